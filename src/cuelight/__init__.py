@@ -1,0 +1,3 @@
+"""cuelight, a scene automation server."""
+
+__version__ = "0.1.0"
