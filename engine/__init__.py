@@ -1,0 +1,1 @@
+"""The pure core: it is handed the time, and does no I/O."""

@@ -1,0 +1,134 @@
+"""What every part of the format shares: strict keys, lists of one, and kinds told by key."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    GetCoreSchemaHandler,
+    PlainSerializer,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import CoreSchema, core_schema
+
+from cuelight.engine.model.faults import nearest, quote
+from cuelight.engine.model.scalars import Id, normal_id
+
+T = TypeVar("T")
+
+# Starts the name of a kind in the location of a pydantic error. No valid key holds it.
+KIND_MARK = "\x00"
+
+
+@dataclass(frozen=True, slots=True)
+class UnknownKey:
+    """Stands in for the value of a refused key, to carry hints to its error."""
+
+    valid: Sequence[str]
+    has_value: bool
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", serialize_by_alias=True, defer_build=True
+    )
+
+    # Keys that only replies carry. Ignoring them lets a client GET, edit and PUT.
+    reply_keys: ClassVar[frozenset[str]] = frozenset()
+
+    @classmethod
+    @cache
+    def wire_keys(cls) -> tuple[str, ...]:
+        return tuple(field.alias or name for name, field in cls.model_fields.items())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _sort_keys(cls, raw: Any) -> Any:
+        if not isinstance(raw, dict):
+            return raw
+        valid, kept = cls.wire_keys(), {}
+        for key, value in raw.items():
+            if key in valid:
+                if value is not None:
+                    kept[key] = value
+            elif key not in cls.reply_keys:
+                kept[key] = UnknownKey(valid, value is not None)
+        return kept
+
+    def as_data(self) -> dict[str, Any]:
+        """The canonical form: what is stored, exported and compared."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def as_json(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+
+def as_list(raw: Any) -> Any:
+    return raw if isinstance(raw, list | tuple) else [raw]
+
+
+def _distinct_names(raw: Any, read: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+    named = read(raw)
+    if len(named) < len(raw):
+        names = [normal_id(str(name)) for name in raw]
+        raise ValueError(f"{quote(max(names, key=names.count))} is given twice.")
+    return named
+
+
+Many = Annotated[tuple[T, ...], BeforeValidator(as_list)]
+# For keys where one value is the rule and a list the exception: one is written back alone.
+OneOrMore = Annotated[
+    Many[T], PlainSerializer(lambda items: items[0] if len(items) == 1 else list(items))
+]
+Named = Annotated[dict[Id, T], WrapValidator(_distinct_names)]
+
+
+class Kinds:
+    """Annotates a union of models, each known by the first of `by_key` that a mapping has.
+
+    A misspelt key counts as the nearest valid one, so that the error is about that key.
+    """
+
+    def __init__(self, noun: str, example: str, by_key: Mapping[str, type[Model]]) -> None:
+        self._noun, self._example, self._by_key = noun, example, by_key
+        self._valid = {key for model in by_key.values() for key in model.wire_keys()}
+
+    def _tag(self, model: type[Model]) -> str:
+        return f"{KIND_MARK}{self._noun} {model.__name__}"
+
+    def _choose(self, raw: Any) -> str | None:
+        if isinstance(raw, Model):
+            return self._tag(type(raw))
+        if not isinstance(raw, dict):
+            return None
+        keys = {key if key in self._valid else nearest(key, self._valid) for key in raw}
+        return next((self._tag(model) for key, model in self._by_key.items() if key in keys), None)
+
+    def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.tagged_union_schema(
+            {self._tag(model): handler.generate_schema(model) for model in self._by_key.values()},
+            discriminator=self._choose,
+            custom_error_type="unknown_kind",
+            custom_error_message=f"this is no {self._noun}. Expected {self._example}.",
+            custom_error_context={"noun": self._noun},
+        )
+
+
+def mapping_with(key: str) -> Discriminator:
+    """Tells `{key: …}`, tagged SPECIAL, from any other value, tagged ORDINARY."""
+
+    def choose(raw: Any) -> str:
+        special = isinstance(raw, Model) or (isinstance(raw, dict) and key in raw)
+        return SPECIAL if special else ORDINARY
+
+    return Discriminator(choose)
+
+
+SPECIAL = f"{KIND_MARK}special"
+ORDINARY = f"{KIND_MARK}ordinary"

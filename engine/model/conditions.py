@@ -1,0 +1,114 @@
+"""Conditions and triggers."""
+
+from collections.abc import Iterator
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from cuelight.engine.model.base import Kinds, Many, Model, OneOrMore
+from cuelight.engine.model.durations import Duration
+from cuelight.engine.model.faults import Path
+from cuelight.engine.model.scalars import Data, Flag, Id, Number, Scalar, Text
+
+OPERATORS = ("is", "is_not", "in", "above", "at_least", "below", "at_most")
+
+
+class DeviceTest(Model):
+    id: Id | None = None
+    device: Id
+    attribute: Id
+    is_: Scalar | None = Field(None, alias="is")
+    is_not: Scalar | None = None
+    in_: Many[Scalar] | None = Field(None, alias="in")
+    above: Number | None = None
+    at_least: Number | None = None
+    below: Number | None = None
+    at_most: Number | None = None
+    hysteresis: Number | None = None
+    if_unknown: Flag | None = None
+    hold: Duration | None = Field(None, alias="for")
+
+    @model_validator(mode="after")
+    def _has_an_operator(self) -> Self:
+        if not self.operators():
+            raise ValueError(f"a test needs an operator: {', '.join(OPERATORS)}.")
+        return self
+
+    def operators(self) -> dict[str, Scalar | tuple[Scalar, ...]]:
+        given = self.is_, self.is_not, self.in_, self.above, self.at_least, self.below, self.at_most
+        return {op: value for op, value in zip(OPERATORS, given, strict=True) if value is not None}
+
+
+class ExpressionTest(Model):
+    id: Id | None = None
+    expr: Text
+    if_unknown: Flag | None = None
+    hold: Duration | None = Field(None, alias="for")
+
+
+class AllOf(Model):
+    id: Id | None = None
+    parts: "Many[Condition]" = Field(alias="all")
+    hold: Duration | None = Field(None, alias="for")
+
+
+class AnyOf(Model):
+    id: Id | None = None
+    parts: "Many[Condition]" = Field(alias="any")
+    hold: Duration | None = Field(None, alias="for")
+
+
+class Not(Model):
+    id: Id | None = None
+    part: "Condition" = Field(alias="not")
+    hold: Duration | None = Field(None, alias="for")
+
+
+class Change(Model):
+    """Any change of a known value, or any report of a momentary one."""
+
+    id: Id | None = None
+    device: Id
+    attribute: Id
+    from_: OneOrMore[Scalar] | None = Field(None, alias="from")
+    to: OneOrMore[Scalar] | None = None
+
+
+class Event(Model):
+    id: Id | None = None
+    event: Id
+    match: dict[str, Data] = {}
+
+
+_TESTS: dict[str, type[Model]] = {"all": AllOf, "any": AnyOf, "not": Not, "expr": ExpressionTest}
+_TESTS |= dict.fromkeys(OPERATORS, DeviceTest)
+
+Condition = Annotated[
+    DeviceTest | ExpressionTest | AllOf | AnyOf | Not,
+    Kinds(
+        "condition",
+        "{device, attribute, is: …}, or a mapping with expr, all, any or not",
+        _TESTS | {"device": DeviceTest, "attribute": DeviceTest},
+    ),
+]
+Trigger = Annotated[
+    DeviceTest | ExpressionTest | AllOf | AnyOf | Not | Change | Event,
+    Kinds(
+        "trigger",
+        "{device, attribute, …}, or a mapping with event, expr, all, any or not",
+        _TESTS
+        | {"event": Event, "from": Change, "to": Change}
+        | dict.fromkeys(("for", "hysteresis", "if_unknown"), DeviceTest)
+        | {"device": Change, "attribute": Change},
+    ),
+]
+
+
+def parts_of(trigger: Trigger) -> Iterator[tuple[Path, Condition]]:
+    """The conditions directly inside this one, each with its path from it."""
+    match trigger:
+        case AllOf() | AnyOf():
+            key = "all" if isinstance(trigger, AllOf) else "any"
+            yield from (((key, index), part) for index, part in enumerate(trigger.parts))
+        case Not():
+            yield ("not",), trigger.part

@@ -1,0 +1,203 @@
+"""Devices and products: what they report, and the whitelist of what they may be sent."""
+
+import unicodedata
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Tag, model_validator
+
+from cuelight.engine.model.base import ORDINARY, SPECIAL, Many, Model, Named, mapping_with
+from cuelight.engine.model.durations import Span
+from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.model.scalars import (
+    Flag,
+    Id,
+    Number,
+    Scalar,
+    Text,
+    Value,
+    as_boolean,
+    as_number,
+    as_text,
+    show,
+    tidy,
+)
+
+ONLINE = "online"
+TOPIC_ROOT = "cuelight"
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip()).casefold()
+
+
+class ValueType(Model):
+    """The type of an attribute or of a command's parameter."""
+
+    type: Literal["number", "boolean", "enum", "string"]
+    name: Text | None = None
+    unit: Text | None = None
+    min: Number | None = None
+    max: Number | None = None
+    values: Many[Text] = ()
+
+    @model_validator(mode="after")
+    def _keys_fit_the_type(self) -> Self:
+        if self.type == "enum" and not self.values:
+            raise ValueError("an enum needs its `values`.")
+        if self.type != "enum" and self.values:
+            raise ValueError(f"`values` belongs to an enum, not to a {self.type}.")
+        if len(set(self.values)) < len(self.values):
+            raise ValueError("`values` holds a value twice.")
+        if self.type != "number" and (self.min is not None or self.max is not None):
+            raise ValueError("`min` and `max` belong to a number.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"`min` ({self.min}) is above `max` ({self.max}).")
+        return self
+
+    def read(self, raw: object) -> Value | None:
+        """A reported value by this type, or None if it cannot be read."""
+        if self.type == "number":
+            return as_number(raw)
+        if self.type == "boolean":
+            return as_boolean(raw)
+        text = as_text(raw)
+        if text is None or self.type == "string" or text in self.values:
+            return text
+        folded = _fold(show(raw))
+        return next((value for value in self.values if _fold(value) == folded), None)
+
+    def require(self, raw: object) -> Value:
+        """A value that somebody wrote. Raises ValueError if it is not of this type."""
+        value = self.read(raw)
+        if value is not None:
+            return tidy(value) if isinstance(value, float) else value
+        if self.type == "enum":
+            raise ValueError(f"no value {quote(raw)}.{suggest(str(raw), self.values)}")
+        wanted = {"number": "a number", "boolean": "true or false", "string": "text"}[self.type]
+        raise ValueError(f"expected {wanted}, not {quote(raw)}.")
+
+    def bind(self, raw: object) -> Value:
+        """A value for a command, which `min` and `max` bind too."""
+        value = self.require(raw)
+        if not isinstance(value, str):
+            if self.min is not None and value < self.min:
+                raise ValueError(f"{value} is below the minimum of {self.min}.")
+            if self.max is not None and value > self.max:
+                raise ValueError(f"{value} is above the maximum of {self.max}.")
+        return value
+
+    def opposite(self, value: Value) -> Value:
+        """What a toggle makes of a boolean, or of an enum with two values."""
+        return self.values[value == self.values[0]] if self.values else not value
+
+
+class Attribute(ValueType):
+    writable: Flag = False
+    momentary: Flag = False
+    virtual: Flag = False
+    initial: Scalar | None = None
+    stale_after: Span | None = None
+
+
+class Parameter(Model):
+    param: Id
+
+
+Effect = Annotated[
+    Annotated[Parameter, Tag(SPECIAL)] | Annotated[Scalar, Tag(ORDINARY)], mapping_with("param")
+]
+
+
+class CommandType(Model):
+    name: Text | None = None
+    params: Named[ValueType] = {}
+    sets: Named[Effect] = {}
+    toggles: Id | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_left_blank(cls, raw: Any) -> Any:
+        return {} if raw is None else raw
+
+    def effect(self, params: Mapping[str, Value]) -> dict[str, Value]:
+        return {
+            name: params[value.param] if isinstance(value, Parameter) else value
+            for name, value in self.sets.items()
+        }
+
+
+class Mqtt(Model):
+    state_topic: Text | None = None
+    command_topic: Text | None = None
+    availability_topic: Text | None = None
+    format: Literal["json", "flat", "plain"] | None = None
+
+    def topics(self, device_id: str) -> dict[str, str]:
+        """The custom topics by their key, for one device."""
+        given = {key: getattr(self, key) for key in self.wire_keys() if key.endswith("_topic")}
+        return {k: t.replace("{device}", device_id) for k, t in given.items() if t is not None}
+
+
+class Product(Model):
+    """The keys of a device, held once for many."""
+
+    id: Id
+    name: Text | None = None
+    attributes: Named[Attribute] = {}
+    commands: Named[CommandType] = {}
+    tags: Many[Id] = ()
+    metadata: Named[Scalar] = {}
+    virtual: Flag | None = None
+    offline_after: Span | None = None
+    transport: Literal["mqtt", "http"] | None = None
+    mqtt: Mqtt | None = None
+
+
+_BUILT_IN_ONLINE = Attribute(type="boolean")
+_OVERRIDDEN = ("virtual", "offline_after", "transport")
+_MERGED = ("attributes", "commands", "metadata")
+
+
+class Device(Product):
+    reply_keys = frozenset({"state", "last_seen_at", "problems"})
+
+    product: Id | None = None
+
+    def attribute(self, name: str) -> Attribute | None:
+        return self.attributes.get(name) or (_BUILT_IN_ONLINE if name == ONLINE else None)
+
+    def is_virtual(self, name: str) -> bool:
+        return bool(self.virtual) or (name in self.attributes and self.attributes[name].virtual)
+
+    def is_writable(self, name: str) -> bool:
+        return name in self.attributes and (self.attributes[name].writable or self.is_virtual(name))
+
+    def hardware_attributes(self) -> list[str]:
+        return [name for name in self.attributes if name != ONLINE and not self.is_virtual(name)]
+
+    def merged_with(self, product: Product) -> Self:
+        """The device with its product's keys under its own."""
+        merged = {key: getattr(product, key) for key in _OVERRIDDEN if getattr(self, key) is None}
+        for key in _MERGED:
+            own, shared = getattr(self, key), getattr(product, key)
+            merged[key] = shared | own if own else shared
+        merged["tags"] = tuple(dict.fromkeys(product.tags + self.tags))
+        merged["mqtt"] = self.mqtt or product.mqtt
+        if self.mqtt and product.mqtt:
+            merged["mqtt"] = product.mqtt.model_copy(update=self.mqtt.as_data())
+        return self.model_copy(update=merged)
+
+    def apart_from(self, product: Product) -> Self:
+        """The device less what its product says anyway, so that it follows the product's edits."""
+        own: dict[str, Any] = {
+            key: None for key in _OVERRIDDEN if getattr(self, key) == getattr(product, key)
+        }
+        for key in _MERGED:
+            shared = getattr(product, key)
+            own[key] = {k: v for k, v in getattr(self, key).items() if shared.get(k) != v}
+        own["tags"] = tuple(tag for tag in self.tags if tag not in product.tags)
+        if self.mqtt and product.mqtt:
+            differing = dict(self.mqtt.as_data().items() - product.mqtt.as_data().items())
+            own["mqtt"] = Mqtt(**differing) if differing else None
+        return self.model_copy(update=own)

@@ -1,0 +1,92 @@
+"""Durations, held as whole milliseconds."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, PlainSerializer, PlainValidator
+
+from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.model.limits import MAX_DURATION_DAYS
+from cuelight.engine.model.scalars import as_number
+
+Millis = int
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_SPELLINGS = {
+    7 * DAY: "w week weeks",
+    DAY: "d day days",
+    HOUR: "h hr hrs hour hours",
+    MINUTE: "m min mins minute minutes",
+    SECOND: "s sec secs second seconds",
+    1: "ms millisecond milliseconds",
+}
+_UNITS = {word: size for size, words in _SPELLINGS.items() for word in words.split()}
+_AMOUNT = r"(\d+(?:\.\d+)?|\.\d+)"
+_PART = re.compile(rf"{_AMOUNT}\s*([a-z]+)\s*")
+_PARTS = re.compile(rf"(?:{_PART.pattern})+")
+_CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_ISO = re.compile(r"p([\d.wd]*)(?:t([\d.hms]+))?")
+_LONGEST_SPELLING = 100
+
+
+def read_duration(raw: object) -> Millis:
+    length = _length(raw)
+    if length < 0:
+        raise ValueError(f"a duration cannot be negative: {quote(raw)}.")
+    if length > MAX_DURATION_DAYS * DAY:
+        raise ValueError(f"over the limit of {MAX_DURATION_DAYS:,} days for a duration.")
+    return round(length)
+
+
+def _length(raw: object) -> float:
+    if (seconds := as_number(raw)) is not None:
+        return seconds * SECOND
+    if isinstance(raw, dict) and raw:
+        return sum(_part(amount, str(unit)) for unit, amount in raw.items())
+    text = raw.strip().lower() if isinstance(raw, str) and len(raw) < _LONGEST_SPELLING else ""
+    if clock := _CLOCK.fullmatch(text):
+        return sum(map(_part, clock.groups(), "hms"))
+    if halves := re.fullmatch(r"(\d+):(\d\d)", text):
+        large, small = map(int, halves.groups())
+        raise ValueError(f"{quote(raw)} is ambiguous. Write {large}h{small}m or {large}m{small}s.")
+    if iso := _ISO.fullmatch(text):
+        text = "".join(iso.groups(""))
+    if _PARTS.fullmatch(text):
+        return sum(_part(amount, unit) for amount, unit in _PART.findall(text))
+    raise ValueError(f"expected a duration such as 90s, 1h30m or 2d, not {quote(raw)}.")
+
+
+def _part(amount: object, unit: str) -> float:
+    if unit not in _UNITS:
+        plurals = [words.split()[-1] for words in _SPELLINGS.values()]
+        raise ValueError(f"no unit of time {quote(unit)}.{suggest(unit, plurals)}")
+    number = as_number(amount)
+    if number is None or number < 0:
+        raise ValueError(f"expected a number of {unit}, not {quote(amount)}.")
+    return number * _UNITS[unit]
+
+
+def show_duration(length: Millis) -> str:
+    text = ""
+    for unit in ("d", "h", "m", "s", "ms"):
+        amount, length = divmod(length, _UNITS[unit])
+        text += f"{amount}{unit}" if amount else ""
+    return text or "0s"
+
+
+def _not_zero(length: Millis) -> Millis:
+    if not length:
+        raise ValueError("must be longer than zero.")
+    return length
+
+
+Duration = Annotated[
+    Millis,
+    PlainValidator(read_duration, json_schema_input_type=str | float | dict[str, float]),
+    PlainSerializer(show_duration),
+]
+Span = Annotated[Duration, AfterValidator(_not_zero)]

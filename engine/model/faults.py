@@ -1,0 +1,69 @@
+"""What is wrong with an input, and where."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import islice
+
+Path = tuple[str | int, ...]
+
+# Comparing spellings is slow, and a site may have 100,000 names.
+_SUGGESTION_CANDIDATES = 2_000
+_LONGEST_QUOTE = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    path: Path
+    message: str
+    line: int | None = None
+
+    @property
+    def pointer(self) -> str:
+        return pointer(self.path)
+
+    def __str__(self) -> str:
+        place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in self.path)
+        return f"{place.removeprefix('.')}: {self.message}" if place else self.message
+
+    def as_data(self) -> dict[str, object]:
+        data: dict[str, object] = {"pointer": self.pointer, "message": self.message}
+        return data if self.line is None else data | {"line": self.line}
+
+
+class InvalidError(Exception):
+    """An input was refused whole, for all of these faults."""
+
+    def __init__(self, faults: Iterable[Fault]) -> None:
+        self.faults = list(faults)
+        super().__init__("\n".join(map(str, self.faults)))
+
+
+def invalid(message: str, *path: str | int, line: int | None = None) -> InvalidError:
+    return InvalidError([Fault(path, message, line)])
+
+
+def pointer(path: Path) -> str:
+    """The path as an RFC 6901 JSON pointer."""
+    return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path)
+
+
+def quote(value: object) -> str:
+    """A user's value as it appears in a message: escaped, and cut if it is long."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    folded = {word.casefold(): word for word in islice(known, _SUGGESTION_CANDIDATES)}
+    matches = get_close_matches(name[:_LONGEST_QUOTE].casefold(), folded, n=1, cutoff=0.7)
+    return folded[matches[0]] if matches else None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence to put after "no such name.": the nearest one, or a short list whole."""
+    names = list(islice(known, _SUGGESTION_CANDIDATES))
+    if match := nearest(name, names):
+        return f" Did you mean {quote(match)}?"
+    return f" Known: {', '.join(names)}." if 0 < len(names) <= 16 else ""

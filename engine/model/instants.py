@@ -1,0 +1,55 @@
+"""Instants, held as whole milliseconds since 1970 UTC.
+
+An int compares, adds and stores several times faster than a datetime, and is never naive.
+"""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Annotated
+
+from pydantic import PlainValidator
+
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.scalars import as_number
+
+Instant = int
+
+NEVER: Instant = 2**62
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+# As seconds this is the year 5138, and as milliseconds 1973.
+_SMALLEST_UNIX_MILLIS = 10**11
+_YEARS = range(1970, 9000)
+
+
+def to_instant(moment: datetime, zone: tzinfo = UTC) -> Instant:
+    """`zone` places a date and time that has no offset."""
+    return (moment.replace(tzinfo=moment.tzinfo or zone) - _EPOCH) // _MILLISECOND
+
+
+def to_datetime(instant: Instant, zone: tzinfo = UTC) -> datetime:
+    return (_EPOCH + instant * _MILLISECOND).astimezone(zone)
+
+
+def show_instant(instant: Instant) -> str:
+    return to_datetime(instant).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def read_datetime(raw: object) -> datetime:
+    """ISO 8601, or Unix time in seconds or milliseconds."""
+    moment = None
+    with suppress(ValueError, OverflowError):
+        if (number := as_number(raw)) is not None:
+            moment = to_datetime(round(number if number >= _SMALLEST_UNIX_MILLIS else number * 1e3))
+        elif isinstance(raw, str):
+            moment = datetime.fromisoformat(raw.strip().upper())
+    if moment is None or moment.year not in _YEARS:
+        example = "2027-03-01T07:00:00+03:00"
+        raise ValueError(f"expected a date and time such as {example}, not {quote(raw)}.")
+    return moment
+
+
+DateTime = Annotated[
+    datetime, PlainValidator(read_datetime, json_schema_input_type=datetime | float)
+]

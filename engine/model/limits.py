@@ -1,0 +1,38 @@
+"""What one site may hold and do. docs/limits.md lists them for users."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+MAX_ID_LENGTH = 128
+MAX_TEXT_LENGTH = 4_000
+MAX_SCENES = 20_000
+MAX_DEVICES = 100_000
+MAX_PRODUCTS = 10_000
+MAX_ACTIONS = 200
+MAX_CONDITIONS = 500
+MAX_DEPTH = 16
+MAX_REPEAT = 1_000
+MAX_DURATION_DAYS = 3_660
+
+# rule-engine parses and evaluates by recursion, which about 500 terms overflow.
+MAX_EXPRESSION_LENGTH = 1_000
+MAX_EXPRESSION_TOKENS = 200
+
+MAX_REPORT_BYTES = 64 * KIB
+MAX_REPORTS_PER_BATCH = 5_000
+MAX_JSON_BYTES = 32 * MIB
+# YAML is read about a hundred times more slowly than JSON.
+MAX_YAML_BYTES = 4 * MIB
+# Room for actions 16 deep around conditions 16 deep, each a list of mappings.
+MAX_NESTING = 100
+# Values that YAML aliases may repeat. A few lines of aliases can stand for billions.
+MAX_ALIASED_VALUES = 1_000_000
+
+MAX_RUNS_PER_SCENE = 100
+MAX_CHAIN_STEPS = 10_000
+# Blocks that a run is inside at once. Only scenes that `run` each other come near it.
+MAX_OPEN_BLOCKS = 500
+# A run may repeat for ever, so its record keeps the latest steps.
+MAX_RECORDED_STEPS = 1_000
+# As many as one chain can send at once, so that only a device that never collects is refused.
+MAX_PENDING_COMMANDS = MAX_CHAIN_STEPS

@@ -1,0 +1,153 @@
+"""Text, ids, numbers and booleans, read the way people type them."""
+
+import math
+import re
+import unicodedata
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.limits import MAX_ID_LENGTH, MAX_TEXT_LENGTH
+
+Value = bool | int | float | str
+
+# Beyond this, not every whole number is a float, nor survives other programs' JSON.
+_EXACT = 2**53
+_RESERVED_IDS = frozenset({".", "..", "this"})
+_BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
+_BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+# Control characters, surrogates and Unicode's non-characters: brokers disconnect on them.
+UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef"
+    + "".join(chr(plane << 16 | last) for plane in range(17) for last in (0xFFFE, 0xFFFF))
+    + "]"
+)
+
+
+class Unquoted(str):
+    """A scalar such as `1.10` or `True`: this text where text is expected, else `meaning`."""
+
+    meaning: bool | float
+
+    @classmethod
+    def of(cls, text: str, meaning: bool | float) -> "Unquoted":
+        scalar = cls(text)
+        scalar.meaning = meaning
+        return scalar
+
+
+def tidy(number: float) -> int | float:
+    """A whole number as an int, so that it prints without `.0`."""
+    return int(number) if abs(number) < _EXACT and number == int(number) else number
+
+
+def as_number(raw: object) -> int | float | None:
+    if type(raw) is float:
+        return raw if math.isfinite(raw) else None
+    if type(raw) is int:
+        return raw if abs(raw) < 2**63 else as_number(str(raw))
+    if isinstance(raw, str) and _NUMBER.fullmatch(raw := raw.strip()):
+        number = float(raw)
+        return tidy(number) if math.isfinite(number) else None
+    return None
+
+
+def as_boolean(raw: object) -> bool | None:
+    if isinstance(raw, str):
+        return _BOOLEANS.get(raw.strip().lower())
+    return bool(raw) if raw in (0, 1) else None
+
+
+def as_text(raw: object) -> str | None:
+    if isinstance(raw, str):
+        return str(raw)
+    if isinstance(raw, bool):
+        return "true" if raw else "false"
+    if isinstance(raw, int) or (isinstance(raw, float) and math.isfinite(raw)):
+        return str(raw)
+    return None
+
+
+def show(value: object) -> str:
+    """A value as a placeholder prints it."""
+    text = as_text(tidy(value) if isinstance(value, float) else value)
+    return quote(value) if text is None else text
+
+
+def normal_id(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def read_text(raw: object) -> str:
+    text = as_text(raw)
+    if text is None:
+        hint = " Put it in quotes." if isinstance(raw, dict | list) else ""
+        raise ValueError(f"expected text, not {quote(raw)}.{hint}")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise ValueError(f"over the limit of {MAX_TEXT_LENGTH:,} characters for a text.")
+    return text
+
+
+def read_id(raw: object) -> str:
+    text = normal_id(read_text(raw))
+    if not 1 <= len(text) <= MAX_ID_LENGTH:
+        raise ValueError(f"an id has 1 to {MAX_ID_LENGTH} characters, not {len(text)}.")
+    if text in _RESERVED_IDS:
+        raise ValueError(f"{quote(text)} is reserved, and cannot be an id.")
+    if "/" in text or "+" in text or "#" in text or UNPRINTABLE.search(text):
+        raise ValueError(f"an id cannot hold /, +, # or a control character: {quote(text)}.")
+    return text
+
+
+def _read_number(raw: object) -> int | float:
+    number = as_number(raw)
+    if number is None:
+        hint = " Write it as 1234.5, without commas." if re.search(r"\d,\d", str(raw)) else ""
+        raise ValueError(f"expected a number, not {quote(raw)}.{hint}")
+    return tidy(number)
+
+
+def _read_whole(raw: object) -> int:
+    number = _read_number(raw)
+    if not isinstance(number, int):
+        raise ValueError(f"expected a whole number, not {quote(raw)}.")
+    return number
+
+
+def _read_flag(raw: object) -> bool:
+    flag = as_boolean(raw)
+    if flag is None:
+        raise ValueError(f"expected true or false, not {quote(raw)}.")
+    return flag
+
+
+def _read_scalar(raw: object) -> Value:
+    if isinstance(raw, str):
+        return read_text(raw)
+    if isinstance(raw, int) or (isinstance(raw, float) and math.isfinite(raw)):
+        return raw
+    raise ValueError(f"expected a number, a boolean or text, not {quote(raw)}.")
+
+
+def read_data(raw: Any) -> Any:
+    """Free JSON. No type is declared for it, so an unquoted scalar means what YAML says."""
+    if isinstance(raw, dict):
+        return {key: read_data(value) for key, value in raw.items()}
+    if isinstance(raw, list):
+        return [read_data(value) for value in raw]
+    if isinstance(raw, float) and not math.isfinite(raw):
+        return None
+    return raw.meaning if isinstance(raw, Unquoted) else raw
+
+
+Text = Annotated[str, PlainValidator(read_text, json_schema_input_type=str)]
+Id = Annotated[str, PlainValidator(read_id, json_schema_input_type=str)]
+Number = Annotated[int | float, PlainValidator(_read_number, json_schema_input_type=float)]
+Whole = Annotated[int, PlainValidator(_read_whole, json_schema_input_type=int)]
+Flag = Annotated[bool, PlainValidator(_read_flag, json_schema_input_type=bool)]
+# A value whose type is declared elsewhere. Validation reads it by that type.
+Scalar = Annotated[Value, PlainValidator(_read_scalar, json_schema_input_type=Value)]
+Data = Annotated[Any, PlainValidator(read_data)]

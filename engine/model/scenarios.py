@@ -1,0 +1,104 @@
+"""A scenario: a site, a story, and the actions that the story must send."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field, PlainSerializer, PlainValidator
+
+from cuelight.engine.model.base import Kinds, Many, Model, Named
+from cuelight.engine.model.durations import Duration, Millis, read_duration
+from cuelight.engine.model.instants import DateTime, read_datetime
+from cuelight.engine.model.scalars import Data, Flag, Id, Scalar, Text
+from cuelight.engine.model.sites import Document
+
+
+def _read_time(raw: object) -> Millis | datetime:
+    is_date = isinstance(raw, str) and raw.strip()[:4].isdigit() and "-" in raw
+    return read_datetime(raw) if is_date else read_duration(raw)
+
+
+# A duration since the start, or a date and time.
+StoryTime = Annotated[Millis | datetime, PlainValidator(_read_time), PlainSerializer(str)]
+
+
+class _Step(Model):
+    at: StoryTime
+
+
+class ReportStep(_Step):
+    device: Id
+    report: dict[str, Any]
+    time: StoryTime | None = None
+    snapshot: Flag = False
+
+
+class EventStep(_Step):
+    event: Id
+    data: dict[str, Data] = {}
+
+
+class RunStep(_Step):
+    run: Id
+    data: dict[str, Data] = Field({}, alias="with")
+
+
+class EnableStep(_Step):
+    enable: Id
+
+
+class DisableStep(_Step):
+    disable: Id
+
+
+class SaveStep(_Step):
+    save: Any
+
+
+class DownStep(_Step):
+    down: Duration
+
+
+Step = Annotated[
+    ReportStep | EventStep | RunStep | EnableStep | DisableStep | SaveStep | DownStep,
+    Kinds(
+        "step",
+        "a mapping with report, event, run, enable, disable, save or down",
+        {
+            "report": ReportStep,
+            "event": EventStep,
+            "run": RunStep,
+            "enable": EnableStep,
+            "disable": DisableStep,
+            "save": SaveStep,
+            "down": DownStep,
+            "device": ReportStep,
+        },
+    ),
+]
+
+
+class Expectation(Model):
+    """One action that must be sent. It matches on the keys that it gives."""
+
+    at: StoryTime | None = None
+    within: Duration = 0
+    scene: Id | None = None
+    device: Id | None = None
+    set: Named[Scalar] | None = None
+    command: Id | None = None
+    with_: Named[Scalar] | None = Field(None, alias="with")
+    log: Text | None = None
+
+
+class Scenario(Document):
+    name: Text | None = None
+    why: Text | None = None
+    use: Text | None = None
+    start: DateTime
+    state: Named[Named[Scalar]] = {}
+    obey: Flag = True
+    lag: Duration = 0
+    guard: Flag = True
+    steps: Many[Step] = ()
+    until: StoryTime
+    expect: Many[Expectation] | None = None

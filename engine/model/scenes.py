@@ -1,0 +1,40 @@
+"""A scene: when, if, then."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from cuelight.engine.model.actions import Action, walk
+from cuelight.engine.model.base import Many, Model
+from cuelight.engine.model.conditions import Condition, Trigger
+from cuelight.engine.model.durations import Duration
+from cuelight.engine.model.faults import Path
+from cuelight.engine.model.scalars import Flag, Id, Text
+
+
+class Scene(Model):
+    reply_keys = frozenset(
+        {"version", "status", "findings", "analysis", "last_run", "next_run_at", "snoozed_until"}
+        | {"created_at", "updated_at"}
+    )
+
+    id: Id
+    name: Text | None = None
+    description: Text | None = None
+    # An instruction to the save, not part of the definition: switching makes no new version.
+    enabled: Flag | None = None
+    mode: Literal["restart", "single", "queued", "parallel"] = "restart"
+    cooldown: Duration | None = None
+    when: Many[Trigger] = ()
+    if_: Many[Condition] = Field((), alias="if")
+    then: Many[Action]
+    finally_: Many[Action] = Field((), alias="finally")
+    on_failure: Many[Action] = ()
+
+    def blocks(self) -> dict[str, tuple[Action, ...]]:
+        return {"then": self.then, "finally": self.finally_, "on_failure": self.on_failure}
+
+    def actions(self) -> Iterator[tuple[Path, Action]]:
+        for key, block in self.blocks().items():
+            yield from walk(block, (key,))

@@ -1,0 +1,81 @@
+"""A site's own settings, and the file that holds a whole site."""
+
+import re
+from functools import cache
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, model_validator
+
+from cuelight.engine.model.base import Many, Model
+from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.model.scalars import Id, Number, Text, Whole
+
+FORMAT = 1
+DEFAULT_SITE_ID = "home"
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.casefold(): name for name in sorted(available_timezones() - {"localtime"})}
+
+
+def _zone_name(name: str) -> str:
+    if (known := _zones().get(name.strip().casefold())) is None:
+        raise ValueError(f"no time zone {quote(name)}.{suggest(name, _zones().values())}")
+    return known
+
+
+def _country_code(code: str) -> str:
+    if not re.fullmatch("[A-Za-z]{2}", code.strip()):
+        raise ValueError(f"expected a country's two-letter code such as TR, not {quote(code)}.")
+    return code.strip().upper()
+
+
+def _within(limit: int) -> AfterValidator:
+    def check(degrees: float) -> float:
+        if abs(degrees) > limit:
+            raise ValueError(f"{degrees} is outside -{limit} to {limit} degrees.")
+        return degrees
+
+    return AfterValidator(check)
+
+
+def _known_format(number: int) -> int:
+    if number != FORMAT:
+        raise ValueError(f"this cuelight reads format {FORMAT}, not {number}.")
+    return number
+
+
+class Settings(Model):
+    reply_keys = frozenset({"created_at", "updated_at"})
+
+    id: Id = DEFAULT_SITE_ID
+    name: Text | None = None
+    timezone: Annotated[Text, AfterValidator(_zone_name)] | None = None
+    latitude: Annotated[Number, _within(90)] | None = None
+    longitude: Annotated[Number, _within(180)] | None = None
+    country: Annotated[Text, AfterValidator(_country_code)] | None = None
+
+    @model_validator(mode="after")
+    def _has_both_coordinates(self) -> Self:
+        if (self.latitude is None) != (self.longitude is None):
+            raise ValueError("give both `latitude` and `longitude`, or neither.")
+        return self
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone or "UTC")
+
+    def as_data(self) -> dict[str, Any]:
+        return {"id": self.id} | super().as_data()
+
+
+class Document(Model):
+    """A site file. Its parts are read one by one, so that a fault in one hides no other."""
+
+    format: Annotated[Whole, AfterValidator(_known_format)] = FORMAT
+    site: Any = None
+    products: Many[Any] = ()
+    devices: Many[Any] = ()
+    scenes: Many[Any] = ()
