@@ -1,0 +1,1 @@
+"""Conditions, expressions and messages, compiled for rule-engine; and the key index."""

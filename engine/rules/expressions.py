@@ -1,0 +1,136 @@
+"""Expressions: a safe subset of rule-engine's language.
+
+rule-engine folds constants while it parses, so `1 << 9999999` or a hostile regular expression
+would stall the parser before any tree could be inspected. The text is therefore cut into tokens
+here, and only these are handed on: numbers, a few operators, and flat symbols that stand for
+references, strings and our four functions. Unknown values never reach rule-engine, for which
+`null != "on"` is true.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
+from typing import Any
+
+from rule_engine import Rule, errors
+
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.limits import MAX_EXPRESSION_LENGTH, MAX_EXPRESSION_TOKENS
+from cuelight.engine.model.scalars import tidy
+from cuelight.engine.rules.references import (
+    REFERENCE,
+    STRING,
+    DeviceReference,
+    Reference,
+    UnresolvedError,
+    parse_reference,
+    resolve,
+    unquote,
+)
+from cuelight.engine.rules.scope import Key, Scope
+from cuelight.engine.rules.shapes import parse_shape
+
+_TOKEN = re.compile(
+    rf"(?P<string>{STRING})"
+    r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
+    r"|(?P<word>(?:and|or|not|in|true|false)\b)"
+    rf"|(?P<name>{REFERENCE.pattern})"
+    r"|(?P<refused>\*\*|//|<<|>>|\?\?|[=!]~|&&|\|\|)"
+    r"|(?P<operator>[=!<>]=|[-+*/%<>()\[\],?:])"
+    r"|(?P<stray>\S)"
+)
+_INSTEAD = {"=": "==", "&&": "and", "||": "or", "!": "not"}
+_MOST_DIGITS = 15
+
+
+def _round(number: Decimal, digits: Decimal = Decimal(0)) -> Decimal:
+    """Halves go away from zero, as they do at school."""
+    places = int(digits.min(_MOST_DIGITS).max(-_MOST_DIGITS))
+    return number.scaleb(places).to_integral_value(ROUND_HALF_UP).scaleb(-places)
+
+
+FUNCTIONS: Mapping[str, Any] = {"abs": abs, "min": min, "max": max, "round": _round}
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    rule: Rule
+    references: Mapping[str, Reference]
+    constants: Mapping[str, Any]
+
+    def keys(self) -> tuple[Key, ...]:
+        return tuple(r.key for r in self.references.values() if isinstance(r, DeviceReference))
+
+    def evaluate(self, scope: Scope) -> Any:
+        symbols = {symbol: resolve(each, scope) for symbol, each in self.references.items()}
+        try:
+            return _plain(self.rule.evaluate({**self.constants, **symbols}))
+        except (errors.EngineError, ArithmeticError, TypeError) as error:
+            raise UnresolvedError(f"the expression failed: {_reason(error)}.") from None
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, errors.ArithmeticError | ArithmeticError):
+        return "it divides by zero or overflows"
+    return "its values are not of the right types"
+
+
+def _plain(result: Any) -> Any:
+    if isinstance(result, Decimal):
+        if not math.isfinite(number := float(result)):
+            raise OverflowError
+        return tidy(number)
+    if isinstance(result, tuple):
+        return [_plain(item) for item in result]
+    if isinstance(result, dict):
+        return {key: _plain(item) for key, item in result.items()}
+    return result
+
+
+def _tokens(text: str) -> Iterator[tuple[str, str]]:
+    if len(text) > MAX_EXPRESSION_LENGTH:
+        raise ValueError(f"over the limit of {MAX_EXPRESSION_LENGTH:,} characters an expression.")
+    for count, match in enumerate(_TOKEN.finditer(text), 1):
+        if count > MAX_EXPRESSION_TOKENS:
+            raise ValueError(f"over the limit of {MAX_EXPRESSION_TOKENS} tokens an expression.")
+        kind, token = str(match.lastgroup), match[0]
+        if kind in ("refused", "stray"):
+            hint = f" Write {_INSTEAD[token]}." if token in _INSTEAD else ""
+            raise ValueError(f"`{token}` (character {match.start() + 1}) is not allowed.{hint}")
+        if kind == "number" and not math.isfinite(float(token)):
+            raise ValueError(f"the number {token} is too large.")
+        if kind == "name" and token in FUNCTIONS and text[match.end() :].lstrip()[:1] != "(":
+            raise ValueError(f"`{token}` is a function. Write {token}(…).")
+        yield kind, token
+
+
+@lru_cache(maxsize=4096)
+def parse_expression(text: str) -> Expression:
+    """Raises ValueError with a message for the author."""
+    references: dict[str, Reference] = {}
+    constants: dict[str, Any] = {}
+    shape, tokens = [], list(_tokens(text))
+    for index, (kind, token) in enumerate(tokens):
+        symbol = f"v{index}"
+        if kind == "string":
+            constants[symbol] = unquote(token)
+        elif kind == "name" and token in FUNCTIONS:
+            symbol = token
+            constants[symbol] = FUNCTIONS[token]
+        elif kind == "name":
+            references[symbol] = parse_reference(token)
+        else:
+            symbol = repr(float(token)) if kind == "number" else token
+        shape.append(symbol)
+    try:
+        return Expression(parse_shape(" ".join(shape)), references, constants)
+    except errors.RuleSyntaxError as error:
+        if error.token is None:
+            raise ValueError("the expression ends too early.") from None
+        token = tokens[" ".join(shape)[: error.token.lexpos].count(" ")][1]
+        raise ValueError(f"the expression does not expect {quote(token)} there.") from None
+    except (errors.EngineError, ArithmeticError, TypeError) as error:
+        raise ValueError(f"the expression cannot work: {_reason(error)}.") from None

@@ -1,0 +1,36 @@
+"""Messages with `{{ reference }}` placeholders and no logic."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from cuelight.engine.model.limits import MAX_TEXT_LENGTH
+from cuelight.engine.model.scalars import show
+from cuelight.engine.rules.references import Reference, parse_reference, resolve
+from cuelight.engine.rules.scope import Scope
+
+_PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    parts: tuple[str | Reference, ...]
+
+    def references(self) -> list[Reference]:
+        return [part for part in self.parts if not isinstance(part, str)]
+
+    def render(self, scope: Scope) -> str:
+        """A value is never searched for placeholders of its own."""
+        text = "".join(p if isinstance(p, str) else show(resolve(p, scope)) for p in self.parts)
+        return text if len(text) <= MAX_TEXT_LENGTH else text[: MAX_TEXT_LENGTH - 1] + "…"
+
+
+@lru_cache(maxsize=4096)
+def parse_message(text: str) -> Message:
+    """Raises ValueError with a message for the author."""
+    pieces = _PLACEHOLDER.split(text)
+    if any("{{" in piece for piece in pieces[::2]):
+        raise ValueError("a placeholder opens with {{ and is not closed with }}.")
+    return Message(
+        tuple(parse_reference(p.strip()) if i % 2 else p for i, p in enumerate(pieces) if p)
+    )

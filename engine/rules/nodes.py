@@ -1,0 +1,252 @@
+"""A condition, compiled to a tree that answers true, false or unknown.
+
+`truth` only reads. The two kinds of node that remember, holds and latches, keep one mark each in
+a dictionary that their watch owns and stores; `follow` brings those marks up to date.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Final
+
+from rule_engine import Rule, errors
+
+from cuelight.engine.model.conditions import (
+    AllOf,
+    AnyOf,
+    Change,
+    DeviceTest,
+    Event,
+    ExpressionTest,
+    Not,
+    Trigger,
+)
+from cuelight.engine.model.durations import Millis
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scalars import Value, show
+from cuelight.engine.rules.expressions import Expression, parse_expression
+from cuelight.engine.rules.references import UnresolvedError
+from cuelight.engine.rules.scope import IDLE, Key, Scope, Truth
+from cuelight.engine.rules.shapes import parse_shape
+
+# The mark of a latch that is closed, or of a hold whose time has passed. Any other is a due time.
+RIPE: Final[Instant] = 0
+
+_COMPARISONS = {
+    "is": "==",
+    "is_not": "!=",
+    "in": "in",
+    "above": ">",
+    "at_least": ">=",
+    "below": "<",
+    "at_most": "<=",
+}
+_OUTWARD = {"above": -1, "at_least": -1, "below": 1, "at_most": 1}
+
+
+@dataclass(slots=True, eq=False)
+class Node(ABC):
+    source: Trigger
+
+    @abstractmethod
+    def truth(self, scope: Scope) -> Truth: ...
+
+    def children(self) -> tuple["Node", ...]:
+        return ()
+
+    def own_keys(self) -> tuple[Key, ...]:
+        return ()
+
+    def walk(self) -> Iterator["Node"]:
+        """Every node, each after its children."""
+        for child in self.children():
+            yield from child.walk()
+        yield self
+
+    def keys(self) -> tuple[Key, ...]:
+        return tuple(dict.fromkeys(key for node in self.walk() for key in node.own_keys()))
+
+
+@dataclass(slots=True, eq=False)
+class Test(Node):
+    key: Key
+    rule: Rule
+    operands: dict[str, Any]
+    if_unknown: Truth
+
+    def own_keys(self) -> tuple[Key, ...]:
+        return (self.key,)
+
+    def truth(self, scope: Scope) -> Truth:
+        value = scope.values.get(self.key)
+        if value is None:
+            return self.if_unknown
+        if value is IDLE:
+            return self.key in scope.moment.pressed and self.passes(scope.moment.pressed[self.key])
+        return self.passes(value)
+
+    def passes(self, value: Value) -> Truth:
+        try:
+            return self.rule.matches({"value": value, **self.operands})
+        except errors.EvaluationError:
+            # A run on an earlier version may test an attribute whose type has changed since.
+            return None
+
+
+@dataclass(slots=True, eq=False)
+class Formula(Node):
+    expression: Expression
+    if_unknown: Truth
+
+    def own_keys(self) -> tuple[Key, ...]:
+        return self.expression.keys()
+
+    def truth(self, scope: Scope) -> Truth:
+        try:
+            result = self.expression.evaluate(scope)
+        except UnresolvedError:
+            idle = (key for key in self.own_keys() if scope.values.get(key) is IDLE)
+            return self.if_unknown if all(key in scope.moment.pressed for key in idle) else False
+        return result if isinstance(result, bool) else self.if_unknown
+
+
+@dataclass(slots=True, eq=False)
+class Junction(Node):
+    """`all`, which one false part decides, or `any`, which one true part does."""
+
+    parts: tuple[Node, ...]
+    deciding: bool
+
+    def children(self) -> tuple[Node, ...]:
+        return self.parts
+
+    def truth(self, scope: Scope) -> Truth:
+        result: Truth = not self.deciding
+        for part in self.parts:
+            truth = part.truth(scope)
+            if truth is self.deciding:
+                return truth
+            if truth is None:
+                result = None
+        return result
+
+
+@dataclass(slots=True, eq=False)
+class Negation(Node):
+    part: Node
+
+    def children(self) -> tuple[Node, ...]:
+        return (self.part,)
+
+    def truth(self, scope: Scope) -> Truth:
+        truth = self.part.truth(scope)
+        return None if truth is None else not truth
+
+
+@dataclass(slots=True, eq=False)
+class Latch(Node):
+    """Hysteresis: while it is closed, the test with its bounds moved out applies."""
+
+    slot: str
+    strict: Test
+    relaxed: Test
+
+    def own_keys(self) -> tuple[Key, ...]:
+        return (self.strict.key,)
+
+    def truth(self, scope: Scope) -> Truth:
+        return (self.relaxed if self.slot in scope.marks else self.strict).truth(scope)
+
+    def follow(self, scope: Scope, now: Instant) -> Instant | None:
+        if self.strict.key not in scope.values:
+            return scope.marks.get(self.slot)
+        return RIPE if self.truth(scope) else None
+
+
+@dataclass(slots=True, eq=False)
+class Hold(Node):
+    slot: str
+    part: Node
+    length: Millis
+
+    def children(self) -> tuple[Node, ...]:
+        return (self.part,)
+
+    def truth(self, scope: Scope) -> Truth:
+        truth = self.part.truth(scope)
+        return scope.unripe if truth and scope.marks.get(self.slot) != RIPE else truth
+
+    def follow(self, scope: Scope, now: Instant) -> Instant | None:
+        return scope.marks.get(self.slot, now + self.length) if self.part.truth(scope) else None
+
+
+@dataclass(slots=True, eq=False)
+class Changed(Node):
+    source: Change
+    key: Key
+
+    def own_keys(self) -> tuple[Key, ...]:
+        return (self.key,)
+
+    def truth(self, scope: Scope) -> Truth:
+        value, previous = scope.value(self.key), scope.moment.changed.get(self.key)
+        if self.key not in scope.moment.pressed and (value is None or previous in (None, value)):
+            return False
+        before, after = self.source.from_, self.source.to
+        return (not before or previous in before) and (not after or value in after)
+
+
+@dataclass(slots=True, eq=False)
+class Posted(Node):
+    source: Event
+
+    def truth(self, scope: Scope) -> Truth:
+        moment = scope.moment
+        return moment.event == self.source.event and _matches(self.source.match, moment.data or {})
+
+
+def _matches(wanted: Any, given: Any) -> bool:
+    """No type is declared for an event's data, so `7` matches `"7"`, but `true` is not `1`."""
+    if isinstance(wanted, dict):
+        return isinstance(given, dict) and all(
+            key in given and _matches(value, given[key]) for key, value in wanted.items()
+        )
+    if isinstance(wanted, list):
+        same_length = isinstance(given, list) and len(given) == len(wanted)
+        return same_length and all(map(_matches, wanted, given))
+    return show(wanted) == show(given)
+
+
+def compile_condition(source: Trigger, slot: str = "") -> Node:
+    """`slot` is the condition's place in its tree, under which its marks are stored."""
+    node: Node
+    match source:
+        case Event():
+            return Posted(source)
+        case Change():
+            return Changed(source, (source.device, source.attribute))
+        case DeviceTest():
+            node = _test(source, margin=0)
+            if source.hysteresis:
+                node = Latch(source, f"{slot}h", node, _test(source, source.hysteresis))
+        case ExpressionTest():
+            node = Formula(source, parse_expression(source.expr), source.if_unknown)
+        case AllOf() | AnyOf():
+            parts = (compile_condition(p, f"{slot}{i}.") for i, p in enumerate(source.parts))
+            node = Junction(source, tuple(parts), deciding=isinstance(source, AnyOf))
+        case Not():
+            node = Negation(source, compile_condition(source.part, f"{slot}0."))
+    return Hold(source, f"{slot}for", node, source.hold) if source.hold else node
+
+
+def _test(source: DeviceTest, margin: float) -> Test:
+    terms, operands = [], dict[str, Any]()
+    for operator, operand in source.operators().items():
+        symbol = f"_{operator}"
+        terms.append(f"value {_COMPARISONS[operator]} {symbol}")
+        operands[symbol] = operand
+        if operator in _OUTWARD:
+            operands[symbol] = Decimal(str(operand)) + _OUTWARD[operator] * Decimal(str(margin))
+    key = (source.device, source.attribute)
+    return Test(source, key, parse_shape(" and ".join(terms)), operands, source.if_unknown)

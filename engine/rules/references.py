@@ -1,0 +1,83 @@
+"""References such as `devices["hall"].lux` and `trigger.data.minutes`."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.model.scalars import normal_id
+from cuelight.engine.rules.scope import Key, Scope
+
+STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_SEGMENT = re.compile(rf"\.(\w+)|\[\s*({STRING})\s*\]")
+REFERENCE = re.compile(rf"([^\W\d]\w*)((?:{_SEGMENT.pattern})*)")
+
+_TRIGGER_FIELDS = ("id", "device", "attribute", "value", "previous", "data", "by_scene")
+_ESCAPES = {"n": "\n", "t": "\t"}
+
+
+class UnresolvedError(Exception):
+    """A value cannot be worked out just now. The message says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceReference:
+    text: str
+    key: Key
+
+    def lookup(self, scope: Scope) -> Any:
+        return scope.value(self.key)
+
+
+@dataclass(frozen=True, slots=True)
+class TriggerReference:
+    text: str
+    field: str
+    keys: tuple[str, ...]
+
+    def lookup(self, scope: Scope) -> Any:
+        value = None if scope.trigger is None else getattr(scope.trigger, self.field)
+        for key in self.keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+
+Reference = DeviceReference | TriggerReference
+
+
+def resolve(reference: Reference, scope: Scope) -> Any:
+    value = reference.lookup(scope)
+    if value is None:
+        raise UnresolvedError(f"{reference.text} is unknown.")
+    return value
+
+
+def unquote(literal: str) -> str:
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), literal[1:-1])
+
+
+def parse_reference(text: str) -> Reference:
+    """Raises ValueError if the text is anything else."""
+    match = REFERENCE.fullmatch(text)
+    if match is None:
+        raise ValueError(
+            f'{quote(text)} is not a reference such as devices["hall"].lux or trigger.value.'
+        )
+    root = match[1]
+    names = [name or unquote(quoted) for name, quoted in _SEGMENT.findall(match[2])]
+    if root == "devices":
+        if len(names) != 2:
+            raise ValueError(f'expected devices["id"].attribute, not {text}.')
+        return DeviceReference(text, (normal_id(names[0]), normal_id(names[1])))
+    if root == "trigger":
+        field, *keys = names or [""]
+        if field not in _TRIGGER_FIELDS:
+            raise ValueError(f"`trigger` has no {quote(field)}.{suggest(field, _TRIGGER_FIELDS)}")
+        if bool(keys) != (field == "data"):
+            wanted = "trigger.data.key" if field == "data" else f"trigger.{field}"
+            raise ValueError(f"expected {wanted}, not {text}.")
+        return TriggerReference(text, field, tuple(keys))
+    raise ValueError(
+        f'no name {quote(root)}. Write devices["id"].attribute or trigger.value, '
+        "and put text in quotes."
+    )

@@ -1,0 +1,91 @@
+"""What a rule may read: the site's values, what has just happened, and the run's trigger."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Final
+
+from msgspec import Struct
+
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scalars import Value
+
+# A device's id and one of its attributes.
+Key = tuple[str, str]
+# None is unknown.
+Truth = bool | None
+
+
+class Idle(Enum):
+    """What a momentary attribute holds between its events."""
+
+    IDLE = 0
+
+
+IDLE: Final = Idle.IDLE
+
+# A key that is absent is unknown.
+Values = dict[Key, Value | Idle]
+
+
+class Cause(Struct, frozen=True, gc=False):
+    """The run whose command led to a report."""
+
+    run: int
+    scene: str
+    # The first run in the chain of causes.
+    chain: int
+
+
+class Firing(Struct, omit_defaults=True, gc=False):
+    """What started a run. Expressions read it as `trigger`."""
+
+    kind: str
+    id: str | None = None
+    path: str | None = None
+    device: str | None = None
+    attribute: str | None = None
+    value: Value | None = None
+    previous: Value | None = None
+    event: str | None = None
+    data: dict[str, Any] | None = None
+    context: dict[str, Any] | None = None
+    cause: Cause | None = None
+
+    @property
+    def by_scene(self) -> bool:
+        return self.cause is not None
+
+
+@dataclass(slots=True)
+class Moment:
+    """What one input did to a site."""
+
+    # Each value that is new, with the last one known before it.
+    changed: dict[Key, Value | None] = field(default_factory=dict)
+    # The momentary attributes among them, whose values exist only here.
+    pressed: dict[Key, Value] = field(default_factory=dict)
+    # Some value has become known or unknown, which even a test for another value notices.
+    certainty_changed: bool = False
+    event: str | None = None
+    data: dict[str, Any] | None = None
+    context: dict[str, Any] | None = None
+    cause: Cause | None = None
+
+
+QUIET: Final = Moment()
+
+
+@dataclass(slots=True)
+class Scope:
+    values: Values
+    moment: Moment = field(default_factory=Moment)
+    trigger: Firing | None = None
+    # The memory of the condition's holds and latches, by their slot.
+    marks: Mapping[str, Instant] = field(default_factory=dict)
+    # What a hold counts as while its clock runs.
+    unripe: Truth = False
+
+    def value(self, key: Key) -> Value | None:
+        value = self.values.get(key)
+        return self.moment.pressed.get(key) if value is IDLE else value

@@ -1,0 +1,65 @@
+"""One site's timers.
+
+Every timer is a stored row. Only those due before `loaded_until` are also held here, so memory
+does not grow with timers that are far off; the driver loads the rest, a slice at a time.
+"""
+
+from collections.abc import Iterable
+from heapq import heapify, heappop, heappush
+from typing import NamedTuple
+
+from cuelight.engine.model.instants import NEVER, Instant
+
+
+class Timer(NamedTuple):
+    due_at: Instant
+    # Timers that are due together go in the order in which they were set.
+    number: int
+    key: str
+
+
+class Timers:
+    def __init__(self, loaded_until: Instant = NEVER) -> None:
+        self.loaded_until = loaded_until
+        self._heap: list[Timer] = []
+        self._live: dict[str, Timer] = {}
+        self._changed: dict[str, Timer | None] = {}
+
+    def load(self, stored: Iterable[Timer], until: Instant) -> None:
+        """Takes in the stored timers that are due from `loaded_until` up to `until`."""
+        self.loaded_until = until
+        for timer in stored:
+            self._hold(timer)
+
+    def set(self, timer: Timer) -> None:
+        self._changed[timer.key] = timer
+        self._live.pop(timer.key, None)
+        if timer.due_at < self.loaded_until:
+            self._hold(timer)
+
+    def cancel(self, key: str) -> None:
+        self._changed[key] = None
+        self._live.pop(key, None)
+
+    def first(self) -> Timer | None:
+        heap = self._heap
+        while heap and self._live.get(heap[0].key) is not heap[0]:
+            heappop(heap)
+        return heap[0] if heap else None
+
+    @property
+    def next_due_at(self) -> Instant:
+        return timer.due_at if self._heap and (timer := self.first()) else NEVER
+
+    def take_changes(self) -> dict[str, Timer | None]:
+        """The timers set or cancelled (None) since the last call."""
+        changed, self._changed = self._changed, {}
+        return changed
+
+    def _hold(self, timer: Timer) -> None:
+        self._live[timer.key] = timer
+        heappush(self._heap, timer)
+        # Cancelled timers stay in the heap until they surface, or outnumber the live ones.
+        if len(self._heap) > 2 * len(self._live) + 64:
+            self._heap = list(self._live.values())
+            heapify(self._heap)
