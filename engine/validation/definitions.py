@@ -1,0 +1,115 @@
+"""What a site is made of, and a checked change to that."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from cuelight.engine.model.base import Model
+from cuelight.engine.model.devices import Device, Product
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.sites import Settings
+from cuelight.engine.validation.scenes import Uses
+
+Kind = Literal["site", "product", "device", "scene"]
+
+
+@dataclass(slots=True)
+class Definition:
+    """Each mapping is in the order of creation."""
+
+    settings: Settings
+    products: dict[str, Product] = field(default_factory=dict)
+    # As declared, and with their products' keys merged.
+    declared: dict[str, Device] = field(default_factory=dict)
+    devices: dict[str, Device] = field(default_factory=dict)
+    scenes: dict[str, Scene] = field(default_factory=dict)
+    # Worked out when an edit first needs it, so that loading a site does not.
+    uses: dict[str, Uses] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, plan: "Plan") -> "Definition":
+        """The site that a plan for a new one makes."""
+        site = cls(Settings())
+        site.adopt(plan)
+        return site
+
+    @classmethod
+    def from_stored(
+        cls, settings: str, products: Iterable[str], devices: Iterable[str], scenes: Iterable[str]
+    ) -> "Definition":
+        """From canonical JSON, which was checked when it was saved."""
+        site = cls(Settings.model_validate_json(settings))
+        site.products = {each.id: each for each in map(Product.model_validate_json, products)}
+        site.scenes = {each.id: each for each in map(Scene.model_validate_json, scenes)}
+        for device in map(Device.model_validate_json, devices):
+            site.declared[device.id] = device
+            if device.product is not None:
+                device = device.merged_with(site.products[device.product])
+            site.devices[device.id] = device
+        return site
+
+    def parts(self) -> dict[str, Mapping[str, Model]]:
+        """By their key in a site file."""
+        return {"products": self.products, "devices": self.declared, "scenes": self.scenes}
+
+    def adopt(self, plan: "Plan") -> None:
+        self.settings = plan.settings or self.settings
+        _update(self.products, plan.products)
+        _update(self.declared, plan.declared)
+        _update(self.devices, plan.devices)
+        _update(self.scenes, plan.scenes)
+        for scene_id in plan.scenes:
+            self.uses.pop(scene_id, None)
+        self.uses.update(plan.uses)
+
+
+def _update(items: dict[str, Any], changes: dict[str, Any]) -> None:
+    for item_id, item in changes.items():
+        if item is None:
+            del items[item_id]
+        else:
+            items[item_id] = item
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """One part of a site, before and after a plan. None where it does not exist."""
+
+    kind: Kind
+    id: str
+    before: Model | None
+    after: Model | None
+
+    @property
+    def verb(self) -> str:
+        return "create" if self.before is None else "delete" if self.after is None else "update"
+
+
+@dataclass(slots=True)
+class Plan:
+    """Only what differs from the site as it is. None removes."""
+
+    settings: Settings | None = None
+    products: dict[str, Product | None] = field(default_factory=dict)
+    declared: dict[str, Device | None] = field(default_factory=dict)
+    devices: dict[str, Device | None] = field(default_factory=dict)
+    scenes: dict[str, Scene | None] = field(default_factory=dict)
+    uses: dict[str, Uses] = field(default_factory=dict)
+    # The `enabled` of each scene that states it, whether or not that differs.
+    switches: dict[str, bool] = field(default_factory=dict)
+    # The ids that the edit gave, changed or not, by the key of their list, with their places.
+    given: dict[str, dict[str, tuple[str | int, ...]]] = field(default_factory=dict)
+
+    def revisions(self, site: Definition) -> list[Revision]:
+        """To be asked before the site adopts the plan."""
+        parts: list[tuple[Kind, dict[str, Any], dict[str, Any]]] = [
+            ("product", site.products, self.products),
+            ("device", site.declared, self.declared),
+            ("scene", site.scenes, self.scenes),
+        ]
+        own = [Revision("site", site.settings.id, site.settings, self.settings)]
+        return (own if self.settings else []) + [
+            Revision(kind, item_id, present.get(item_id), item)
+            for kind, present, changes in parts
+            for item_id, item in changes.items()
+        ]

@@ -1,0 +1,135 @@
+"""The type check of expressions. rule-engine would let `true == "on"` pass, and be false."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rule_engine import ast
+
+from cuelight.engine.model.devices import ValueType
+from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.rules.expressions import FUNCTIONS, Expression
+from cuelight.engine.rules.references import Reference
+
+_ARGUMENTS = {"abs": (1, 1), "round": (1, 2), "min": (1, None), "max": (1, None)}
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    # "a number", "a boolean", "text" or "a list"; None where only the run can tell.
+    name: str | None
+    # An enum's values, a text's literal value, a list's members.
+    values: Sequence[str] = ()
+    literal: str | None = None
+    members: Sequence["Type"] = ()
+
+
+ANY = Type(None)
+NUMBER = Type("a number")
+BOOLEAN = Type("a boolean")
+TEXT = Type("text")
+_LIST = Type("a list")
+
+
+def type_of(declared: ValueType) -> Type:
+    if declared.type == "enum":
+        return replace(TEXT, values=declared.values)
+    return {"number": NUMBER, "boolean": BOOLEAN, "string": TEXT}[declared.type]
+
+
+def expect(found: Type, wanted: Type, role: str) -> None:
+    if None not in (found.name, wanted.name) and found.name != wanted.name:
+        raise ValueError(f"{role} must be {wanted.name}, not {found.name}.")
+
+
+def infer(expression: Expression, reference_type: Callable[[Reference], Type]) -> Type:
+    """The type of the result. Raises ValueError where types do not fit."""
+    symbols = {symbol: reference_type(each) for symbol, each in expression.references.items()}
+    for symbol, constant in expression.constants.items():
+        if isinstance(constant, str):
+            symbols[symbol] = replace(TEXT, literal=constant)
+    return _Inference(symbols).of(expression.rule.statement.expression)
+
+
+def _comparable(left: Type, right: Type) -> None:
+    if None not in (left.name, right.name) and left.name != right.name:
+        raise ValueError(f"this compares {left.name} with {right.name}.")
+    for enum, text in ((left, right), (right, left)):
+        if enum.values and text.literal is not None and text.literal not in enum.values:
+            raise ValueError(f"no value {quote(text.literal)}.{suggest(text.literal, enum.values)}")
+
+
+@dataclass(frozen=True, slots=True)
+class _Inference:
+    symbols: dict[str, Type]
+
+    def of(self, node: Any) -> Type:
+        match node:
+            case ast.SymbolExpression() if node.name in self.symbols:
+                return self.symbols[node.name]
+            case ast.FloatExpression():
+                return NUMBER
+            case ast.BooleanExpression():
+                return BOOLEAN
+            case ast.ArrayExpression():
+                return replace(_LIST, members=[self.of(member) for member in node.value])
+            case ast.UnaryExpression() if node.type == "not":
+                return self._all(BOOLEAN, "what follows `not`", node.right)
+            case ast.UnaryExpression():
+                return self._all(NUMBER, "what follows a minus", node.right)
+            case ast.LogicExpression():
+                return self._all(BOOLEAN, f"each side of `{node.type}`", node.left, node.right)
+            case ast.ArithmeticComparisonExpression():
+                self._all(NUMBER, "each side of < or >", node.left, node.right)
+                return BOOLEAN
+            case ast.ComparisonExpression():
+                _comparable(self.of(node.left), self.of(node.right))
+                return BOOLEAN
+            case ast.ContainsExpression():
+                return self._contains(self.of(node.container), self.of(node.member))
+            case ast.AddExpression():
+                return self._sum(self.of(node.left), self.of(node.right))
+            case ast.SubtractExpression() | ast.ArithmeticExpression():
+                return self._all(NUMBER, "each side of - * / or %", node.left, node.right)
+            case ast.TernaryExpression():
+                self._all(BOOLEAN, "what comes before `?`", node.condition)
+                first, second = self.of(node.case_true), self.of(node.case_false)
+                expect(second, first, "the choice after `:`, like the one before it,")
+                return Type(first.name or second.name)
+            case ast.FunctionCallExpression():
+                return self._call(getattr(node.function, "name", ""), node.arguments)
+        raise ValueError("brackets make a list, or hold a quoted id after `devices`.")
+
+    def _all(self, wanted: Type, role: str, *nodes: Any) -> Type:
+        for node in nodes:
+            expect(self.of(node), wanted, role)
+        return wanted
+
+    def _contains(self, container: Type, member: Type) -> Type:
+        if container.name == TEXT.name:
+            expect(member, TEXT, "what is looked for in a text")
+        else:
+            expect(container, _LIST, "what follows `in`")
+        for each in container.members:
+            _comparable(member, each)
+        return BOOLEAN
+
+    def _sum(self, left: Type, right: Type) -> Type:
+        names = {left.name, right.name} - {None}
+        if len(names) > 1 or names - {NUMBER.name, TEXT.name}:
+            raise ValueError("+ adds two numbers, or joins two texts.")
+        return Type(left.name or right.name)
+
+    def _call(self, name: str, arguments: Sequence[Any]) -> Type:
+        if name not in FUNCTIONS:
+            raise ValueError(f"the only functions are {', '.join(FUNCTIONS)}.")
+        fewest, most = _ARGUMENTS[name]
+        if not fewest <= len(arguments) <= (most or len(arguments)):
+            raise ValueError(f"`{name}` does not take {len(arguments)} arguments.")
+        if most is None and len(arguments) == 1:
+            numbers = self.of(arguments[0])
+            expect(numbers, _LIST, f"the only argument of `{name}`")
+            for member in numbers.members:
+                expect(member, NUMBER, f"each value for `{name}`")
+            return NUMBER
+        return self._all(NUMBER, f"each argument of `{name}`", *arguments)

@@ -1,0 +1,269 @@
+"""From an edit to a plan. An edit is checked whole, against the site as it would then be."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from cuelight.engine.model.devices import Device, Product
+from cuelight.engine.model.faults import Fault, InvalidError, Path, quote
+from cuelight.engine.model.limits import MAX_DEVICES, MAX_PRODUCTS, MAX_SCENES
+from cuelight.engine.model.scalars import read_id
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.sites import DEFAULT_SITE_ID, Document, Settings
+from cuelight.engine.validation.catalog import Catalog
+from cuelight.engine.validation.definitions import Definition, Plan
+from cuelight.engine.validation.devices import check_connection, check_keys
+from cuelight.engine.validation.scenes import Uses, check_scene, waiting_calls
+from cuelight.engine.validation.shapes import read_shape, salvage
+
+M = TypeVar("M", Product, Device, Scene)
+T = TypeVar("T")
+
+_LIMITS = {"products": MAX_PRODUCTS, "devices": MAX_DEVICES, "scenes": MAX_SCENES}
+
+
+@dataclass(slots=True)
+class Edit:
+    """Unread parts to save, each with its place in the input, and ids to remove."""
+
+    settings: tuple[Path, Any] | None = None
+    # Both are by "products", "devices" and "scenes".
+    parts: Mapping[str, Sequence[tuple[Path, Any]]] = field(default_factory=dict)
+    removals: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Removes whatever `parts` does not give.
+    prune: bool = False
+    # Those found in the input already.
+    faults: list[Fault] = field(default_factory=list)
+
+
+class InUseError(Exception):
+    """The edit is valid, but would break saved scenes or devices that it does not mention."""
+
+    def __init__(self, scenes: Mapping[str, Fault], devices: Mapping[str, Fault]) -> None:
+        self.scenes, self.devices = list(scenes), list(devices)
+        broken = [f"scene {quote(name)} ({fault})" for name, fault in scenes.items()]
+        broken += [f"device {quote(name)} ({fault})" for name, fault in devices.items()]
+        more = f", and {len(broken) - 10:,} more" if len(broken) > 10 else ""
+        super().__init__(f"This would break {', '.join(broken[:10])}{more}.")
+
+
+def edit_of_document(raw: Any, *, prune: bool = False) -> Edit:
+    faults: list[Fault] = []
+    document = read_shape(Document, raw, (), faults) or salvage(Document, raw)
+    if document is None:
+        raise InvalidError(faults)
+    return Edit(
+        settings=None if document.site is None else (("site",), document.site),
+        parts={
+            key: [((key, index), item) for index, item in enumerate(getattr(document, key))]
+            for key in _LIMITS
+        },
+        prune=prune,
+        faults=faults,
+    )
+
+
+def site_id_of(raw: Any) -> str | None:
+    """The id that a site file gives, if it gives a valid one."""
+    return _id_of(raw.get("site")) if isinstance(raw, dict) else None
+
+
+def make_plan(site: Definition, edit: Edit) -> Plan:
+    """Raises InvalidError or InUseError, and changes nothing."""
+    return _Planner(site, edit).run()
+
+
+def plan_new_site(raw: Any) -> Plan:
+    """The plan for a site file on its own. Raises InvalidError."""
+    settings = Settings(id=site_id_of(raw) or DEFAULT_SITE_ID)
+    plan = make_plan(Definition(settings), edit_of_document(raw))
+    plan.settings = plan.settings or settings
+    return plan
+
+
+def _id_of(raw: Any) -> str | None:
+    with suppress(ValueError):
+        return read_id(raw.get("id")) if isinstance(raw, dict) else None
+    return None
+
+
+def _after(present: dict[str, T], changes: Mapping[str, T | None]) -> dict[str, T]:
+    if not changes:
+        return present
+    return {key: item for key, item in {**present, **changes}.items() if item is not None}
+
+
+class _Planner:
+    def __init__(self, site: Definition, edit: Edit) -> None:
+        self._site = site
+        self._edit = edit
+        self._plan = Plan(given={key: {} for key in _LIMITS})
+        self._faults = list(edit.faults)
+        self._faulty: dict[str, set[str]] = {key: set() for key in _LIMITS}
+        self._broken_scenes: dict[str, Fault] = {}
+        self._broken_devices: dict[str, Fault] = {}
+
+    def run(self) -> Plan:
+        for key, limit in _LIMITS.items():
+            self._within_limit(key, len(self._edit.parts.get(key, ())), limit)
+        self._settings()
+        self._products()
+        self._devices()
+        self._scenes()
+        if self._faults:
+            raise InvalidError(self._faults)
+        if self._broken_scenes or self._broken_devices:
+            raise InUseError(self._broken_scenes, self._broken_devices)
+        return self._plan
+
+    def _within_limit(self, key: str, count: int, limit: int) -> None:
+        if count > limit:
+            raise InvalidError([Fault((), f"over the limit of {limit:,} {key} a site.")])
+
+    def _read(self, key: str, model: type[M]) -> Iterator[tuple[Path, M]]:
+        """Each given part, or as much of a faulty one as can be read."""
+        given = self._plan.given[key]
+        parts: Sequence[tuple[Path, Any]] = self._edit.parts.get(key, ())
+        for path, raw in parts:
+            item = read_shape(model, raw, path, self._faults)
+            if (item_id := _id_of(raw) if item is None else item.id) in given:
+                self._faults.append(Fault((*path, "id"), f"{quote(item_id)} is given twice."))
+            if item_id is not None:
+                given[item_id] = path
+                if item is None:
+                    self._faulty[key].add(item_id)
+            if item is None and model is Scene:
+                item = salvage(model, raw, id=item_id or "unnamed", then=[])
+            if item is not None:
+                yield path, item
+
+    def _removed(self, key: str, present: Mapping[str, object]) -> dict[str, None]:
+        """Also checks the size that the site would have."""
+        given = self._plan.given[key]
+        named = self._edit.removals.get(key, ())
+        removed = dict.fromkeys(
+            (name for name in present if name not in given) if self._edit.prune else named
+        )
+        added = sum(name not in present for name in given)
+        self._within_limit(key, len(present) + added - len(removed), _LIMITS[key])
+        return removed
+
+    def _settings(self) -> None:
+        if self._edit.settings is None:
+            return
+        path, raw = self._edit.settings
+        site_id = self._site.settings.id
+        named = {"id": site_id} | raw if isinstance(raw, dict) else raw
+        settings = read_shape(Settings, named, path, self._faults)
+        if settings is not None and settings.id != site_id:
+            self._faults.append(Fault((*path, "id"), f"this is the site {quote(site_id)}."))
+        elif settings != self._site.settings:
+            self._plan.settings = settings
+
+    def _products(self) -> None:
+        for path, product in self._read("products", Product):
+            before = len(self._faults)
+            whole = Device.model_construct(id=product.id).merged_with(product)
+            product = check_keys(product, whole, path, self._faults)
+            if len(self._faults) > before:
+                self._faulty["products"].add(product.id)
+            elif product != self._site.products.get(product.id):
+                self._plan.products[product.id] = product
+        self._plan.products |= self._removed("products", self._site.products)
+
+    def _devices(self) -> None:
+        plan, site = self._plan, self._site
+        products = _after(site.products, plan.products)
+        catalog = Catalog({}, ())
+        for path, device in self._read("devices", Device):
+            self._device(device, products, catalog, path, self._faults)
+        removed = self._removed("devices", site.declared)
+        plan.declared |= removed
+        plan.devices |= removed
+        for device in site.declared.values() if plan.products else ():
+            untouched = device.id not in plan.given["devices"] and device.id not in removed
+            if untouched and device.product in plan.products:
+                faults: list[Fault] = []
+                self._device(device, products, catalog, (), faults)
+                if faults:
+                    self._broken_devices[device.id] = faults[0]
+
+    def _device(
+        self,
+        device: Device,
+        products: Mapping[str, Product],
+        catalog: Catalog,
+        path: Path,
+        faults: list[Fault],
+    ) -> None:
+        product_id = device.product
+        if product_id is None:
+            device = whole = check_keys(device, device, path, faults)
+        elif product_id in products and product_id not in self._faulty["products"]:
+            product = products[product_id]
+            whole = device.merged_with(product)
+            if device.attributes or device.commands or device.virtual is not None:
+                # Its own keys may also spoil the product's commands, so all are checked.
+                whole = check_keys(whole, whole, path, faults)
+            device = whole.apart_from(product)
+        else:
+            if product_id not in self._faulty["products"]:
+                error = catalog.missing("product", product_id, products)
+                faults.append(Fault((*path, "product"), str(error)))
+            self._faulty["devices"].add(device.id)
+            return
+        check_connection(whole, self._site.settings.id, path, faults)
+        if device != self._site.declared.get(device.id):
+            self._plan.declared[device.id] = device
+        if whole != self._site.devices.get(device.id):
+            self._plan.devices[device.id] = whole
+
+    def _scenes(self) -> None:
+        plan, site = self._plan, self._site
+        scenes = list(self._read("scenes", Scene))
+        given = plan.given["scenes"]
+        removed = self._removed("scenes", site.scenes)
+        ids = (site.scenes.keys() - removed.keys()) | given.keys()
+        catalog = Catalog(_after(site.devices, plan.devices), ids, self._faulty["devices"])
+        for path, scene in scenes:
+            if scene.enabled is not None:
+                plan.switches[scene.id] = scene.enabled
+                scene = scene.model_copy(update={"enabled": None})
+            self._scene(scene, catalog, path, self._faults)
+        plan.scenes |= removed
+        changed = {device_id for device_id in plan.devices if device_id in site.devices}
+        for scene in site.scenes.values() if changed or removed else ():
+            if scene.id in given or scene.id in removed:
+                continue
+            uses = self._uses(scene)
+            if not (changed.isdisjoint(uses.devices) and removed.keys().isdisjoint(uses.scenes)):
+                faults: list[Fault] = []
+                self._scene(scene, catalog, (), faults)
+                if faults:
+                    self._broken_scenes[scene.id] = faults[0]
+        if plan.scenes:
+            self._finallies(_after(site.scenes, plan.scenes))
+
+    def _scene(self, scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> None:
+        scene, uses = check_scene(scene, catalog, path, faults)
+        saved = self._site.scenes.get(scene.id)
+        # As text, since Python takes `true` in an event's data for `1`.
+        if saved is None or scene.as_json() != saved.as_json():
+            self._plan.scenes[scene.id] = scene
+            self._plan.uses[scene.id] = uses
+
+    def _uses(self, scene: Scene) -> Uses:
+        site = self._site
+        if scene.id not in site.uses:
+            _, site.uses[scene.id] = check_scene(scene, Catalog(site.devices, site.scenes), (), [])
+        return site.uses[scene.id]
+
+    def _finallies(self, scenes: Mapping[str, Scene]) -> None:
+        given = self._plan.given["scenes"]
+        for scene in scenes.values():
+            for fault in waiting_calls(scene, scenes) if scene.finally_ else ():
+                if scene.id in given:
+                    self._faults.append(Fault(given[scene.id] + fault.path, fault.message))
+                else:
+                    self._broken_scenes[scene.id] = fault

@@ -1,0 +1,185 @@
+"""Checks of a scene against its site."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cuelight.engine.model.actions import (
+    Action,
+    Branch,
+    Call,
+    Computed,
+    Delay,
+    Disable,
+    Enable,
+    Log,
+    Repeat,
+    Send,
+    Wait,
+    blocks_of,
+    walk,
+)
+from cuelight.engine.model.conditions import Change, DeviceTest
+from cuelight.engine.model.devices import Device
+from cuelight.engine.model.faults import Fault, Path, quote
+from cuelight.engine.model.limits import MAX_ACTIONS, MAX_CONDITIONS, MAX_DEPTH, MAX_REPEAT
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.rules.messages import parse_message
+from cuelight.engine.validation.catalog import Catalog
+from cuelight.engine.validation.conditions import ConditionCheck, Place
+from cuelight.engine.validation.expressions import ANY, NUMBER, Type, expect, type_of
+from cuelight.engine.validation.noting import noting
+from cuelight.engine.validation.whitelist import argument_type, arguments_of, permit
+
+_IN_ACTION = Place("action")
+
+
+@dataclass(frozen=True, slots=True)
+class Uses:
+    """The devices and scenes that a scene names."""
+
+    devices: tuple[str, ...]
+    scenes: tuple[str, ...]
+
+
+def check_scene(
+    scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]
+) -> tuple[Scene, Uses]:
+    """The scene with its values read by their declared types."""
+    conditions = ConditionCheck(catalog, faults, _value_type(scene, catalog))
+    actions = _ActionCheck(catalog, faults, conditions, set())
+    update: dict[str, Any] = {
+        "when": conditions.check_all(scene.when, (*path, "when"), Place("when")),
+        "if_": conditions.check_all(scene.if_, (*path, "if"), Place("if")),
+        "then": actions.block(scene.then, (*path, "then")),
+        "finally_": actions.block(scene.finally_, (*path, "finally")),
+        "on_failure": actions.block(scene.on_failure, (*path, "on_failure")),
+    }
+    for at, action in walk(scene.finally_, (*path, "finally")):
+        if isinstance(action, Delay | Wait):
+            faults.append(Fault(at, "`finally` cannot wait: it also runs when a run is cancelled."))
+    if actions.count > MAX_ACTIONS:
+        faults.append(Fault(path, f"over the limit of {MAX_ACTIONS} actions a scene."))
+    if conditions.count > MAX_CONDITIONS:
+        faults.append(Fault(path, f"over the limit of {MAX_CONDITIONS} conditions a scene."))
+    return scene.model_copy(update=update), Uses(tuple(conditions.devices), tuple(actions.scenes))
+
+
+def waiting_calls(scene: Scene, scenes: Mapping[str, Scene]) -> list[Fault]:
+    """The `run` actions in `finally` that lead to a delay or a wait in another scene."""
+    faults = []
+    for path, action in walk(scene.finally_, ("finally",)):
+        reached = [action.run] if isinstance(action, Call) else []
+        for scene_id in reached:
+            inner = [a for _, a in walk(scenes[scene_id].then, ())] if scene_id in scenes else []
+            if any(isinstance(each, Delay | Wait) for each in inner):
+                faults.append(Fault(path, f"`finally` cannot wait, and {quote(scene_id)} does."))
+                break
+            reached.extend({each.run for each in inner if isinstance(each, Call)} - set(reached))
+    return faults
+
+
+def _value_type(scene: Scene, catalog: Catalog) -> Type:
+    """Known if every trigger reads one attribute, and all are of one type."""
+    types = set()
+    for trigger in scene.when:
+        if not isinstance(trigger, DeviceTest | Change) or trigger.device not in catalog.devices:
+            return ANY
+        attribute = catalog.devices[trigger.device].attribute(trigger.attribute)
+        types.add(type_of(attribute) if attribute else ANY)
+    return types.pop() if len(types) == 1 else ANY
+
+
+@dataclass(slots=True)
+class _ActionCheck:
+    catalog: Catalog
+    faults: list[Fault]
+    conditions: ConditionCheck
+    scenes: set[str]
+    count: int = 0
+
+    def block(self, block: tuple[Action, ...], path: Path, depth: int = 1) -> tuple[Action, ...]:
+        if block and depth > MAX_DEPTH:
+            message = f"over the limit of {MAX_DEPTH} for the depth of actions."
+            self.faults.append(Fault(path, message))
+            return block
+        checked = []
+        for index, action in enumerate(block):
+            self.count += 1
+            update = self._action(action, (*path, index))
+            for key, inner in blocks_of(action).items():
+                name = "else_" if key == "else" else key
+                update[name] = self.block(inner, (*path, index, key), depth + 1)
+            checked.append(action.model_copy(update=update) if update else action)
+        return tuple(checked)
+
+    def _action(self, action: Action, path: Path) -> dict[str, Any]:
+        check_all = self.conditions.check_all
+        match action:
+            case Send():
+                return self._send(action, path)
+            case Delay():
+                self._computed(action.delay, (*path, "delay"), NUMBER)
+            case Wait():
+                self._computed(action.timeout, (*path, "timeout"), NUMBER)
+                if action.else_ and action.timeout is None:
+                    self.faults.append(Fault((*path, "else"), "`else` needs a `timeout`."))
+                return {"wait": self.conditions.check(action.wait, (*path, "wait"), Place("wait"))}
+            case Branch():
+                if not action.then and not action.else_:
+                    self.faults.append(Fault(path, "`if` needs a `then` or an `else`."))
+                return {"if_": check_all(action.if_, (*path, "if"), Place("if"))}
+            case Repeat():
+                if not 1 <= action.repeat <= MAX_REPEAT:
+                    message = f"the limits of a repeat are 1 and {MAX_REPEAT:,} times."
+                    self.faults.append(Fault((*path, "repeat"), message))
+                if not action.do:
+                    self.faults.append(Fault((*path, "do"), "the list holds no action."))
+                return {"while_": check_all(action.while_, (*path, "while"), Place("if"))}
+            case Call():
+                self._scene(action.run, (*path, "run"))
+                for name, value in action.with_.items():
+                    self._computed(value, (*path, "with", name), ANY)
+            case Enable():
+                self._scene(action.enable, (*path, "enable"))
+            case Disable():
+                self._scene(action.disable, (*path, "disable"))
+            case Log():
+                with noting(self.faults, (*path, "log")):
+                    for reference in parse_message(action.log).references():
+                        self.conditions.reference(reference, _IN_ACTION)
+        return {}
+
+    def _scene(self, scene_id: str, path: Path) -> None:
+        self.scenes.add(scene_id)
+        with noting(self.faults, path):
+            self.catalog.require_scene(scene_id)
+
+    def _computed(self, value: object, path: Path, wanted: Type) -> None:
+        if isinstance(value, Computed):
+            with noting(self.faults, (*path, "expr")):
+                found = self.conditions.expression(value.expr, _IN_ACTION)
+                expect(found, wanted, "the expression")
+
+    def _send(self, action: Send, path: Path) -> dict[str, Any]:
+        if not action.devices:
+            self.faults.append(Fault((*path, "device"), "the list holds no device."))
+        key = "set" if action.command is None else "with"
+        readings = []
+        for index, device_id in enumerate(action.devices):
+            self.conditions.devices.add(device_id)
+            with noting(self.faults, (*path, "device", index)):
+                device = self.catalog.device(device_id)
+                arguments = permit(device, action.command, arguments_of(action), path, self.faults)
+                readings.append(arguments)
+                self._arguments(device, action.command, arguments, (*path, key))
+        # Devices that spell a value differently each read the author's spelling when it is sent.
+        if not readings or any(reading != readings[0] for reading in readings):
+            return {}
+        return {"set" if action.command is None else "with_": readings[0]}
+
+    def _arguments(
+        self, device: Device, command: str | None, arguments: Mapping[str, object], path: Path
+    ) -> None:
+        for name, value in arguments.items():
+            self._computed(value, (*path, name), type_of(argument_type(device, command, name)))

@@ -1,0 +1,115 @@
+"""Plain data into models, with pydantic's errors put into our words."""
+
+from copy import deepcopy
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from cuelight.engine.model.base import KIND_MARK, Model, UnknownKey
+from cuelight.engine.model.faults import Fault, InvalidError, Path, nearest, quote, suggest
+
+M = TypeVar("M", bound=Model)
+
+# Harmless parts that stand in for unreadable ones, so that the rest can still be checked.
+_STAND_INS = {"action": {"stop": ""}, "condition": {"expr": "true"}, "trigger": {"expr": "true"}}
+# Keys whose part still makes sense without them.
+_DISPENSABLE = frozenset({"for", "hysteresis", "if_unknown"})
+
+
+def read_shape(model: type[M], raw: Any, path: Path, faults: list[Fault]) -> M | None:
+    """The model, or None with the faults added."""
+    try:
+        return model.model_validate(raw)
+    except ValidationError as error:
+        errors = error.errors()
+        # A misspelt key is one fault, not also the absence of the right one.
+        meant = {
+            (*each["loc"][:-1], nearest(str(each["loc"][-1]), each["input"].valid))
+            for each in errors
+            if isinstance(each["input"], UnknownKey)
+        }
+        faults.extend(
+            _fault(each, path)
+            for each in errors
+            if each["type"] != "missing" or each["loc"] not in meant
+        )
+        return None
+
+
+def require_shape(model: type[M], raw: Any) -> M:
+    faults: list[Fault] = []
+    if (shape := read_shape(model, raw, (), faults)) is None:
+        raise InvalidError(faults)
+    return shape
+
+
+def salvage(model: type[M], raw: Any, **defaults: Any) -> M | None:
+    """What can be read of faulty data. It is never saved, only searched for further faults."""
+    if not isinstance(raw, dict):
+        return None
+    raw = deepcopy(raw)
+    for _ in range(4):
+        try:
+            return model.model_validate(raw := defaults | raw)
+        except ValidationError as error:
+            for details in error.errors():
+                _cut_out(raw, details)
+    return None
+
+
+def _cut_out(raw: dict[str, Any], error: ErrorDetails) -> None:
+    place, stand_in = error["loc"][:1], None
+    for index, part in enumerate(error["loc"]):
+        noun = str(part).removeprefix(KIND_MARK).partition(" ")[0]
+        if str(part).startswith(KIND_MARK) and noun in _STAND_INS:
+            place, stand_in = error["loc"][:index], _STAND_INS[noun]
+    if error["type"] == "unknown_kind":
+        place, stand_in = error["loc"], _STAND_INS.get(error["ctx"]["noun"])
+    elif error["type"] == "extra_forbidden" or _DISPENSABLE.intersection(error["loc"][-1:]):
+        place, stand_in = error["loc"], None
+    parent: Any = None
+    key: str | int = ""
+    item: Any = raw
+    for part in _path(place):
+        if isinstance(part, int) and not isinstance(item, list):
+            continue
+        if isinstance(part, str) and not (isinstance(item, dict) and part in item):
+            return
+        parent, key, item = item, part, item[part]
+    if stand_in:
+        parent[key] = dict(stand_in)
+    elif isinstance(parent, dict):
+        del parent[key]
+
+
+def _path(location: Path) -> Path:
+    return tuple(p for p in location if p != "[key]" and not str(p).startswith(KIND_MARK))
+
+
+def _fault(error: ErrorDetails, path: Path) -> Fault:
+    return Fault(path + _path(error["loc"]), _message(error))
+
+
+def _message(error: ErrorDetails) -> str:
+    given = error["input"]
+    match error["type"]:
+        case "extra_forbidden" if isinstance(given, UnknownKey):
+            key = str(error["loc"][-1])
+            hint = suggest(key, given.valid)
+            if not given.has_value and "Did you mean" not in hint:
+                hint = " A comma ends a text inside {…}: put that text in quotes."
+            return f"no key {quote(key)} here.{hint}"
+        case "missing":
+            return "this key is required."
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "literal_error":
+            return f"expected {error['ctx']['expected'].replace(chr(39), '')}, not {quote(given)}."
+        case "model_type" | "dict_type":
+            return f"expected a mapping of keys to values, not {quote(given)}."
+        case "unknown_kind":
+            return f"{quote(given)} {error['msg'].removeprefix('this ')}"
+        case "recursion_loop":
+            return "nested too deeply."
+    return f"{error['msg'][0].lower()}{error['msg'][1:]}."

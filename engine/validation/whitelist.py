@@ -1,0 +1,65 @@
+"""The command whitelist. Every order passes it: at the save, and again when it is sent."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from cuelight.engine.model.actions import Computed, Order
+from cuelight.engine.model.devices import Device, Parameter, ValueType
+from cuelight.engine.model.faults import Fault, Path, quote, suggest
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.validation.devices import attribute_of
+
+V = TypeVar("V", Value, Value | Computed)
+
+
+def arguments_of(order: Order) -> Mapping[str, Value | Computed]:
+    return order.with_ if order.set is None else order.set
+
+
+def argument_type(device: Device, command: str | None, name: str) -> ValueType:
+    """The type of an attribute to set (`command` is None) or of a command's parameter."""
+    if command is None:
+        attribute = attribute_of(device, name)
+        if not device.is_writable(name):
+            raise ValueError(f"{quote(name)} of {quote(device.id)} is not `writable`.")
+        return attribute
+    params = device.commands[command].params
+    if name not in params:
+        raise ValueError(f"{quote(command)} has no parameter {quote(name)}.{suggest(name, params)}")
+    return params[name]
+
+
+def permit(
+    device: Device, command: str | None, arguments: Mapping[str, V], path: Path, faults: list[Fault]
+) -> dict[str, V]:
+    """The arguments read by their types. Those still to be computed pass as they are."""
+    if command is not None and command not in device.commands:
+        hint = suggest(command, device.commands)
+        message = f"{quote(device.id)} has no command {quote(command)}.{hint}"
+        faults.append(Fault((*path, "command"), message))
+        return {}
+    key = "set" if command is None else "with"
+    permitted: dict[str, V] = {}
+    for name, value in arguments.items():
+        try:
+            value_type = argument_type(device, command, name)
+            if isinstance(value, Computed):
+                permitted[name] = value
+                continue
+            permitted[name] = value_type.bind(value)
+            if command is not None:
+                _bind_effects(device, command, name, value)
+        except ValueError as error:
+            faults.append(Fault((*path, key, name), str(error)))
+    for name in () if command is None else device.commands[command].params:
+        if name not in arguments:
+            message = f"{quote(command)} needs the parameter {quote(name)}."
+            faults.append(Fault((*path, key), message))
+    return permitted
+
+
+def _bind_effects(device: Device, command: str, param: str, value: Value) -> None:
+    """The range of an attribute also binds a parameter that sets it."""
+    for name, effect in device.commands[command].sets.items():
+        if isinstance(effect, Parameter) and effect.param == param:
+            attribute_of(device, name).bind(value)
