@@ -1,0 +1,1 @@
+"""A site as a deterministic state machine. `site.Site` is the way in."""

@@ -1,0 +1,69 @@
+"""The actions that take no time and lead nowhere: orders to devices, switches and the log."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cuelight.engine.model.actions import Computed, Disable, Enable, Log, Send
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.messages import parse_message
+from cuelight.engine.rules.references import UnresolvedError
+from cuelight.engine.rules.scope import Scope
+from cuelight.engine.site.commands import Commands, RefusedError
+from cuelight.engine.site.records import Run, Step, order_data
+from cuelight.engine.site.scenes import Scenes
+from cuelight.engine.validation.whitelist import arguments_of
+
+
+def work_out(value: Any, scope: Scope) -> Any:
+    try:
+        if isinstance(value, Computed):
+            return parse_expression(value.expr).evaluate(scope)
+    except UnresolvedError as error:
+        raise RefusedError("unresolved_value", str(error)) from None
+    return value
+
+
+def fail(step: Step, error: RefusedError) -> None:
+    step.status, step.code, step.message = "failed", error.code, str(error)
+
+
+def require_scene(scenes: Scenes, scene_id: str) -> None:
+    if scene_id not in scenes.current:
+        raise RefusedError("no_such_scene", f"the scene {quote(scene_id)} has been deleted.")
+
+
+class Actions:
+    """Each method fills in the step that it is given, or raises RefusedError."""
+
+    def __init__(self, commands: Commands, scenes: Scenes) -> None:
+        self._commands, self._scenes = commands, scenes
+
+    def send_to(
+        self, run: Run, step: Step, device: str, command: str | None, arguments: Mapping[str, Value]
+    ) -> None:
+        step.action = {"device": device} | order_data(command, dict(arguments))
+        permitted = self._commands.permitted(device, command, arguments)
+        step.action |= order_data(command, permitted)
+        if sent := self._commands.send(run, device, command, permitted):
+            step.status, step.command_id = "pending", sent.id
+
+    def send(self, run: Run, step: Step, device: str, action: Send, scope: Scope) -> None:
+        arguments = {name: work_out(value, scope) for name, value in arguments_of(action).items()}
+        self.send_to(run, step, device, action.command, arguments)
+
+    def log(self, step: Step, action: Log, scope: Scope) -> None:
+        try:
+            step.action = {"log": parse_message(action.log).render(scope)}
+        except UnresolvedError as error:
+            raise RefusedError("unresolved_value", str(error)) from None
+
+    def switch(self, step: Step, action: Enable | Disable) -> None:
+        step.action = action.as_data()
+        scene_id = action.enable if isinstance(action, Enable) else action.disable
+        require_scene(self._scenes, scene_id)
+        if isinstance(action, Disable) and action.snooze:
+            self._scenes.snooze(scene_id, action.snooze)
+        else:
+            self._scenes.switch(scene_id, isinstance(action, Enable))

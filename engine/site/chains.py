@@ -1,0 +1,30 @@
+"""The bound on what one chain of causes may do at one instant."""
+
+from collections import Counter
+
+from cuelight.engine.model.limits import MAX_CHAIN_STEPS
+
+CHAIN_TOO_LONG = "chain_too_long"
+CHAIN_MESSAGE = (
+    f"Stopped at the limit of {MAX_CHAIN_STEPS:,} steps at one instant. "
+    "Scenes are starting each other in a loop."
+)
+
+
+class Chains:
+    def __init__(self) -> None:
+        self._steps: Counter[int] = Counter()
+
+    def time_passed(self) -> None:
+        if self._steps:
+            self._steps.clear()
+
+    def exhausted(self, chain: int) -> bool:
+        return self._steps[chain] >= MAX_CHAIN_STEPS
+
+    def step(self, chain: int, *, cleaning_up: bool) -> bool:
+        """Counts a step if it is allowed. Clean-up gets as many again: the valve must close."""
+        if self._steps[chain] >= MAX_CHAIN_STEPS * (2 if cleaning_up else 1):
+            return False
+        self._steps[chain] += 1
+        return True

@@ -1,0 +1,117 @@
+"""Orders to devices: virtual ones obey at once, the rest become commands that await a result."""
+
+from collections import Counter, deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cuelight.engine.model.devices import Device
+from cuelight.engine.model.faults import Fault, quote
+from cuelight.engine.model.limits import MAX_PENDING_COMMANDS
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.scope import IDLE, Cause, Values
+from cuelight.engine.site.attribution import expect
+from cuelight.engine.site.devices import Devices
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.records import Command, Run, public_id
+from cuelight.engine.validation.whitelist import permit
+
+# What an order does to each attribute. None is a toggle.
+Effect = dict[str, Value | None]
+
+
+class RefusedError(Exception):
+    """An action cannot be carried out. Its run goes on with the next."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@dataclass(frozen=True, slots=True)
+class VirtualReport:
+    device: str
+    effect: Effect
+    cause: Cause | None
+
+
+def effect_of(device: Device, command: str | None, arguments: Mapping[str, Value]) -> Effect:
+    if command is None:
+        return dict(arguments)
+    declared = device.commands[command]
+    effect: Effect = {}
+    for name, value in declared.effect(arguments).items():
+        attribute = device.attribute(name)
+        effect[name] = attribute.require(value) if attribute else value
+    return effect if declared.toggles is None else effect | {declared.toggles: None}
+
+
+def obey(device: Device, effect: Effect, held: Values) -> dict[str, Value]:
+    """What a device that holds these values reports. A toggle of an unknown value is left out."""
+    values = {}
+    for name, value in effect.items():
+        if (attribute := device.attribute(name)) is None:
+            continue
+        old = held.get((device.id, name))
+        if value is None and old is not None and old is not IDLE:
+            value = attribute.opposite(old)
+        if (value := attribute.read(value)) is not None:
+            values[name] = value
+    return values
+
+
+class Commands:
+    def __init__(self, journal: Journal, whitelist: Mapping[str, Device], devices: Devices) -> None:
+        self._journal, self._whitelist, self._devices = journal, whitelist, devices
+        self.virtual_reports: deque[VirtualReport] = deque()
+        self.pending: dict[str, Command] = {}
+        self._pending_by_device: Counter[str] = Counter()
+
+    def restore(self, command: Command) -> None:
+        self.pending[command.id] = command
+        self._pending_by_device[command.device] += 1
+
+    def permitted(
+        self, device_id: str, command: str | None, arguments: Mapping[str, Value]
+    ) -> dict[str, Value]:
+        device = self._whitelist.get(device_id)
+        if device is None:
+            raise RefusedError("not_allowed", f"the device {quote(device_id)} has been removed.")
+        faults: list[Fault] = []
+        permitted = permit(device, command, arguments, (), faults)
+        if faults:
+            raise RefusedError("not_allowed", " ".join(map(str, faults)))
+        return permitted
+
+    def send(
+        self, run: Run, device_id: str, name: str | None, arguments: dict[str, Value]
+    ) -> Command | None:
+        """Takes permitted arguments. Returns the command, if any hardware has to hear of it."""
+        device, cause = self._whitelist[device_id], run.as_cause()
+        effect = effect_of(device, name, arguments)
+        virtual = {key: value for key, value in effect.items() if device.is_virtual(key)}
+        real = {key: value for key, value in effect.items() if key not in virtual}
+        command = None
+        if not device.virtual and (real or not virtual):
+            if self._pending_by_device[device_id] >= MAX_PENDING_COMMANDS:
+                message = f"{quote(device_id)} has the limit of {MAX_PENDING_COMMANDS:,} commands"
+                raise RefusedError("too_many_commands", f"{message} waiting for it.")
+            if name is None and virtual:
+                arguments = {key: value for key, value in arguments.items() if key in real}
+            number = self._journal.next_number()
+            command_id = public_id(self._journal.memory.token, number)
+            command = Command(command_id, number, run.number, device_id, name, arguments)
+            run.pending[command_id] = command
+            self.restore(command)
+            self._journal.changes.commands.append(command)
+            if cause and real:
+                expect(self._devices.memory(device_id).expected, real, cause, self._journal.now)
+        if virtual:
+            self.virtual_reports.append(VirtualReport(device_id, virtual, cause))
+        return command
+
+    def settle(self, command_id: str) -> Command | None:
+        command = self.pending.pop(command_id, None)
+        if command is not None:
+            self._pending_by_device[command.device] -= 1
+            self._journal.changes.settled.append(command)
+        return command

@@ -1,0 +1,169 @@
+"""The values of a site's devices: how reports change them, and how silence does."""
+
+from collections.abc import Mapping
+
+from cuelight.engine.model.devices import ONLINE, Device
+from cuelight.engine.model.durations import Millis
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scalars import Value, normal_id
+from cuelight.engine.rules.scope import IDLE, Key, Moment, Values
+from cuelight.engine.schedule.timers import Timer
+from cuelight.engine.site.inputs import Report
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.memory import DeviceMemory, RowKind
+
+
+def _silence(device: Device, name: str) -> Millis | None:
+    """How long an attribute may go unheard."""
+    if name == ONLINE and device.offline_after:
+        return device.offline_after
+    return device.attributes[name].stale_after if name in device.attributes else None
+
+
+def _timer_key(device_id: str, name: str) -> str:
+    return f"silence/{device_id}/{name}"
+
+
+class Devices:
+    def __init__(self, journal: Journal) -> None:
+        self.values: Values = {}
+        self._journal = journal
+        self._memories: dict[str, DeviceMemory] = {}
+
+    def restore(self, device: Device, memory: DeviceMemory | None) -> None:
+        for name, attribute in device.attributes.items():
+            if attribute.momentary:
+                self.values[device.id, name] = IDLE
+        if memory is not None:
+            self._memories[device.id] = memory
+            for name, (value, _) in memory.values.items():
+                if name not in memory.stale:
+                    self.values[device.id, name] = value
+
+    def peek(self, device_id: str) -> DeviceMemory | None:
+        return self._memories.get(device_id)
+
+    def memory(self, device_id: str) -> DeviceMemory:
+        """The device's memory, marked as changed."""
+        memory = self._memories.get(device_id)
+        if memory is None:
+            memory = self._memories[device_id] = DeviceMemory()
+        self._journal.changes.rows[RowKind.DEVICE, device_id] = memory
+        return memory
+
+    def read(self, device: Device, memory: DeviceMemory, report: Report) -> dict[str, Value]:
+        """The values of a report that count, by their declared types."""
+        now = memory.seen_at = self._journal.memory.now
+        stamp = None if report.time is None else min(report.time, now)
+        values: dict[str, Value] = {}
+        for name, raw in report.values.items():
+            attribute = device.attributes.get(name) or device.attribute(name := normal_id(name))
+            if attribute is None:
+                memory.undeclared += 1
+            elif (value := attribute.read(raw)) is None:
+                memory.unreadable += 1
+                problem = f"{quote(raw)} is no {attribute.type} value for {quote(name)}."
+                memory.last_problem = problem, now
+            elif report.snapshot and attribute.momentary:
+                continue
+            elif stamp is None:
+                values[name] = value
+            elif stamp >= memory.stamps.get(name, stamp):
+                values[name] = value
+                memory.stamps[name] = stamp
+        values.setdefault(ONLINE, True)
+        return values
+
+    def store(
+        self, device: Device, memory: DeviceMemory, values: Mapping[str, Value], time: Instant
+    ) -> Moment:
+        moment = Moment()
+        for name, value in values.items():
+            key = (device.id, name)
+            old = self.values.get(key)
+            if old is IDLE:
+                moment.pressed[key] = value
+                moment.changed[key] = None
+                continue
+            if old is None:
+                moment.certainty_changed = True
+                moment.changed[key] = memory.values[name][0] if name in memory.values else None
+                if name in memory.stale:
+                    memory.stale.remove(name)
+            elif old != value:
+                moment.changed[key] = old
+            self.values[key] = value
+            memory.values[name] = value, time
+            if silence := _silence(device, name):
+                self._hear(device.id, memory, name, silence)
+        return moment
+
+    def _hear(self, device_id: str, memory: DeviceMemory, name: str, silence: Millis) -> None:
+        """A timer that is set already is left: it re-arms when it fires, not at each report."""
+        armed = name in memory.heard
+        now, number = memory.heard[name] = self._journal.now, self._journal.next_number()
+        if not armed:
+            self._journal.timers.set(Timer(now + silence, number, _timer_key(device_id, name)))
+
+    def wake(self, device: Device, name: str, timer: Timer) -> Moment:
+        memory = self.memory(device.id)
+        heard_at, number = memory.heard[name]
+        if number != timer.number:
+            due_at = heard_at + (_silence(device, name) or 0)
+            self._journal.timers.set(Timer(due_at, number, timer.key))
+            return Moment()
+        if name == ONLINE and device.offline_after:
+            moment = self.store(device, memory, {ONLINE: False}, self._journal.now)
+        else:
+            memory.stale.append(name)
+            del self.values[device.id, name]
+            moment = Moment({(device.id, name): memory.values[name][0]}, certainty_changed=True)
+        del memory.heard[name]
+        return moment
+
+    def redefine(self, old: Device | None, new: Device | None) -> list[Key]:
+        """Follows a device's creation, edit or removal. Returns the keys that may have changed."""
+        keys = [(old.id, name) for name in (*old.attributes, ONLINE)] if old else []
+        for key in keys:
+            self.values.pop(key, None)
+        if new is not None:
+            self._carry_over(new)
+        elif old is not None and (memory := self._memories.pop(old.id, None)) is not None:
+            self._journal.changes.rows[RowKind.DEVICE, old.id] = None
+            for name in memory.heard:
+                self._journal.timers.cancel(_timer_key(old.id, name))
+        return keys
+
+    def _carry_over(self, device: Device) -> None:
+        """Keeps what the new definition can still read, and starts what it adds."""
+        initial = {n: a.initial for n, a in device.attributes.items() if a.initial is not None}
+        if device.virtual:
+            initial.setdefault(ONLINE, True)
+        if not (initial or device.offline_after or device.id in self._memories):
+            self.restore(device, None)
+            return
+        memory, now = self.memory(device.id), self._journal.now
+        values = {name: (value, now) for name, value in initial.items()}
+        for name, (stored, time) in memory.values.items():
+            attribute = device.attribute(name)
+            if (
+                attribute
+                and not attribute.momentary
+                and (value := attribute.read(stored)) is not None
+            ):
+                values[name] = value, time
+        memory.values = values
+        memory.stamps = {name: at for name, at in memory.stamps.items() if device.attribute(name)}
+        memory.stale = [name for name in memory.stale if name in values and _silence(device, name)]
+        heard, memory.heard = memory.heard, {}
+        for name in heard:
+            self._journal.timers.cancel(_timer_key(device.id, name))
+        # A device that has never reported is silent too.
+        for name in (*values, ONLINE) if device.offline_after else values:
+            if (silence := _silence(device, name)) and name not in memory.stale:
+                last = heard.get(name) or (now, self._journal.next_number())
+                memory.heard[name] = last
+                timer = Timer(last[0] + silence, last[1], _timer_key(device.id, name))
+                self._journal.timers.set(timer)
+        self.restore(device, memory)

@@ -1,0 +1,83 @@
+"""Everything that can happen to a site."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.validation.definitions import Plan
+
+
+@dataclass(slots=True)
+class Report:
+    device: str
+    values: Mapping[str, Any]
+    time: Instant | None = None
+    snapshot: bool = False
+    context: dict[str, Any] | None = None
+
+
+@dataclass(slots=True)
+class Malformed:
+    """A device sent something that is no report."""
+
+    device: str
+    reason: str
+
+
+@dataclass(slots=True)
+class PostEvent:
+    name: str
+    data: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Wake:
+    """Fires the first timer. A driver applies one for each that is due, before other inputs."""
+
+
+@dataclass(slots=True)
+class Result:
+    """How a command's delivery ended."""
+
+    command_id: str
+    ok: bool
+    message: str | None = None
+
+
+@dataclass(slots=True)
+class RunByHand:
+    scene: str
+    data: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class SendByHand:
+    device: str
+    command: str | None
+    arguments: Mapping[str, Value]
+
+
+@dataclass(slots=True)
+class Switch:
+    scene: str
+    enabled: bool
+
+
+@dataclass(slots=True)
+class Cancel:
+    run: int
+
+
+@dataclass(slots=True)
+class Save:
+    plan: Plan
+    fire_if_true: bool = False
+    # A scenario's values by device: so since long before, which no hold has to wait out.
+    state: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+
+
+Input = (
+    Report | Malformed | PostEvent | Wake | Result | RunByHand | SendByHand | Switch | Cancel | Save
+)

@@ -1,0 +1,54 @@
+"""A site's clock and counter, and the list of what has changed since it was last stored."""
+
+from dataclasses import dataclass, field
+
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.limits import MAX_RECORDED_STEPS
+from cuelight.engine.schedule.timers import Timer, Timers
+from cuelight.engine.site.memory import Memory, RowKey, SceneMemory, SiteMemory
+from cuelight.engine.site.records import Command, Run, Step
+
+
+@dataclass(slots=True)
+class Changes:
+    """What a driver must store and then send. It holds live objects: encode it at once."""
+
+    # None deletes the row.
+    rows: dict[RowKey, Memory | None] = field(default_factory=dict)
+    timers: dict[str, Timer | None] = field(default_factory=dict)
+    runs: dict[int, Run] = field(default_factory=dict)
+    steps: list[tuple[Run, Step]] = field(default_factory=list)
+    commands: list[Command] = field(default_factory=list)
+    settled: list[Command] = field(default_factory=list)
+    # Scenes that were enabled, disabled or snoozed.
+    switched: dict[str, SceneMemory] = field(default_factory=dict)
+
+
+class Journal:
+    def __init__(self, memory: SiteMemory, timers: Timers) -> None:
+        self.memory = memory
+        self.timers = timers
+        self.changes = Changes()
+
+    @property
+    def now(self) -> Instant:
+        return self.memory.now
+
+    def next_number(self) -> int:
+        self.memory.last_number += 1
+        return self.memory.last_number
+
+    def set_timer(self, key: str, due_at: Instant) -> None:
+        self.timers.set(Timer(due_at, self.next_number(), key))
+
+    def touch(self, run: Run) -> None:
+        self.changes.runs[run.number] = run
+
+    def record(self, run: Run, step: Step) -> None:
+        run.steps.append(step)
+        self.changes.steps.append((run, step))
+        if len(run.steps) > MAX_RECORDED_STEPS:
+            del run.steps[0]
+            run.steps_omitted += 1
+        if step.status == "failed" and run.failure is None:
+            run.failure = step.message

@@ -1,0 +1,102 @@
+"""What a site remembers, in the form in which it is stored.
+
+Stored rows outlive releases: add fields with defaults, and never rename one.
+"""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.scope import Cause, Firing
+
+
+class RowKind(StrEnum):
+    SITE = "site"
+    DEVICE = "device"
+    SCENE = "scene"
+    RETIRED = "retired"
+
+
+RowKey = tuple[RowKind, str]
+
+
+class Memory(Struct, omit_defaults=True, gc=False):
+    pass
+
+
+class SiteMemory(Memory):
+    # Starts every id, so that a site which is deleted and made again repeats none.
+    token: str
+    now: Instant = 0
+    # One counter numbers runs, commands, timers and versions, and so orders them.
+    last_number: int = 0
+
+
+class Expected(Memory):
+    """An effect of a scene's command, which the device has yet to report."""
+
+    attribute: str
+    # None for a toggle, which any value matches.
+    value: Value | None
+    cause: Cause
+    until: Instant
+
+
+class DeviceMemory(Memory):
+    # The last readable value of each attribute, with its time. It is kept when it goes stale.
+    values: dict[str, tuple[Value, Instant]] = {}
+    seen_at: Instant | None = None
+    stale: list[str] = []
+    # The latest `time` that a report has stated for each attribute.
+    stamps: dict[str, Instant] = {}
+    # For attributes that silence changes: when each was last heard, and that moment's number.
+    heard: dict[str, tuple[Instant, int]] = {}
+    expected: list[Expected] = []
+    undeclared: int = 0
+    unreadable: int = 0
+    malformed: int = 0
+    last_problem: tuple[str, Instant] | None = None
+
+
+class WatchMemory(Memory):
+    # A trigger that has been true, and has not been false since.
+    spent: bool = False
+    marks: dict[str, Instant] = {}
+    # The report that started a trigger's hold.
+    origin: Firing | None = None
+
+
+class Skip(Memory):
+    """The scene's latest run, if that was skipped."""
+
+    run: int
+    at: Instant
+    code: str
+    message: str
+    count: int
+
+
+class SceneMemory(Memory):
+    # The order of creation.
+    position: int
+    version: int
+    # Names this version for runs. Unlike `version`, it is unique in the site for ever.
+    revision: int
+    enabled: bool = True
+    snoozed_until: Instant | None = None
+    started_at: Instant | None = None
+    skip: Skip | None = None
+    watches: dict[str, WatchMemory] = {}
+
+    @property
+    def active(self) -> bool:
+        return self.enabled and self.snoozed_until is None
+
+
+class RetiredMemory(Memory):
+    """A version that was replaced or deleted while a run was still on it."""
+
+    definition: str
+    watches: dict[str, WatchMemory] = {}

@@ -1,0 +1,113 @@
+"""A run as data: where it stands, and what it has done. Stored like `memory`."""
+
+from typing import Any, Literal
+
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.scope import Cause, Firing
+from cuelight.engine.site.memory import Memory
+
+RunStatus = Literal["running", "succeeded", "failed", "cancelled", "skipped"]
+StepStatus = Literal["waiting", "pending", "succeeded", "timed_out", "failed", "cancelled"]
+Part = Literal["then", "finally", "on_failure"]
+
+
+class Command(Memory):
+    """An order on its way to a device. Its id never changes."""
+
+    id: str
+    number: int
+    run: int
+    device: str
+    # None for a `set`.
+    command: str | None
+    arguments: dict[str, Value]
+
+
+class Step(Memory):
+    # A JSON pointer into the scene, or into `scene` if a `run` action led there.
+    path: str
+    at: Instant
+    # The action with its values resolved.
+    action: dict[str, Any]
+    status: StepStatus = "succeeded"
+    part: Part = "then"
+    scene: str | None = None
+    command_id: str | None = None
+    code: str | None = None
+    message: str | None = None
+    ended_at: Instant | None = None
+
+
+class Frame(Memory):
+    """A place in one list of actions. Pointers, unlike compiled addresses, outlive a release."""
+
+    revision: int
+    block: str
+    index: int = 0
+    # In a `repeat`, the laps that remain after this one.
+    laps: int = 0
+    # Set on the first frame of a scene that `run` has entered: its `trigger.data`.
+    data: dict[str, Any] | None = None
+
+
+class Strand(Memory):
+    """One line of execution. `on_failure` has its own, as it may wait while `then` does."""
+
+    part: Part
+    frames: list[Frame]
+    # The number of the moment at which it began to wait, on the action that its last frame is at.
+    paused: int = 0
+
+
+class Run(Memory):
+    number: int
+    # None for a command by hand.
+    scene: str | None
+    version: int | None
+    revision: int
+    trigger: Firing
+    started_at: Instant
+    status: RunStatus
+    code: str | None = None
+    message: str | None = None
+    ended_at: Instant | None = None
+    # Identical skips in a row share one record.
+    count: int = 1
+    steps: list[Step] = []
+    steps_omitted: int = 0
+
+    queued: bool = False
+    main: Strand | None = None
+    rescue: Strand | None = None
+    rescued: bool = False
+    pending: dict[str, Command] = {}
+    # The message of the first action that failed.
+    failure: str | None = None
+
+    @property
+    def chain(self) -> int:
+        return self.trigger.cause.chain if self.trigger.cause else self.number
+
+    @property
+    def is_open(self) -> bool:
+        """Whether anything may still happen to it."""
+        return bool(self.queued or self.main or self.rescue or self.pending)
+
+    def as_cause(self) -> Cause | None:
+        return None if self.scene is None else Cause(self.number, self.scene, self.chain)
+
+    def strands(self) -> list[Strand]:
+        return [strand for strand in (self.main, self.rescue) if strand]
+
+
+def order_data(command: str | None, arguments: dict[str, Any]) -> dict[str, Any]:
+    """An order in the keys of the scene format."""
+    if command is None:
+        return {"set": arguments}
+    return {"command": command, "with": arguments} if arguments else {"command": command}
+
+
+def public_id(token: str, number: int) -> str:
+    """The id of a run or a command outside its site."""
+    return f"{token}-{number}"

@@ -1,0 +1,211 @@
+"""The life of a run: its gates, its mode, its end, and its verdict."""
+
+from collections.abc import Mapping
+
+from cuelight.engine.model.durations import show_duration
+from cuelight.engine.model.limits import MAX_RUNS_PER_SCENE
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.model.words import describe
+from cuelight.engine.rules.scope import QUIET, Firing
+from cuelight.engine.site.actions import fail
+from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG
+from cuelight.engine.site.commands import RefusedError
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.memory import SceneMemory, Skip
+from cuelight.engine.site.records import Command, Run, Step, Strand
+from cuelight.engine.site.scenes import Scenes
+from cuelight.engine.site.strands import Strands
+from cuelight.engine.site.versions import Version
+
+BY_HAND = "manual"
+
+# A result code and its message.
+Reason = tuple[str, str]
+
+_EFFECTS = frozenset({"device", "log", "enable", "disable"})
+
+
+class Runs:
+    def __init__(self, journal: Journal, scenes: Scenes, strands: Strands) -> None:
+        self._journal, self._scenes, self._strands = journal, scenes, strands
+        self.open: dict[int, Run] = {}
+        # Each scene's runs that are in their `then` or queued for it, oldest first.
+        self._active: dict[str | None, list[Run]] = {}
+
+    def restore(self, run: Run) -> None:
+        """To be called in the order of their numbers."""
+        self.open[run.number] = run
+        if run.main or run.queued:
+            self._active.setdefault(run.scene, []).append(run)
+        for strand in run.strands():
+            if watch := self._strands.awaited(strand):
+                watch.waiters[strand.paused] = run, strand
+
+    def active(self, scene_id: str) -> list[Run]:
+        return self._active.get(scene_id, [])
+
+    def revisions_in_use(self) -> set[int]:
+        runs = self.open.values()
+        entered = {f.revision for run in runs for strand in run.strands() for f in strand.frames}
+        return entered | {run.revision for run in runs}
+
+    def blocked(self, version: Version, trigger: Firing) -> Reason | None:
+        """The first gate that would stop a start now."""
+        scene, memory = version.scene, self._scenes.memories[version.scene.id]
+        if trigger.kind != BY_HAND:
+            for watch in version.tests.get("/if", ()):
+                truth = self._strands.watches.truth(watch, QUIET, trigger)
+                if not truth:
+                    word = "unknown" if truth is None else "false"
+                    return f"condition_{word}", f"{describe(watch.rule.source)}: {word}."
+            started_at = memory.started_at
+            if scene.cooldown and started_at and self._journal.now < started_at + scene.cooldown:
+                return "cooldown", f"It started less than {show_duration(scene.cooldown)} ago."
+        waiting = len(self.active(scene.id))
+        if waiting and scene.mode == "single":
+            return "already_running", "An earlier run is waiting, and the mode is single."
+        if waiting >= MAX_RUNS_PER_SCENE and scene.mode != "restart":
+            return "too_many_runs", f"It has the limit of {MAX_RUNS_PER_SCENE} runs waiting."
+        if trigger.cause and self._strands.chains.exhausted(trigger.cause.chain):
+            return CHAIN_TOO_LONG, CHAIN_MESSAGE
+        return None
+
+    def start(self, version: Version, trigger: Firing) -> Run:
+        scene, now = version.scene, self._journal.now
+        memory = self._scenes.touch(scene.id)
+        number = self._journal.next_number()
+        run = Run(number, scene.id, memory.version, version.revision, trigger, now, "running")
+        if reason := self.blocked(version, trigger):
+            return self._skip(run, memory, reason)
+        memory.started_at, memory.skip = now, None
+        if scene.mode == "restart":
+            for earlier in self._active.pop(scene.id, ()):
+                self._cancel(earlier, ("restarted", "A new trigger replaced it."), replaced=True)
+        self.open[number] = run
+        self._journal.touch(run)
+        run.queued = True
+        self._active.setdefault(scene.id, []).append(run)
+        if scene.mode != "queued" or len(self._active[scene.id]) == 1:
+            self._begin(run)
+        return run
+
+    def send_by_hand(self, device: str, command: str | None, arguments: Mapping[str, Value]) -> Run:
+        """It gets a run of no scene, which holds its result."""
+        number, now = self._journal.next_number(), self._journal.now
+        run = self.open[number] = Run(number, None, None, 0, Firing(BY_HAND), now, "running")
+        step = Step("", now, {})
+        try:
+            self._strands.actions.send_to(run, step, device, command, arguments)
+        except RefusedError as error:
+            fail(step, error)
+        self._journal.record(run, step)
+        self._settle(run)
+        return run
+
+    def resume(self, run: Run, strand: Strand, *, timed_out: bool) -> None:
+        self._strands.resume(run, strand, timed_out=timed_out)
+        if strand is run.main:
+            self._advance(run)
+            self._begin_queued(run.scene)
+            return
+        if self._strands.advance(run, strand):
+            run.rescue = None
+        self._settle(run)
+
+    def deliver(self, command: Command, error: RefusedError | None) -> None:
+        """Takes in the result of a command."""
+        run = self.open[command.run]
+        del run.pending[command.id]
+        if error is not None:
+            run.failure = run.failure or str(error)
+        if step := next((step for step in run.steps if step.command_id == command.id), None):
+            step.status, step.ended_at = "succeeded", self._journal.now
+            if error is not None:
+                fail(step, error)
+        self._settle(run)
+
+    def cancel(self, runs: list[Run], reason: Reason) -> None:
+        for run in runs:
+            self._leave(run)
+            self._cancel(run, reason, replaced=False)
+        for run in runs:
+            self._begin_queued(run.scene)
+
+    def _skip(self, run: Run, memory: SceneMemory, reason: Reason) -> Run:
+        skip = memory.skip
+        if skip is None or (skip.code, skip.message) != reason:
+            skip = memory.skip = Skip(run.number, run.started_at, *reason, count=0)
+        skip.count += 1
+        run.status = "failed" if skip.code == CHAIN_TOO_LONG else "skipped"
+        run.code, run.message = reason
+        run.ended_at = run.started_at
+        run.number, run.started_at, run.count = skip.run, skip.at, skip.count
+        self._journal.touch(run)
+        return run
+
+    def _begin(self, run: Run) -> None:
+        run.queued, run.main = False, self._strands.new(run, "then")
+        self._advance(run)
+
+    def _begin_queued(self, scene_id: str | None) -> None:
+        while (runs := self._active.get(scene_id)) and runs[0].queued:
+            self._begin(runs[0])
+
+    def _advance(self, run: Run) -> None:
+        if run.main is None or self._strands.advance(run, run.main):
+            run.main = None
+            self._leave(run)
+            self._finally(run)
+        self._settle(run)
+
+    def _leave(self, run: Run) -> None:
+        others = [each for each in self._active.pop(run.scene, ()) if each is not run]
+        if others:
+            self._active[run.scene] = others
+
+    def _finally(self, run: Run) -> None:
+        if strand := self._strands.new(run, "finally"):
+            self._strands.advance(run, strand)
+
+    def _cancel(self, run: Run, reason: Reason, *, replaced: bool) -> None:
+        """A run that `restart` replaces skips its `finally`, and its `on_failure` goes on."""
+        run.status, (run.code, run.message), run.ended_at = "cancelled", reason, self._journal.now
+        main, run.main, run.queued = run.main, None, False
+        if main:
+            self._strands.release(run, main, "cancelled")
+        if run.rescue and not replaced:
+            self._strands.release(run, run.rescue, "cancelled")
+            run.rescue = None
+        if main and not replaced:
+            self._finally(run)
+        self._settle(run)
+
+    def _settle(self, run: Run) -> None:
+        """Answers a failure, and closes the run once nothing more can happen to it."""
+        self._journal.touch(run)
+        if run.failure is not None and not run.rescued:
+            run.rescued = True
+            strand = self._strands.new(run, "on_failure")
+            if strand and not self._strands.advance(run, strand):
+                run.rescue = strand
+        if run.is_open:
+            return
+        del self.open[run.number]
+        if run.status == "running":
+            _conclude(run)
+            run.ended_at = self._journal.now
+
+
+def _conclude(run: Run) -> None:
+    if run.failure is None:
+        run.status, run.code = "succeeded", run.code or "ok"
+        return
+    run.status, run.message = "failed", run.failure
+    if run.code != CHAIN_TOO_LONG:
+        some_worked = any(
+            step.status == "succeeded"
+            and step.part != "on_failure"
+            and _EFFECTS & step.action.keys()
+            for step in run.steps
+        )
+        run.code = "partial_failure" if some_worked else "action_failed"

@@ -1,0 +1,124 @@
+"""A site's scenes: the current version of each, and retired ones that runs are still on."""
+
+from collections.abc import Collection
+from copy import deepcopy
+
+from cuelight.engine.model.durations import Millis
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.rules.scope import Key
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.memory import RetiredMemory, RowKind, SceneMemory, WatchMemory
+from cuelight.engine.site.versions import Version, Watch
+from cuelight.engine.site.watches import Watches
+
+
+class Scenes:
+    def __init__(self, journal: Journal, watches: Watches) -> None:
+        self._journal, self._watches = journal, watches
+        self.memories: dict[str, SceneMemory] = {}
+        self.current: dict[str, Version] = {}
+        self.retired: dict[int, Version] = {}
+        self.by_revision: dict[int, Version] = {}
+
+    def restore(self, scene: Scene, memory: SceneMemory, long_held: Collection[Key] = ()) -> None:
+        self.memories[scene.id] = memory
+        version = Version(scene, memory.revision, (RowKind.SCENE, scene.id), memory)
+        self.current[scene.id] = version
+        self._install(version, long_held)
+
+    def restore_retired(self, revision: int, memory: RetiredMemory) -> None:
+        scene = Scene.model_validate_json(memory.definition)
+        version = Version(scene, revision, (RowKind.RETIRED, str(revision)), memory)
+        self.retired[revision] = version
+        self._install(version, ())
+
+    def save(self, scene: Scene, in_use: Collection[int], long_held: Collection[Key]) -> None:
+        """`in_use` holds the revisions that open runs are on."""
+        revision = self._journal.next_number()
+        old = self.current.get(scene.id)
+        if old is None:
+            memory = SceneMemory(position=revision, version=1, revision=revision)
+            holds = []
+        else:
+            memory = self.touch(scene.id)
+            memory.version, memory.revision, memory.skip = memory.version + 1, revision, None
+            holds = self._withdraw(old, in_use)
+        self.restore(scene, memory, long_held)
+        self.touch(scene.id)
+        self._cancel_unless(holds, self.current[scene.id].watches)
+
+    def remove(self, scene_id: str, in_use: Collection[int]) -> None:
+        self._cancel_unless(self._withdraw(self.current.pop(scene_id), in_use), ())
+        self._journal.timers.cancel(f"snooze/{scene_id}")
+        del self.memories[scene_id]
+        self._journal.changes.rows[RowKind.SCENE, scene_id] = None
+        self._journal.changes.switched.pop(scene_id, None)
+
+    def forget_retired(self, in_use: Collection[int]) -> None:
+        for revision in [revision for revision in self.retired if revision not in in_use]:
+            version = self.retired.pop(revision)
+            self._cancel_unless(self._withdraw(version, ()), ())
+            self._journal.changes.rows[version.row_key] = None
+
+    def switch(self, scene_id: str, enabled: bool) -> None:
+        """Either way, this ends a snooze."""
+        memory = self.touch(scene_id)
+        memory.enabled = enabled
+        self.snooze(scene_id, None)
+
+    def snooze(self, scene_id: str, length: Millis | None) -> None:
+        """A snooze lies beside `enabled`, so its end cannot undo a switch by hand."""
+        memory = self._journal.changes.switched[scene_id] = self.touch(scene_id)
+        if length is not None:
+            memory.snoozed_until = self._journal.now + length
+            self._journal.set_timer(f"snooze/{scene_id}", memory.snoozed_until)
+        elif memory.snoozed_until is not None:
+            memory.snoozed_until = None
+            self._journal.timers.cancel(f"snooze/{scene_id}")
+
+    def touch(self, scene_id: str) -> SceneMemory:
+        """The scene's memory, marked as changed."""
+        memory = self._journal.changes.rows[RowKind.SCENE, scene_id] = self.memories[scene_id]
+        return memory
+
+    def watch(self, kind: str, key: str, name: str) -> Watch | None:
+        version = self.current.get(key) if kind == RowKind.SCENE else self.retired.get(int(key))
+        return version.watches.get(name) if version else None
+
+    def _install(self, version: Version, long_held: Collection[Key]) -> None:
+        """Gives each watch the memory that is stored under its name, or starts it."""
+        self.by_revision[version.revision] = version
+        stored, version.row.watches = version.row.watches, {}
+        for name, watch in version.watches.items():
+            self._watches.add(watch)
+            if watch.remembers:
+                watch.memory = version.row.watches[name] = stored.get(name) or WatchMemory()
+                if name not in stored:
+                    self._watches.begin(watch, long_held)
+
+    def _withdraw(self, version: Version, in_use: Collection[int]) -> list[tuple[str, str]]:
+        """Stops following a version. Returns its running holds, as watch name and timer key."""
+        del self.by_revision[version.revision]
+        holds = []
+        for name, watch in version.watches.items():
+            self._watches.remove(watch)
+            holds += [(name, key) for key, _ in self._watches.running_holds(watch)]
+        if version.revision in in_use:
+            self._retire(version)
+        return holds
+
+    def _retire(self, version: Version) -> None:
+        """Runs go on with a copy of the memory, since the next version may take over the same."""
+        memory = RetiredMemory(version.scene.as_json(), deepcopy(version.row.watches))
+        self.restore_retired(version.revision, memory)
+        retired = self.retired[version.revision]
+        self._journal.changes.rows[retired.row_key] = memory
+        for name, watch in retired.watches.items():
+            watch.waiters = version.watches[name].waiters
+            for key, due_at in self._watches.running_holds(watch):
+                self._journal.set_timer(key, due_at)
+
+    def _cancel_unless(self, holds: list[tuple[str, str]], kept: Collection[str]) -> None:
+        for name, key in holds:
+            if name not in kept:
+                self._journal.timers.cancel(key)

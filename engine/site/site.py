@@ -1,0 +1,267 @@
+"""A site: `apply` takes one input and the time, and `take_changes` says what came of it.
+
+The server, the simulator and the tests all drive this class, so what was tried in virtual time
+is what will happen. A driver owes it three things: a `Wake` for each timer that is due before any
+other input, a `Result` for each command, and storage for the changes.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import assert_never
+
+from msgspec.json import decode
+
+from cuelight.engine.model.devices import ONLINE, Device
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.rules.scope import QUIET, Firing, Key, Moment
+from cuelight.engine.schedule.timers import Timers
+from cuelight.engine.site import inputs
+from cuelight.engine.site.actions import Actions
+from cuelight.engine.site.attribution import attribute
+from cuelight.engine.site.chains import Chains
+from cuelight.engine.site.commands import Commands, RefusedError, obey
+from cuelight.engine.site.devices import Devices
+from cuelight.engine.site.journal import Changes, Journal
+from cuelight.engine.site.memory import (
+    DeviceMemory,
+    RetiredMemory,
+    RowKind,
+    SceneMemory,
+    SiteMemory,
+)
+from cuelight.engine.site.records import Run, Strand
+from cuelight.engine.site.runs import BY_HAND, Runs
+from cuelight.engine.site.scenes import Scenes
+from cuelight.engine.site.strands import Strands, trigger_of
+from cuelight.engine.site.versions import Watch
+from cuelight.engine.site.watches import Watches
+from cuelight.engine.validation.definitions import Definition
+
+_SITE_ROW = (RowKind.SITE, "")
+
+
+class Site:
+    def __init__(self, definition: Definition, memory: SiteMemory, timers: Timers) -> None:
+        """An empty site. `restore` makes one from what was stored."""
+        self.definition, self.timers = definition, timers
+        self.journal = journal = Journal(memory, timers)
+        self.devices = Devices(journal)
+        self.watches = Watches(journal, self.devices.values)
+        self.scenes = Scenes(journal, self.watches)
+        self.commands = Commands(journal, definition.devices, self.devices)
+        self._chains = Chains()
+        actions = Actions(self.commands, self.scenes)
+        self._strands = Strands(
+            journal, self.devices.values, self.scenes, self.watches, actions, self._chains, QUIET
+        )
+        self.runs = Runs(journal, self.scenes, self._strands)
+
+    @classmethod
+    def restore(
+        cls,
+        definition: Definition,
+        rows: Mapping[tuple[str, str], bytes],
+        open_runs: Iterable[bytes],
+        timers: Timers,
+    ) -> "Site":
+        site = cls(definition, decode(rows[_SITE_ROW], type=SiteMemory), timers)
+        for device in definition.devices.values():
+            row = rows.get((RowKind.DEVICE, device.id))
+            site.devices.restore(device, decode(row, type=DeviceMemory) if row else None)
+        for scene in definition.scenes.values():
+            site.scenes.restore(scene, decode(rows[RowKind.SCENE, scene.id], type=SceneMemory))
+        for (kind, key), row in rows.items():
+            if kind == RowKind.RETIRED:
+                site.scenes.restore_retired(int(key), decode(row, type=RetiredMemory))
+        for run in sorted((decode(row, type=Run) for row in open_runs), key=lambda r: r.number):
+            site.runs.restore(run)
+            for command in run.pending.values():
+                site.commands.restore(command)
+        return site
+
+    def apply(self, event: inputs.Input, now: Instant) -> Run | None:
+        """Returns the run that an input by hand has made."""
+        memory = self.journal.memory
+        # Time never runs back, whatever the wall clock does.
+        if now > memory.now:
+            memory.now = now
+            self._chains.time_passed()
+        run = self._take(event)
+        reports = self.commands.virtual_reports
+        while reports:
+            report = reports.popleft()
+            # The edit that cancelled a run may have removed what its `finally` has set.
+            if (device := self.definition.devices.get(report.device)) is None:
+                continue
+            obeyed = obey(device, report.effect, self.devices.values)
+            moment = self.devices.store(device, self.devices.memory(device.id), obeyed, memory.now)
+            moment.cause = report.cause
+            self._react(moment)
+        return run
+
+    def take_changes(self) -> Changes:
+        if self.scenes.retired and self.journal.changes.runs:
+            self.scenes.forget_retired(self.runs.revisions_in_use())
+        changes, self.journal.changes = self.journal.changes, Changes()
+        changes.rows[_SITE_ROW] = self.journal.memory
+        changes.timers = self.timers.take_changes()
+        return changes
+
+    def _take(self, event: inputs.Input) -> Run | None:
+        match event:
+            case inputs.Report():
+                # A connector may still hold a report from a device that has just been removed.
+                if device := self.definition.devices.get(event.device):
+                    self._report(device, event)
+            case inputs.Result():
+                if command := self.commands.settle(event.command_id):
+                    message = event.message or "the device could not carry it out."
+                    error = None if event.ok else RefusedError("delivery_failed", message)
+                    self.runs.deliver(command, error)
+            case inputs.Wake():
+                self._wake()
+            case inputs.Malformed():
+                if event.device in self.definition.devices:
+                    memory = self.devices.memory(event.device)
+                    memory.malformed += 1
+                    memory.last_problem = event.reason, self.journal.now
+            case inputs.PostEvent():
+                self._react(Moment(event=event.name, data=event.data))
+            case inputs.RunByHand():
+                trigger = Firing(BY_HAND, data=event.data or None)
+                return self.runs.start(self.scenes.current[event.scene], trigger)
+            case inputs.SendByHand():
+                return self.runs.send_by_hand(event.device, event.command, event.arguments)
+            case inputs.Switch():
+                self._switch(event.scene, event.enabled)
+            case inputs.Cancel():
+                run = self.runs.open[event.run]
+                self.runs.cancel([run], ("cancelled", "It was cancelled by hand."))
+                return run
+            case inputs.Save():
+                self._save(event)
+            case _:
+                assert_never(event)
+        return None
+
+    def _report(self, device: Device, report: inputs.Report) -> None:
+        now, memory = self.journal.memory.now, self.devices.memory(device.id)
+        time = now if report.time is None else min(report.time, now)
+        values = self.devices.read(device, memory, report)
+        cause = attribute(memory.expected, device, values, now) if memory.expected else None
+        filled: Iterable[Watch] = ()
+        if report.snapshot:
+            known = self.devices.values
+            fills = {n: values.pop(n) for n in list(values) if (device.id, n) not in known}
+            filled = self._absorb(self.devices.store(device, memory, fills, time))
+        moment = self.devices.store(device, memory, values, time)
+        if moment.changed or filled:
+            moment.cause, moment.context = cause, report.context
+            self._react(moment, filled)
+
+    def _absorb(self, moment: Moment) -> list[Watch]:
+        """Follows a change without firing. Returns the watches with runs that may now resume."""
+        watches = list(self.watches.affected(moment))
+        for watch in watches:
+            self.watches.follow(watch, moment)
+            if watch.role == "when":
+                self.watches.fires(watch, moment)
+        return [watch for watch in watches if watch.waiters]
+
+    def _react(self, moment: Moment, also: Iterable[Watch] = ()) -> None:
+        """Chooses the scenes that fire, resumes the runs that waited, then starts the scenes."""
+        chosen: dict[str, Firing] = {}
+        resumed: dict[int, tuple[Run, Strand]] = {}
+        for watch in (*self.watches.affected(moment), *also):
+            if watch.remembering:
+                self.watches.follow(watch, moment)
+            if watch.role != "when":
+                for number, (run, strand) in watch.waiters.items():
+                    if watch.rule.truth(self.watches.scope(watch, moment, trigger_of(run, strand))):
+                        resumed[number] = run, strand
+            elif self.watches.fires(watch, moment):
+                scene_id = watch.version.scene.id
+                if scene_id not in chosen and self.scenes.memories[scene_id].active:
+                    chosen[scene_id] = self.watches.firing(watch, moment)
+        if not chosen and not resumed:
+            return
+        self._strands.moment = moment
+        for number in sorted(resumed):
+            self.runs.resume(*resumed[number], timed_out=False)
+        for scene_id, trigger in chosen.items():
+            self.runs.start(self.scenes.current[scene_id], trigger)
+        self._strands.moment = QUIET
+
+    def _wake(self) -> None:
+        timer = self.timers.first()
+        if timer is None:
+            return
+        self.timers.cancel(timer.key)
+        self.watches.timers_reached = max(self.watches.timers_reached, timer.due_at)
+        match timer.key.split("/"):
+            case ["run", number, part]:
+                run = self.runs.open[int(number)]
+                [strand] = [strand for strand in run.strands() if strand.part == part]
+                self.runs.resume(run, strand, timed_out=True)
+            case ["hold", kind, key, name, _]:
+                if watch := self.scenes.watch(kind, key, name):
+                    self._react(QUIET, [watch])
+            case ["silence", device_id, name]:
+                self._react(self.devices.wake(self.definition.devices[device_id], name, timer))
+            case ["snooze", scene_id]:
+                self.scenes.snooze(scene_id, None)
+            case _:
+                raise ValueError(f"no timer of the kind {timer.key}")
+
+    def _switch(self, scene_id: str, enabled: bool) -> None:
+        self.scenes.switch(scene_id, enabled)
+        if not enabled:
+            self._cancel_runs({scene_id}, "disabled")
+
+    def _cancel_runs(self, scene_ids: Collection[str], why: str) -> None:
+        runs = self.runs.open.values() if scene_ids else ()
+        waiting = [run for run in runs if run.scene in scene_ids and (run.queued or run.strands())]
+        self.runs.cancel(waiting, (f"scene_{why}", f"Its scene was {why}."))
+
+    def _save(self, save: inputs.Save) -> None:
+        plan, definition = save.plan, self.definition
+        removed = {scene_id for scene_id, scene in plan.scenes.items() if scene is None}
+        # First, while the devices that their `finally` commands are still there.
+        self._cancel_runs(removed, "deleted")
+        changed: list[Key] = []
+        for device_id, device in plan.devices.items():
+            changed += self.devices.redefine(definition.devices.get(device_id), device)
+        definition.adopt(plan)
+        for device_id, values in save.state.items():
+            self._report(definition.devices[device_id], inputs.Report(device_id, values))
+        long_held = {(d, name) for d, values in save.state.items() for name in (*values, ONLINE)}
+        waits = self._absorb(Moment(dict.fromkeys(changed), certainty_changed=True))
+        self._react(QUIET, waits)
+        in_use = self.runs.revisions_in_use()
+        for scene_id, scene in plan.scenes.items():
+            if scene is None:
+                self.scenes.remove(scene_id, in_use)
+            else:
+                self.scenes.save(scene, in_use, long_held)
+        memories = self.scenes.memories
+        switches = {name: on for name, on in plan.switches.items() if on != memories[name].enabled}
+        for scene_id, enabled in switches.items():
+            self.scenes.switch(scene_id, enabled)
+        self._cancel_runs({name for name, on in switches.items() if not on}, "disabled")
+        self._withdraw_commands(plan.devices)
+        for scene_id in plan.given.get("scenes", ()) if save.fire_if_true else ():
+            if (watch := self.true_trigger(scene_id)) and memories[scene_id].active:
+                self.runs.start(watch.version, self.watches.firing(watch, QUIET))
+
+    def _withdraw_commands(self, device_ids: Collection[str]) -> None:
+        """Fails the undelivered commands that an edit has taken off the whitelist."""
+        for command in list(self.commands.pending.values()) if device_ids else ():
+            try:
+                if command.device in device_ids:
+                    self.commands.permitted(command.device, command.command, command.arguments)
+            except RefusedError as error:
+                self.commands.settle(command.id)
+                self.runs.deliver(command, error)
+
+    def true_trigger(self, scene_id: str) -> Watch | None:
+        triggers = self.scenes.current[scene_id].tests.get("/when", ())
+        return next((w for w in triggers if w.rule.truth(self.watches.scope(w, QUIET))), None)

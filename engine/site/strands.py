@@ -1,0 +1,230 @@
+"""Stepping through actions.
+
+A strand is a stack of frames, each a place in one list of actions. `advance` performs actions
+until the stack is empty or one has to wait. The strand is then only data, with a timer or a place
+among a watch's waiters, and `resume` takes it past that action.
+"""
+
+from dataclasses import dataclass
+from typing import assert_never
+
+from msgspec import structs
+
+from cuelight.engine.model.actions import (
+    Action,
+    Branch,
+    Call,
+    Computed,
+    Delay,
+    Disable,
+    Enable,
+    Log,
+    Repeat,
+    Send,
+    Stop,
+    Wait,
+)
+from cuelight.engine.model.durations import Millis, read_duration, show_duration
+from cuelight.engine.model.limits import MAX_OPEN_BLOCKS
+from cuelight.engine.model.words import describe
+from cuelight.engine.rules.scope import QUIET, Firing, Moment, Scope, Truth, Values
+from cuelight.engine.site.actions import Actions, fail, require_scene, work_out
+from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, Chains
+from cuelight.engine.site.commands import RefusedError
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.records import Frame, Part, Run, Step, StepStatus, Strand
+from cuelight.engine.site.scenes import Scenes
+from cuelight.engine.site.versions import Watch
+from cuelight.engine.site.watches import Watches
+
+_TRUTHS = {True: "true", False: "false", None: "unknown"}
+
+
+def trigger_of(run: Run, strand: Strand) -> Firing:
+    """The run's trigger, with the data of the `run` action that the strand is inside."""
+    for frame in reversed(strand.frames):
+        if frame.data is not None:
+            return structs.replace(run.trigger, data=frame.data)
+    return run.trigger
+
+
+def _timer_key(run: Run, strand: Strand) -> str:
+    return f"run/{run.number}/{strand.part}"
+
+
+@dataclass(slots=True)
+class Strands:
+    journal: Journal
+    values: Values
+    scenes: Scenes
+    watches: Watches
+    actions: Actions
+    chains: Chains
+    # What is happening now. Actions can read the momentary values in it.
+    moment: Moment
+
+    def new(self, run: Run, part: Part) -> Strand | None:
+        """None if the scene has no such actions."""
+        version = self.scenes.by_revision.get(run.revision)
+        if version is None or f"/{part}" not in version.blocks:
+            return None
+        return Strand(part, [Frame(run.revision, f"/{part}")])
+
+    def advance(self, run: Run, strand: Strand) -> bool:
+        """Returns whether the strand has ended."""
+        frames = strand.frames
+        while frames and not strand.paused:
+            frame = frames[-1]
+            block = self._block(frame)
+            if frame.index >= len(block):
+                self._end_block(run, strand)
+            elif len(frames) <= MAX_OPEN_BLOCKS and self.chains.step(
+                run.chain, cleaning_up=strand.part != "then"
+            ):
+                self._perform(run, strand, block[frame.index])
+            else:
+                run.code, run.failure = CHAIN_TOO_LONG, CHAIN_MESSAGE
+                frames.clear()
+        return not frames
+
+    def resume(self, run: Run, strand: Strand, *, timed_out: bool) -> None:
+        frame = strand.frames[-1]
+        path, action = _path(frame), self._block(frame)[frame.index]
+        gave_up = timed_out and isinstance(action, Wait)
+        self.release(run, strand, "timed_out" if gave_up else "succeeded")
+        frame.index += 1
+        if gave_up:
+            strand.frames.append(Frame(frame.revision, f"{path}/else"))
+
+    def release(self, run: Run, strand: Strand, status: StepStatus) -> None:
+        """Ends the strand's wait."""
+        self.journal.timers.cancel(_timer_key(run, strand))
+        if watch := self.awaited(strand):
+            del watch.waiters[strand.paused]
+        strand.paused = 0
+        for step in reversed(run.steps):
+            if step.status == "waiting" and step.part == strand.part:
+                step.status, step.ended_at = status, self.journal.now
+                break
+
+    def awaited(self, strand: Strand) -> Watch | None:
+        """The watch of the `wait` that a paused strand is at. None at a delay."""
+        frame = strand.frames[-1]
+        watches = self.scenes.by_revision[frame.revision].tests.get(_path(frame))
+        return watches[0] if watches else None
+
+    def _block(self, frame: Frame) -> tuple[Action, ...]:
+        return self.scenes.by_revision[frame.revision].blocks.get(frame.block, ())
+
+    def _end_block(self, run: Run, strand: Strand) -> None:
+        frame = strand.frames[-1]
+        if frame.laps and self._test(run, strand, frame.block.removesuffix("/do")):
+            frame.index, frame.laps = 0, frame.laps - 1
+        else:
+            strand.frames.pop()
+
+    def _test(self, run: Run, strand: Strand, path: str) -> Truth:
+        watches = self.scenes.by_revision[strand.frames[-1].revision].tests.get(path, ())
+        truths = [self.watches.truth(watch, QUIET, trigger_of(run, strand)) for watch in watches]
+        return False if False in truths else None if None in truths else True
+
+    def _step(self, run: Run, strand: Strand) -> Step:
+        frame = strand.frames[-1]
+        step = Step(_path(frame), self.journal.now, {}, part=strand.part)
+        if frame.revision != run.revision:
+            step.scene = self.scenes.by_revision[frame.revision].scene.id
+        return step
+
+    def _perform(self, run: Run, strand: Strand, action: Action) -> None:
+        frame = strand.frames[-1]
+        scope = Scope(self.values, self.moment, trigger_of(run, strand))
+        for device in action.devices if isinstance(action, Send) else ("",):
+            step = self._step(run, strand)
+            try:
+                self._act(run, strand, action, device, step, scope)
+            except RefusedError as error:
+                step.action = step.action or action.as_data() | (
+                    {"device": device} if device else {}
+                )
+                fail(step, error)
+            self.journal.record(run, step)
+        if not strand.paused:
+            frame.index += 1
+
+    def _act(
+        self, run: Run, strand: Strand, action: Action, device: str, step: Step, scope: Scope
+    ) -> None:
+        revision = strand.frames[-1].revision
+        match action:
+            case Send():
+                self.actions.send(run, step, device, action, scope)
+            case Log():
+                self.actions.log(step, action, scope)
+            case Enable() | Disable():
+                self.actions.switch(step, action)
+            case Delay():
+                length = _length(action.delay, scope)
+                step.action = {"delay": show_duration(length)}
+                self._pause(run, strand, step, length)
+            case Wait():
+                self._wait(run, strand, action, step, scope)
+            case Branch():
+                truth = self._test(run, strand, step.path)
+                step.action = {"if": " and ".join(map(describe, action.if_))}
+                step.code = _TRUTHS[truth]
+                strand.frames.append(Frame(revision, f"{step.path}/{'then' if truth else 'else'}"))
+            case Repeat():
+                step.action = {"repeat": action.repeat}
+                if self._test(run, strand, step.path):
+                    strand.frames.append(Frame(revision, f"{step.path}/do", laps=action.repeat - 1))
+            case Stop():
+                step.action = action.as_data()
+                strand.frames.clear()
+                if strand.part == "then":
+                    run.code, run.message = "stopped", action.stop
+            case Call():
+                self._call(strand, action, step, scope)
+            case _:
+                assert_never(action)
+
+    def _wait(self, run: Run, strand: Strand, action: Wait, step: Step, scope: Scope) -> None:
+        step.action = {"wait": describe(action.wait)}
+        timeout = None if action.timeout is None else _length(action.timeout, scope)
+        if timeout is not None:
+            step.action["timeout"] = show_duration(timeout)
+        # Tested apart from the present moment: a press or an event has to be the next one.
+        if not self._test(run, strand, step.path):
+            self._pause(run, strand, step, timeout)
+
+    def _pause(self, run: Run, strand: Strand, step: Step, length: Millis | None) -> None:
+        if strand.part == "finally":
+            raise RefusedError("cannot_wait", "`finally` cannot wait.")
+        step.status, strand.paused = "waiting", self.journal.next_number()
+        if length is not None:
+            self.journal.set_timer(_timer_key(run, strand), self.journal.now + length)
+        if watch := self.awaited(strand):
+            watch.waiters[strand.paused] = run, strand
+
+    def _call(self, strand: Strand, action: Call, step: Step, scope: Scope) -> None:
+        data = {name: work_out(value, scope) for name, value in action.with_.items()}
+        step.action = {"run": action.run} | ({"with": data} if data else {})
+        require_scene(self.scenes, action.run)
+        # Blocks with nothing left are closed first, so a scene can run itself for ever.
+        frames, performed = strand.frames, 1
+        while frames and not frames[-1].laps:
+            if frames[-1].index + performed < len(self._block(frames[-1])):
+                break
+            frames.pop()
+            performed = 0
+        frames.append(Frame(self.scenes.current[action.run].revision, "/then", data=data))
+
+
+def _path(frame: Frame) -> str:
+    return f"{frame.block}/{frame.index}"
+
+
+def _length(given: Computed | Millis, scope: Scope) -> Millis:
+    try:
+        return read_duration(work_out(given, scope)) if isinstance(given, Computed) else given
+    except ValueError as error:
+        raise RefusedError("invalid_duration", str(error)) from None

@@ -1,0 +1,96 @@
+"""One version of a scene, compiled: its blocks of actions, and a watch for each condition."""
+
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Literal
+
+from cuelight.engine.model.actions import Action, Branch, Repeat, Wait, blocks_of
+from cuelight.engine.model.conditions import Trigger
+from cuelight.engine.model.faults import pointer
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.rules.nodes import Hold, Latch, Node, compile_condition
+from cuelight.engine.rules.scope import Key
+from cuelight.engine.site.memory import RetiredMemory, RowKey, SceneMemory, WatchMemory
+from cuelight.engine.site.records import Run, Strand
+
+Role = Literal["when", "if", "wait"]
+
+
+@dataclass(slots=True, eq=False)
+class Watch:
+    """A condition of a scene, with its memory."""
+
+    version: "Version"
+    role: Role
+    path: str
+    # Scenes in the order of their creation, then a scene's conditions in theirs.
+    rank: tuple[int, int]
+    # A digest of the condition, by which its memory is found again after an edit.
+    name: str
+    rule: Node
+    keys: tuple[Key, ...]
+    remembering: tuple[Hold | Latch, ...]
+    memory: WatchMemory = field(default_factory=WatchMemory)
+    # The strands that wait on it, by the number of their pause.
+    waiters: dict[int, tuple[Run, Strand]] = field(default_factory=dict)
+
+    @property
+    def remembers(self) -> bool:
+        return self.role == "when" or bool(self.remembering)
+
+    @property
+    def followed(self) -> bool:
+        """A plain `if` is only read when it is asked. Others see every change."""
+        return self.remembers or self.role == "wait"
+
+    def timer_key(self, slot: str) -> str:
+        kind, key = self.version.row_key
+        return f"hold/{kind}/{key}/{self.name}/{slot}"
+
+
+class Version:
+    __slots__ = ("_position", "blocks", "revision", "row", "row_key", "scene", "tests", "watches")
+
+    def __init__(
+        self, scene: Scene, revision: int, row_key: RowKey, row: SceneMemory | RetiredMemory
+    ) -> None:
+        self.scene, self.revision = scene, revision
+        # The stored row that holds the memory of its watches.
+        self.row_key, self.row = row_key, row
+        self._position = row.position if isinstance(row, SceneMemory) else revision
+        self.watches: dict[str, Watch] = {}
+        # Both by JSON pointer.
+        self.blocks: dict[str, tuple[Action, ...]] = {}
+        self.tests: dict[str, list[Watch]] = {}
+        if isinstance(row, SceneMemory):
+            self._watch("when", "/when", scene.when)
+            self._watch("if", "/if", scene.if_)
+        self.blocks |= {f"/{key}": block for key, block in scene.blocks().items() if block}
+        for path, action in scene.actions():
+            for key, block in blocks_of(action).items():
+                self.blocks[pointer((*path, key))] = block
+            match action:
+                case Wait():
+                    self._watch("wait", pointer(path), (action.wait,))
+                case Branch():
+                    self._watch("if", pointer(path), action.if_)
+                case Repeat():
+                    self._watch("if", pointer(path), action.while_)
+
+    def _watch(self, role: Role, path: str, conditions: tuple[Trigger, ...]) -> None:
+        for index, condition in enumerate(conditions):
+            content = condition.model_dump_json(exclude_defaults=True, exclude={"id"})
+            name = blake2b(f"{role} {content}".encode(), digest_size=8).hexdigest()
+            if name not in self.watches:
+                rule = compile_condition(condition)
+                self.watches[name] = Watch(
+                    version=self,
+                    role=role,
+                    path=f"{path}/{index}",
+                    rank=(self._position, len(self.watches)),
+                    name=name,
+                    rule=rule,
+                    keys=rule.keys(),
+                    remembering=tuple(n for n in rule.walk() if isinstance(n, Hold | Latch)),
+                )
+            self.tests.setdefault(path, []).append(self.watches[name])

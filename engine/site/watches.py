@@ -1,0 +1,146 @@
+"""Following conditions as values change: holds, latches, and the edge on which a trigger fires.
+
+A trigger fires when it turns true and is then spent until it has been false. Unknown does neither.
+Two things look false without counting as such, or true without lasting:
+
+- A hold whose clock is running is false to an `if`, but only its inner condition re-arms it.
+- A momentary attribute is true just during its event, so what is remembered is the trigger's
+  value once the event is over.
+"""
+
+from collections.abc import Collection, Iterable
+
+from msgspec import structs
+
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.rules.index import Index
+from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Posted
+from cuelight.engine.rules.scope import IDLE, QUIET, Firing, Key, Moment, Scope, Truth, Values
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.versions import Watch
+
+
+class Watches:
+    def __init__(self, journal: Journal, values: Values) -> None:
+        self._journal, self._values = journal, values
+        self._index: Index[Watch] = Index()
+        # The due time of the latest timer. A hold ripens by this and not by the clock, so that
+        # after downtime it does not pass before the reports that waited have been read.
+        self.timers_reached: Instant = 0
+
+    def add(self, watch: Watch) -> None:
+        if watch.followed:
+            self._index.add(watch, watch.rule)
+
+    def remove(self, watch: Watch) -> None:
+        if watch.followed:
+            self._index.remove(watch, watch.rule)
+
+    def begin(self, watch: Watch, long_held: Collection[Key]) -> None:
+        """Starts a new watch. What is true already does not fire."""
+        for node in watch.remembering if long_held else ():
+            known = [key for key in node.keys() if key in self._values]  # noqa: SIM118
+            if isinstance(node, Hold) and known and all(key in long_held for key in known):
+                watch.memory.marks[node.slot] = RIPE
+        self.follow(watch, QUIET)
+        if watch.role == "when":
+            self.fires(watch, QUIET)
+
+    def running_holds(self, watch: Watch) -> list[tuple[str, Instant]]:
+        """The key and due time of each of its timers."""
+        marks = watch.memory.marks.items()
+        return [(watch.timer_key(slot), mark) for slot, mark in marks if mark != RIPE]
+
+    def affected(self, moment: Moment) -> Iterable[Watch]:
+        found = {} if moment.event is None else self._index.of_event(moment.event)
+        for key, previous in moment.changed.items():
+            value = self._values.get(key)
+            if value is IDLE:
+                value = previous = moment.pressed.get(key)
+            self._index.collect(found, key, None if moment.certainty_changed else previous, value)
+        return found if len(found) < 2 else sorted(found, key=lambda watch: watch.rank)
+
+    def scope(self, watch: Watch, moment: Moment, trigger: Firing | None = None) -> Scope:
+        return Scope(self._values, moment, trigger, watch.memory.marks)
+
+    def truth(self, watch: Watch, moment: Moment, trigger: Firing | None) -> Truth:
+        # A hold that is due at this very instant has passed, though its timer is yet to fire.
+        self.follow(watch, QUIET)
+        return watch.rule.truth(self.scope(watch, moment, trigger))
+
+    def follow(self, watch: Watch, moment: Moment) -> None:
+        """Brings holds and latches up to date, inner ones first."""
+        marks = watch.memory.marks
+        for node in watch.remembering:
+            old = marks.get(node.slot)
+            new = node.follow(self.scope(watch, QUIET), self._journal.now)
+            if new is not None and new <= self.timers_reached:
+                new = RIPE
+            if new == old:
+                continue
+            self._touch(watch)
+            if new is None:
+                del marks[node.slot]
+                if old != RIPE:
+                    self._journal.timers.cancel(watch.timer_key(node.slot))
+                continue
+            marks[node.slot] = new
+            if new != RIPE:
+                self._journal.set_timer(watch.timer_key(node.slot), new)
+                if watch.role == "when":
+                    watch.memory.origin = self._origin(watch, moment, node.keys())
+
+    def fires(self, watch: Watch, moment: Moment) -> bool:
+        rule, memory = watch.rule, watch.memory
+        scope = Scope(self._values, moment, None, memory.marks)
+        truth = rule.truth(scope)
+        if isinstance(rule, Changed | Posted):
+            return truth is True
+        fires = truth is True and not memory.spent
+        if moment.pressed:
+            if truth and memory.spent:
+                fires = any(self._passing(watch, scope, moment.pressed))
+            scope.moment = QUIET
+            truth = rule.truth(scope)
+        if truth is False and memory.spent and watch.remembering:
+            scope.unripe = None
+            truth = rule.truth(scope)
+        if truth is not None and truth != memory.spent:
+            memory.spent = truth
+            self._touch(watch)
+        return fires
+
+    def firing(self, watch: Watch, moment: Moment) -> Firing:
+        """What a run that this trigger starts now sees as `trigger`."""
+        if moment.event is not None:
+            firing = Firing("event", event=moment.event, data=moment.data)
+        elif moment.changed or watch.memory.origin is None:
+            firing = self._origin(watch, moment, watch.keys)
+        else:
+            firing = structs.replace(watch.memory.origin, kind="hold")
+        if firing.device is not None and firing.attribute is not None:
+            firing.value = self.scope(watch, moment).value((firing.device, firing.attribute))
+        firing.id, firing.path = watch.rule.source.id, watch.path
+        return firing
+
+    def _origin(self, watch: Watch, moment: Moment, keys: tuple[Key, ...]) -> Firing:
+        """The attribute to name: one that has changed, and of several, one that passes."""
+        changed = [key for key in keys if key in moment.changed]
+        if len(changed) > 1:
+            changed = [*self._passing(watch, self.scope(watch, moment), changed), *changed]
+        firing = Firing("report", context=moment.context, cause=moment.cause)
+        if named := changed or keys:
+            firing.device, firing.attribute = named[0]
+            firing.previous = moment.changed.get(named[0])
+        return firing
+
+    @staticmethod
+    def _passing(watch: Watch, scope: Scope, keys: Collection[Key]) -> list[Key]:
+        """Those of the keys that a true leaf reads."""
+        nodes = watch.rule.walk()
+        return [
+            key for node in nodes for key in node.own_keys() if key in keys and node.truth(scope)
+        ]
+
+    def _touch(self, watch: Watch) -> None:
+        self._journal.changes.rows[watch.version.row_key] = watch.version.row
