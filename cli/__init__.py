@@ -1,0 +1,7 @@
+"""The command line. Each command imports what it needs when it runs, so `--help` is quick."""
+
+from cuelight.cli.commands import app
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,3 @@
+from cuelight.cli import main
+
+main()

@@ -1,0 +1,49 @@
+"""`cuelight check`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import typer
+
+from cuelight.cli.files import InvalidFileError, load_site
+from cuelight.cli.terminal import EXIT_INVALID, Terminal, stop
+from cuelight.engine.model.sites import Settings
+from cuelight.engine.model.words import count, describe
+from cuelight.engine.schedule.timers import Timers
+from cuelight.engine.site.explanations import findings_of
+from cuelight.engine.site.inputs import Save
+from cuelight.engine.site.memory import SiteMemory
+from cuelight.engine.site.site import Site
+from cuelight.engine.validation.definitions import Definition
+
+# Beyond this, a list of the scenes would bury the verdict.
+_MOST_SCENES_LISTED = 30
+
+
+def check(path: Path, *, as_json: bool) -> None:
+    try:
+        plan = load_site(path)
+    except InvalidFileError as error:
+        if not as_json:
+            stop(f"{error}\n{count(len(error.faults), 'fault')}.", EXIT_INVALID)
+        print(json.dumps({"findings": [], "errors": [each.as_data() for each in error.faults]}))
+        raise typer.Exit(EXIT_INVALID) from None
+    site = Site(Definition(Settings()), SiteMemory("check"), Timers())
+    site.apply(Save(plan), 0)
+    definition = site.definition
+    findings = [each for scene_id in definition.scenes for each in findings_of(site, scene_id)]
+    if as_json:
+        print(json.dumps({"findings": [asdict(each) for each in findings]}))
+        return
+    terminal = Terminal()
+    scenes = definition.scenes.values() if len(definition.scenes) <= _MOST_SCENES_LISTED else ()
+    width = max((len(scene.id) for scene in scenes), default=0)
+    for scene in scenes:
+        when = f"when {' or '.join(map(describe, scene.when))}" if scene.when else "by hand"
+        gates = f", if {' and '.join(map(describe, scene.if_))}" if scene.if_ else ""
+        terminal.line("  ", (scene.id.ljust(width), "bold"), f"  {when}{gates}")
+    for finding in findings:
+        terminal.line((f"{finding.severity}: ", "yellow"), finding.message)
+    sizes = f"{count(len(definition.devices), 'device')}, {count(len(definition.scenes), 'scene')}"
+    terminal.line(("✓ ", "green"), f"{path} is valid: site {definition.settings.id}, {sizes}.")

@@ -1,0 +1,54 @@
+"""Site files and scenarios on disk, and their faults as `file:line: place: message`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cuelight.engine.model.faults import Fault, InvalidError, invalid
+from cuelight.engine.simulation.stories import Story, read_story
+from cuelight.engine.validation.definitions import Plan
+from cuelight.engine.validation.plans import plan_new_site
+from cuelight.engine.validation.sources import Source, read_source, size_limit
+
+
+class InvalidFileError(Exception):
+    def __init__(self, path: Path, faults: list[Fault]) -> None:
+        self.path, self.faults = path, faults
+        lines = (f"{path}{f':{fault.line}' if fault.line else ''}: {fault}" for fault in faults)
+        super().__init__("\n".join(lines))
+
+
+def is_json(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def read_bytes(path: Path) -> bytes:
+    """Reads one byte past the limit at most, which is enough to refuse the file."""
+    try:
+        with path.open("rb") as file:
+            return file.read(size_limit(is_json(path)) + 1)
+    except OSError as error:
+        raise InvalidFileError(path, invalid(f"{error.strerror}.").faults) from None
+
+
+@contextmanager
+def reading(path: Path, content: bytes | None = None) -> Iterator[Source]:
+    """Faults raised inside are about this file."""
+    try:
+        source = read_source(content or read_bytes(path), is_json=is_json(path))
+        if source.data is None:
+            raise invalid("the file is empty.")
+        with source.placing_faults():
+            yield source
+    except InvalidError as error:
+        raise InvalidFileError(path, error.faults) from None
+
+
+def load_site(path: Path) -> Plan:
+    with reading(path) as source:
+        return plan_new_site(source.data)
+
+
+def load_story(path: Path) -> Story:
+    with reading(path) as source:
+        return read_story(source.data, lambda used: load_site(path.parent / used))

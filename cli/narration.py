@@ -1,0 +1,39 @@
+"""Runs and their steps as lines for a person."""
+
+from cuelight.cli.terminal import Piece
+from cuelight.engine.model.scalars import show
+from cuelight.engine.model.words import describe_action, pairs
+from cuelight.engine.rules.scope import Firing
+from cuelight.engine.site.records import Run, Step
+
+
+def describe_trigger(trigger: Firing) -> str:
+    if trigger.event is not None:
+        return f"event {trigger.event}" + (f" with {pairs(trigger.data)}" if trigger.data else "")
+    if trigger.device is None:
+        return "run by hand" if trigger.path is None else "its trigger is true"
+    value = "unknown" if trigger.value is None else show(trigger.value)
+    text = f"{trigger.device} {trigger.attribute} {'stayed at' if trigger.kind == 'hold' else 'is'}"
+    return f"{text} {value}" + (f" (by {trigger.cause.scene})" if trigger.cause else "")
+
+
+def start_line(run: Run) -> list[Piece]:
+    trigger = describe_trigger(run.trigger)
+    if run.status != "skipped":
+        return [(f"▶ {trigger}", "cyan")]
+    times = f" {run.count} times" if run.count > 1 else ""
+    return [(f"· {trigger}; skipped{times}. {run.message}", "dim")]
+
+
+def step_line(step: Step) -> list[Piece]:
+    text = describe_action(step.action)
+    if step.status == "failed":
+        return [("  ✗ ", "red"), text, (f": {step.message}", "red")]
+    if "device" in step.action or "log" in step.action:
+        return [("  → ", "green"), (text, "bold")]
+    return ["    ", (f"{text}: {step.code}" if step.code else text, "dim")]
+
+
+def end_line(run: Run) -> list[Piece]:
+    """For a run that was cancelled or has failed."""
+    return [(f"  ■ {run.status}. {run.message}", "red" if run.status == "failed" else "yellow")]

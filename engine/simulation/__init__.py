@@ -1,0 +1,1 @@
+"""Scenarios, played in virtual time by the core that runs the server."""

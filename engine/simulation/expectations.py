@@ -1,0 +1,73 @@
+"""What a story sent, set against what it should have."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scalars import as_boolean, as_number, show
+from cuelight.engine.model.scenarios import Expectation
+from cuelight.engine.simulation.player import Line
+
+Wanted = tuple[Instant | None, Expectation]
+
+# How far ahead either list is searched for the next pair, after a difference.
+_LOOKAHEAD = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A match has both; a missing action has no `sent`, and a surplus one no `wanted`."""
+
+    wanted: Wanted | None
+    sent: Line | None
+
+    @property
+    def matches(self) -> bool:
+        return self.wanted is not None and self.sent is not None
+
+
+def compare(wanted: list[Wanted], sent: list[Line]) -> list[Row]:
+    """Both lists in order, paired up, so that one difference shows as one."""
+    rows: list[Row] = []
+    w = s = 0
+    while w < len(wanted) and s < len(sent):
+        skips = ((i, total - i) for total in range(_LOOKAHEAD) for i in range(total + 1))
+        pair = next(
+            (
+                (w + i, s + j)
+                for i, j in skips
+                if w + i < len(wanted) and s + j < len(sent) and _fits(wanted[w + i], sent[s + j])
+            ),
+            None,
+        )
+        next_w, next_s = pair or (w + 1, s + 1)
+        rows += [Row(each, None) for each in wanted[w:next_w]]
+        rows += [Row(None, each) for each in sent[s:next_s]]
+        w, s = next_w, next_s
+        if pair:
+            rows.append(Row(wanted[w], sent[s]))
+            w, s = w + 1, s + 1
+    return rows + [Row(each, None) for each in wanted[w:]] + [Row(None, each) for each in sent[s:]]
+
+
+def keys_of(expectation: Expectation) -> dict[str, Any]:
+    return {k: v for k, v in expectation.as_data().items() if k not in ("at", "within")}
+
+
+def _fits(wanted: Wanted, line: Line) -> bool:
+    at, expectation = wanted
+    if at is not None and abs(line.at - at) > expectation.within:
+        return False
+    sent: dict[str, Any] = {"scene": line.scene, "with": {}} | line.action
+    return all(
+        key in sent and _same(value, sent[key]) for key, value in keys_of(expectation).items()
+    )
+
+
+def _same(wanted: Any, sent: Any) -> bool:
+    """What was sent has its declared type, and what is wanted is read by that."""
+    if isinstance(sent, dict):
+        return wanted.keys() == sent.keys() and all(_same(wanted[k], sent[k]) for k in sent)
+    if isinstance(sent, bool):
+        return as_boolean(wanted) is sent
+    return bool(sent == (show(wanted) if isinstance(sent, str) else as_number(wanted)))

@@ -1,0 +1,168 @@
+"""Plays a story: the clock jumps from one input to the next, and devices obey."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.json import encode
+
+from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.limits import MAX_CHAIN_STEPS
+from cuelight.engine.model.sites import Settings
+from cuelight.engine.rules.scope import Values
+from cuelight.engine.schedule.timers import Timer, Timers
+from cuelight.engine.simulation.stories import Downtime, Story
+from cuelight.engine.site import inputs
+from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG
+from cuelight.engine.site.commands import Effect, effect_of, obey
+from cuelight.engine.site.journal import Changes
+from cuelight.engine.site.memory import SiteMemory
+from cuelight.engine.site.records import Run, Step
+from cuelight.engine.site.site import Site
+from cuelight.engine.validation.definitions import Definition
+
+# Slow devices spread a loop over time, so no one instant shows it, yet its reports pile up.
+_MOST_REPORTS_IN_FLIGHT = 10 * MAX_CHAIN_STEPS
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """An action that was sent to a device or to the log."""
+
+    at: Instant
+    scene: str | None
+    action: dict[str, Any]
+
+
+@dataclass(slots=True)
+class Playback:
+    lines: list[Line] = field(default_factory=list)
+    # Every run by its number, and every step in the order in which it was taken.
+    runs: dict[int, Run] = field(default_factory=dict)
+    steps: list[tuple[Run, Step]] = field(default_factory=list)
+    downtimes: list[tuple[Instant, Instant]] = field(default_factory=list)
+    # When and why the story had to be stopped, if it never went quiet.
+    stopped: tuple[Instant, str] | None = None
+
+
+@dataclass(slots=True)
+class _Shelf:
+    """What a database would hold, which is all that outlasts a `down`."""
+
+    rows: dict[tuple[str, str], bytes] = field(default_factory=dict)
+    open_runs: dict[int, bytes] = field(default_factory=dict)
+    timers: dict[str, Timer] = field(default_factory=dict)
+
+    def commit(self, changes: Changes) -> None:
+        for key, row in changes.rows.items():
+            _put(self.rows, key, None if row is None else encode(row))
+        for number, run in changes.runs.items():
+            _put(self.open_runs, number, encode(run) if run.is_open else None)
+        for name, timer in changes.timers.items():
+            _put(self.timers, name, timer)
+
+    def restore(self, site: Definition) -> Site:
+        definition = Definition.from_stored(
+            site.settings.as_json(),
+            *((item.as_json() for item in items.values()) for items in site.parts().values()),
+        )
+        timers = Timers()
+        timers.load(self.timers.values(), NEVER)
+        return Site.restore(definition, self.rows, self.open_runs.values(), timers)
+
+
+def _put(items: dict[Any, Any], key: object, item: object) -> None:
+    if item is None:
+        items.pop(key, None)
+    else:
+        items[key] = item
+
+
+def play(story: Story) -> Playback:
+    return _Player(story).play()
+
+
+class _Player:
+    def __init__(self, story: Story) -> None:
+        self._story = story
+        self._site = Site(Definition(Settings()), SiteMemory("sim"), Timers())
+        self._shelf = _Shelf()
+        self._playback = Playback()
+        self._now = self._back_at = story.start
+        # What the hardware holds, and the commands that it has yet to obey.
+        self._hardware: Values = {}
+        self._obeying: deque[tuple[Instant, str, Effect]] = deque()
+
+    def play(self) -> Playback:
+        story = self._story
+        self._apply(inputs.Save(story.plan, state=story.state))
+        self._hardware = dict(self._site.devices.values)
+        for at, step in story.steps:
+            if at > story.until:
+                break
+            self._run_until(at)
+            if self._playback.stopped:
+                break
+            if isinstance(step, Downtime):
+                self._back_at = max(self._back_at, at + step.length)
+                self._playback.downtimes.append((at, at + step.length))
+                self._site = self._shelf.restore(self._site.definition)
+            elif isinstance(step, inputs.Report):
+                self._report(step)
+            elif isinstance(step, inputs.PostEvent):
+                self._deliver(step)
+            else:
+                # Whoever edits or runs a scene does so when the server answers again.
+                self._run_until(max(at, self._back_at))
+                if self._now <= story.until:
+                    self._apply(step)
+        self._run_until(story.until)
+        return self._playback
+
+    def _run_until(self, end: Instant) -> None:
+        while not self._playback.stopped:
+            timer_at = max(self._site.timers.next_due_at, self._back_at, self._now)
+            report_at = self._obeying[0][0] if self._obeying else NEVER
+            if min(timer_at, report_at) > min(end, self._story.until):
+                break
+            self._now = min(timer_at, report_at)
+            # A report that takes no time belongs to the input that caused it, ahead of any timer.
+            if report_at < timer_at or (report_at == timer_at and not self._story.lag):
+                _, device_id, effect = self._obeying.popleft()
+                values = obey(self._site.definition.devices[device_id], effect, self._hardware)
+                self._report(inputs.Report(device_id, values))
+            else:
+                self._apply(inputs.Wake())
+        self._now = max(self._now, end)
+
+    def _report(self, report: inputs.Report) -> None:
+        device = self._site.definition.devices[report.device]
+        for name, raw in report.values.items():
+            if (declared := device.attribute(name)) and (value := declared.read(raw)) is not None:
+                self._hardware[device.id, name] = value
+        self._deliver(report)
+
+    def _deliver(self, event: inputs.Input) -> None:
+        if self._now >= self._back_at:
+            self._apply(event)
+
+    def _apply(self, event: inputs.Input) -> None:
+        site, playback, lag = self._site, self._playback, self._story.lag
+        site.apply(event, self._now)
+        for command in list(site.journal.changes.commands):
+            site.apply(inputs.Result(command.id, ok=True), self._now)
+            device = site.definition.devices[command.device]
+            effect = effect_of(device, command.command, command.arguments)
+            real = {name: value for name, value in effect.items() if not device.is_virtual(name)}
+            if lag is not None and real:
+                self._obeying.append((self._now + lag, device.id, real))
+        changes = site.take_changes()
+        self._shelf.commit(changes)
+        playback.runs |= changes.runs
+        playback.steps += changes.steps
+        for run, step in changes.steps:
+            if step.status != "failed" and not {"device", "log"}.isdisjoint(step.action):
+                playback.lines.append(Line(step.at, run.scene, step.action))
+        overran = any(run.code == CHAIN_TOO_LONG for run in changes.runs.values())
+        if overran or len(self._obeying) > _MOST_REPORTS_IN_FLIGHT:
+            playback.stopped = self._now, CHAIN_MESSAGE

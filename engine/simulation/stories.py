@@ -1,0 +1,151 @@
+"""A scenario, checked against its site and put on a timeline."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+from typing import Any
+
+from cuelight.engine.model import scenarios
+from cuelight.engine.model.durations import Millis
+from cuelight.engine.model.faults import Fault, InvalidError, Path, invalid
+from cuelight.engine.model.instants import Instant, to_instant
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.model.scenarios import Expectation, Scenario
+from cuelight.engine.model.sites import Document
+from cuelight.engine.site import inputs
+from cuelight.engine.validation.catalog import Catalog
+from cuelight.engine.validation.definitions import Definition, Plan
+from cuelight.engine.validation.noting import noting
+from cuelight.engine.validation.plans import Edit, InUseError, make_plan, plan_new_site
+from cuelight.engine.validation.shapes import read_shape
+
+
+@dataclass(frozen=True, slots=True)
+class Downtime:
+    length: Millis
+
+
+@dataclass(frozen=True, slots=True)
+class Story:
+    name: str | None
+    plan: Plan
+    zone: tzinfo
+    start: Instant
+    until: Instant
+    state: dict[str, dict[str, Value]]
+    # In the order of their times.
+    steps: list[tuple[Instant, inputs.Input | Downtime]]
+    # How long devices take to report a command's effect. None if they do not.
+    lag: Millis | None
+    expected: list[tuple[Instant | None, Expectation]] | None
+
+
+def read_story(raw: Any, read_used: Callable[[str], Plan]) -> Story:
+    """`read_used` reads the site file that `use` names. Raises InvalidError."""
+    faults: list[Fault] = []
+    scenario = read_shape(Scenario, raw, (), faults)
+    given = raw if isinstance(raw, dict) else {}
+    inline = {key: given[key] for key in Document.wire_keys() if key in given}
+    try:
+        if given.get("use") is None:
+            plan = plan_new_site(inline)
+        elif inline.keys() - {"format"}:
+            raise invalid("give either `use` or the site itself, not both.", "use")
+        elif scenario is not None and scenario.use is not None:
+            plan = read_used(scenario.use)
+    except InvalidError as error:
+        faults += error.faults
+    if scenario is None or faults:
+        raise InvalidError(faults)
+    return _Reader(scenario, plan).story()
+
+
+class _Reader:
+    def __init__(self, scenario: Scenario, plan: Plan) -> None:
+        self._scenario, self._plan = scenario, plan
+        self._faults: list[Fault] = []
+        # The site as it is at each step, which a `save` changes.
+        self._site = Definition.of(plan)
+        self._catalog = Catalog(self._site.devices, self._site.scenes)
+        self._zone = self._site.settings.zone
+        self._start = to_instant(scenario.start, self._zone)
+
+    def story(self) -> Story:
+        scenario = self._scenario
+        until = self._after_start(scenario.until, ("until",))
+        times = [self._after_start(s.at, ("steps", i, "at")) for i, s in enumerate(scenario.steps)]
+        steps: list[tuple[Instant, inputs.Input | Downtime]] = []
+        for index in sorted(range(len(times)), key=times.__getitem__):
+            if (step := self._step(scenario.steps[index], ("steps", index))) is not None:
+                steps.append((times[index], step))
+        state = self._state()
+        if self._faults:
+            raise InvalidError(self._faults)
+        expected = [(None if e.at is None else self._time(e.at), e) for e in scenario.expect or ()]
+        return Story(
+            name=scenario.name,
+            plan=self._plan,
+            zone=self._zone,
+            start=self._start,
+            until=until,
+            state=state,
+            steps=steps,
+            lag=scenario.lag if scenario.obey else None,
+            expected=None if scenario.expect is None else expected,
+        )
+
+    def _time(self, time: Millis | datetime) -> Instant:
+        return to_instant(time, self._zone) if isinstance(time, datetime) else self._start + time
+
+    def _after_start(self, time: Millis | datetime, path: Path) -> Instant:
+        if self._time(time) < self._start:
+            self._faults.append(Fault(path, "this is before the start."))
+        return self._time(time)
+
+    def _state(self) -> dict[str, dict[str, Value]]:
+        state: dict[str, dict[str, Value]] = {}
+        for device_id, values in self._scenario.state.items():
+            with noting(self._faults, ("state", device_id)):
+                state[self._catalog.device(device_id).id] = {}
+            for name, value in values.items() if device_id in state else ():
+                with noting(self._faults, ("state", device_id, name)):
+                    attribute = self._catalog.attribute(device_id, name)
+                    state[device_id][name] = attribute.require(value)
+        return state
+
+    def _step(self, step: scenarios.Step, path: Path) -> inputs.Input | Downtime | None:
+        match step:
+            case scenarios.ReportStep():
+                with noting(self._faults, (*path, "device")):
+                    self._catalog.device(step.device)
+                time = None if step.time is None else self._time(step.time)
+                return inputs.Report(step.device, step.report, time, step.snapshot)
+            case scenarios.EventStep():
+                return inputs.PostEvent(step.event, step.data)
+            case scenarios.RunStep():
+                return inputs.RunByHand(self._scene(step.run, (*path, "run")), step.data)
+            case scenarios.EnableStep():
+                return inputs.Switch(self._scene(step.enable, (*path, "enable")), True)
+            case scenarios.DisableStep():
+                return inputs.Switch(self._scene(step.disable, (*path, "disable")), False)
+            case scenarios.SaveStep():
+                return self._save(step.save, (*path, "save"))
+            case scenarios.DownStep():
+                return Downtime(step.down)
+
+    def _scene(self, scene_id: str, path: Path) -> str:
+        with noting(self._faults, path):
+            self._catalog.require_scene(scene_id)
+        return scene_id
+
+    def _save(self, raw: Any, path: Path) -> inputs.Save | None:
+        try:
+            plan = make_plan(self._site, Edit(parts={"scenes": [(path, raw)]}))
+        except InvalidError as error:
+            self._faults += error.faults
+        except InUseError as error:
+            self._faults.append(Fault(path, str(error)))
+        else:
+            self._site.adopt(plan)
+            return inputs.Save(plan)
+        return None
