@@ -1,0 +1,1 @@
+"""The outside world. A connector never sees the store."""

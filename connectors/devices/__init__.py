@@ -1,0 +1,1 @@
+"""Reports from devices and commands to them, over MQTT or HTTP."""

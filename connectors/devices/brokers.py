@@ -1,0 +1,54 @@
+"""Where an MQTT broker is, and how to get in."""
+
+import ssl
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+_PORTS = {"mqtt": 1883, "mqtts": 8883}
+
+
+@dataclass(frozen=True, slots=True)
+class Broker:
+    host: str
+    port: int
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    tls: ssl.SSLContext | None = None
+
+    def __str__(self) -> str:
+        return f"{'mqtts' if self.tls else 'mqtt'}://{self.host}:{self.port}"
+
+    @classmethod
+    def from_url(
+        cls,
+        url: str,
+        ca_file: Path | None = None,
+        cert_file: Path | None = None,
+        key_file: Path | None = None,
+    ) -> "Broker":
+        """Raises ValueError, whose message never repeats the URL: it may hold a password."""
+        expected = (
+            "expected mqtt://[user:password@]host[:port], or mqtts://… for TLS. "
+            "Write / ? # in a password as %2F %3F %23."
+        )
+        try:
+            parts = urlsplit(url.strip())
+            port = parts.port
+        except ValueError:
+            raise ValueError(expected) from None
+        extra = parts.path.strip("/") or parts.query or parts.fragment
+        if parts.scheme not in _PORTS or not parts.hostname or extra:
+            raise ValueError(expected)
+        tls = None
+        if parts.scheme == "mqtts":
+            try:
+                tls = ssl.create_default_context(cafile=ca_file)
+                if cert_file is not None:
+                    tls.load_cert_chain(cert_file, key_file)
+            except OSError as error:
+                raise ValueError(f"a certificate or key file cannot be used: {error}") from None
+        elif ca_file or cert_file or key_file:
+            raise ValueError("certificates are for TLS, so the URL must start with mqtts://.")
+        username, password = (part and unquote(part) for part in (parts.username, parts.password))
+        return cls(parts.hostname, port or _PORTS[parts.scheme], username, password, tls)

@@ -1,0 +1,75 @@
+"""Reports and commands as bytes, in the `json`, `flat` and `plain` formats."""
+
+from codecs import BOM_UTF8
+from contextlib import suppress
+from typing import Any
+
+from msgspec.json import encode
+from pydantic_core import from_json
+
+from cuelight.connectors.devices.routes import Purpose, Route
+from cuelight.engine.model.devices import ONLINE
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.limits import KIB, MAX_REPORT_BYTES
+from cuelight.engine.model.scalars import as_boolean, show
+from cuelight.engine.site.inputs import Malformed, Report
+from cuelight.engine.site.records import Command, order_data
+
+_AVAILABILITY = {"online": True, "offline": False}
+
+
+def read_message(
+    route: Route, purpose: Purpose, payload: bytes, snapshot: bool
+) -> Report | Malformed:
+    try:
+        if len(payload) > MAX_REPORT_BYTES:
+            raise ValueError(f"over the limit of {MAX_REPORT_BYTES // KIB} KiB for a report.")
+        payload = payload.removeprefix(BOM_UTF8)
+        if purpose == "availability":
+            values: dict[str, Any] = {ONLINE: _availability(payload)}
+        elif route.attribute is not None:
+            values = {route.attribute: _bare(payload)}
+        else:
+            values = _object(payload)
+    except ValueError as error:
+        return Malformed(route.device, f"{_excerpt(payload)} is no report: {error}")
+    return Report(route.device, values, None, snapshot)
+
+
+def _object(payload: bytes) -> dict[str, Any]:
+    # Unlike a strict reader, this takes NaN, which must spoil nothing else in its report.
+    values = from_json(payload)
+    if not isinstance(values, dict):
+        raise ValueError("expected a JSON object. For a bare value, use `format: plain`.")
+    return values
+
+
+def _bare(payload: bytes) -> str:
+    text = payload.decode().strip()
+    return str(from_json(text)) if text.startswith('"') else text
+
+
+def _availability(payload: bytes) -> bool:
+    word = _object(payload).get("state") if payload.lstrip().startswith(b"{") else _bare(payload)
+    with suppress(KeyError):
+        return _AVAILABILITY[str(word).lower()]
+    if (online := as_boolean(word)) is None:
+        raise ValueError("expected online or offline.")
+    return online
+
+
+def _excerpt(payload: bytes) -> str:
+    return quote(payload[:200].decode(errors="replace"))
+
+
+def command_data(command: Command) -> dict[str, Any]:
+    return {"id": command.id} | order_data(command.command, command.arguments)
+
+
+def write_command(route: Route, command: Command) -> bytes:
+    """A named command has no bare form, so it leaves as in `json` whatever the format."""
+    if command.command is None and route.format == "flat":
+        return encode(command.arguments)
+    if command.command is None and route.attribute in command.arguments:
+        return show(command.arguments[route.attribute]).encode()
+    return encode(command_data(command))

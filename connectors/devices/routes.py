@@ -1,0 +1,119 @@
+"""Which topic belongs to which device.
+
+Most devices use the default topics and need no entry, so a message can be routed to a site that
+is not loaded.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from cuelight.engine.model.devices import TOPIC_ROOT, Device, Mqtt
+from cuelight.engine.model.scalars import normal_id
+
+Purpose = Literal["state", "availability"]
+
+
+class Route(Struct, frozen=True, omit_defaults=True, gc=False):
+    site: str
+    device: str
+    polls: bool = False
+    state_topic: str | None = None
+    command_topic: str | None = None
+    availability_topic: str | None = None
+    format: str = "json"
+    # The attribute that a `plain` payload is the value of.
+    attribute: str | None = None
+
+    def custom_topics(self) -> list[str]:
+        topics = (self.state_topic, self.command_topic, self.availability_topic)
+        return [topic for topic in topics if topic is not None]
+
+    def inbound(self) -> list[tuple[str, Purpose]]:
+        state = self.state_topic or default_topic(self.site, self.device, "state")
+        topics: list[tuple[str, Purpose]] = [] if self.polls else [(state, "state")]
+        if self.availability_topic:
+            topics.append((self.availability_topic, "availability"))
+        return topics
+
+
+def default_topic(site_id: str, device_id: str, leaf: str) -> str:
+    return f"{TOPIC_ROOT}/{site_id}/{device_id}/{leaf}"
+
+
+def route_of(site_id: str, device: Device) -> Route | None:
+    """None if the defaults apply. `device` has its product's keys merged."""
+    mqtt = device.mqtt or Mqtt()
+    topics = mqtt.topics(device.id)
+    route = Route(
+        site_id,
+        device.id,
+        polls=device.transport == "http",
+        state_topic=topics.get("state_topic"),
+        command_topic=topics.get("command_topic"),
+        availability_topic=topics.get("availability_topic"),
+        format=mqtt.format or "json",
+        attribute=device.hardware_attributes()[0] if mqtt.format == "plain" else None,
+    )
+    return None if route == Route(site_id, device.id) else route
+
+
+def _is_default_state(topic: str) -> bool:
+    levels = topic.split("/")
+    return len(levels) == 4 and levels[0] == TOPIC_ROOT and levels[3] == "state"
+
+
+class Routes:
+    def __init__(self) -> None:
+        self._by_site: dict[str, dict[str, Route]] = {}
+        # Devices of one site may share a topic.
+        self._readers: dict[str, list[tuple[Route, Purpose]]] = {}
+        self._claims: dict[str, list[Route]] = {}
+
+    def get(self, site_id: str, device_id: str) -> Route:
+        return self._by_site.get(site_id, {}).get(device_id) or Route(site_id, device_id)
+
+    def owner(self, topic: str) -> str | None:
+        """The site that a custom topic belongs to."""
+        return self._claims[topic][0].site if topic in self._claims else None
+
+    def readers(self, topic: str) -> Iterable[tuple[Route, Purpose]]:
+        if readers := self._readers.get(topic):
+            return readers
+        if not _is_default_state(topic):
+            return ()
+        _, site_id, device_id, _ = topic.split("/")
+        route = self.get(site_id, normal_id(device_id))
+        return () if route.polls or route.state_topic else ((route, "state"),)
+
+    def filters(self) -> set[str]:
+        """What to subscribe to. No two overlap, since a broker sends a copy for each."""
+        defaults = {default_topic(site_id, "+", "state") for site_id in self._by_site}
+        return defaults | {topic for topic in self._readers if not _is_default_state(topic)}
+
+    def update(self, site_id: str, changes: Mapping[str, Route | None]) -> None:
+        routes = self._by_site.setdefault(site_id, {})
+        for device_id, route in changes.items():
+            if old := routes.pop(device_id, None):
+                self._unfile(old)
+            if route is not None:
+                routes[device_id] = route
+                for topic, purpose in route.inbound():
+                    self._readers.setdefault(topic, []).append((route, purpose))
+                for topic in route.custom_topics():
+                    self._claims.setdefault(topic, []).append(route)
+
+    def remove_site(self, site_id: str) -> None:
+        for route in self._by_site.pop(site_id, {}).values():
+            self._unfile(route)
+
+    def _unfile(self, route: Route) -> None:
+        for topic, purpose in route.inbound():
+            self._readers[topic].remove((route, purpose))
+            if not self._readers[topic]:
+                del self._readers[topic]
+        for topic in route.custom_topics():
+            self._claims[topic].remove(route)
+            if not self._claims[topic]:
+                del self._claims[topic]

@@ -1,0 +1,44 @@
+"""What must outlast a restart for an MQTT session to go on without loss or repeats."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from zlib import crc32
+
+from mqttium.api import Message
+
+from cuelight.engine.model.instants import Instant
+
+# Half of the packet ids, so that an id which has come round again is not taken for a repeat.
+WINDOW = 2**15
+
+# A QoS 1 message's packet id and a hash of its content.
+Receipt = tuple[int, int]
+
+
+def receipt_of(message: Message) -> Receipt | None:
+    if message.mid is None:
+        return None
+    return message.mid, crc32(message.payload, crc32(message.topic.encode()))
+
+
+@dataclass(slots=True)
+class Session:
+    client_id: str
+    # When we last knew the broker to be delivering. None before the first connection.
+    heard_at: Instant | None = None
+    _window: OrderedDict[int, int] = field(default_factory=OrderedDict)
+
+    def remember(self, receipts: Iterable[Receipt]) -> None:
+        window = self._window
+        for packet_id, digest in receipts:
+            window[packet_id] = digest
+            window.move_to_end(packet_id)
+            if len(window) > WINDOW:
+                window.popitem(last=False)
+
+    def has_taken(self, receipt: Receipt) -> bool:
+        return self._window.get(receipt[0]) == receipt[1]
+
+    def forget(self) -> None:
+        self._window.clear()

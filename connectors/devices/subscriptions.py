@@ -1,0 +1,72 @@
+"""Keeping a broker's subscriptions equal to the routes."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+
+import structlog
+from mqttium import QoS, errors
+from mqttium.api import AsyncClient, SubscribeOptions
+
+from cuelight.connectors.devices.routes import Routes
+
+_log = structlog.get_logger()
+
+_FILTERS_PER_PACKET = 500
+# Retained messages come with a new subscription only, and not again at every reconnection.
+_REPORTS = SubscribeOptions(qos=QoS.AT_LEAST_ONCE, no_local=True, retain_handling=1)
+
+
+def _packets(filters: Iterable[str]) -> Iterator[list[str]]:
+    ordered = sorted(filters)
+    for start in range(0, len(ordered), _FILTERS_PER_PACKET):
+        yield ordered[start : start + _FILTERS_PER_PACKET]
+
+
+class Subscriptions:
+    def __init__(self, routes: Routes) -> None:
+        self._routes = routes
+        self._made: set[str] = set()
+        self._newcomers: set[str] = set()
+        self._outdated = asyncio.Event()
+        self.current = asyncio.Event()
+
+    def routes_changed(self, newcomers: Iterable[str]) -> None:
+        """`newcomers` are the topics of new devices that a standing wildcard covers."""
+        self._newcomers.update(newcomers)
+        self.current.clear()
+        self._outdated.set()
+
+    async def run(self, client: AsyncClient) -> None:
+        """For as long as this connection lasts."""
+        confirmed: set[str] = set()
+        try:
+            while True:
+                self._outdated.clear()
+                wanted, newcomers = self._routes.filters(), set(self._newcomers)
+                await self._unsubscribe(client, self._made - wanted)
+                self._made = wanted
+                await self._subscribe(client, wanted - confirmed)
+                confirmed = wanted
+                # A moment's subscription to the exact topic fetches its retained message.
+                for packet in _packets(newcomers - wanted):
+                    await self._subscribe(client, packet)
+                    await self._unsubscribe(client, packet)
+                self._newcomers -= newcomers
+                if not self._outdated.is_set():
+                    self.current.set()
+                    await self._outdated.wait()
+        finally:
+            self.current.clear()
+
+    async def _subscribe(self, client: AsyncClient, filters: Iterable[str]) -> None:
+        for packet in _packets(filters):
+            try:
+                await client.subscribe([(topic, _REPORTS) for topic in packet])
+            except errors.SubscribeError as error:
+                codes = zip(packet, error.result.reason_codes, strict=True)
+                refused = [topic for topic, code in codes if code >= 0x80]
+                _log.warning("the broker refused subscriptions", topics=refused[:10])
+
+    async def _unsubscribe(self, client: AsyncClient, filters: Iterable[str]) -> None:
+        for packet in _packets(filters):
+            await client.unsubscribe(packet)
