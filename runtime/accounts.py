@@ -1,0 +1,238 @@
+"""Users and their API keys. They belong to no site, so they are written outside the batches."""
+
+import secrets
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Self, cast
+
+from pydantic import model_validator
+from sqlmodel import Session, col, select
+
+from cuelight.engine.model.base import Many, Model
+from cuelight.engine.model.faults import Fault, InvalidError, quote
+from cuelight.engine.model.instants import Instant, show_instant
+from cuelight.engine.model.scalars import Id, Text, Whole
+from cuelight.runtime.callers import SYSTEM, SYSTEM_USER, Caller, Entry, Reply, Role
+from cuelight.runtime.errors import ConflictError, NotFoundError
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.tables import KeyRow, SiteRow, UserRow
+from cuelight.runtime.views.pages import Page, show_time
+
+# The key that CUELIGHT_ADMIN_KEY sets. It follows that setting at every start.
+_CONFIGURED_KEY = "configured"
+
+
+class UserForm(Model):
+    reply_keys = frozenset({"id", "created_at"})
+
+    name: Text
+    email: Text | None = None
+
+
+class KeyForm(Model):
+    name: Text | None = None
+    user_id: Whole | None = None
+    role: Role
+    sites: Many[Id] = ()
+    devices: Many[Id] = ()
+
+    @model_validator(mode="after")
+    def _reach_fits_the_role(self) -> Self:
+        if self.role == "admin" and self.sites:
+            raise ValueError("an admin key reaches every site, so it takes no `sites`.")
+        if self.role != "admin" and not self.sites:
+            raise ValueError(f"a key with the role {self.role} needs its `sites`.")
+        if (self.role == "device") != bool(self.devices):
+            raise ValueError("a key has `devices` if its role is device, and only then.")
+        return self
+
+
+def _digest(secret: str) -> str:
+    # A key is long and random, so a slow hash would add nothing.
+    return sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _show_user(row: UserRow) -> Reply:
+    return row.model_dump() | {"created_at": show_instant(row.created_at)}
+
+
+def _show_key(row: KeyRow) -> Reply:
+    times = {"created_at": show_instant(row.created_at), "revoked_at": show_time(row.revoked_at)}
+    return row.model_dump(exclude={"digest"}) | times
+
+
+def _user(session: Session, user_id: int) -> UserRow:
+    row = session.get(UserRow, user_id)
+    if row is None:
+        raise NotFoundError("user", user_id)
+    return row
+
+
+def _key(session: Session, key_id: str) -> KeyRow:
+    row = session.get(KeyRow, key_id)
+    if row is None:
+        raise NotFoundError("key", key_id)
+    return row
+
+
+def _live_keys(session: Session) -> list[KeyRow]:
+    return list(session.exec(select(KeyRow).where(col(KeyRow.revoked_at).is_(None))))
+
+
+class Accounts:
+    def __init__(self, database: Database, clock: Callable[[], Instant]) -> None:
+        self._database, self._clock = database, clock
+
+    async def identify(self, secret: str) -> Caller | None:
+        query = select(KeyRow).where(KeyRow.digest == _digest(secret))
+        key = await self._database.read(lambda session: session.exec(query).first())
+        if key is None or key.revoked_at is not None:
+            return None
+        role = cast(Role, key.role)
+        return Caller(key.user_id, key.id, role, frozenset(key.sites), frozenset(key.devices))
+
+    async def ensure_admin(self, configured: str | None) -> str | None:
+        """Returns a new admin key, if none was configured and none works."""
+
+        def work(session: Session) -> str | None:
+            old = session.get(KeyRow, _CONFIGURED_KEY)
+            if old is not None and old.digest != _digest(configured or ""):
+                self._revoke(session, SYSTEM, old)
+                session.delete(old)
+            if configured:
+                if not session.exec(
+                    select(KeyRow).where(KeyRow.digest == _digest(configured))
+                ).first():
+                    form = KeyForm(name="CUELIGHT_ADMIN_KEY", role="admin")
+                    self._add_key(session, SYSTEM, form, _CONFIGURED_KEY, configured)
+                return None
+            if any(key.role == "admin" for key in _live_keys(session)):
+                return None
+            return str(self._new_key(session, SYSTEM, KeyForm(name="first", role="admin"))["key"])
+
+        return await self._database.write(work)
+
+    async def me(self, caller: Caller) -> Reply:
+        def query(session: Session) -> Reply:
+            key = _key(session, str(caller.key_id))
+            reach = {"role": key.role, "sites": key.sites, "devices": key.devices}
+            return {"user": _show_user(_user(session, key.user_id)), "key_id": key.id, **reach}
+
+        return await self._database.read(query)
+
+    async def users(self, page: Page) -> Reply:
+        return await self._database.read(
+            lambda s: page.of(s, select(UserRow), UserRow.id, lambda rows: [*map(_show_user, rows)])
+        )
+
+    async def user(self, user_id: int) -> Reply:
+        return await self._database.read(lambda session: _show_user(_user(session, user_id)))
+
+    async def create_user(self, caller: Caller, form: UserForm) -> Reply:
+        def work(session: Session) -> Reply:
+            reply = _show_user(self._add_user(session, caller, form))
+            caller.keep_reply(session, self._clock(), reply)
+            return reply
+
+        return await self._database.write(work)
+
+    async def replace_user(self, caller: Caller, user_id: int, form: UserForm) -> Reply:
+        def work(session: Session) -> Reply:
+            row = _user(session, user_id)
+            before = _show_user(row)
+            row.name, row.email = form.name, form.email
+            self._audit(
+                session, caller, Entry("user.update", str(user_id), before, _show_user(row))
+            )
+            return _show_user(row)
+
+        return await self._database.write(work)
+
+    async def delete_user(self, caller: Caller, user_id: int) -> None:
+        def work(session: Session) -> None:
+            row = _user(session, user_id)
+            for key in _live_keys(session):
+                if key.user_id == user_id:
+                    self._revoke(session, caller, key)
+            _require_an_admin(session, caller)
+            self._audit(session, caller, Entry("user.delete", str(user_id), _show_user(row)))
+            session.delete(row)
+
+        await self._database.write(work)
+
+    async def keys(self, page: Page, user_id: int | None = None) -> Reply:
+        query = select(KeyRow) if user_id is None else select(KeyRow).filter_by(user_id=user_id)
+        return await self._database.read(
+            lambda s: page.of(s, query, KeyRow.id, lambda rows: [*map(_show_key, rows)])
+        )
+
+    async def key(self, key_id: str) -> Reply:
+        return await self._database.read(lambda session: _show_key(_key(session, key_id)))
+
+    async def create_key(self, caller: Caller, form: KeyForm) -> Reply:
+        """The only time that the key itself is shown."""
+        return await self._database.write(lambda session: self._new_key(session, caller, form))
+
+    async def revoke_key(self, caller: Caller, key_id: str) -> None:
+        def work(session: Session) -> None:
+            self._revoke(session, caller, _key(session, key_id))
+            _require_an_admin(session, caller)
+
+        await self._database.write(work)
+
+    def _audit(self, session: Session, caller: Caller, entry: Entry) -> None:
+        caller.audit(session, self._clock(), [entry])
+
+    def _add_user(self, session: Session, caller: Caller, form: UserForm) -> UserRow:
+        row = UserRow(name=form.name, email=form.email, created_at=self._clock())
+        session.add(row)
+        session.flush()
+        self._audit(session, caller, Entry("user.create", str(row.id), None, _show_user(row)))
+        return row
+
+    def _new_key(self, session: Session, caller: Caller, form: KeyForm) -> Reply:
+        secret = f"cue_{secrets.token_urlsafe(32)}"
+        reply = self._add_key(session, caller, form, secrets.token_hex(6), secret)
+        caller.keep_reply(session, self._clock(), reply)
+        return reply | {"key": secret}
+
+    def _add_key(
+        self, session: Session, caller: Caller, form: KeyForm, key_id: str, secret: str
+    ) -> Reply:
+        faults = [
+            Fault(("sites", index), f"no site {quote(site_id)}.")
+            for index, site_id in enumerate(form.sites)
+            if session.get(SiteRow, site_id) is None
+        ]
+        if form.user_id is not None and session.get(UserRow, form.user_id) is None:
+            faults.append(Fault(("user_id",), f"no user {form.user_id}."))
+        if faults:
+            raise InvalidError(faults)
+        user_id = form.user_id or caller.user_id
+        if user_id == SYSTEM_USER:
+            first = session.exec(select(UserRow).order_by(col(UserRow.id))).first()
+            user_id = (first or self._add_user(session, caller, UserForm(name="admin"))).id or 0
+        row = KeyRow(
+            id=key_id,
+            digest=_digest(secret),
+            user_id=user_id,
+            name=form.name,
+            role=form.role,
+            sites=list(form.sites),
+            devices=list(form.devices),
+            created_at=self._clock(),
+        )
+        session.add(row)
+        self._audit(session, caller, Entry("key.create", key_id, None, _show_key(row)))
+        return _show_key(row)
+
+    def _revoke(self, session: Session, caller: Caller, key: KeyRow) -> None:
+        if key.revoked_at is None:
+            before, key.revoked_at = _show_key(key), self._clock()
+            self._audit(session, caller, Entry("key.revoke", key.id, before, _show_key(key)))
+
+
+def _require_an_admin(session: Session, caller: Caller) -> None:
+    """Over the API, nobody may lock everyone out. The operator's own command may."""
+    if caller is not SYSTEM and not any(key.role == "admin" for key in _live_keys(session)):
+        raise ConflictError("last_admin_key", "This would leave no admin key. Make another first.")

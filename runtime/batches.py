@@ -1,0 +1,245 @@
+"""The batch loop: apply what waits, commit it as one transaction, and only then tell anyone.
+
+A lone input commits at once. While a commit is under way more inputs gather, so under load the
+batches grow by themselves. Each site's turn is bounded, so a busy one cannot starve another.
+
+Memory is ahead of the disk only between a turn and its commit. If either fails, the site is
+dropped from memory, to be loaded again from what is stored, and its jobs go back to the inbox:
+
+- When the core raises, the steps before the culprit are played and stored on their own. The
+  culprit then comes first, and if it raises again it becomes a dead letter.
+- When a commit fails, the batch's stored number says whether it landed all the same.
+"""
+
+import asyncio
+import traceback
+from collections import Counter
+from collections.abc import Callable
+from time import perf_counter
+from typing import TypeVar
+
+import structlog
+from sqlalchemy.exc import SQLAlchemyError
+
+from cuelight.engine.model.durations import SECOND
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.schedule.timers import Timer
+from cuelight.engine.site.journal import Changes
+from cuelight.runtime.errors import UnavailableError
+from cuelight.runtime.inbox import Inbox
+from cuelight.runtime.metrics import Metrics
+from cuelight.runtime.residents import Residents
+from cuelight.runtime.store.batches import Batch
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.loading import Installation, last_batch
+from cuelight.runtime.store.tables import DeadLetterRow
+from cuelight.runtime.turns import Job, Request, Turn
+
+T = TypeVar("T")
+Clock = Callable[[], Instant]
+
+_log = structlog.get_logger()
+
+STEPS_PER_TURN = 1_000
+STEPS_PER_BATCH = 4_000
+MAX_REQUESTS_PER_SITE = 20_000
+# The wall clock may jump while the loop sleeps, so no sleep is longer than this.
+_LONGEST_SLEEP = 5 * SECOND
+_RETRY_SECONDS = 1
+
+_INPUT_KINDS = {"Report": "report", "Malformed": "malformed", "Wake": "timer", "Result": "result"}
+
+
+class Batches:
+    def __init__(
+        self, database: Database, installation: Installation, clock: Clock, metrics: Metrics
+    ) -> None:
+        self._database, self.clock, self._metrics = database, clock, metrics
+        self.inbox = Inbox()
+        self.residents = Residents(database, self.inbox, installation.site_ids)
+        # Each is told of a site's changes once they are on disk.
+        self.listeners: list[Callable[[str, Changes], None]] = []
+        # Sites whose timers wait until the broker's backlog has been read.
+        self.timers_held: set[str] = set()
+        # Why the database cannot be used, while that lasts.
+        self.trouble: str | None = None
+        self._number = installation.last_batch
+        self._receipt_total = installation.receipt_total
+        # For a site that is replaying after the core raised, how far its next turn may go.
+        self._safe_steps: dict[str, int] = {}
+        self._stopping = False
+
+    async def ask(self, site_id: str, work: Callable[[Turn], T], *, alone: bool = False) -> T:
+        """Runs `work` in the site's turn, and returns its result once that turn is on disk."""
+        if self._stopping or self.inbox.waiting(site_id) >= MAX_REQUESTS_PER_SITE:
+            raise UnavailableError("busy", "The site cannot take more just now. Try again.")
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self.inbox.put(site_id, Job(self.clock(), (), None, Request(work, future, alone)))
+        return await future
+
+    def release_timers(self) -> None:
+        """Each site's timers go on once what is in its inbox now has been applied."""
+
+        def release(turn: Turn) -> None:
+            self.timers_held.discard(turn.site_id)
+            turn.timers_held = False
+
+        for site_id in self.timers_held:
+            self.inbox.put(site_id, Job(self.clock(), (), None, Request(release, None)))
+
+    async def drained(self) -> None:
+        """Returns when all that is in the inbox now has been stored."""
+        site_ids = {*self.inbox.site_ids(), ""}
+        asked = (self.ask(site_id, lambda _: None) for site_id in site_ids)
+        await asyncio.gather(*asked, return_exceptions=True)
+
+    def stop(self) -> None:
+        """`run` returns when what is in the inbox has been stored."""
+        self._stopping = True
+        self.inbox.stirred.set()
+
+    async def run(self) -> None:
+        try:
+            while not (self._stopping and not self.inbox.size):
+                self.inbox.stirred.clear()
+                try:
+                    await self.residents.prepare(self.clock())
+                except SQLAlchemyError as error:
+                    await self._back_off(error)
+                    continue
+                if turns := self._take_turns():
+                    await self._commit(turns)
+                elif not self.inbox.ready:
+                    await self._sleep()
+        finally:
+            await self.residents.close()
+
+    async def _sleep(self) -> None:
+        length = min(self.residents.next_alarm_at - self.clock(), _LONGEST_SLEEP)
+        alarm = asyncio.get_running_loop().call_later(length / SECOND, self.inbox.stirred.set)
+        await self.inbox.stirred.wait()
+        alarm.cancel()
+
+    def _take_turns(self) -> list[Turn]:
+        turns, steps, ready = [], 0, self.inbox.ready
+        for site_id in list(ready)[:STEPS_PER_BATCH]:
+            if steps >= STEPS_PER_BATCH:
+                break
+            del ready[site_id]
+            if not self.residents.is_away(site_id) and (turn := self._take_turn(site_id)):
+                turns.append(turn)
+                steps += turn.steps
+        return turns
+
+    def _take_turn(self, site_id: str) -> Turn | None:
+        site = self.residents.loaded.get(site_id)
+        turn = Turn(site_id, site, timers_held=site_id in self.timers_held)
+        most = self._safe_steps.pop(site_id, STEPS_PER_TURN)
+        jobs = self.inbox.take(site_id, most)
+        first_timer = site.timers.first() if site else None
+        try:
+            # No later than the loaded timers reach, in case the clock has just jumped.
+            now = min(self.clock(), self.residents.horizon)
+            turn.play(jobs, now, most, more_jobs=self.inbox.waiting(site_id) > 0)
+            turn.close()
+        except Exception as error:
+            self.residents.evict(site_id)
+            if turn.steps > 1 or (turn.steps and most > 1):
+                self._safe_steps[site_id] = max(1, min(turn.steps, most // 2))
+                self.inbox.put_back(site_id, jobs)
+                return None
+            was_timer = turn.waking or (turn.steps == 1 and not turn.done)
+            self.inbox.put_back(site_id, jobs if was_timer else jobs[1:])
+            return self._set_aside(site_id, first_timer if was_timer else jobs[0], error)
+        if len(turn.done) < len(jobs):
+            self.inbox.put_back(site_id, jobs[len(turn.done) :])
+        return turn
+
+    def _set_aside(self, site_id: str, culprit: Job | Timer | None, error: Exception) -> Turn:
+        """A turn that only stores the dead letter."""
+        _log.error("an input was set aside", site=site_id, exc_info=error)
+        turn = Turn(site_id, None, timers_held=True)
+        turn.keeps_site = False
+        if isinstance(culprit, Timer):
+            turn.writes.drop_timer(site_id, culprit.key)
+        elif culprit is not None:
+            turn.done.append(culprit)
+            if culprit.request is not None:
+                culprit.request.outcome = error
+        letter = DeadLetterRow(
+            site_id=site_id,
+            at=self.clock(),
+            input=ascii(culprit.inputs or culprit.request if isinstance(culprit, Job) else culprit),
+            error=ascii("".join(traceback.format_exception(error))),
+        )
+        turn.writes.edits.append(lambda session: session.add(letter))
+        turn.effects.append(self._metrics.dead_letters.inc)
+        return turn
+
+    async def _commit(self, turns: list[Turn]) -> None:
+        receipts = [job.delivery.receipt for turn in turns for job in turn.done if job.delivery]
+        writes = [turn.writes for turn in turns if turn.writes]
+        if writes or receipts:
+            batch = Batch(self._number + 1, writes, receipts, self._receipt_total + len(receipts))
+            started = perf_counter()
+            try:
+                await self._database.transact(batch.commit)
+            except Exception as error:
+                self._metrics.commit_failures.inc()
+                if not await self._has_landed(batch):
+                    self._undo(turns)
+                    await self._back_off(error)
+                    return
+            self._metrics.commit_seconds.observe(perf_counter() - started)
+            self._number, self._receipt_total = batch.number, batch.receipt_total
+            self.trouble = None
+        for turn in turns:
+            self._announce(turn)
+        if not writes:
+            await asyncio.sleep(0)
+
+    async def _has_landed(self, batch: Batch) -> bool:
+        while True:
+            try:
+                return await self._database.read(last_batch) == batch.number
+            except SQLAlchemyError as error:
+                await self._back_off(error)
+
+    def _undo(self, turns: list[Turn]) -> None:
+        error = UnavailableError("not_stored", "It could not be stored, and was not applied.")
+        for turn in turns:
+            self.residents.evict(turn.site_id)
+            self.inbox.put_back(turn.site_id, (job for job in turn.done if not job.is_awaited))
+            for job in turn.done:
+                if job.request is not None:
+                    job.request.answer(error)
+
+    async def _back_off(self, error: Exception) -> None:
+        trouble = str(getattr(error, "orig", error))
+        if trouble != self.trouble:
+            _log.error("the database failed; retrying", reason=trouble, exc_info=error)
+        self.trouble = trouble
+        await asyncio.sleep(_RETRY_SECONDS)
+
+    def _announce(self, turn: Turn) -> None:
+        if turn.keeps_site:
+            self.residents.keep(turn.site_id, turn.site, self.clock(), timers_held=turn.timers_held)
+        for effect in turn.effects:
+            effect()
+        if turn.changes is not None:
+            for listener in self.listeners:
+                listener(turn.site_id, turn.changes)
+            self._count(turn, turn.changes)
+        for job in turn.done:
+            if job.delivery is not None:
+                job.delivery.acknowledge()
+            elif job.request is not None:
+                job.request.answer(job.request.outcome)
+
+    def _count(self, turn: Turn, changes: Changes) -> None:
+        for kind, count in turn.applied.items():
+            self._metrics.inputs.labels(_INPUT_KINDS.get(kind.__name__, "request")).inc(count)
+        self._metrics.commands.inc(len(changes.commands))
+        closed = Counter(run.status for run in changes.runs.values() if not run.is_open)
+        for status, count in closed.items():
+            self._metrics.runs.labels(status).inc(count)

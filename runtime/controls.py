@@ -1,0 +1,91 @@
+"""What people and programs ask of a running site: runs, commands, events and explanations."""
+
+from typing import Any
+
+from cuelight.engine.model.actions import Computed, Order
+from cuelight.engine.model.faults import Fault, InvalidError
+from cuelight.engine.site.explanations import explain
+from cuelight.engine.site.inputs import Cancel, Input, PostEvent, RunByHand, SendByHand
+from cuelight.engine.site.site import Site
+from cuelight.engine.validation.whitelist import arguments_of, permit
+from cuelight.runtime.batches import Batches
+from cuelight.runtime.callers import Caller, Entry, Reply
+from cuelight.runtime.errors import ConflictError, NotFoundError
+from cuelight.runtime.reports import require_device
+from cuelight.runtime.turns import Turn
+from cuelight.runtime.views import runs
+
+
+def _require_scene(turn: Turn, scene_id: str) -> Site:
+    site = turn.require_site()
+    if scene_id not in site.scenes.current:
+        raise NotFoundError("scene", scene_id)
+    return site
+
+
+def _run_of(turn: Turn, event: Input) -> Reply:
+    """Applies an input by hand, and shows the run that it concerns."""
+    run = turn.apply(event)
+    assert run is not None
+    return runs.show(turn.require_site().journal.memory.token, run)
+
+
+class Controls:
+    def __init__(self, batches: Batches) -> None:
+        self._ask = batches.ask
+
+    async def run(self, caller: Caller, site_id: str, scene_id: str, data: dict[str, Any]) -> Reply:
+        def work(turn: Turn) -> Reply:
+            _require_scene(turn, scene_id)
+            run = _run_of(turn, RunByHand(scene_id, data))
+            turn.audit(caller, [Entry("scene.run", scene_id, None, {"run_id": run["id"]})])
+            return turn.reply(caller, run)
+
+        return await self._ask(site_id, work)
+
+    async def cancel(self, caller: Caller, site_id: str, run_id: str) -> Reply:
+        def work(turn: Turn) -> Reply:
+            site = turn.require_site()
+            run = site.runs.open.get(runs.number_of(site.journal.memory.token, run_id))
+            if run is None or not (run.queued or run.strands()):
+                raise ConflictError("not_waiting", "Only a run that is waiting can be cancelled.")
+            entry = Entry("run.cancel", run_id, {"status": run.status}, {"status": "cancelled"})
+            turn.audit(caller, [entry])
+            return turn.reply(caller, _run_of(turn, Cancel(run.number)))
+
+        return await self._ask(site_id, work)
+
+    async def command(self, caller: Caller, site_id: str, device_id: str, order: Order) -> Reply:
+        def work(turn: Turn) -> Reply:
+            device, key = require_device(turn, device_id), "with" if order.command else "set"
+            faults: list[Fault] = []
+            arguments = {}
+            for name, value in permit(
+                device, order.command, arguments_of(order), (), faults
+            ).items():
+                if isinstance(value, Computed):
+                    faults.append(Fault((key, name), "a command by hand takes no expression."))
+                else:
+                    arguments[name] = value
+            if faults:
+                raise InvalidError(faults)
+            run = _run_of(turn, SendByHand(device_id, order.command, arguments))
+            [step] = run["steps"]
+            turn.audit(caller, [Entry("device.command", device_id, None, step["action"])])
+            reply = {"id": step["command_id"] or run["id"], "run_id": run["id"]}
+            outcome = {key: step[key] for key in ("status", "result_code", "result_message")}
+            return turn.reply(caller, reply | step["action"] | outcome)
+
+        return await self._ask(site_id, work)
+
+    async def post(self, caller: Caller, site_id: str, name: str, data: dict[str, Any]) -> Reply:
+        def work(turn: Turn) -> Reply:
+            turn.apply(PostEvent(name, data))
+            return turn.reply(caller, {"event": name})
+
+        return await self._ask(site_id, work)
+
+    async def explain(self, site_id: str, scene_id: str) -> Reply:
+        return await self._ask(
+            site_id, lambda turn: explain(_require_scene(turn, scene_id), scene_id)
+        )

@@ -1,0 +1,242 @@
+"""Changes to what a site is made of.
+
+An edit is planned in a thread, outside the site's turn, since a large one takes seconds. The
+site's edit lock keeps its definition still until the plan has been applied and stored.
+"""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import asdict, dataclass
+from functools import partial
+
+from msgspec import structs
+from sqlmodel import Session
+
+from cuelight.connectors.devices.routes import Route, route_of
+from cuelight.engine.model.devices import Product
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.findings import Finding
+from cuelight.engine.model.sites import Settings
+from cuelight.engine.schedule.timers import Timers
+from cuelight.engine.site.explanations import findings_of, findings_of_draft
+from cuelight.engine.site.inputs import Save, Switch
+from cuelight.engine.site.memory import SceneMemory, SiteMemory
+from cuelight.engine.site.site import Site
+from cuelight.engine.validation.definitions import Definition, Plan
+from cuelight.engine.validation.plans import Edit, InUseError, make_plan
+from cuelight.runtime.batches import Batches
+from cuelight.runtime.callers import Caller, Entry, Reply
+from cuelight.runtime.errors import ConflictError, ForbiddenError, NotFoundError
+from cuelight.runtime.links import Links
+from cuelight.runtime.locks import Locks
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.definitions import PlanWriter, delete_site
+from cuelight.runtime.store.tables import FileRow
+from cuelight.runtime.turns import Turn
+from cuelight.runtime.views import scenes as scene_views
+
+Query = Callable[[Session], Reply]
+
+# No site's id, so it can share their locks.
+_TOPICS = "/topics"
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    may_create_site: bool = False
+    dry_run: bool = False
+    fire_if_true: bool = False
+    # Runs on what is stored, under the lock, and raises to refuse the edit.
+    precondition: Callable[[Session], object] | None = None
+    # What to answer with, read inside the transaction. By default, the plan.
+    answer: Query | None = None
+    # The path and digest of the site file that this edit comes from.
+    file: tuple[str, str] | None = None
+
+
+class Edits:
+    def __init__(self, database: Database, batches: Batches, links: Links) -> None:
+        self._database, self._batches, self._links = database, batches, links
+        self._locks = Locks()
+
+    async def save(self, caller: Caller, site_id: str, edit: Edit, options: Options) -> Reply:
+        async with self._editing(site_id, options.precondition) as present:
+            if present is None and not options.may_create_site:
+                raise NotFoundError("site", site_id)
+            definition = present or Definition(Settings(id=site_id))
+            plan, routes = await asyncio.to_thread(_plan, caller, definition, edit)
+            if present is None:
+                plan.settings = plan.settings or definition.settings
+            claims = any(route and route.custom_topics() for route in routes.values())
+            async with self._locks.hold([_TOPICS] if claims else []):
+                self._require_free_topics(site_id, routes)
+                work = partial(self._save, caller, plan, routes, options)
+                reply = await self._batches.ask(site_id, work, alone=present is None)
+        await self._links.subscribed()
+        return reply
+
+    async def check_draft(self, caller: Caller, site_id: str, edit: Edit) -> Reply:
+        """Findings for the edit's scenes, which stand in for any saved ones. Saves nothing."""
+        async with self._editing(site_id, None) as present:
+            if present is None:
+                raise NotFoundError("site", site_id)
+            plan, _ = await asyncio.to_thread(_plan, caller, present, edit)
+            found = await self._batches.ask(site_id, lambda t: _findings(t.require_site(), plan))
+        return {"findings": found}
+
+    async def switch(self, caller: Caller, site_id: str, scene_id: str, enabled: bool) -> Reply:
+        def work(turn: Turn) -> Reply:
+            memory = turn.require_site().scenes.memories.get(scene_id)
+            if memory is None:
+                raise NotFoundError("scene", scene_id)
+            turn.audit(caller, [_switch_entry(scene_id, memory, enabled)])
+            turn.apply(Switch(scene_id, enabled))
+            return turn.reply(caller, lambda session: scene_views.one(session, site_id, scene_id))
+
+        async with self._locks.hold([site_id]):
+            return await self._batches.ask(site_id, work)
+
+    async def delete_site(
+        self, caller: Caller, site_id: str, precondition: Callable[[Session], object] | None
+    ) -> None:
+        def work(turn: Turn) -> None:
+            settings = turn.require_site().definition.settings
+            turn.audit(caller, [Entry("site.delete", site_id, settings)])
+            turn.writes.edits.append(lambda session: delete_site(session, site_id))
+            turn.effects.append(lambda: self._links.remove_site(site_id))
+            turn.site = None
+
+        async with self._editing(site_id, precondition):
+            await self._batches.ask(site_id, work, alone=True)
+
+    @asynccontextmanager
+    async def _editing(
+        self, site_id: str, precondition: Callable[[Session], object] | None
+    ) -> AsyncIterator[Definition | None]:
+        async with self._locks.hold([site_id]):
+            if precondition is not None:
+                await self._database.read(precondition)
+            yield await self._batches.ask(site_id, lambda t: t.site.definition if t.site else None)
+
+    def _require_free_topics(self, site_id: str, routes: dict[str, Route | None]) -> None:
+        for route in filter(None, routes.values()):
+            for topic in route.custom_topics():
+                if self._links.routes.owner(topic) not in (None, site_id):
+                    message = (
+                        f"The topic {quote(topic)} of {quote(route.device)} is another site's."
+                    )
+                    raise ConflictError("topic_taken", message)
+
+    def _save(
+        self,
+        caller: Caller,
+        plan: Plan,
+        routes: dict[str, Route | None],
+        options: Options,
+        turn: Turn,
+    ) -> Reply:
+        site_id, is_new = turn.site_id, turn.site is None
+        site = turn.site or Site(
+            Definition(Settings(id=site_id)),
+            SiteMemory(secrets.token_hex(5)),
+            Timers(self._batches.residents.horizon),
+        )
+        entries = _entries(site, plan, is_new)
+        summary: Reply = {
+            "site": site_id,
+            "applied": not options.dry_run,
+            "changes": [
+                dict(zip(("kind", "action"), entry.action.split("."), strict=True), id=entry.target)
+                for entry in entries
+            ],
+            "kept": _kept(site.definition, plan),
+        }
+        if options.dry_run:
+            return summary | {"findings": _findings(site, plan)}
+        added = (
+            [] if is_new else [name for name in plan.devices if name not in site.definition.devices]
+        )
+        turn.site = site
+        turn.apply(Save(plan, options.fire_if_true))
+        memories = site.scenes.memories
+        saved = {name: structs.replace(memories[name]) for name, s in plan.scenes.items() if s}
+        token = site.journal.memory.token
+        writer = PlanWriter(site_id, token, plan, routes, saved, caller.user_id, turn.now)
+        turn.writes.edits.append(writer.write)
+        if options.file is not None:
+            row = FileRow(path=options.file[0], digest=options.file[1], site_id=site_id)
+            turn.writes.edits.append(lambda session: session.merge(row))
+        turn.audit(caller, entries)
+        if is_new or routes:
+            turn.effects.append(lambda: self._links.reroute(site_id, routes, added))
+        findings = [] if options.fire_if_true else _findings(site, plan)
+        if (answer := options.answer) is None:
+            return turn.reply(caller, summary | {"findings": findings})
+        extra = {"findings": findings} if findings else {}
+        return turn.reply(caller, lambda session: answer(session) | extra)
+
+
+def _plan(caller: Caller, site: Definition, edit: Edit) -> tuple[Plan, dict[str, Route | None]]:
+    try:
+        plan = make_plan(site, edit)
+    except InUseError as error:
+        raise ConflictError(
+            "in_use", str(error), scenes=error.scenes, devices=error.devices
+        ) from None
+    for revision in plan.revisions(site) if caller.role != "admin" else ():
+        if _topics(revision.after).items() - _topics(revision.before).items():
+            raise ForbiddenError(f"Only an admin sets MQTT topics, as for {quote(revision.id)}.")
+    site_id = site.settings.id
+    return plan, {name: route_of(site_id, d) if d else None for name, d in plan.devices.items()}
+
+
+def _topics(part: object) -> dict[str, str]:
+    return part.mqtt.topics("{device}") if isinstance(part, Product) and part.mqtt else {}
+
+
+def _switch_entry(scene_id: str, memory: SceneMemory, enabled: bool) -> Entry:
+    action = "scene.enable" if enabled else "scene.disable"
+    return Entry(action, scene_id, {"enabled": memory.active}, {"enabled": enabled})
+
+
+def _entries(site: Site, plan: Plan, is_new: bool) -> list[Entry]:
+    entries = [
+        Entry("site.create", each.id, None, each.after)
+        if is_new and each.kind == "site"
+        else Entry(f"{each.kind}.{each.verb}", each.id, each.before, each.after)
+        for each in plan.revisions(site.definition)
+    ]
+    for scene_id, enabled in plan.switches.items():
+        memory = site.scenes.memories.get(scene_id) or SceneMemory(0, 0, 0)
+        if memory.enabled != enabled:
+            entries.append(_switch_entry(scene_id, memory, enabled))
+    return entries
+
+
+def _kept(site: Definition, plan: Plan) -> dict[str, int]:
+    """How many parts stay although the edit does not give them."""
+    changes: dict[str, Mapping[str, object]] = {
+        "products": plan.products,
+        "devices": plan.declared,
+        "scenes": plan.scenes,
+    }
+    return {
+        key: sum(
+            name not in plan.given[key] and changes[key].get(name, True) is not None
+            for name in parts
+        )
+        for key, parts in site.parts().items()
+    }
+
+
+def _findings(site: Site, plan: Plan) -> list[Reply]:
+    found: list[Finding] = []
+    for scene_id in plan.given["scenes"]:
+        draft = plan.scenes.get(scene_id)
+        if draft is None or site.definition.scenes.get(scene_id) is draft:
+            found += findings_of(site, scene_id)
+        else:
+            found += findings_of_draft(site, draft)
+    return [asdict(finding) for finding in found]

@@ -1,0 +1,167 @@
+"""The runtime as the API and the command line see it, and its start and stop."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager, closing, suppress
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+import structlog
+from sqlalchemy.exc import SQLAlchemyError
+from sqlmodel import Session
+
+from cuelight.connectors.devices.brokers import Broker
+from cuelight.connectors.devices.mqtt import LONGEST_CATCH_UP
+from cuelight.engine.model.durations import SECOND
+from cuelight.engine.model.instants import Instant
+from cuelight.runtime.accounts import Accounts
+from cuelight.runtime.batches import Batches, Clock
+from cuelight.runtime.callers import ID_LIFE
+from cuelight.runtime.controls import Controls
+from cuelight.runtime.edits import Edits
+from cuelight.runtime.links import Links
+from cuelight.runtime.metrics import Metrics
+from cuelight.runtime.reports import Reports
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.loading import Installation, load_installation, sites_with_timers
+from cuelight.runtime.store.retention import Retention, delete_expired
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_log = structlog.get_logger()
+
+_CHORE_SECONDS = 30
+# How long the start waits for the broker, and each step of a stop for its work.
+_PATIENCE_SECONDS = 5
+
+
+def wall_clock() -> Instant:
+    return time.time_ns() // 1_000_000
+
+
+class Runtime:
+    def __init__(
+        self,
+        database: Database,
+        installation: Installation,
+        broker: Broker | None,
+        retention: Retention,
+        clock: Clock,
+    ) -> None:
+        self._database, self._retention = database, retention
+        self.clock = clock
+        self.metrics = metrics = Metrics()
+        self.batches = batches = Batches(database, installation, clock, metrics)
+        self.links = links = Links(batches, installation, broker)
+        self.accounts = Accounts(database, clock)
+        self.edits = Edits(database, batches, links)
+        self.reports = Reports(database, batches, links)
+        self.controls = Controls(batches)
+        metrics.inbox.set_function(lambda: batches.inbox.size)
+        metrics.outbox.set_function(lambda: len(links.outbox))
+        metrics.loaded_sites.set_function(lambda: len(batches.residents.loaded))
+        metrics.mqtt_connected.set_function(lambda: bool(links.mqtt and not links.mqtt.trouble))
+        # Set if a task that should never end has. The server then stops, to be restarted.
+        self.failed = asyncio.Event()
+        self._loop = self._spawn(batches.run())
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def has_site(self, site_id: str) -> bool:
+        return site_id in self.batches.residents.site_ids
+
+    async def read(
+        self, view: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self._database.read(lambda session: view(session, *args, **kwargs))
+
+    def troubles(self) -> dict[str, str | None]:
+        """For each part that the server needs, what is wrong with it."""
+        troubles = {"database": self.batches.trouble}
+        if mqtt := self.links.mqtt:
+            subscribing = (
+                None if mqtt.subscriptions.current.is_set() or mqtt.is_live else "subscribing"
+            )
+            troubles["mqtt"] = mqtt.trouble or subscribing
+        return troubles
+
+    async def go_live(self) -> None:
+        """Lets timers fire and connects the broker. Site files are applied before this."""
+        self._tasks.append(self._spawn(self._chores()))
+        mqtt = self.links.mqtt
+        if mqtt is None:
+            self.batches.release_timers()
+            return
+        self._tasks.append(self._spawn(mqtt.run()))
+        self._tasks.append(self._spawn(self._release_timers_at_last()))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(mqtt.tried.wait(), _PATIENCE_SECONDS)
+
+    async def stop(self) -> None:
+        """Stores and acknowledges what has arrived, and gives commands a moment to leave."""
+        self.links.mailboxes.close()
+        if mqtt := self.links.mqtt:
+            self.links.note_alive()
+            mqtt.stop_reading()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    await self.batches.drained()
+                    await mqtt.flush()
+        for task in self._tasks:
+            task.cancel()
+        self.batches.stop()
+        await asyncio.wait([self._loop], timeout=_PATIENCE_SECONDS)
+        self._loop.cancel()
+        await asyncio.gather(self._loop, *self._tasks, return_exceptions=True)
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        def check(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and task.exception():
+                _log.critical("the server cannot go on", exc_info=task.exception())
+                self.failed.set()
+
+        task = asyncio.create_task(work)
+        task.add_done_callback(check)
+        return task
+
+    async def _release_timers_at_last(self) -> None:
+        await asyncio.sleep(LONGEST_CATCH_UP / SECOND)
+        self.batches.release_timers()
+
+    async def delete_expired(self) -> None:
+        while await self._database.write(
+            lambda session: delete_expired(session, self.clock(), self._retention, ID_LIFE)
+        ):
+            pass
+
+    async def _chores(self) -> None:
+        while True:
+            await asyncio.sleep(_CHORE_SECONDS)
+            self.links.note_alive()
+            try:
+                await self.delete_expired()
+            except SQLAlchemyError as error:
+                _log.warning("old records could not be deleted", reason=str(error))
+
+
+@asynccontextmanager
+async def open_runtime(
+    path: Path,
+    broker: Broker | None = None,
+    retention: Retention | None = None,
+    clock: Clock = wall_clock,
+) -> AsyncIterator[Runtime]:
+    """Raises StartupError."""
+    database = Database(path)
+    with database.exclusively(), closing(database):
+        database.migrate()
+        installation = await database.write(load_installation)
+        soon = clock() + LONGEST_CATCH_UP
+        due_soon = await database.read(lambda session: sites_with_timers(session, soon))
+        runtime = Runtime(database, installation, broker, retention or Retention(), clock)
+        runtime.batches.timers_held |= due_soon
+        try:
+            yield runtime
+        finally:
+            await runtime.stop()

@@ -1,0 +1,129 @@
+"""The runtime's side of the device connectors: the outbox, the routes and the MQTT session."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from sqlmodel import Session, delete, update
+
+from cuelight.connectors.devices.brokers import Broker
+from cuelight.connectors.devices.mailboxes import Mailboxes
+from cuelight.connectors.devices.mqtt import Delivery, Listener, MqttConnection
+from cuelight.connectors.devices.publishing import Publisher
+from cuelight.connectors.devices.routes import Route, default_topic
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.site.inputs import Malformed, Report, Result
+from cuelight.engine.site.journal import Changes
+from cuelight.engine.site.records import Command
+from cuelight.runtime.batches import Batches
+from cuelight.runtime.store.batches import Work
+from cuelight.runtime.store.loading import Installation
+from cuelight.runtime.store.tables import ReceiptRow, ServerRow
+from cuelight.runtime.turns import Job, Request, Turn
+
+# How long an edit's reply waits for the broker to confirm its subscriptions.
+_SUBSCRIBE_SECONDS = 5
+
+
+class Links:
+    def __init__(self, batches: Batches, installation: Installation, broker: Broker | None) -> None:
+        self._batches, self._session = batches, installation.mqtt
+        self.routes = installation.routes
+        self.mailboxes = Mailboxes()
+        self.mqtt = None
+        if broker is not None:
+            listener = Listener(
+                now=batches.clock,
+                take=self._take,
+                room=batches.inbox.room,
+                on_result=self._take_result,
+                on_caught_up=self._caught_up,
+                on_session_lost=self._forget_receipts,
+            )
+            self.mqtt = MqttConnection(broker, self._session, self.routes, listener)
+        # The stored commands that have no result yet, each with its site and its connector.
+        self.outbox: dict[str, tuple[str, Command, Mailboxes | Publisher]] = {}
+        for site_id, command in installation.outbox:
+            self._send(site_id, command)
+        batches.listeners.append(self._follow)
+
+    def polls(self, site_id: str, device_id: str) -> bool:
+        return self._connector(site_id, device_id) is self.mailboxes
+
+    def reroute(self, site_id: str, routes: Mapping[str, Route | None], new: Iterable[str]) -> None:
+        """Follows a stored edit. `new` are the devices that it added to a site that existed."""
+        self.routes.update(site_id, routes)
+        for owner, command, connector in list(self.outbox.values()) if routes else ():
+            if owner == site_id and connector is not self._connector(site_id, command.device):
+                self._withdraw(command.id)
+                self._send(site_id, command)
+        if self.mqtt is not None:
+            on_defaults = (name for name in new if not self.routes.get(site_id, name).state_topic)
+            topics = (default_topic(site_id, name, "state") for name in on_defaults)
+            self.mqtt.subscriptions.routes_changed(topics)
+
+    def remove_site(self, site_id: str) -> None:
+        self.routes.remove_site(site_id)
+        for command_id in [key for key, entry in self.outbox.items() if entry[0] == site_id]:
+            self._withdraw(command_id)
+        if self.mqtt is not None:
+            self.mqtt.subscriptions.routes_changed(())
+
+    async def subscribed(self) -> None:
+        """So that a report sent just after an edit's reply is heard."""
+        if self.mqtt is not None and self.mqtt.trouble is None:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.mqtt.subscriptions.current.wait(), _SUBSCRIBE_SECONDS)
+
+    def note_alive(self) -> None:
+        """Stores that the broker is delivering, by which a restart knows its backlog's age."""
+        if self.mqtt is not None and self.mqtt.is_live:
+            now = self._session.heard_at = self._batches.clock()
+            self._store(lambda session: _store_heard_at(session, now))
+
+    def _connector(self, site_id: str, device_id: str) -> Mailboxes | Publisher:
+        if self.mqtt is None or self.routes.get(site_id, device_id).polls:
+            return self.mailboxes
+        return self.mqtt.publisher
+
+    def _send(self, site_id: str, command: Command) -> None:
+        connector = self._connector(site_id, command.device)
+        self.outbox[command.id] = site_id, command, connector
+        connector.send(site_id, command)
+
+    def _withdraw(self, command_id: str) -> None:
+        site_id, command, connector = self.outbox.pop(command_id)
+        connector.withdraw(site_id, command)
+
+    def _follow(self, site_id: str, changes: Changes) -> None:
+        for command in changes.commands:
+            self._send(site_id, command)
+        for command in changes.settled:
+            self._withdraw(command.id)
+
+    def _take(
+        self, site_id: str, inputs: list[Report | Malformed], delivery: Delivery | None
+    ) -> bool:
+        return self._batches.inbox.put(site_id, Job(self._batches.clock(), inputs, delivery))
+
+    def _take_result(self, site_id: str, result: Result) -> None:
+        self._batches.inbox.put(site_id, Job(self._batches.clock(), (result,)))
+
+    def _caught_up(self) -> None:
+        self._batches.release_timers()
+        self.note_alive()
+
+    def _forget_receipts(self) -> None:
+        self._store(lambda session: session.exec(delete(ReceiptRow)))
+
+    def _store(self, work: Work) -> None:
+        """With the next batch, in a turn of no site."""
+
+        def add(turn: Turn) -> None:
+            turn.writes.edits.append(work)
+
+        self._batches.inbox.put("", Job(self._batches.clock(), (), None, Request(add, None)))
+
+
+def _store_heard_at(session: Session, now: Instant) -> None:
+    session.exec(update(ServerRow).values(mqtt_heard_at=now))

@@ -1,0 +1,32 @@
+"""Prometheus metrics. No label names a site or a device: they are public, and unbounded."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 30)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"cuelight_{name}", meaning, labels, registry=registry)
+
+        def gauge(name: str, meaning: str) -> Gauge:
+            return Gauge(f"cuelight_{name}", meaning, registry=registry)
+
+        def histogram(name: str, meaning: str) -> Histogram:
+            return Histogram(f"cuelight_{name}", meaning, buckets=_SECONDS, registry=registry)
+
+        self.inputs = counter("inputs", "Inputs applied and stored.", "kind")
+        self.runs = counter("runs", "Runs that have closed.", "status")
+        self.commands = counter("commands", "Commands made for devices.")
+        self.dead_letters = counter("dead_letters", "Inputs set aside because the core raised.")
+        self.commit_failures = counter("commit_failures", "Batches that could not be stored.")
+        self.requests = counter("http_requests", "HTTP requests answered.", "route", "status")
+        self.commit_seconds = histogram("commit_seconds", "Time to store one batch.")
+        self.inbox = gauge("inbox_size", "Inputs waiting for their site's turn.")
+        self.outbox = gauge("outbox_size", "Commands without a result.")
+        self.loaded_sites = gauge("loaded_sites", "Sites in memory.")
+        self.mqtt_connected = gauge("mqtt_connected", "1 while the broker is connected.")

@@ -1,0 +1,150 @@
+"""Reports and command results that come over HTTP, and polls for commands."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import String, column, exists, values
+from sqlmodel import Session, col, select
+
+from cuelight.engine.model.base import Model
+from cuelight.engine.model.devices import Device
+from cuelight.engine.model.faults import Fault, InvalidError, quote
+from cuelight.engine.model.instants import DateTime, Instant, to_instant
+from cuelight.engine.model.scalars import Data, Flag, Id, Text
+from cuelight.engine.site.inputs import Report, Result
+from cuelight.engine.site.memory import DeviceMemory
+from cuelight.engine.validation.catalog import Catalog
+from cuelight.engine.validation.noting import noting
+from cuelight.runtime.batches import Batches
+from cuelight.runtime.callers import ID_LIFE, Caller, Reply
+from cuelight.runtime.errors import ConflictError, NotFoundError
+from cuelight.runtime.links import Links
+from cuelight.runtime.locks import Locks
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.tables import ReportIdRow
+from cuelight.runtime.turns import Turn
+
+
+class ReportForm(Model):
+    device: Id
+    report: dict[str, Any]
+    time: DateTime | None = None
+    id: Text | None = None
+    context: dict[str, Data] | None = None
+
+
+class ResultForm(Model):
+    # A device may send back the id that it was given.
+    reply_keys = frozenset({"id"})
+
+    ok: Flag = True
+    message: Text | None = None
+
+
+def require_device(turn: Turn, device_id: str) -> Device:
+    device = turn.require_site().definition.devices.get(device_id)
+    if device is None:
+        raise NotFoundError("device", device_id)
+    return device
+
+
+class Reports:
+    def __init__(self, database: Database, batches: Batches, links: Links) -> None:
+        self._database, self._batches, self._links = database, batches, links
+        self._locks = Locks()
+
+    async def take_one(
+        self, caller: Caller, site_id: str, device_id: str, report: dict[str, Any]
+    ) -> Reply:
+        def work(turn: Turn) -> Reply:
+            require_device(turn, device_id)
+            return turn.reply(caller, _apply(turn, [Report(device_id, report)]) | {"repeated": 0})
+
+        return await self._batches.ask(site_id, work)
+
+    async def take_many(
+        self,
+        caller: Caller,
+        site_id: str,
+        forms: Sequence[tuple[int, ReportForm]],
+        faults: Sequence[Fault],
+    ) -> Reply:
+        """All or none. Each form comes with its index; `faults` are those of the others."""
+        ids = {(form.device, form.id) for _, form in forms if form.id is not None}
+        since = self._batches.clock() - ID_LIFE
+
+        def work(turn: Turn) -> Reply:
+            definition = turn.require_site().definition
+            catalog, all_faults = Catalog(definition.devices, ()), list(faults)
+            reports, unseen = [], ids - seen
+            for index, form in forms:
+                if form.device not in definition.devices:
+                    with noting(all_faults, (index, "device")):
+                        catalog.device(form.device)
+                if form.id is not None:
+                    if (form.device, form.id) not in unseen:
+                        continue
+                    unseen.remove((form.device, form.id))
+                time = to_instant(form.time, definition.settings.zone) if form.time else None
+                reports.append(Report(form.device, form.report, time, False, form.context))
+            if all_faults:
+                raise InvalidError(all_faults)
+            turn.writes.add_report_ids(site_id, list(ids - seen), turn.now)
+            return turn.reply(
+                caller, _apply(turn, reports) | {"repeated": len(forms) - len(reports)}
+            )
+
+        # A request with the same id waits until this one is stored, and then finds it.
+        async with self._locks.hold([(site_id, each) for each in ids]):
+            seen = (
+                await self._database.read(lambda s: _seen(s, site_id, ids, since)) if ids else set()
+            )
+            return await self._batches.ask(site_id, work)
+
+    async def poll(self, site_id: str, device_id: str, wait: float, limit: int) -> Reply:
+        await self._batches.ask(site_id, lambda turn: require_device(turn, device_id))
+        if not self._links.polls(site_id, device_id):
+            message = f"{quote(device_id)} gets its commands over MQTT. Give it `transport: http`."
+            raise ConflictError("not_polled", message)
+        commands = await self._links.mailboxes.poll(site_id, device_id, wait, limit)
+        return {"items": commands, "next": None}
+
+    async def take_result(
+        self, caller: Caller, site_id: str, device_id: str, command_id: str, form: ResultForm
+    ) -> Reply:
+        def work(turn: Turn) -> Reply:
+            require_device(turn, device_id)
+            command = turn.require_site().commands.pending.get(command_id)
+            if command is None or command.device != device_id:
+                raise NotFoundError("command awaiting a result with the id", command_id)
+            turn.apply(Result(command_id, form.ok, form.message))
+            return turn.reply(
+                caller, {"id": command_id, "status": "succeeded" if form.ok else "failed"}
+            )
+
+        return await self._batches.ask(site_id, work)
+
+
+def _apply(turn: Turn, reports: list[Report]) -> Reply:
+    devices = turn.require_site().devices
+
+    def ignored() -> tuple[int, int]:
+        memories = [devices.peek(name) or DeviceMemory() for name in {r.device for r in reports}]
+        return sum(each.undeclared for each in memories), sum(each.unreadable for each in memories)
+
+    before = ignored()
+    for report in reports:
+        turn.apply(report)
+    undeclared, unreadable = (new - old for new, old in zip(ignored(), before, strict=True))
+    return {"accepted": len(reports), "undeclared": undeclared, "unreadable": unreadable}
+
+
+def _seen(
+    session: Session, site_id: str, ids: set[tuple[str, str]], since: Instant
+) -> set[tuple[str, str]]:
+    """This makes one lookup for each id, where SQLite would scan for `(a, b) IN (…)`."""
+    given = values(column("device_id", String), column("id", String)).data(list(ids)).cte("given")
+    same = (given.c.device_id == ReportIdRow.device_id) & (given.c.id == ReportIdRow.id)
+    stored = exists().where(col(ReportIdRow.site_id) == site_id, same, col(ReportIdRow.at) > since)
+    found = session.exec(select(given.c.device_id, given.c.id).where(stored))
+    return {(device_id, report_id) for device_id, report_id in found}

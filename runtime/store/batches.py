@@ -1,0 +1,153 @@
+"""One batch as one transaction.
+
+The hot tables are written through statements that SQLAlchemy Core compiles once, with plain
+tuples for rows: the ORM would cost more than all the rest of a report.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.json import encode
+from sqlalchemy import Connection, bindparam, delete
+from sqlalchemy.dialects import sqlite
+from sqlmodel import Session, SQLModel, col, update
+
+from cuelight.connectors.devices.sessions import WINDOW, Receipt
+from cuelight.engine.site.journal import Changes
+from cuelight.runtime.store.tables import (
+    MemoryRow,
+    OutboxRow,
+    ReceiptRow,
+    ReportIdRow,
+    RunRow,
+    SceneRow,
+    ServerRow,
+    TimerRow,
+    table_of,
+)
+
+Work = Callable[[Session], object]
+Row = tuple[Any, ...]
+
+
+def _upsert(row: type[SQLModel], *changing: str) -> str:
+    """Takes every column, in the order of the table."""
+    table = table_of(row)
+    insert = sqlite.insert(table)
+    updates = {name: insert.excluded[name] for name in changing}
+    statement = insert.on_conflict_do_update(list(table.primary_key), set_=updates)
+    return str(statement.compile(dialect=sqlite.dialect()))
+
+
+def _delete(row: type[SQLModel]) -> str:
+    """Takes the primary key."""
+    table = table_of(row)
+    statement = delete(table).where(*(each == bindparam(each.name) for each in table.primary_key))
+    return str(statement.compile(dialect=sqlite.dialect()))
+
+
+_PUT_MEMORY, _DROP_MEMORY = _upsert(MemoryRow, "body"), _delete(MemoryRow)
+_PUT_RUN = _upsert(RunRow, "device_id", "status", "is_open", "body")
+_PUT_TIMER, _DROP_TIMER = _upsert(TimerRow, "due_at", "number"), _delete(TimerRow)
+_PUT_COMMAND, _DROP_COMMAND = _upsert(OutboxRow, "body"), _delete(OutboxRow)
+_PUT_REPORT_ID = _upsert(ReportIdRow, "at")
+_PUT_RECEIPTS = _upsert(ReceiptRow, "body")
+_MARK_BATCH = str(
+    update(ServerRow).values(last_batch=bindparam("number")).compile(dialect=sqlite.dialect())
+)
+_DROP_RECEIPTS = str(
+    delete(ReceiptRow)
+    .where(col(ReceiptRow.total) <= bindparam("total"))
+    .compile(dialect=sqlite.dialect())
+)
+
+
+@dataclass(slots=True)
+class Writes:
+    """What one site's turn stores. Building it does no I/O."""
+
+    # Run in this order: edits, then rows, then queries that answer requests.
+    edits: list[Work] = field(default_factory=list)
+    rows: list[tuple[str, list[Row]]] = field(default_factory=list)
+    answers: list[Work] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.edits or self.rows or self.answers)
+
+    def add_changes(self, site_id: str, changes: Changes) -> None:
+        rows, timers = changes.rows.items(), changes.timers.items()
+        self._add(_PUT_MEMORY, [(site_id, *key, encode(row)) for key, row in rows if row])
+        self._add(_DROP_MEMORY, [(site_id, *key) for key, row in rows if row is None])
+        self._add(_PUT_TIMER, [(site_id, key, t.due_at, t.number) for key, t in timers if t])
+        self._add(_DROP_TIMER, [(site_id, key) for key, timer in timers if timer is None])
+        self._add(_PUT_COMMAND, [(site_id, c.number, encode(c)) for c in changes.commands])
+        self._add(_DROP_COMMAND, [(site_id, command.number) for command in changes.settled])
+        self._add(
+            _PUT_RUN,
+            [
+                (
+                    site_id,
+                    number,
+                    r.scene,
+                    r.trigger.device,
+                    r.status,
+                    r.started_at,
+                    r.is_open,
+                    encode(r),
+                )
+                for number, r in changes.runs.items()
+            ],
+        )
+        for scene_id, memory in changes.switched.items():
+            self._switch(site_id, scene_id, memory.enabled, memory.snoozed_until)
+
+    def add_report_ids(self, site_id: str, ids: list[tuple[str, str]], at: int) -> None:
+        self._add(_PUT_REPORT_ID, [(site_id, *each, at) for each in ids])
+
+    def drop_timer(self, site_id: str, key: str) -> None:
+        self._add(_DROP_TIMER, [(site_id, key)])
+
+    def _add(self, statement: str, rows: list[Row]) -> None:
+        if rows:
+            self.rows.append((statement, rows))
+
+    def _switch(self, site_id: str, scene_id: str, enabled: bool, until: int | None) -> None:
+        statement = (
+            update(SceneRow)
+            .where(col(SceneRow.site_id) == site_id, col(SceneRow.id) == scene_id)
+            .values(enabled=enabled, snoozed_until=until)
+        )
+        self.edits.append(lambda session: session.exec(statement))
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    number: int
+    writes: list[Writes]
+    receipts: list[Receipt]
+    # How many receipts there have been, these included.
+    receipt_total: int
+
+    def commit(self, connection: Connection) -> None:
+        _run(connection, [work for writes in self.writes for work in writes.edits])
+        merged: dict[str, list[Row]] = {}
+        for writes in self.writes:
+            for statement, rows in writes.rows:
+                merged.setdefault(statement, []).extend(rows)
+        # A command may be settled in the batch that makes it, so deletions go last.
+        for statement in sorted(merged, key=lambda each: each.startswith("DELETE")):
+            connection.exec_driver_sql(statement, merged[statement])
+        _run(connection, [work for writes in self.writes for work in writes.answers])
+        if self.receipts:
+            connection.exec_driver_sql(_PUT_RECEIPTS, (self.receipt_total, encode(self.receipts)))
+            connection.exec_driver_sql(_DROP_RECEIPTS, (self.receipt_total - WINDOW,))
+        connection.exec_driver_sql(_MARK_BATCH, (self.number,))
+
+
+def _run(connection: Connection, works: list[Work]) -> None:
+    if works:
+        with Session(connection) as session:
+            for work in works:
+                work(session)
+                session.flush()

@@ -1,0 +1,130 @@
+"""SQLite, with one thread that writes and a few that read."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.util import CommandError
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlmodel import Session
+
+from cuelight.runtime.errors import StartupError
+
+T = TypeVar("T")
+
+_READERS = 4
+# How long to wait for `cuelight keys`, the only other writer.
+_BUSY_SECONDS = 10
+
+
+def database_path(data: Path, url: str | None) -> Path:
+    if url is None:
+        return data / "cuelight.db"
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = None
+    if parsed is None or parsed.drivername != "sqlite" or parsed.database in (None, "", ":memory:"):
+        raise StartupError("CUELIGHT_DATABASE_URL: expected sqlite:///path/to/cuelight.db.")
+    return Path(str(parsed.database))
+
+
+def _prepare(connection: Any, _: object) -> None:
+    # The driver would begin a transaction only at the first write. `_begin` does it at once.
+    connection.isolation_level = None
+    connection.execute("PRAGMA journal_mode=WAL")
+    # A reply and an acknowledgement promise that a power cut loses nothing.
+    connection.execute("PRAGMA synchronous=FULL")
+
+
+def _begin(connection: Connection) -> None:
+    writes = connection.get_execution_options().get("writes")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": _BUSY_SECONDS},
+            pool_size=_READERS + 1,
+            hide_parameters=True,
+        )
+        event.listen(self._engine, "connect", _prepare)
+        event.listen(self._engine, "begin", _begin)
+        self._writing = self._engine.execution_options(writes=True)
+        self._writer = ThreadPoolExecutor(1, "writer")
+        self._readers = ThreadPoolExecutor(_READERS, "reader")
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """Keeps a second server out. The system frees the lock when its holder dies."""
+        lock = FileLock(f"{self.path}.lock", timeout=0)
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise StartupError(f"Another cuelight server is using {self.path}.") from None
+        except OSError as error:
+            raise StartupError(f"Cannot use {self.path.parent}: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def migrate(self) -> tuple[str | None, str | None]:
+        """Brings the schema up to date in one transaction. Returns it before and after."""
+        config = Config()
+        config.set_main_option(
+            "script_location", str(files("cuelight.migrations")).replace("%", "%%")
+        )
+        try:
+            with self._writing.begin() as connection:
+                config.attributes["connection"] = connection
+                before = MigrationContext.configure(connection).get_current_revision()
+                command.upgrade(config, "head")
+                return before, MigrationContext.configure(connection).get_current_revision()
+        except CommandError:
+            raise StartupError(f"{self.path} was written by a newer cuelight.") from None
+        except DBAPIError as error:
+            raise StartupError(f"Cannot open {self.path}: {error.orig}.") from None
+
+    async def read(self, query: Callable[[Session], T]) -> T:
+        def run() -> T:
+            with Session(self._engine) as session:
+                return query(session)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, run)
+
+    async def write(self, work: Callable[[Session], T]) -> T:
+        def in_session(connection: Connection) -> T:
+            with Session(connection) as session:
+                result = work(session)
+                session.flush()
+                return result
+
+        return await self.transact(in_session)
+
+    async def transact(self, work: Callable[[Connection], T]) -> T:
+        """When this returns, the transaction is on disk."""
+
+        def run() -> T:
+            with self._writing.begin() as connection:
+                return work(connection)
+
+        return await asyncio.get_running_loop().run_in_executor(self._writer, run)
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._readers.shutdown()
+        self._engine.dispose()

@@ -1,0 +1,137 @@
+"""Storing a plan: the definitions, and the side tables by which lists are filtered."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.json import encode
+from sqlalchemy import bindparam, delete, insert
+from sqlalchemy.dialects import sqlite
+from sqlmodel import Session, SQLModel, select
+
+from cuelight.connectors.devices.routes import Route
+from cuelight.engine.model.devices import Product
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.sites import Settings
+from cuelight.engine.site.memory import SceneMemory
+from cuelight.engine.validation.definitions import Plan
+from cuelight.runtime.store.tables import (
+    METADATA,
+    AuditRow,
+    DeviceRow,
+    KeyRow,
+    ProductRow,
+    ReportIdRow,
+    RouteRow,
+    SceneRow,
+    SiteRow,
+    TagRow,
+    UseRow,
+    VersionRow,
+    table_of,
+)
+
+_Values = dict[str, Any]
+
+
+def search_text(item: Settings | Product | Scene) -> str:
+    return f"{item.id}\n{item.name or ''}".casefold()
+
+
+def _part(item: Product | Scene) -> _Values:
+    return {"id": item.id, "definition": item.as_json(), "search": search_text(item)}
+
+
+def _removed(changes: Mapping[str, object]) -> list[str]:
+    return [item_id for item_id, item in changes.items() if item is None]
+
+
+@dataclass(frozen=True, slots=True)
+class PlanWriter:
+    site_id: str
+    token: str
+    plan: Plan
+    routes: Mapping[str, Route | None]
+    # Of each saved scene, as it stood just after the save.
+    memories: Mapping[str, SceneMemory]
+    user_id: int
+    now: Instant
+
+    def write(self, session: Session) -> None:
+        plan = self.plan
+        if settings := plan.settings:
+            row = session.get(SiteRow, self.site_id) or SiteRow(
+                id=self.site_id, token=self.token, definition="", search="", created_at=self.now
+            )
+            row.definition, row.search = settings.as_json(), search_text(settings)
+            session.add(row)
+        self._drop(session, ProductRow, "id", _removed(plan.products))
+        self._put(session, ProductRow, [_part(each) for each in plan.products.values() if each])
+        self._devices(session)
+        self._scenes(session)
+
+    def _devices(self, session: Session) -> None:
+        plan = self.plan
+        self._drop(session, DeviceRow, "id", _removed(plan.declared))
+        self._drop(session, ReportIdRow, "device_id", _removed(plan.declared))
+        declared = [_part(d) | {"product_id": d.product} for d in plan.declared.values() if d]
+        self._put(session, DeviceRow, declared)
+        self._drop(session, TagRow, "device_id", plan.devices)
+        tags = [(d.id, tag) for d in plan.devices.values() if d for tag in set(d.tags)]
+        self._add(session, TagRow, ({"device_id": name, "tag": tag} for name, tag in tags))
+        self._drop(session, RouteRow, "device_id", self.routes)
+        routes = ({"device_id": r.device, "body": encode(r)} for r in self.routes.values() if r)
+        self._add(session, RouteRow, routes)
+
+    def _scenes(self, session: Session) -> None:
+        plan = self.plan
+        self._drop(session, SceneRow, "id", _removed(plan.scenes))
+        self._drop(session, VersionRow, "scene_id", _removed(plan.scenes))
+        scenes, versions = [], []
+        for scene in filter(None, plan.scenes.values()):
+            memory, part = self.memories[scene.id], _part(scene)
+            state = {"enabled": memory.enabled, "snoozed_until": memory.snoozed_until}
+            scenes.append(
+                part | state | {"version": memory.version, "first_number": memory.position}
+            )
+            versions.append(
+                {"scene_id": scene.id, "version": memory.version, "definition": part["definition"]}
+                | {"created_at": self.now, "user_id": self.user_id}
+            )
+        self._put(session, SceneRow, scenes)
+        self._add(session, VersionRow, versions)
+        self._drop(session, UseRow, "scene_id", plan.scenes)
+        uses = [(name, device) for name, each in plan.uses.items() for device in each.devices]
+        self._add(session, UseRow, ({"scene_id": s, "device_id": d} for s, d in uses))
+
+    def _drop(self, session: Session, row: type[SQLModel], key: str, ids: Collection[str]) -> None:
+        table = table_of(row)
+        if ids:
+            where = table.c.site_id == self.site_id, table.c[key] == bindparam("name")
+            session.connection().execute(delete(table).where(*where), [{"name": n} for n in ids])
+
+    def _add(self, session: Session, row: type[SQLModel], values: Iterable[_Values]) -> None:
+        if rows := [each | {"site_id": self.site_id} for each in values]:
+            session.connection().execute(insert(table_of(row)), rows)
+
+    def _put(self, session: Session, row: type[SQLModel], values: list[_Values]) -> None:
+        """A part that exists keeps its position."""
+        if values:
+            statement = sqlite.insert(table_of(row))
+            updates = {name: statement.excluded[name] for name in values[0] if name != "id"}
+            session.connection().execute(
+                statement.on_conflict_do_update(["site_id", "id"], set_=updates),
+                [each | {"site_id": self.site_id} for each in values],
+            )
+
+
+def delete_site(session: Session, site_id: str) -> None:
+    """All but its audit trail."""
+    session.delete(session.get_one(SiteRow, site_id))
+    for table in METADATA.tables.values():
+        if "site_id" in table.c and table is not table_of(AuditRow):
+            session.connection().execute(delete(table).where(table.c.site_id == site_id))
+    for key in session.exec(select(KeyRow)):
+        if site_id in key.sites:
+            key.sites = [each for each in key.sites if each != site_id]

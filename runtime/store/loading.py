@@ -1,0 +1,102 @@
+"""What a server reads when it starts, and when it first needs a site."""
+
+import secrets
+from collections import defaultdict
+from dataclasses import dataclass
+
+from msgspec.json import decode
+from sqlmodel import Session, col, select
+
+from cuelight.connectors.devices import sessions
+from cuelight.connectors.devices.routes import Route, Routes
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.schedule.timers import Timer, Timers
+from cuelight.engine.site.records import Command
+from cuelight.engine.site.site import Site
+from cuelight.engine.validation.definitions import Definition
+from cuelight.runtime.store.tables import (
+    DeviceRow,
+    MemoryRow,
+    OutboxRow,
+    ProductRow,
+    ReceiptRow,
+    RouteRow,
+    RunRow,
+    SceneRow,
+    ServerRow,
+    SiteRow,
+    TimerRow,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Installation:
+    site_ids: set[str]
+    routes: Routes
+    # Commands without a result, each site's in order.
+    outbox: list[tuple[str, Command]]
+    mqtt: sessions.Session
+    last_batch: int
+    receipt_total: int
+
+
+def load_installation(session: Session) -> Installation:
+    """Needs a session that may write: the first start chooses the MQTT client id."""
+    server = session.exec(select(ServerRow)).first()
+    if server is None:
+        server = ServerRow(id=1, last_batch=0, mqtt_client_id=f"cuelight-{secrets.token_hex(6)}")
+        session.add(server)
+    site_ids = set(session.exec(select(SiteRow.id)))
+    by_site: dict[str, dict[str, Route]] = {site_id: {} for site_id in site_ids}
+    for body in session.exec(select(RouteRow.body)):
+        route = decode(body, type=Route)
+        by_site[route.site][route.device] = route
+    routes = Routes()
+    for site_id, own in by_site.items():
+        routes.update(site_id, own)
+    mqtt, total = sessions.Session(server.mqtt_client_id, server.mqtt_heard_at), 0
+    for row in session.exec(select(ReceiptRow).order_by(col(ReceiptRow.total))):
+        mqtt.remember(decode(row.body, type=list[sessions.Receipt]))
+        total = row.total
+    unsent = session.exec(select(OutboxRow.site_id, OutboxRow.body).order_by(col(OutboxRow.number)))
+    outbox = [(site_id, decode(body, type=Command)) for site_id, body in unsent]
+    return Installation(site_ids, routes, outbox, mqtt, server.last_batch, total)
+
+
+def last_batch(session: Session) -> int:
+    return session.exec(select(ServerRow.last_batch)).one()
+
+
+def load_site(session: Session, site_id: str, timers_until: Instant) -> Site:
+    def definitions(row: type[ProductRow | DeviceRow | SceneRow]) -> list[str]:
+        query = select(row.definition).where(row.site_id == site_id).order_by(col(row.position))
+        return list(session.exec(query))
+
+    settings = session.exec(select(SiteRow.definition).where(SiteRow.id == site_id)).one()
+    parts = definitions(ProductRow), definitions(DeviceRow), definitions(SceneRow)
+    memory = select(MemoryRow.kind, MemoryRow.key, MemoryRow.body).where(
+        MemoryRow.site_id == site_id
+    )
+    rows = {(kind, key): body for kind, key, body in session.exec(memory)}
+    runs = session.exec(select(RunRow.body).where(RunRow.site_id == site_id, col(RunRow.is_open)))
+    timers = Timers()
+    timers.load(load_timers(session, 0, timers_until, site_id)[site_id], timers_until)
+    return Site.restore(Definition.from_stored(settings, *parts), rows, runs, timers)
+
+
+def load_timers(
+    session: Session, start: Instant, end: Instant, site_id: str | None = None
+) -> defaultdict[str, list[Timer]]:
+    query = select(TimerRow.site_id, TimerRow.due_at, TimerRow.number, TimerRow.key).where(
+        TimerRow.due_at >= start, TimerRow.due_at < end
+    )
+    if site_id is not None:
+        query = query.where(TimerRow.site_id == site_id)
+    timers: defaultdict[str, list[Timer]] = defaultdict(list)
+    for owner, due_at, number, key in session.exec(query):
+        timers[owner].append(Timer(due_at, number, key))
+    return timers
+
+
+def sites_with_timers(session: Session, before: Instant) -> set[str]:
+    return set(session.exec(select(TimerRow.site_id).where(TimerRow.due_at < before)))

@@ -1,0 +1,45 @@
+"""Deleting what is past its time, a little at a go so that no batch waits long."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import delete, select, tuple_
+from sqlmodel import Session, SQLModel
+
+from cuelight.engine.model.durations import DAY, Millis
+from cuelight.engine.model.instants import Instant
+from cuelight.runtime.store.tables import (
+    AuditRow,
+    DeadLetterRow,
+    ReplyRow,
+    ReportIdRow,
+    RunRow,
+    table_of,
+)
+
+_ROWS_AT_A_GO = 2_000
+
+
+@dataclass(frozen=True, slots=True)
+class Retention:
+    runs: Millis = 30 * DAY
+    audit: Millis = 365 * DAY
+
+
+def delete_expired(session: Session, now: Instant, keep: Retention, id_life: Millis) -> bool:
+    """Returns whether there may be more."""
+    lives: list[tuple[type[SQLModel], str, Millis]] = [
+        (RunRow, "started_at", keep.runs),
+        (DeadLetterRow, "at", keep.runs),
+        (AuditRow, "at", keep.audit),
+        (ReportIdRow, "at", id_life),
+        (ReplyRow, "at", id_life),
+    ]
+    more = False
+    for row, column, life in lives:
+        table = table_of(row)
+        expired = select(*table.primary_key).where(table.c[column] < now - life)
+        if row is RunRow:
+            expired = expired.where(~table.c.is_open)
+        chosen = tuple_(*table.primary_key).in_(expired.limit(_ROWS_AT_A_GO))
+        more |= session.connection().execute(delete(table).where(chosen)).rowcount == _ROWS_AT_A_GO
+    return more

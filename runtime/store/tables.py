@@ -1,0 +1,266 @@
+"""The schema. A change here needs a migration, and a test compares the two.
+
+Times are milliseconds since 1970. A `definition` is canonical JSON in the scene format, and a
+`body` is the JSON of a struct in `engine.site`.
+"""
+
+from sqlalchemy import JSON, BigInteger, Index, Table, UniqueConstraint, text
+from sqlmodel import Field, SQLModel
+
+
+class SiteRow(SQLModel, table=True):
+    __tablename__ = "sites"
+
+    id: str = Field(primary_key=True)
+    token: str
+    definition: str
+    search: str
+    created_at: int = Field(sa_type=BigInteger)
+
+
+class _Part(SQLModel):
+    """A product, a device or a scene."""
+
+    # The order of creation.
+    position: int | None = Field(default=None, primary_key=True)
+    site_id: str
+    id: str
+    definition: str
+    # The id and the name, folded for search.
+    search: str
+
+
+def _part_indexes(table: str) -> tuple[UniqueConstraint, Index]:
+    return (
+        UniqueConstraint("site_id", "id", name=f"{table}_by_id"),
+        Index(f"{table}_in_order", "site_id", "position"),
+    )
+
+
+class ProductRow(_Part, table=True):
+    __tablename__ = "products"
+    __table_args__ = _part_indexes("products")
+
+
+class DeviceRow(_Part, table=True):
+    __tablename__ = "devices"
+    __table_args__ = _part_indexes("devices")
+
+    product_id: str | None = None
+
+
+class SceneRow(_Part, table=True):
+    __tablename__ = "scenes"
+    __table_args__ = _part_indexes("scenes")
+
+    version: int
+    enabled: bool
+    snoozed_until: int | None = Field(default=None, sa_type=BigInteger)
+    # Runs with a lower number belong to a deleted scene of the same id.
+    first_number: int = Field(sa_type=BigInteger)
+
+
+class VersionRow(SQLModel, table=True):
+    __tablename__ = "scene_versions"
+
+    site_id: str = Field(primary_key=True)
+    scene_id: str = Field(primary_key=True)
+    version: int = Field(primary_key=True)
+    definition: str
+    created_at: int = Field(sa_type=BigInteger)
+    user_id: int
+
+
+class TagRow(SQLModel, table=True):
+    __tablename__ = "device_tags"
+    __table_args__ = (Index("device_tags_by_tag", "site_id", "tag"),)
+
+    site_id: str = Field(primary_key=True)
+    device_id: str = Field(primary_key=True)
+    tag: str = Field(primary_key=True)
+
+
+class UseRow(SQLModel, table=True):
+    __tablename__ = "scene_devices"
+    __table_args__ = (Index("scene_devices_by_device", "site_id", "device_id"),)
+
+    site_id: str = Field(primary_key=True)
+    scene_id: str = Field(primary_key=True)
+    device_id: str = Field(primary_key=True)
+
+
+class RouteRow(SQLModel, table=True):
+    """A device that does not use the default topics."""
+
+    __tablename__ = "routes"
+
+    site_id: str = Field(primary_key=True)
+    device_id: str = Field(primary_key=True)
+    body: bytes
+
+
+class FileRow(SQLModel, table=True):
+    """A site file as it was last applied at start-up."""
+
+    __tablename__ = "applied_files"
+
+    path: str = Field(primary_key=True)
+    site_id: str
+    digest: str
+
+
+class MemoryRow(SQLModel, table=True):
+    __tablename__ = "memory"
+    __table_args__ = {"sqlite_with_rowid": False}
+
+    site_id: str = Field(primary_key=True)
+    kind: str = Field(primary_key=True)
+    key: str = Field(primary_key=True)
+    body: bytes
+
+
+class RunRow(SQLModel, table=True):
+    __tablename__ = "runs"
+    __table_args__ = (
+        Index("runs_by_scene", "site_id", "scene_id", "number"),
+        Index("runs_by_age", "started_at"),
+        Index("runs_open", "site_id", sqlite_where=text("is_open = 1")),
+    )
+
+    site_id: str = Field(primary_key=True)
+    number: int = Field(primary_key=True, sa_type=BigInteger)
+    scene_id: str | None
+    device_id: str | None
+    status: str
+    started_at: int = Field(sa_type=BigInteger)
+    is_open: bool
+    body: bytes
+
+
+class TimerRow(SQLModel, table=True):
+    __tablename__ = "timers"
+    __table_args__ = (Index("timers_by_due", "due_at"), {"sqlite_with_rowid": False})
+
+    site_id: str = Field(primary_key=True)
+    key: str = Field(primary_key=True)
+    due_at: int = Field(sa_type=BigInteger)
+    number: int = Field(sa_type=BigInteger)
+
+
+class OutboxRow(SQLModel, table=True):
+    __tablename__ = "outbox"
+    __table_args__ = {"sqlite_with_rowid": False}
+
+    site_id: str = Field(primary_key=True)
+    number: int = Field(primary_key=True, sa_type=BigInteger)
+    body: bytes
+
+
+class ReportIdRow(SQLModel, table=True):
+    __tablename__ = "report_ids"
+    __table_args__ = (Index("report_ids_by_age", "at"), {"sqlite_with_rowid": False})
+
+    site_id: str = Field(primary_key=True)
+    device_id: str = Field(primary_key=True)
+    id: str = Field(primary_key=True)
+    at: int = Field(sa_type=BigInteger)
+
+
+class DeadLetterRow(SQLModel, table=True):
+    """An input on which the core raised."""
+
+    __tablename__ = "dead_letters"
+
+    id: int | None = Field(default=None, primary_key=True)
+    site_id: str
+    at: int = Field(sa_type=BigInteger)
+    input: str
+    error: str
+
+
+class ServerRow(SQLModel, table=True):
+    """The one row of facts about the server itself."""
+
+    __tablename__ = "server"
+
+    id: int = Field(primary_key=True)
+    # Tells whether a commit that reported an error has landed after all.
+    last_batch: int = Field(sa_type=BigInteger)
+    mqtt_client_id: str
+    mqtt_heard_at: int | None = Field(default=None, sa_type=BigInteger)
+
+
+class ReceiptRow(SQLModel, table=True):
+    """The MQTT messages of one batch."""
+
+    __tablename__ = "mqtt_receipts"
+
+    # How many had been taken, these included.
+    total: int = Field(primary_key=True, sa_type=BigInteger)
+    body: bytes
+
+
+class UserRow(SQLModel, table=True):
+    __tablename__ = "users"
+    # Audit entries name users by id, so none is used twice.
+    __table_args__ = {"sqlite_autoincrement": True}
+
+    id: int | None = Field(default=None, primary_key=True)
+    name: str
+    email: str | None = None
+    created_at: int = Field(sa_type=BigInteger)
+
+
+class KeyRow(SQLModel, table=True):
+    __tablename__ = "keys"
+
+    id: str = Field(primary_key=True)
+    digest: str = Field(index=True, unique=True)
+    user_id: int
+    name: str | None = None
+    role: str
+    sites: list[str] = Field(sa_type=JSON)
+    devices: list[str] = Field(sa_type=JSON)
+    created_at: int = Field(sa_type=BigInteger)
+    revoked_at: int | None = Field(default=None, sa_type=BigInteger)
+
+
+class AuditRow(SQLModel, table=True):
+    __tablename__ = "audit"
+    __table_args__ = (
+        Index("audit_by_site", "site_token", "id"),
+        Index("audit_by_age", "at"),
+        {"sqlite_autoincrement": True},
+    )
+
+    id: int | None = Field(default=None, primary_key=True)
+    at: int = Field(sa_type=BigInteger)
+    user_id: int
+    key_id: str | None
+    site_id: str | None
+    # A site made again under the same id does not inherit the trail of the deleted one.
+    site_token: str | None
+    action: str
+    target: str
+    before: str | None
+    after: str | None
+
+
+class ReplyRow(SQLModel, table=True):
+    """The answer to a request that came with an Idempotency-Key."""
+
+    __tablename__ = "replies"
+    __table_args__ = (Index("replies_by_age", "at"),)
+
+    key_id: str = Field(primary_key=True)
+    idempotency_key: str = Field(primary_key=True)
+    fingerprint: str
+    at: int = Field(sa_type=BigInteger)
+    body: bytes
+
+
+METADATA = SQLModel.metadata
+
+
+def table_of(row: type[SQLModel]) -> Table:
+    return METADATA.tables[str(row.__tablename__)]

@@ -1,0 +1,141 @@
+"""One site's share of a batch: its jobs and due timers, applied in order and in memory."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlmodel import Session
+
+from cuelight.connectors.devices.mqtt import Delivery
+from cuelight.engine.model.faults import InvalidError
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.site.inputs import Input, Wake
+from cuelight.engine.site.journal import Changes
+from cuelight.engine.site.records import Run
+from cuelight.engine.site.site import Site
+from cuelight.runtime.callers import Caller, Entry, Reply
+from cuelight.runtime.errors import NotFoundError, RefusalError
+from cuelight.runtime.store.batches import Writes
+
+_WAKE = Wake()
+
+
+@dataclass(slots=True)
+class Request:
+    """Work with someone waiting. It may refuse only before it has applied anything."""
+
+    work: Callable[["Turn"], Any]
+    # None if the server asks this of itself.
+    future: asyncio.Future[Any] | None
+    # Creating or deleting a site shares its turn with nothing else.
+    alone: bool = False
+    outcome: Any = None
+
+    def answer(self, outcome: object) -> None:
+        if self.future is None or self.future.done():
+            return
+        if isinstance(outcome, Exception):
+            self.future.set_exception(outcome)
+        else:
+            self.future.set_result(outcome)
+
+
+@dataclass(slots=True)
+class Job:
+    arrived_at: Instant
+    inputs: Sequence[Input]
+    delivery: Delivery | None = None
+    request: Request | None = None
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.request is not None and self.request.future is not None
+
+
+class Turn:
+    def __init__(self, site_id: str, site: Site | None, *, timers_held: bool) -> None:
+        self.site_id = site_id
+        # None if there is no such site. A request may create or delete it.
+        self.site = site
+        self.timers_held = timers_held
+        # False for a turn that stands in for one that failed, and says nothing about the site.
+        self.keeps_site = True
+        self.now: Instant = 0
+        self.writes = Writes()
+        # Called once the turn is on disk.
+        self.effects: list[Callable[[], object]] = []
+        self.changes: Changes | None = None
+        self.applied: Counter[type] = Counter()
+        self.done: list[Job] = []
+        # Jobs and timers so far, and whether the one in hand is a timer.
+        self.steps = 0
+        self.waking = False
+
+    def play(self, jobs: list[Job], now: Instant, most_steps: int, *, more_jobs: bool) -> None:
+        """Each job is applied as of its arrival, after the timers that were due by then."""
+        for job in jobs:
+            alone = job.request is not None and job.request.alone
+            if not self._wake_until(job.arrived_at, most_steps) or (alone and self.steps):
+                return
+            self.now = job.arrived_at
+            if job.request is not None:
+                self._serve(job.request)
+            elif self.site is not None:
+                for event in job.inputs:
+                    self.site.apply(event, job.arrived_at)
+                    self.applied[type(event)] += 1
+            self.done.append(job)
+            self.steps += 1
+            if alone:
+                return
+        if not more_jobs:
+            self._wake_until(now, most_steps)
+
+    def close(self) -> None:
+        if self.site is not None and self.applied:
+            self.changes = self.site.take_changes()
+            self.writes.add_changes(self.site_id, self.changes)
+
+    def require_site(self) -> Site:
+        if self.site is None:
+            raise NotFoundError("site", self.site_id)
+        return self.site
+
+    def apply(self, event: Input) -> Run | None:
+        self.applied[type(event)] += 1
+        return self.require_site().apply(event, self.now)
+
+    def audit(self, caller: Caller, entries: Iterable[Entry]) -> None:
+        now, site_id, token = self.now, self.site_id, self.require_site().journal.memory.token
+        self.writes.edits.append(lambda s: caller.audit(s, now, entries, site_id, token))
+
+    def reply(self, caller: Caller, reply: Reply | Callable[[Session], Reply]) -> Reply:
+        """A query is run inside the transaction, and fills the reply that is returned here."""
+        now, answer = self.now, {} if callable(reply) else reply
+
+        def finish(session: Session) -> None:
+            if callable(reply):
+                answer.update(reply(session))
+            caller.keep_reply(session, now, answer)
+
+        if callable(reply) or caller.idempotency:
+            self.writes.answers.append(finish)
+        return answer
+
+    def _serve(self, request: Request) -> None:
+        try:
+            request.outcome = request.work(self)
+        except (RefusalError, InvalidError) as error:
+            request.outcome = error
+
+    def _wake_until(self, now: Instant, most_steps: int) -> bool:
+        """Returns whether the turn has room for more."""
+        if (site := self.site) is not None and not self.timers_held:
+            now = max(now, site.journal.memory.now)
+            while self.steps < most_steps and site.timers.next_due_at <= now:
+                self.now, self.waking = now, True
+                self.apply(_WAKE)
+                self.steps, self.waking = self.steps + 1, False
+        return self.steps < most_steps

@@ -1,0 +1,1 @@
+"""Stored things as the API shows them. Each query takes a database session."""

@@ -1,0 +1,44 @@
+"""The audit trail."""
+
+from msgspec.json import decode
+from sqlmodel import Session, col, select
+
+from cuelight.engine.model.instants import Instant, show_instant
+from cuelight.runtime.callers import Reply
+from cuelight.runtime.store.tables import AuditRow
+from cuelight.runtime.views.pages import Page
+from cuelight.runtime.views.sites import site_row
+
+
+def page(
+    session: Session,
+    site_id: str | None,
+    page: Page,
+    targets: dict[str, str | None],
+    since: Instant | None,
+) -> Reply:
+    """Of one site, or of the whole server. `targets` narrows it to an id, by its kind."""
+    query = select(AuditRow)
+    if site_id is not None:
+        query = query.where(AuditRow.site_token == site_row(session, site_id).token)
+    for kind, target in targets.items():
+        if target is not None:
+            query = query.where(col(AuditRow.action).startswith(f"{kind}."))
+            query = query.where(AuditRow.target == target)
+    if since is not None:
+        query = query.where(AuditRow.at >= since)
+    return page.of(session, query, AuditRow.id, lambda rows: [*map(_show, rows)], newest_first=True)
+
+
+def _show(row: AuditRow) -> Reply:
+    return {
+        "id": row.id,
+        "time": show_instant(row.at),
+        "user_id": row.user_id,
+        "key_id": row.key_id,
+        "site_id": row.site_id,
+        "action": row.action,
+        "target": row.target,
+        "before": row.before and decode(row.before),
+        "after": row.after and decode(row.after),
+    }

@@ -1,0 +1,61 @@
+"""Lists, a page at a time. A cursor holds the sort key of the last item, so no edit shifts it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta, MsgspecError
+from msgspec.json import decode, encode
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col
+from sqlmodel.sql.expression import SelectOfScalar
+
+from cuelight.engine.model.faults import invalid
+from cuelight.engine.model.instants import Instant, show_instant
+from cuelight.engine.model.scalars import normal_id
+from cuelight.runtime.callers import Reply
+
+R = TypeVar("R")
+
+_Position = tuple[Annotated[int, Meta(ge=0, le=2**62)] | str]
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    limit: int
+    cursor: str | None = None
+
+    def of(
+        self,
+        session: Session,
+        query: SelectOfScalar[R],
+        key: Any,
+        show: Callable[[Sequence[R]], list[Reply]],
+        *,
+        newest_first: bool = False,
+    ) -> Reply:
+        """`key` is the column to sort by. The query selects rows, or just that column."""
+        if self.cursor:
+            query = query.where(key < self._after() if newest_first else key > self._after())
+        query = query.order_by(key.desc() if newest_first else key).limit(self.limit + 1)
+        rows = session.exec(query).all()
+        cursor = None
+        if len(rows) > self.limit:
+            last = rows[self.limit - 1]
+            cursor = encode([getattr(last, key.key, last)]).hex()
+        return {"items": show(rows[: self.limit]), "next": cursor}
+
+    def _after(self) -> int | str:
+        try:
+            return decode(bytes.fromhex(self.cursor or ""), type=_Position)[0]
+        except (ValueError, MsgspecError):
+            raise invalid("this is not the `next` of an earlier page.", "cursor") from None
+
+
+def mentions(column: str, text: str | None) -> ColumnElement[bool]:
+    """For `q`: whether a folded column holds this text, taken literally."""
+    return col(column).contains(normal_id(text or "").casefold(), autoescape=True)
+
+
+def show_time(instant: Instant | None) -> str | None:
+    return None if instant is None else show_instant(instant)

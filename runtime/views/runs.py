@@ -1,0 +1,102 @@
+"""Runs, each with what started it and every step."""
+
+import re
+
+from msgspec.json import decode
+from sqlmodel import Session, select
+
+from cuelight.engine.model.instants import Instant, show_instant
+from cuelight.engine.site.records import Run, Step, public_id
+from cuelight.runtime.callers import Reply
+from cuelight.runtime.errors import NotFoundError
+from cuelight.runtime.store.tables import RunRow
+from cuelight.runtime.views.pages import Page, show_time
+from cuelight.runtime.views.sites import site_row
+
+
+def stored(body: bytes) -> Run:
+    return decode(body, type=Run)
+
+
+def number_of(token: str, run_id: str) -> int:
+    match = re.fullmatch(rf"{token}-([1-9][0-9]{{0,17}})", run_id)
+    if match is None:
+        raise NotFoundError("run", run_id)
+    return int(match[1])
+
+
+def one(session: Session, site_id: str, run_id: str) -> Reply:
+    token = site_row(session, site_id).token
+    row = session.get(RunRow, (site_id, number_of(token, run_id)))
+    if row is None:
+        raise NotFoundError("run", run_id)
+    return show(token, stored(row.body))
+
+
+def page(
+    session: Session,
+    site_id: str,
+    page: Page,
+    scene: str | None,
+    device: str | None,
+    status: str | None,
+    since: Instant | None,
+) -> Reply:
+    token = site_row(session, site_id).token
+    query = select(RunRow).where(RunRow.site_id == site_id)
+    filters = (RunRow.scene_id, scene), (RunRow.device_id, device), (RunRow.status, status)
+    query = query.where(*(column == value for column, value in filters if value is not None))
+    if since is not None:
+        query = query.where(RunRow.started_at >= since)
+    return page.of(
+        session,
+        query,
+        RunRow.number,
+        lambda rows: [show(token, stored(row.body)) for row in rows],
+        newest_first=True,
+    )
+
+
+def summary(token: str, run: Run) -> Reply:
+    # The core notes a code as soon as it knows one, but a run has its result when it has ended.
+    ended = run.status != "running"
+    return {
+        "id": public_id(token, run.number),
+        "status": run.status,
+        "result_code": run.code if ended else None,
+        "result_message": run.message if ended else None,
+        "started_at": show_instant(run.started_at),
+        "ended_at": show_time(run.ended_at),
+    }
+
+
+def show(token: str, run: Run) -> Reply:
+    trigger, cause = run.trigger, run.trigger.cause
+    keys = ("id", "path", "device", "attribute", "value", "previous", "event", "data", "context")
+    return summary(token, run) | {
+        "scene_id": run.scene,
+        "version": run.version,
+        "queued": run.queued,
+        "count": run.count,
+        "trigger": {"type": trigger.kind, "by_scene": trigger.by_scene}
+        | {key: value for key in keys if (value := getattr(trigger, key)) is not None},
+        "cause": cause and {"run_id": public_id(token, cause.run), "scene_id": cause.scene},
+        "steps": [_step(run, step) for step in run.steps],
+        "steps_omitted": run.steps_omitted,
+    }
+
+
+def _step(run: Run, step: Step) -> Reply:
+    return {
+        "scene_id": step.scene or run.scene,
+        "path": step.path,
+        "action": step.action,
+        "status": step.status,
+        "result_code": step.code,
+        "result_message": step.message,
+        "command_id": step.command_id,
+        "started_at": show_instant(step.at),
+        "ended_at": None
+        if step.status in ("waiting", "pending")
+        else show_instant(step.ended_at or step.at),
+    }
