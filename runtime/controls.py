@@ -2,8 +2,12 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from cuelight.engine.model.actions import Computed, Order
+from cuelight.engine.model.base import Model
 from cuelight.engine.model.faults import Fault, InvalidError
+from cuelight.engine.model.scalars import Data
 from cuelight.engine.site.explanations import explain
 from cuelight.engine.site.inputs import Cancel, Input, PostEvent, RunByHand, SendByHand
 from cuelight.engine.site.site import Site
@@ -28,6 +32,10 @@ def _run_of(turn: Turn, event: Input) -> Reply:
     run = turn.apply(event)
     assert run is not None
     return runs.show(turn.require_site().journal.memory.token, run)
+
+
+class RunForm(Model):
+    data: dict[str, Data] = Field({}, alias="with")
 
 
 class Controls:

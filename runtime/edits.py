@@ -26,6 +26,7 @@ from cuelight.engine.site.memory import SceneMemory, SiteMemory
 from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition, Plan
 from cuelight.engine.validation.plans import Edit, InUseError, make_plan
+from cuelight.engine.validation.shapes import require_shape
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import Caller, Entry, Reply
 from cuelight.runtime.errors import ConflictError, ForbiddenError, NotFoundError
@@ -63,9 +64,9 @@ class Edits:
 
     async def save(self, caller: Caller, site_id: str, edit: Edit, options: Options) -> Reply:
         async with self._editing(site_id, options.precondition) as present:
-            if present is None and not options.may_create_site:
+            if present is None and not (options.may_create_site and caller.role == "admin"):
                 raise NotFoundError("site", site_id)
-            definition = present or Definition(Settings(id=site_id))
+            definition = present or Definition(require_shape(Settings, {"id": site_id}))
             plan, routes = await asyncio.to_thread(_plan, caller, definition, edit)
             if present is None:
                 plan.settings = plan.settings or definition.settings

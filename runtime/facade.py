@@ -21,6 +21,7 @@ from cuelight.runtime.callers import ID_LIFE
 from cuelight.runtime.controls import Controls
 from cuelight.runtime.edits import Edits
 from cuelight.runtime.links import Links
+from cuelight.runtime.locks import Locks
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.reports import Reports
 from cuelight.runtime.store.database import Database
@@ -59,6 +60,8 @@ class Runtime:
         self.edits = Edits(database, batches, links)
         self.reports = Reports(database, batches, links)
         self.controls = Controls(batches)
+        # Held by each request that has an Idempotency-Key.
+        self.requests = Locks()
         metrics.inbox.set_function(lambda: batches.inbox.size)
         metrics.outbox.set_function(lambda: len(links.outbox))
         metrics.loaded_sites.set_function(lambda: len(batches.residents.loaded))
@@ -76,15 +79,12 @@ class Runtime:
     ) -> T:
         return await self._database.read(lambda session: view(session, *args, **kwargs))
 
-    def troubles(self) -> dict[str, str | None]:
-        """For each part that the server needs, what is wrong with it."""
-        troubles = {"database": self.batches.trouble}
+    def readiness(self) -> dict[str, bool]:
+        """Whether each part that the server needs is working."""
+        parts = {"database": self.batches.trouble is None}
         if mqtt := self.links.mqtt:
-            subscribing = (
-                None if mqtt.subscriptions.current.is_set() or mqtt.is_live else "subscribing"
-            )
-            troubles["mqtt"] = mqtt.trouble or subscribing
-        return troubles
+            parts["mqtt"] = mqtt.is_live or mqtt.subscriptions.current.is_set()
+        return parts
 
     async def go_live(self) -> None:
         """Lets timers fire and connects the broker. Site files are applied before this."""

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from alembic import command
 from alembic.config import Config
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, create_engine, event, make_url
@@ -34,7 +35,7 @@ def database_path(data: Path, url: str | None) -> Path:
     except (ArgumentError, ValueError):
         parsed = None
     if parsed is None or parsed.drivername != "sqlite" or parsed.database in (None, "", ":memory:"):
-        raise StartupError("CUELIGHT_DATABASE_URL: expected sqlite:///path/to/cuelight.db.")
+        raise ValueError("expected sqlite:///path/to/cuelight.db.")
     return Path(str(parsed.database))
 
 
@@ -49,6 +50,12 @@ def _prepare(connection: Any, _: object) -> None:
 def _begin(connection: Connection) -> None:
     writes = connection.get_execution_options().get("writes")
     connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+
+def _alembic() -> Config:
+    config = Config()
+    config.set_main_option("script_location", str(files("cuelight.migrations")).replace("%", "%%"))
+    return config
 
 
 class Database:
@@ -84,10 +91,7 @@ class Database:
 
     def migrate(self) -> tuple[str | None, str | None]:
         """Brings the schema up to date in one transaction. Returns it before and after."""
-        config = Config()
-        config.set_main_option(
-            "script_location", str(files("cuelight.migrations")).replace("%", "%%")
-        )
+        config = _alembic()
         try:
             with self._writing.begin() as connection:
                 config.attributes["connection"] = connection
@@ -98,6 +102,18 @@ class Database:
             raise StartupError(f"{self.path} was written by a newer cuelight.") from None
         except DBAPIError as error:
             raise StartupError(f"Cannot open {self.path}: {error.orig}.") from None
+
+    def require_current(self) -> None:
+        """For a command that works beside a server, and so must not migrate."""
+        if not self.path.is_file():
+            raise StartupError(f"There is no {self.path}. See --data, or run `cuelight migrate`.")
+        try:
+            with self._engine.connect() as connection:
+                revision = MigrationContext.configure(connection).get_current_revision()
+        except DBAPIError as error:
+            raise StartupError(f"Cannot open {self.path}: {error.orig}.") from None
+        if revision != ScriptDirectory.from_config(_alembic()).get_current_head():
+            raise StartupError(f"{self.path} has another schema. Run `cuelight migrate`.")
 
     async def read(self, query: Callable[[Session], T]) -> T:
         def run() -> T:
