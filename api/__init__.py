@@ -1,0 +1,1 @@
+"""The REST API. It reaches everything through the runtime."""

@@ -1,0 +1,120 @@
+"""Who may do what. Every route under the prefix takes one of the dependencies at the end.
+
+A request is judged in this order: its key (401), the site (404, whether it is another's or
+nobody's), the role (403), and only then what it sends.
+"""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from typing import Annotated, Any
+
+from fastapi import Depends, Path, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import AfterValidator
+
+from cuelight.api.bodies import read_content
+from cuelight.api.problems import UnauthorizedError
+from cuelight.engine.model.faults import invalid, quote
+from cuelight.engine.model.scalars import normal_id
+from cuelight.runtime.callers import Caller, Reply, Role
+from cuelight.runtime.errors import ForbiddenError, NotFoundError
+from cuelight.runtime.facade import Runtime
+
+PathId = Annotated[str, Path(), AfterValidator(normal_id)]
+
+_LONGEST_IDEMPOTENCY_KEY = 255
+_bearer = HTTPBearer(auto_error=False, description="An API key.")
+
+
+class RepeatedRequestError(Exception):
+    """A POST has been seen before under its Idempotency-Key, and gets the same reply."""
+
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    runtime: Runtime
+    caller: Caller
+    # Empty on a route that is about no site.
+    site: str = ""
+
+    def require_device(self, device_id: str) -> None:
+        if self.caller.role == "device" and device_id not in self.caller.devices:
+            raise ForbiddenError(f"This key is not for the device {quote(device_id)}.")
+
+
+async def _identify(
+    request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> Visit:
+    runtime: Runtime = request.app.state.runtime
+    if credentials is None:
+        raise UnauthorizedError("Send an API key, as `Authorization: Bearer <key>`.")
+    caller = await runtime.accounts.identify(credentials.credentials.strip())
+    if caller is None:
+        raise UnauthorizedError("This key is unknown, or has been revoked.")
+    return Visit(runtime, caller)
+
+
+_Identified = Annotated[Visit, Depends(_identify)]
+
+
+def _require_role(caller: Caller, roles: tuple[Role, ...]) -> None:
+    if caller.role != "admin" and caller.role not in roles:
+        raise ForbiddenError(f"A key with the role {caller.role} may not do this.")
+
+
+def _anywhere(*roles: Role) -> Callable[..., Awaitable[Visit]]:
+    async def admit(visit: _Identified) -> Visit:
+        _require_role(visit.caller, roles)
+        return visit
+
+    return admit
+
+
+def _in_site(*roles: Role, must_exist: bool = True) -> Callable[..., Awaitable[Visit]]:
+    async def admit(visit: _Identified, site: PathId) -> Visit:
+        if not visit.caller.sees(site) or (must_exist and not visit.runtime.has_site(site)):
+            raise NotFoundError("site", site)
+        _require_role(visit.caller, roles)
+        return replace(visit, site=site)
+
+    return admit
+
+
+def _once(admit: Callable[..., Awaitable[Visit]]) -> Any:
+    """Adds the Idempotency-Key of a POST. A second request with it waits for the first."""
+
+    async def guard(
+        request: Request, visit: Annotated[Visit, Depends(admit)]
+    ) -> AsyncIterator[Visit]:
+        key = request.headers.get("idempotency-key") if request.method == "POST" else None
+        if not key:
+            yield visit
+            return
+        if len(key) > _LONGEST_IDEMPOTENCY_KEY:
+            raise invalid(f"an Idempotency-Key has {_LONGEST_IDEMPOTENCY_KEY} characters at most.")
+        target = f"{request.scope['raw_path']!r} {request.scope['query_string']!r}".encode()
+        fingerprint = blake2b(target + await read_content(request), digest_size=16).hexdigest()
+        runtime, caller = visit.runtime, replace(visit.caller, idempotency=(key, fingerprint))
+        async with runtime.requests.hold([(caller.key_id, key)]):
+            if (reply := await runtime.read(caller.earlier_reply, runtime.clock())) is not None:
+                raise RepeatedRequestError(reply)
+            yield replace(visit, caller=caller)
+
+    return Depends(guard, scope="function")
+
+
+AnyKey = Annotated[Visit, Depends(_anywhere("editor", "viewer", "device"))]
+Person = Annotated[Visit, Depends(_anywhere("editor", "viewer"))]
+Admin = Annotated[Visit, _once(_anywhere())]
+
+Viewer = Annotated[Visit, Depends(_in_site("editor", "viewer"))]
+Editor = Annotated[Visit, _once(_in_site("editor"))]
+# For a device's own routes, which must also call `require_device`.
+Reporter = Annotated[Visit, _once(_in_site("editor", "device"))]
+# An admin may name a site that is yet to be made.
+Founder = Annotated[Visit, Depends(_in_site("editor", must_exist=False))]
+SiteAdmin = Annotated[Visit, Depends(_in_site())]

@@ -1,0 +1,82 @@
+"""The FastAPI application."""
+
+from functools import cache
+
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from cuelight import __version__
+from cuelight.api.access import RepeatedRequestError
+from cuelight.api.problems import answer_with_problems
+from cuelight.api.routes import (
+    audit,
+    commands,
+    devices,
+    events,
+    health,
+    keys,
+    products,
+    reports,
+    runs,
+    scenes,
+    schema,
+    sites,
+    users,
+)
+from cuelight.api.schemas import describe
+from cuelight.runtime.facade import Runtime
+from cuelight.runtime.metrics import Metrics
+
+PREFIX = "/api/v1"
+
+_DESCRIPTION = (
+    "Press **Authorize** and paste an API key. "
+    "Clients must ignore reply fields and enum values that they do not know."
+)
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="cuelight",
+        version=__version__,
+        description=_DESCRIPTION,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,
+    )
+    app.state.runtime = runtime
+    resources = sites, products, devices, reports, commands, scenes, runs, events
+    for resource in (*resources, audit, users, keys, schema):
+        app.include_router(resource.router, prefix=PREFIX)
+    app.include_router(health.router)
+    app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
+    answer_with_problems(app)
+    app.add_exception_handler(RepeatedRequestError, _repeat)
+    app.add_middleware(_Counting, metrics=runtime.metrics)
+    return app
+
+
+async def _repeat(request: Request, error: Exception) -> JSONResponse:
+    assert isinstance(error, RepeatedRequestError)
+    status = request.scope["route"].status_code or 200
+    return JSONResponse(error.reply, status, {"Idempotent-Replayed": "true"})
+
+
+class _Counting:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._requests = app, metrics.requests
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status = 500
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting_status)
+        finally:
+            self._requests.labels(getattr(scope.get("route"), "name", "none"), status).inc()

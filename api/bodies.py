@@ -1,0 +1,63 @@
+"""Request bodies. They are read here, after the key has been checked, and never past a limit."""
+
+import asyncio
+from typing import Any, TypeVar
+
+from fastapi import Request
+
+from cuelight.api.problems import TooLargeError
+from cuelight.engine.model.base import Model
+from cuelight.engine.model.faults import invalid, quote
+from cuelight.engine.model.limits import KIB, MAX_JSON_BYTES, MIB
+from cuelight.engine.validation.shapes import require_shape
+from cuelight.engine.validation.sources import Source, read_source, size_limit
+
+M = TypeVar("M", bound=Model)
+
+# For everything but a site file and a batch of reports.
+MAX_BODY_BYTES = MIB
+# A larger body is parsed in a thread, so that it holds up no site.
+_QUICK_BYTES = 16 * KIB
+
+
+async def read_content(request: Request, limit: int = MAX_JSON_BYTES) -> bytes:
+    size = f"{limit // MIB} MiB" if limit >= MIB else f"{limit // KIB} KiB"
+    too_large = TooLargeError(f"The body is over the limit of {size} for this request.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    if not hasattr(request.state, "content"):
+        content = bytearray()
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > limit:
+                raise too_large
+        request.state.content = bytes(content)
+    if len(request.state.content) > limit:
+        raise too_large
+    return bytes(request.state.content)
+
+
+async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> Source:
+    """JSON, or YAML if the Content-Type says so. An empty body is None."""
+    is_json = "yaml" not in request.headers.get("content-type", "").lower()
+    content = await read_content(request, min(limit, size_limit(is_json)))
+    if not content.strip():
+        return Source(None)
+    if is_json and len(content) < _QUICK_BYTES:
+        return read_source(content, is_json=True)
+    return await asyncio.to_thread(read_source, content, is_json=is_json)
+
+
+def mapping_of(source: Source, *, optional: bool = False) -> dict[str, Any]:
+    if source.data is None and optional:
+        return {}
+    if not isinstance(source.data, dict):
+        found = "an empty body" if source.data is None else quote(source.data)
+        raise invalid(f"expected an object, not {found}.")
+    return source.data
+
+
+async def read_form(request: Request, model: type[M]) -> M:
+    source = await read_body(request)
+    with source.placing_faults():
+        return require_shape(model, mapping_of(source, optional=True))

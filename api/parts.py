@@ -1,0 +1,93 @@
+"""Creating, replacing and deleting one product, device or scene, which all work alike."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from fastapi import Request, Response
+
+from cuelight.api.access import Visit
+from cuelight.api.bodies import mapping_of, read_body
+from cuelight.api.preconditions import Precondition, tagged
+from cuelight.engine.model.faults import Fault, quote
+from cuelight.engine.model.scalars import as_text, normal_id
+from cuelight.engine.validation.plans import Edit
+from cuelight.engine.validation.sources import Source
+from cuelight.runtime.callers import Reply
+from cuelight.runtime.edits import Options
+
+
+def id_in(raw: dict[str, Any]) -> str | None:
+    text = as_text(raw.get("id"))
+    return None if text is None else normal_id(text)
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+@dataclass(frozen=True, slots=True)
+class Parts:
+    # Their key in a site file.
+    key: str
+    view: Callable[[Any, str, str], Reply]
+
+    async def get(self, visit: Visit, response: Response, part_id: str) -> Reply:
+        return tagged(response, await visit.runtime.read(self.view, visit.site, part_id))
+
+    async def post(
+        self, visit: Visit, request: Request, response: Response, *, fire_if_true: bool = False
+    ) -> Reply:
+        source = await read_body(request)
+        part_id = id_in(mapping_of(source))
+        part_id = new_id() if part_id is None else part_id
+        check = self.precondition(visit, part_id, None, must_exist=False)
+        return await self.save(visit, response, part_id, source, check, fire_if_true=fire_if_true)
+
+    async def put(
+        self,
+        visit: Visit,
+        request: Request,
+        response: Response,
+        part_id: str,
+        if_match: str | None,
+        *,
+        fire_if_true: bool = False,
+    ) -> Reply:
+        source, check = await read_body(request), self.precondition(visit, part_id, if_match)
+        return await self.save(visit, response, part_id, source, check, fire_if_true=fire_if_true)
+
+    async def delete(self, visit: Visit, part_id: str, if_match: str | None) -> None:
+        check = self.precondition(visit, part_id, if_match, must_exist=True)
+        edit = Edit(removals={self.key: [part_id]})
+        await visit.runtime.edits.save(visit.caller, visit.site, edit, Options(precondition=check))
+
+    def precondition(
+        self, visit: Visit, part_id: str, if_match: str | None, must_exist: bool | None = None
+    ) -> Precondition:
+        return Precondition(lambda db: self.view(db, visit.site, part_id), if_match, must_exist)
+
+    def edit(self, part_id: str, source: Source) -> Edit:
+        raw = mapping_of(source)
+        edit = Edit(parts={self.key: [((), raw | {"id": part_id})]})
+        if raw.get("id") is not None and id_in(raw) != part_id:
+            edit.faults.append(Fault(("id",), f"expected {quote(part_id)}, or no id."))
+        return edit
+
+    async def save(
+        self,
+        visit: Visit,
+        response: Response,
+        part_id: str,
+        source: Source,
+        check: Precondition,
+        *,
+        fire_if_true: bool = False,
+    ) -> Reply:
+        options = Options(fire_if_true=fire_if_true, precondition=check, answer=check.view)
+        with source.placing_faults():
+            edit = self.edit(part_id, source)
+            shown = await visit.runtime.edits.save(visit.caller, visit.site, edit, options)
+        response.status_code = check.status
+        return tagged(response, shown)

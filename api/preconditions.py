@@ -1,0 +1,59 @@
+"""ETag and If-Match, which guard against lost updates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Header, Response
+
+from cuelight.engine.model.devices import Device
+from cuelight.engine.model.faults import quote
+from cuelight.runtime.callers import Reply
+from cuelight.runtime.errors import ConflictError, NotFoundError, OutdatedError
+from cuelight.runtime.views.sites import digest_of
+
+IfMatch = Annotated[str | None, Header(description="The ETag that you read, or a scene's version.")]
+
+
+def _tag(shown: Reply) -> str:
+    """A device's reports do not change its tag."""
+    if "version" in shown:
+        return str(shown["version"])
+    return digest_of({key: value for key, value in shown.items() if key not in Device.reply_keys})
+
+
+def tagged(response: Response, shown: Reply) -> Reply:
+    response.headers["ETag"] = f'"{_tag(shown)}"'
+    return shown
+
+
+@dataclass(slots=True)
+class Precondition:
+    """Looks at what is stored just before an edit, and refuses the edit or lets it pass."""
+
+    view: Callable[[Any], Reply]
+    if_match: str | None = None
+    # True or False if the thing must or must not exist.
+    must_exist: bool | None = None
+    existed: bool = False
+
+    def __call__(self, session: Any) -> None:
+        try:
+            shown = self.view(session)
+        except NotFoundError:
+            if self.must_exist:
+                raise
+            if self.if_match is not None:
+                raise OutdatedError from None
+            return
+        self.existed = True
+        if self.must_exist is False:
+            raise ConflictError("exists", f"{quote(shown['id'])} exists. Replace it with PUT.")
+        if self.if_match is not None:
+            tags = {each.strip().removeprefix("W/").strip('"') for each in self.if_match.split(",")}
+            if tags.isdisjoint({"*", _tag(shown)}):
+                raise OutdatedError
+
+    @property
+    def status(self) -> int:
+        return 200 if self.existed else 201

@@ -1,0 +1,83 @@
+"""Every error as an RFC 9457 problem document with a stable `code`."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from cuelight.engine.model.faults import Fault, InvalidError
+from cuelight.runtime import errors
+
+# An input with more faults than this is wrong throughout, and the count says enough.
+_MOST_ERRORS = 1_000
+
+
+class UnauthorizedError(errors.RefusalError):
+    def __init__(self, message: str) -> None:
+        super().__init__("unauthorized", message)
+
+
+class TooLargeError(errors.RefusalError):
+    def __init__(self, message: str) -> None:
+        super().__init__("too_large", message)
+
+
+_STATUSES: dict[type, HTTPStatus] = {
+    UnauthorizedError: HTTPStatus.UNAUTHORIZED,
+    errors.ForbiddenError: HTTPStatus.FORBIDDEN,
+    errors.NotFoundError: HTTPStatus.NOT_FOUND,
+    errors.ConflictError: HTTPStatus.CONFLICT,
+    errors.OutdatedError: HTTPStatus.PRECONDITION_FAILED,
+    TooLargeError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+    errors.UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+def problem(
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None, **more: Any
+) -> JSONResponse:
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": int(status)}
+    return JSONResponse(
+        body | {"code": code, "detail": detail} | more,
+        status,
+        headers or _HEADERS.get(status),
+        media_type="application/problem+json",
+    )
+
+
+def _invalid(faults: list[Fault]) -> JSONResponse:
+    detail = str(faults[0]) + (f" And {len(faults) - 1:,} more." if len(faults) > 1 else "")
+    return problem(400, "invalid", detail, errors=[f.as_data() for f in faults[:_MOST_ERRORS]])
+
+
+async def _answer(_: Request, error: Exception) -> JSONResponse:
+    match error:
+        case errors.RefusalError():
+            return problem(_STATUSES[type(error)], error.code, str(error), **error.details)
+        case InvalidError():
+            return _invalid(error.faults)
+        case RequestValidationError():
+            return _invalid(
+                [
+                    Fault(tuple(each["loc"][1:2]), each["msg"].removeprefix("Value error, "))
+                    for each in error.errors()
+                ]
+            )
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            return problem(error.status_code, code, error.detail, error.headers)
+        case ClientDisconnect():
+            return problem(400, "invalid", "The request broke off.")
+    return problem(500, "internal_error", "This is a fault in cuelight. Its log has the details.")
+
+
+def answer_with_problems(app: FastAPI) -> None:
+    kinds = errors.RefusalError, InvalidError, RequestValidationError, HTTPException
+    for kind in (*kinds, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _answer)

@@ -1,0 +1,35 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+
+from cuelight.api.access import Admin
+from cuelight.api.bodies import read_form
+from cuelight.api.queries import Paging
+from cuelight.api.schemas import takes
+from cuelight.runtime.accounts import KeyForm
+from cuelight.runtime.callers import Reply
+
+router = APIRouter(prefix="/keys", tags=["keys"])
+
+
+@router.get("")
+async def list_keys(
+    visit: Admin, page: Paging, user_id: Annotated[int | None, Query(ge=0, lt=2**31)] = None
+) -> Reply:
+    return await visit.runtime.accounts.keys(page, user_id)
+
+
+@router.post("", status_code=201, openapi_extra=takes(KeyForm))
+async def create_key(visit: Admin, request: Request) -> Reply:
+    """The reply holds the `key` itself, which is never shown again."""
+    return await visit.runtime.accounts.create_key(visit.caller, await read_form(request, KeyForm))
+
+
+@router.get("/{id}")
+async def get_key(visit: Admin, id: str) -> Reply:
+    return await visit.runtime.accounts.key(id)
+
+
+@router.delete("/{id}", status_code=204)
+async def revoke_key(visit: Admin, id: str) -> None:
+    await visit.runtime.accounts.revoke_key(visit.caller, id)

@@ -1,0 +1,112 @@
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Path, Request, Response
+
+from cuelight.api.access import Editor, PathId, Viewer
+from cuelight.api.bodies import mapping_of, read_body, read_form
+from cuelight.api.parts import Parts, id_in, new_id
+from cuelight.api.preconditions import IfMatch
+from cuelight.api.queries import IdFilter, Paging, Search
+from cuelight.api.schemas import takes
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.validation.sources import Source
+from cuelight.runtime.callers import Reply
+from cuelight.runtime.controls import RunForm
+from cuelight.runtime.views import scenes
+
+router = APIRouter(prefix="/sites/{site}/scenes", tags=["scenes"])
+
+_SCENES = Parts("scenes", scenes.one)
+
+
+@router.get("")
+async def list_scenes(
+    visit: Viewer,
+    page: Paging,
+    q: Search = None,
+    device: IdFilter = None,
+    status: Literal["active", "disabled"] | None = None,
+) -> Reply:
+    return await visit.runtime.read(scenes.page, visit.site, page, q, device, status)
+
+
+@router.post("", status_code=201, openapi_extra=takes(Scene))
+async def create_scene(
+    visit: Editor, request: Request, response: Response, fire_if_true: bool = False
+) -> Reply:
+    return await _SCENES.post(visit, request, response, fire_if_true=fire_if_true)
+
+
+@router.post("/check", openapi_extra=takes(Scene))
+async def check_scene(visit: Editor, request: Request) -> Reply:
+    """Findings for a draft, which stands in for any saved scene with its id. Saves nothing."""
+    source = await read_body(request)
+    with source.placing_faults():
+        edit = _SCENES.edit(id_in(mapping_of(source)) or new_id(), source)
+        return await visit.runtime.edits.check_draft(visit.caller, visit.site, edit)
+
+
+@router.get("/{id}")
+async def get_scene(visit: Viewer, id: PathId, response: Response) -> Reply:
+    return await _SCENES.get(visit, response, id)
+
+
+@router.put("/{id}", openapi_extra=takes(Scene))
+async def put_scene(
+    visit: Editor,
+    id: PathId,
+    request: Request,
+    response: Response,
+    fire_if_true: bool = False,
+    if_match: IfMatch = None,
+) -> Reply:
+    """Saving fires nothing, unless `fire_if_true` is set and a trigger is true."""
+    return await _SCENES.put(visit, request, response, id, if_match, fire_if_true=fire_if_true)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_scene(visit: Editor, id: PathId, if_match: IfMatch = None) -> None:
+    await _SCENES.delete(visit, id, if_match)
+
+
+@router.post("/{id}/run", openapi_extra=takes(RunForm, required=False))
+async def run_scene(visit: Editor, id: PathId, request: Request) -> Reply:
+    """Skips `enabled`, `if` and `cooldown`, and obeys `mode`. Answers with the run."""
+    form = await read_form(request, RunForm)
+    return await visit.runtime.controls.run(visit.caller, visit.site, id, form.data)
+
+
+@router.post("/{id}/enable")
+async def enable_scene(visit: Editor, id: PathId) -> Reply:
+    return await visit.runtime.edits.switch(visit.caller, visit.site, id, enabled=True)
+
+
+@router.post("/{id}/disable")
+async def disable_scene(visit: Editor, id: PathId) -> Reply:
+    """Also cancels the scene's waiting runs."""
+    return await visit.runtime.edits.switch(visit.caller, visit.site, id, enabled=False)
+
+
+@router.get("/{id}/explain")
+async def explain_scene(visit: Viewer, id: PathId) -> Reply:
+    """Why it is or is not running now: each condition with its value and its result."""
+    return await visit.runtime.controls.explain(visit.site, id)
+
+
+@router.get("/{id}/versions")
+async def list_versions(visit: Viewer, id: PathId, page: Paging) -> Reply:
+    return await visit.runtime.read(scenes.versions, visit.site, id, page)
+
+
+@router.post("/{id}/versions/{version}/restore")
+async def restore_version(
+    visit: Editor,
+    id: PathId,
+    version: Annotated[int, Path(ge=0, lt=2**31)],
+    response: Response,
+    if_match: IfMatch = None,
+) -> Reply:
+    """Saves an earlier version again, as the newest."""
+    earlier = await visit.runtime.read(scenes.definition_of_version, visit.site, id, version)
+    check = _SCENES.precondition(visit, id, if_match, must_exist=True)
+    return await _SCENES.save(visit, response, id, Source(earlier), check)

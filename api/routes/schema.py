@@ -1,0 +1,25 @@
+from functools import cache
+
+from fastapi import APIRouter
+
+from cuelight.api.access import Person
+from cuelight.api.schemas import json_schema
+from cuelight.engine.model.conditions import OPERATORS
+from cuelight.engine.model.devices import Device
+from cuelight.engine.model.scenes import Scene
+from cuelight.runtime.callers import Reply
+
+router = APIRouter(tags=["schema"])
+
+
+@cache
+def _schema() -> Reply:
+    equality = ["is", "is_not", "in"]
+    operators = {"number": OPERATORS} | dict.fromkeys(("boolean", "enum", "string"), equality)
+    return {"scene": json_schema(Scene), "device": json_schema(Device), "operators": operators}
+
+
+@router.get("/schema")
+async def get_schema(_: Person) -> Reply:
+    """For a builder: the JSON Schemas of the canonical forms, and the operators of each type."""
+    return _schema()

@@ -1,0 +1,104 @@
+from fastapi import APIRouter, Request, Response
+
+from cuelight.api.access import Admin, Founder, Person, SiteAdmin, Viewer, Visit
+from cuelight.api.bodies import mapping_of, read_body
+from cuelight.api.parts import id_in, new_id
+from cuelight.api.preconditions import IfMatch, Precondition, tagged
+from cuelight.api.queries import Paging, Search
+from cuelight.api.schemas import list_of, reference, takes
+from cuelight.engine.model.devices import Device, Product
+from cuelight.engine.model.limits import MAX_JSON_BYTES
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.sites import Settings
+from cuelight.engine.validation.plans import Edit, edit_of_document
+from cuelight.engine.validation.sources import Source
+from cuelight.runtime.callers import Reply
+from cuelight.runtime.edits import Options
+from cuelight.runtime.views import sites
+
+router = APIRouter(prefix="/sites", tags=["sites"])
+
+_DOCUMENT = {
+    "type": "object",
+    "properties": {
+        "site": reference(Settings),
+        "products": list_of(Product),
+        "devices": list_of(Device),
+        "scenes": list_of(Scene),
+    },
+}
+
+
+async def _save(
+    visit: Visit, response: Response, site_id: str, source: Source, check: Precondition
+) -> Reply:
+    edit = Edit(settings=((), mapping_of(source, optional=True)))
+    options = Options(may_create_site=True, precondition=check, answer=check.view)
+    with source.placing_faults():
+        shown = await visit.runtime.edits.save(visit.caller, site_id, edit, options)
+    response.status_code = check.status
+    return tagged(response, shown)
+
+
+@router.get("")
+async def list_sites(visit: Person, page: Paging, q: Search = None) -> Reply:
+    only = None if visit.caller.role == "admin" else visit.caller.sites
+    return await visit.runtime.read(sites.page, page, only, q)
+
+
+@router.post("", status_code=201, openapi_extra=takes(Settings))
+async def create_site(visit: Admin, request: Request, response: Response) -> Reply:
+    source = await read_body(request)
+    given = id_in(mapping_of(source))
+    site_id = new_id() if given is None else given
+    check = Precondition(lambda db: sites.one(db, site_id), must_exist=False)
+    return await _save(visit, response, site_id, source, check)
+
+
+@router.get("/{site}")
+async def get_site(visit: Viewer, response: Response) -> Reply:
+    return tagged(response, await visit.runtime.read(sites.one, visit.site))
+
+
+@router.put("/{site}", openapi_extra=takes(Settings))
+async def put_site(
+    visit: Founder, request: Request, response: Response, if_match: IfMatch = None
+) -> Reply:
+    check = Precondition(lambda db: sites.one(db, visit.site), if_match)
+    return await _save(visit, response, visit.site, await read_body(request), check)
+
+
+@router.delete("/{site}", status_code=204)
+async def delete_site(visit: SiteAdmin, if_match: IfMatch = None) -> None:
+    """Deletes all that the site holds, its waiting runs and unsent commands too."""
+    check = Precondition(lambda db: sites.one(db, visit.site), if_match, must_exist=True)
+    await visit.runtime.edits.delete_site(visit.caller, visit.site, check)
+
+
+@router.get("/{site}/document")
+async def get_document(visit: Viewer, response: Response) -> Reply:
+    return tagged(response, await visit.runtime.read(sites.document, visit.site))
+
+
+@router.put("/{site}/document", openapi_extra=takes(_DOCUMENT))
+async def put_document(
+    visit: Founder,
+    request: Request,
+    response: Response,
+    prune: bool = False,
+    dry_run: bool = False,
+    fire_if_true: bool = False,
+    if_match: IfMatch = None,
+) -> Reply:
+    """Applies a site file whole or not at all. `prune` deletes what the file does not give."""
+    source = await read_body(request, MAX_JSON_BYTES)
+    view = sites.one if if_match is None else sites.document
+    check = Precondition(lambda db: view(db, visit.site), if_match)
+    options = Options(
+        may_create_site=True, dry_run=dry_run, fire_if_true=fire_if_true, precondition=check
+    )
+    with source.placing_faults():
+        edit = edit_of_document(mapping_of(source), prune=prune)
+        plan = await visit.runtime.edits.save(visit.caller, visit.site, edit, options)
+    response.status_code = 200 if dry_run else check.status
+    return plan

@@ -1,0 +1,96 @@
+"""JSON Schemas, and the OpenAPI document for bodies that the routes read themselves."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
+from pydantic_core import core_schema
+
+from cuelight.engine.model.actions import Order
+from cuelight.engine.model.base import Model
+from cuelight.engine.model.devices import Device, Product
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.sites import Settings
+from cuelight.runtime.accounts import KeyForm, UserForm
+from cuelight.runtime.controls import RunForm
+from cuelight.runtime.reports import ReportForm, ResultForm
+
+_MODELS = (
+    Settings,
+    Product,
+    Device,
+    Scene,
+    Order,
+    RunForm,
+    ReportForm,
+    ResultForm,
+    UserForm,
+    KeyForm,
+)
+_REFERENCE = "#/components/schemas/{model}"
+_TEXT = {"type": "string"}
+_PROBLEM = {
+    "type": "object",
+    "required": ["status", "code", "detail"],
+    "properties": {
+        "title": _TEXT,
+        "status": {"type": "integer"},
+        "code": _TEXT,
+        "detail": _TEXT,
+        "errors": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "properties": {"pointer": _TEXT, "message": _TEXT, "line": {"type": "integer"}},
+            },
+        },
+    },
+}
+
+
+class _Generator(GenerateJsonSchema):
+    def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonSchemaValue:
+        """Our kinds overlap, so they are `anyOf` and not `oneOf`."""
+        return {"anyOf": [self.generate_inner(choice) for choice in schema["choices"].values()]}
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schema(model: type[Model]) -> dict[str, Any]:
+    return model.model_json_schema(schema_generator=_Generator)
+
+
+def reference(model: type[Model]) -> dict[str, Any]:
+    return {"$ref": _REFERENCE.format(model=model.__name__)}
+
+
+def list_of(model: type[Model]) -> dict[str, Any]:
+    return {"type": "array", "items": reference(model)}
+
+
+def takes(body: type[Model] | dict[str, Any], *, required: bool = True) -> dict[str, Any]:
+    """A route's `openapi_extra`."""
+    schema = body if isinstance(body, dict) else reference(body)
+    return {
+        "requestBody": {"required": required, "content": {"application/json": {"schema": schema}}}
+    }
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(
+        title=app.title, version=app.version, description=app.description, routes=app.routes
+    )
+    _, generated = models_json_schema(
+        [(model, "validation") for model in _MODELS],
+        ref_template=_REFERENCE,
+        schema_generator=_Generator,
+    )
+    document["components"]["schemas"] = generated["$defs"] | {"Problem": _PROBLEM}
+    problem = {"application/problem+json": {"schema": {"$ref": _REFERENCE.format(model="Problem")}}}
+    for path in document["paths"].values():
+        for operation in path.values():
+            operation["responses"].pop("422", None)
+            operation["responses"]["default"] = {"description": "An error.", "content": problem}
+    return document
