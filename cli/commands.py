@@ -1,7 +1,9 @@
 """The commands and their options."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -18,6 +20,27 @@ app = typer.Typer(
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 
+def _setting(name: str, meaning: str, *flags: str, **more: Any) -> Any:
+    """An option that is also an environment variable."""
+    flags = flags or (f"--{name.lower().replace('_', '-')}",)
+    return typer.Option(*flags, envvar=f"CUELIGHT_{name}", help=meaning, **more)
+
+
+Host = Annotated[str, _setting("HOST", "The address to listen on.")]
+Port = Annotated[int, _setting("PORT", "0 picks a free one.", min=0, max=65535)]
+Data = Annotated[Path, _setting("DATA", "The folder for the database.")]
+DatabaseUrl = Annotated[str | None, _setting("DATABASE_URL", "sqlite:///FILE, instead of --data.")]
+AdminKey = Annotated[str | None, _setting("ADMIN_KEY", "Without it, the first start makes one.")]
+Url = Annotated[str, _setting("URL", "The server.")]
+Key = Annotated[
+    str | None,
+    typer.Option(envvar=["CUELIGHT_KEY", "CUELIGHT_ADMIN_KEY"], help="An API key for the site."),
+]
+
+_DATA = Path("cuelight-data")
+_URL = "http://127.0.0.1:8080"
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"cuelight {__version__}")
@@ -31,6 +54,82 @@ def _options(
     ] = False,
 ) -> None:
     pass
+
+
+@app.command()
+def demo(host: Host = "127.0.0.1", port: Port = 8080, admin_key: AdminKey = None) -> None:
+    """Serve an example home with simulated devices, and show its runs."""
+    from cuelight.cli import logs, serving
+    from cuelight.cli.demo import show
+
+    logs.set_up_logs("warning", "text")
+    serving.run_to_the_end(show.demo(host, port, admin_key))
+
+
+@app.command()
+def serve(
+    site_files: Annotated[list[Path] | None, typer.Argument(help="Applied at start.")] = None,
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
+    data: Data = _DATA,
+    database_url: DatabaseUrl = None,
+    admin_key: AdminKey = None,
+    mqtt: Annotated[
+        str | None,
+        _setting("MQTT_URL", "mqtt://[user:password@]host[:port], or mqtts://.", "--mqtt"),
+    ] = None,
+    mqtt_ca_file: Annotated[Path | None, _setting("MQTT_CA_FILE", "The broker's CA.")] = None,
+    mqtt_cert_file: Annotated[Path | None, _setting("MQTT_CERT_FILE", "Our certificate.")] = None,
+    mqtt_key_file: Annotated[Path | None, _setting("MQTT_KEY_FILE", "Its private key.")] = None,
+    keep_runs: Annotated[str, _setting("KEEP_RUNS", "How long runs are kept.")] = "30d",
+    keep_audit: Annotated[str, _setting("KEEP_AUDIT", "How long the audit trail is.")] = "365d",
+    log_level: Annotated[
+        Literal["debug", "info", "warning", "error"], _setting("LOG_LEVEL", "The least to log.")
+    ] = "info",
+    log_format: Annotated[
+        Literal["auto", "json", "text"], _setting("LOG_FORMAT", "auto is JSON, but on a terminal.")
+    ] = "auto",
+) -> None:
+    """Run the server."""
+    from cuelight.cli import logs, server, serving
+    from cuelight.connectors.devices.brokers import Broker
+    from cuelight.engine.model.durations import read_duration
+    from cuelight.runtime.store.retention import Retention
+
+    with _reading("--mqtt / CUELIGHT_MQTT_URL"):
+        broker = (
+            Broker.from_url(mqtt, mqtt_ca_file, mqtt_cert_file, mqtt_key_file) if mqtt else None
+        )
+    with _reading("--keep-runs / CUELIGHT_KEEP_RUNS"):
+        runs = read_duration(keep_runs)
+    with _reading("--keep-audit / CUELIGHT_KEEP_AUDIT"):
+        audit = read_duration(keep_audit)
+    settings = server.ServerSettings(
+        database=_database(data, database_url),
+        host=host,
+        port=port,
+        site_files=site_files or (),
+        broker=broker,
+        admin_key=admin_key and admin_key.strip(),
+        retention=Retention(runs, audit),
+    )
+    logs.set_up_logs(log_level, log_format)
+    serving.run_to_the_end(serving.serve(settings))
+
+
+@contextmanager
+def _reading(setting: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=setting) from None
+
+
+def _database(data: Path, url: str | None) -> Path:
+    from cuelight.runtime.store.database import database_path
+
+    with _reading("--database-url / CUELIGHT_DATABASE_URL"):
+        return database_path(data, url)
 
 
 @app.command()
@@ -55,3 +154,73 @@ def test(scenarios: list[Path]) -> None:
     from cuelight.cli import simulating
 
     simulating.test(scenarios)
+
+
+@app.command()
+def apply(
+    site_file: Path,
+    url: Url = _URL,
+    key: Key = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
+    prune: Annotated[bool, typer.Option("--prune", help="Delete what the file lacks.")] = False,
+) -> None:
+    """Apply a site file to a running server, whole or not at all."""
+    from cuelight.cli import remote
+
+    remote.apply(remote.Remote(url, key), site_file, dry_run=dry_run, prune=prune)
+
+
+@app.command()
+def export(site: str, url: Url = _URL, key: Key = None, as_json: AsJson = False) -> None:
+    """Print a running server's site as a site file."""
+    from cuelight.cli import remote
+
+    remote.export(remote.Remote(url, key), site, as_json=as_json)
+
+
+@app.command()
+def migrate(data: Data = _DATA, database_url: DatabaseUrl = None) -> None:
+    """Create the database, or bring it up to date. A server does this when it starts."""
+    from cuelight.cli import maintenance
+
+    maintenance.migrate(_database(data, database_url))
+
+
+keys = typer.Typer(help="Make, list and revoke API keys, in the database.", no_args_is_help=True)
+app.add_typer(keys, name="keys")
+
+
+@keys.command("create")
+def create_key(
+    role: Annotated[Literal["admin", "editor", "viewer", "device"], typer.Option()],
+    site: Annotated[list[str] | None, typer.Option(help="A site it reaches. Repeatable.")] = None,
+    device: Annotated[list[str] | None, typer.Option(help="For a device key. Repeatable.")] = None,
+    name: Annotated[str | None, typer.Option(help="What it is for.")] = None,
+    user: Annotated[int | None, typer.Option(help="Its owner's id. Default: the first.")] = None,
+    data: Data = _DATA,
+    database_url: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a key and print it, this once."""
+    from cuelight.cli import maintenance
+
+    form = {"role": role, "sites": site, "devices": device, "name": name, "user_id": user}
+    maintenance.create_key(_database(data, database_url), form, as_json=as_json)
+
+
+@keys.command("list")
+def list_keys(
+    data: Data = _DATA, database_url: DatabaseUrl = None, as_json: AsJson = False
+) -> None:
+    """List the keys, without their secrets."""
+    from cuelight.cli import maintenance
+
+    maintenance.list_keys(_database(data, database_url), as_json=as_json)
+
+
+@keys.command("revoke")
+def revoke_key(key_id: str, data: Data = _DATA, database_url: DatabaseUrl = None) -> None:
+    """Revoke a key by its id, at once."""
+    from cuelight.cli import maintenance
+
+    maintenance.revoke_key(_database(data, database_url), key_id)

@@ -1,0 +1,1 @@
+"""`cuelight demo`: a real server, an example home, and simulated devices."""

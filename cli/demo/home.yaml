@@ -1,0 +1,70 @@
+site: {id: demo, name: Demo home (simulated devices)}
+
+products:
+  - id: plug
+    attributes:
+      power: {type: enum, values: ["on", "off"], writable: true}
+    commands:
+      toggle: {toggles: power}
+
+devices:
+  - id: hall
+    name: Hall sensor
+    attributes:
+      motion: {type: boolean}
+      lux: {type: number, unit: lx}
+  - {id: hall-lamp, product: plug}
+  - id: button
+    attributes:
+      press: {type: enum, values: [single, double], momentary: true}
+  - {id: desk-lamp, product: plug}
+  - id: front-door
+    attributes:
+      open: {type: boolean}
+  - id: greenhouse
+    attributes:
+      temperature: {type: number, unit: °C}
+  - id: vent
+    attributes:
+      position: {type: number, unit: "%", min: 0, max: 100}
+    commands:
+      open:
+        params: {percent: {type: number, min: 1, max: 100}}
+        sets: {position: {param: percent}}
+      close: {sets: {position: 0}}
+  - id: house
+    virtual: true
+    attributes:
+      visits: {type: number, initial: 0}
+
+scenes:
+  - id: hall-light
+    name: Light the hall while someone is there
+    when: {device: hall, attribute: motion, is: true}
+    if: {device: hall, attribute: lux, below: 20}
+    then:
+      - {device: hall-lamp, set: {power: "on"}}
+      - {wait: {device: hall, attribute: motion, is: false}, timeout: 1m}
+      - {delay: 3s}
+    finally: {device: hall-lamp, set: {power: "off"}}
+
+  - id: desk-button
+    name: Toggle the desk lamp, once for a click that bounces
+    cooldown: 2s
+    when: {device: button, attribute: press, is: single}
+    then: {device: desk-lamp, command: toggle}
+
+  - id: count-visits
+    when: {device: front-door, attribute: open, to: true}
+    then: {device: house, set: {visits: {expr: 'devices["house"].visits + 1'}}}
+
+  - id: door-left-open
+    when: {device: front-door, attribute: open, is: true, for: 5s}
+    then: {log: 'The front door has been open for 5 s (visit {{ devices["house"].visits }})'}
+
+  - id: air-the-greenhouse
+    when: {device: greenhouse, attribute: temperature, above: 30, hysteresis: 2}
+    then:
+      - {device: vent, command: open, with: {percent: 80}}
+      - {wait: {device: greenhouse, attribute: temperature, below: 26}, timeout: 10m}
+    finally: {device: vent, command: close}

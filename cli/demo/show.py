@@ -1,0 +1,70 @@
+"""Runs the demo, and prints each run as it happens."""
+
+import asyncio
+from datetime import datetime
+from importlib.resources import as_file, files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cuelight.cli.demo.household import Household
+from cuelight.cli.files import load_site
+from cuelight.cli.narration import end_line, start_line, step_line
+from cuelight.cli.server import Server, ServerSettings, start_server
+from cuelight.cli.terminal import Piece, Terminal
+from cuelight.engine.site.journal import Changes
+from cuelight.engine.site.records import Run
+from cuelight.engine.validation.definitions import Definition
+
+_SCENE_WIDTH = 19
+
+
+class _Commentary:
+    def __init__(self, terminal: Terminal) -> None:
+        self._terminal = terminal
+        # Open runs whose start has been printed, with the status that they had then.
+        self._announced: dict[tuple[str, int], str] = {}
+
+    def follow(self, site_id: str, changes: Changes) -> None:
+        for run in changes.runs.values():
+            status = self._announced.pop((site_id, run.number), None)
+            if status is None:
+                self._line(run, start_line(run))
+            for step in (step for owner, step in changes.steps if owner is run):
+                self._line(run, step_line(step))
+            if run.status in ("cancelled", "failed") and run.status != status:
+                self._line(run, end_line(run))
+            if run.is_open:
+                self._announced[site_id, run.number] = run.status
+
+    def _line(self, run: Run, pieces: list[Piece]) -> None:
+        scene = f"{run.scene or '':<{_SCENE_WIDTH}} "
+        self._terminal.line((f"{datetime.now():%H:%M:%S} ", "dim"), scene, *pieces)
+
+
+def _welcome(terminal: Terminal, server: Server, key: str) -> None:
+    terminal.line(("cuelight demo", "bold"), ": a home with simulated devices. Ctrl+C stops it.")
+    terminal.line()
+    terminal.line("  Open       ", (f"{server.url}/docs", "bold underline"))
+    terminal.line("  Admin key  ", key)
+    terminal.line("  Press the button yourself:")
+    terminal.line(
+        f'    curl -H "Authorization: Bearer {key}" -d \'{{"press": "single"}}\' '
+        f"{server.url}/api/v1/sites/demo/devices/button/state"
+    )
+    terminal.line()
+
+
+async def demo(host: str, port: int, admin_key: str | None) -> None:
+    terminal = Terminal()
+    with TemporaryDirectory() as folder, as_file(files(__package__) / "home.yaml") as site_file:
+        settings = ServerSettings(Path(folder, "demo.db"), host, port, [site_file], None, admin_key)
+        site = Definition.of(load_site(site_file))
+        async with start_server(settings) as server:
+            _welcome(terminal, server, server.new_admin_key or "$CUELIGHT_ADMIN_KEY")
+            server.runtime.batches.listeners.append(_Commentary(terminal).follow)
+            household = Household(server.runtime, site.settings.id, site.devices)
+            life = asyncio.create_task(household.live())
+            try:
+                await server.until_stopped()
+            finally:
+                life.cancel()

@@ -1,0 +1,75 @@
+"""`cuelight keys` and `cuelight migrate`. They work on the database, so they need no key."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
+from cuelight.engine.model.faults import InvalidError
+from cuelight.engine.validation.shapes import require_shape
+from cuelight.runtime.accounts import Accounts, KeyForm
+from cuelight.runtime.callers import SYSTEM
+from cuelight.runtime.errors import RefusalError, StartupError
+from cuelight.runtime.facade import wall_clock
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.views.pages import Page
+
+T = TypeVar("T")
+
+_ALL = Page(limit=2**31)
+
+
+def migrate(path: Path) -> None:
+    database = Database(path)
+    try:
+        with database.exclusively(), closing(database):
+            before, after = database.migrate()
+    except StartupError as error:
+        stop(error, EXIT_FAILED)
+    change = "is up to date" if before == after else f"went from {before or 'nothing'}"
+    Terminal().line(f"{path} {change}; its schema is {after}.")
+
+
+def _with_accounts(path: Path, work: Callable[[Accounts], Awaitable[T]]) -> T:
+    """Safe beside a running server, which looks each key up when it is used."""
+
+    async def run() -> T:
+        with closing(Database(path)) as database:
+            database.require_current()
+            return await work(Accounts(database, wall_clock))
+
+    try:
+        return asyncio.run(run())
+    except InvalidError as error:
+        stop(error, EXIT_INVALID)
+    except (RefusalError, StartupError) as error:
+        stop(error, EXIT_FAILED)
+
+
+def create_key(path: Path, form: dict[str, Any], *, as_json: bool) -> None:
+    key = _with_accounts(path, lambda each: each.create_key(SYSTEM, require_shape(KeyForm, form)))
+    if not as_json:
+        Terminal(stderr=True).line(f"The {key['role']} key {key['id']}, shown only this once:")
+    print(json.dumps(key) if as_json else key["key"])
+
+
+def list_keys(path: Path, *, as_json: bool) -> None:
+    keys = _with_accounts(path, lambda accounts: accounts.keys(_ALL))["items"]
+    if as_json:
+        print(json.dumps({"items": keys}))
+        return
+    terminal = Terminal()
+    terminal.line((f"{'id':<14}{'role':<8}{'user':<6}{'name':<22}reaches", "bold"))
+    for key in sorted(keys, key=lambda key: key["created_at"]):
+        reach = "every site" if key["role"] == "admin" else ", ".join(key["sites"]) or "no site"
+        reach += f": {', '.join(key['devices'])}" if key["devices"] else ""
+        start = f"{key['id']:<14}{key['role']:<8}{key['user_id']:<6}{key['name'] or '':<21} "
+        terminal.line(start, ("revoked", "dim") if key["revoked_at"] else reach)
+
+
+def revoke_key(path: Path, key_id: str) -> None:
+    _with_accounts(path, lambda accounts: accounts.revoke_key(SYSTEM, key_id))
+    Terminal().line(f"Revoked {key_id}.")

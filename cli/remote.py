@@ -1,0 +1,145 @@
+"""`cuelight apply` and `cuelight export`, which talk to a running server."""
+
+import json
+import re
+import sys
+from collections import Counter
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+from ruamel.yaml import YAML
+from ruamel.yaml.representer import SafeRepresenter
+
+from cuelight.cli.files import InvalidFileError, is_json, read_bytes, reading
+from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
+from cuelight.engine.model.faults import Fault
+from cuelight.engine.model.sites import DEFAULT_SITE_ID
+from cuelight.engine.model.words import count
+from cuelight.engine.validation.plans import site_id_of
+
+# The server plans a site of the largest size within this.
+_TIMEOUT_SECONDS = 600
+_MOST_CHANGES_LISTED = 200
+_MARKS = {"create": ("+", "green"), "delete": ("-", "red")}
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    url: str
+    key: str | None = field(repr=False)
+
+    def document(self, method: str, site_id: str, **options: Any) -> httpx.Response:
+        if not self.key:
+            stop("Give an API key with --key or CUELIGHT_KEY.", EXIT_FAILED)
+        url = f"{self.url.rstrip('/')}/api/v1/sites/{quote(site_id, safe='')}/document"
+        headers = {"Authorization": f"Bearer {self.key.strip()}".encode()} | options.pop(
+            "headers", {}
+        )
+        try:
+            return httpx.request(method, url, headers=headers, timeout=_TIMEOUT_SECONDS, **options)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            stop(
+                f"No answer from {self.url}: {error}. Is the server running? See --url.",
+                EXIT_FAILED,
+            )
+
+
+def _body(response: httpx.Response) -> Any:
+    if "json" not in response.headers.get("content-type", ""):
+        stop(
+            f"{response.url} answered {response.status_code}, and not as cuelight does.",
+            EXIT_FAILED,
+        )
+    return response.json()
+
+
+def _result(response: httpx.Response) -> Any:
+    body = _body(response)
+    if not response.is_success:
+        stop(body.get("detail", response.reason_phrase), EXIT_FAILED)
+    return body
+
+
+def _fault(error: dict[str, Any]) -> Fault:
+    parts = (part.replace("~1", "/").replace("~0", "~") for part in error["pointer"].split("/")[1:])
+    path = tuple(int(part) if re.fullmatch("0|[1-9][0-9]{0,8}", part) else part for part in parts)
+    return Fault(path, error["message"], error.get("line"))
+
+
+def apply(remote: Remote, path: Path, *, dry_run: bool, prune: bool) -> None:
+    try:
+        content = read_bytes(path)
+        with reading(path, content) as source:
+            site_id = site_id_of(source.data) or DEFAULT_SITE_ID
+    except InvalidFileError as error:
+        stop(error, EXIT_INVALID)
+    response = remote.document(
+        "PUT",
+        site_id,
+        content=content,
+        params={"dry_run": dry_run, "prune": prune},
+        headers={"Content-Type": "application/json" if is_json(path) else "application/yaml"},
+    )
+    if response.status_code == httpx.codes.BAD_REQUEST:
+        faults = InvalidFileError(path, [_fault(each) for each in _body(response)["errors"]])
+        stop(f"{faults}\nNothing was changed.", EXIT_INVALID)
+    _show_plan(_result(response))
+
+
+def _show_plan(plan: dict[str, Any]) -> None:
+    terminal, changes = Terminal(), plan["changes"]
+    for change in changes[:_MOST_CHANGES_LISTED]:
+        mark, style = _MARKS.get(change["action"], ("~", "yellow"))
+        terminal.line((f"{mark} {change['action']:<8}", style), f"{change['kind']} {change['id']}")
+    if unlisted := Counter((c["action"], c["kind"]) for c in changes[_MOST_CHANGES_LISTED:]):
+        sums = (f"{action} {count(number, kind)}" for (action, kind), number in unlisted.items())
+        terminal.line(f"  and {', '.join(sums)}")
+    for finding in plan["findings"]:
+        terminal.line((f"{finding['severity']}: ", "yellow"), finding["message"])
+    if kept := [count(n, key.removesuffix("s")) for key, n in plan["kept"].items() if n]:
+        terminal.line(f"Not in the file, and kept: {', '.join(kept)}. --prune deletes them.")
+    if not changes:
+        terminal.line(f"No changes to {plan['site']}.")
+    elif plan["applied"]:
+        terminal.line(f"Applied {count(len(changes), 'change')} to {plan['site']}.")
+    else:
+        terminal.line(f"Dry run: {count(len(changes), 'change')} to {plan['site']}, none applied.")
+
+
+class _Representer(SafeRepresenter):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> Any:
+        """Quotes what some version of YAML would not read as text, like `on` or `22:30`."""
+        words = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+        plain = (
+            re.fullmatch(r"[^\W\d][\w ./-]*|\d+[dhms][\dhms]*", text) and text.lower() not in words
+        )
+        quotes = "'" if '"' in text and text.isprintable() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else quotes)
+
+    def represent_number(self, number: float) -> Any:
+        """Without an exponent, which our reader would keep as text."""
+        digits = format(Decimal(repr(number)), "f")
+        return self.represent_scalar("tag:yaml.org,2002:float", digits + ".0" * ("." not in digits))
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+_Representer.add_representer(float, _Representer.represent_number)
+
+
+def export(remote: Remote, site_id: str, *, as_json: bool) -> None:
+    document = _result(remote.document("GET", site_id))
+    if as_json:
+        sys.stdout.buffer.write(json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n")
+        return
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Representer, yaml.width = _Representer, 100
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.dump({key: part for key, part in document.items() if part != []}, sys.stdout.buffer)
