@@ -1,0 +1,116 @@
+"""Real servers in processes of their own, on loopback."""
+
+import getpass
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import httpx
+import pytest
+
+from support.server import ADMIN_KEY
+
+HOST = "127.0.0.1"
+# Only a failing test ever waits this long.
+PATIENCE = 30
+
+
+def free_port():
+    with socket.create_server((HOST, 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(probe, patience=PATIENCE):
+    """The first true result of `probe`."""
+    deadline = time.monotonic() + patience
+    while not (result := probe()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.02)
+    return result
+
+
+class Process:
+    def __init__(self, command, log, env=None):
+        self.command, self.log, self.env = [str(part) for part in command], log, env
+        self.popen = None
+
+    def start(self):
+        with self.log.open("w") as log:
+            self.popen = subprocess.Popen(
+                self.command, stdout=log, stderr=log, env=self.env, cwd=self.log.parent
+            )
+
+    def wait_for(self, pattern):
+        def found():
+            exited = self.popen.poll() is not None
+            match = re.search(pattern, self.log.read_text())
+            assert match or not exited, self.log.read_text()
+            return match
+
+        return eventually(found)
+
+    def kill(self):
+        self.popen.kill()
+        self.popen.wait()
+
+    def terminate(self):
+        self.popen.terminate()
+        return self.popen.wait(PATIENCE)
+
+
+class Mosquitto(Process):
+    def __init__(self, folder, settings):
+        # Debian installs it outside an ordinary user's PATH.
+        program = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+        if program is None:
+            pytest.skip("mosquitto is not installed")
+        self.port = free_port()
+        self.url = f"mqtt://{HOST}:{self.port}"
+        config = folder / f"mosquitto-{self.port}.conf"
+        common = f"user {getpass.getuser()}\nset_tcp_nodelay true\nmax_queued_messages 100000\n"
+        config.write_text(f"{common}listener {self.port} {HOST}\n{settings}\n")
+        super().__init__([program, "-c", config], folder / f"mosquitto-{self.port}.log")
+
+    def start(self):
+        super().start()
+        self.wait_for("running")
+
+
+class Cuelight(Process):
+    def __init__(self, arguments, log, env):
+        command = [sys.executable, "-m", "cuelight.cli", *arguments, "--port", "0"]
+        super().__init__(command, log, os.environ | {"CUELIGHT_ADMIN_KEY": ADMIN_KEY} | env)
+        self.api = httpx.Client(
+            headers={"Authorization": f"Bearer {ADMIN_KEY}"}, timeout=PATIENCE, trust_env=False
+        )
+
+    def start(self):
+        super().start()
+        self.url = self.wait_for(r"(http://[\d.]+:\d+)/docs")[1]
+        self.api.base_url = f"{self.url}/api/v1"
+
+
+class Processes(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self._count = folder, 0
+
+    def mosquitto(self, settings="allow_anonymous true"):
+        return self._start(Mosquitto(self.folder, settings))
+
+    def cuelight(self, *arguments, **env):
+        """Runs in the test's folder, so its data is there too."""
+        self._count += 1
+        process = Cuelight(arguments, self.folder / f"cuelight-{self._count}.log", env)
+        self.enter_context(process.api)
+        return self._start(process)
+
+    def _start(self, process):
+        self.callback(lambda: process.popen and process.kill())
+        process.start()
+        return process

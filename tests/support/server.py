@@ -1,0 +1,82 @@
+"""A server inside the test's process."""
+
+from contextlib import AsyncExitStack
+
+import httpx
+
+from cuelight.api.app import PREFIX, create_app
+from cuelight.engine.model.durations import read_duration
+from cuelight.runtime.facade import open_runtime
+
+ADMIN_KEY = "the-admin-key-of-the-tests"
+# 2027-01-04T07:00:00Z
+START = 1_799_046_000_000
+
+POWER = {"type": "enum", "values": ["on", "off"], "writable": True}
+DEVICES = [
+    {"id": "door", "attributes": {"open": {"type": "boolean"}}},
+    {"id": "room", "attributes": {"temperature": {"type": "number"}}},
+    {"id": "button", "attributes": {"press": {"type": "boolean", "momentary": True}}},
+    {"id": "lamp", "attributes": {"power": POWER}, "commands": {"toggle": {"toggles": "power"}}},
+]
+DOOR_OPENS = {"device": "door", "attribute": "open", "is": True}
+LAMP_ON = {"device": "lamp", "set": {"power": "on"}}
+LAMP_OFF = {"device": "lamp", "set": {"power": "off"}}
+
+
+def ok(response):
+    """The body of a reply that must be a success."""
+    assert response.is_success, f"{response.status_code} {response.text}"
+    return response.json() if response.content else None
+
+
+class Server:
+    def __init__(self, path, **options):
+        self.path, self.options = path, options
+        self.now = START
+
+    async def start(self):
+        self._stack = AsyncExitStack()
+        opening = open_runtime(self.path, clock=lambda: self.now, **self.options)
+        self.runtime = await self._stack.enter_async_context(opening)
+        await self.runtime.accounts.ensure_admin(ADMIN_KEY)
+        await self.runtime.go_live()
+        self.app = create_app(self.runtime)
+        self.api = self.client(ADMIN_KEY)
+
+    async def stop(self):
+        await self._stack.aclose()
+
+    async def restart(self, after="0s"):
+        await self.stop()
+        self.now += read_duration(after)
+        await self.start()
+
+    def client(self, key):
+        client = httpx.AsyncClient(
+            transport=httpx.ASGITransport(self.app, raise_app_exceptions=False),
+            base_url=f"http://cuelight.test{PREFIX}",
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+        )
+        self._stack.push_async_callback(client.aclose)
+        return client
+
+    async def advance(self, duration):
+        """Moves the clock, and returns when every site has stored what has come due."""
+        self.now += read_duration(duration)
+        for site_id in list(self.runtime.batches.residents.site_ids):
+            await self.runtime.batches.ask(site_id, lambda turn: None)
+
+    async def home(self, *scenes, site="home", devices=DEVICES):
+        document = {"devices": devices, "scenes": list(scenes)}
+        return ok(await self.api.put(f"/sites/{site}/document", json=document))
+
+    async def report(self, device, site="home", **values):
+        return ok(await self.api.post(f"/sites/{site}/devices/{device}/state", json=values))
+
+    async def commands(self, device="lamp", site="home"):
+        """What waits for a polling device."""
+        return ok(await self.api.get(f"/sites/{site}/devices/{device}/commands?wait=0"))["items"]
+
+    async def runs(self, site="home", **filters):
+        return ok(await self.api.get(f"/sites/{site}/runs", params=filters))["items"]
