@@ -95,5 +95,5 @@ class Controls:
 
     async def explain(self, site_id: str, scene_id: str) -> Reply:
         return await self._ask(
-            site_id, lambda turn: explain(_require_scene(turn, scene_id), scene_id)
+            site_id, lambda turn: explain(_require_scene(turn, scene_id), scene_id, turn.now)
         )

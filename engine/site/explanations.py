@@ -4,7 +4,7 @@ from typing import Any
 
 from cuelight.engine.model.conditions import Trigger
 from cuelight.engine.model.findings import Finding
-from cuelight.engine.model.instants import show_instant
+from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.words import count, describe
 from cuelight.engine.rules.nodes import (
@@ -44,9 +44,9 @@ def _already_true(scene_id: str, trigger: Trigger) -> Finding:
     return Finding("already_true", "notice", (scene_id,), message)
 
 
-def explain(site: Site, scene_id: str) -> _Data:
+def explain(site: Site, scene_id: str, now: Instant) -> _Data:
     version, memory = site.scenes.current[scene_id], site.scenes.memories[scene_id]
-    scene, now = version.scene, site.journal.now
+    scene = version.scene
     triggers, gates = version.tests.get("/when", []), version.tests.get("/if", [])
     cooldown_until = (memory.started_at or 0) + (scene.cooldown or 0)
     explanation = {
