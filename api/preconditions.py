@@ -8,18 +8,19 @@ from fastapi import Header, Response
 
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.faults import quote
+from cuelight.engine.model.scenes import Scene
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.errors import ConflictError, NotFoundError, OutdatedError
 from cuelight.runtime.views.sites import digest_of
 
 IfMatch = Annotated[str | None, Header(description="The ETag that you read, or a scene's version.")]
 
+_ONLY_SHOWN = (Device.reply_keys | Scene.reply_keys) - {"version"}
+
 
 def _tag(shown: Reply) -> str:
-    """A device's reports do not change its tag."""
-    if "version" in shown:
-        return str(shown["version"])
-    return digest_of({key: value for key, value in shown.items() if key not in Device.reply_keys})
+    """Of what a PUT would replace: reports and runs do not change it, and `enabled` does."""
+    return digest_of({key: value for key, value in shown.items() if key not in _ONLY_SHOWN})
 
 
 def tagged(response: Response, shown: Reply) -> Reply:
@@ -51,7 +52,7 @@ class Precondition:
             raise ConflictError("exists", f"{quote(shown['id'])} exists. Replace it with PUT.")
         if self.if_match is not None:
             tags = {each.strip().removeprefix("W/").strip('"') for each in self.if_match.split(",")}
-            if tags.isdisjoint({"*", _tag(shown)}):
+            if tags.isdisjoint({"*", _tag(shown), str(shown.get("version", "*"))}):
                 raise OutdatedError
 
     @property
