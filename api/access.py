@@ -16,7 +16,7 @@ from pydantic import AfterValidator
 from cuelight.api.bodies import read_content
 from cuelight.api.problems import UnauthorizedError
 from cuelight.engine.model.faults import invalid, quote
-from cuelight.engine.model.scalars import normal_id
+from cuelight.engine.model.scalars import normal_id, read_id
 from cuelight.runtime.callers import Caller, Reply, Role
 from cuelight.runtime.errors import ForbiddenError, NotFoundError
 from cuelight.runtime.facade import Runtime
@@ -24,6 +24,7 @@ from cuelight.runtime.facade import Runtime
 PathId = Annotated[str, Path(), AfterValidator(normal_id)]
 
 _LONGEST_IDEMPOTENCY_KEY = 255
+_UNKNOWN_KEY = "This key is unknown, or has been revoked."
 _bearer = HTTPBearer(auto_error=False, description="An API key.")
 
 
@@ -45,6 +46,14 @@ class Visit:
         if self.caller.role == "device" and device_id not in self.caller.devices:
             raise ForbiddenError(f"This key is not for the device {quote(device_id)}.")
 
+    async def require_again(self) -> None:
+        """After a long wait, in which the key may have been revoked or have lost the site."""
+        caller = await self.runtime.accounts.refresh(self.caller)
+        if caller is None:
+            raise UnauthorizedError(_UNKNOWN_KEY)
+        if not caller.sees(self.site):
+            raise NotFoundError("site", self.site)
+
 
 async def _identify(
     request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
@@ -54,7 +63,7 @@ async def _identify(
         raise UnauthorizedError("Send an API key, as `Authorization: Bearer <key>`.")
     caller = await runtime.accounts.identify(credentials.credentials.strip())
     if caller is None:
-        raise UnauthorizedError("This key is unknown, or has been revoked.")
+        raise UnauthorizedError(_UNKNOWN_KEY)
     return Visit(runtime, caller)
 
 
@@ -79,7 +88,10 @@ def _in_site(*roles: Role, must_exist: bool = True) -> Callable[..., Awaitable[V
         if not visit.caller.sees(site) or (must_exist and not visit.runtime.has_site(site)):
             raise NotFoundError("site", site)
         _require_role(visit.caller, roles)
-        return replace(visit, site=site)
+        try:
+            return replace(visit, site=read_id(site))
+        except ValueError as error:
+            raise invalid(str(error), "site") from None
 
     return admit
 

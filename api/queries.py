@@ -4,12 +4,11 @@ import re
 from typing import Annotated
 
 from fastapi import Depends, Query
-from pydantic import AfterValidator
+from pydantic import AfterValidator, PlainValidator
 
-from cuelight.engine.model.faults import invalid
 from cuelight.engine.model.instants import Instant, read_datetime, to_instant
 from cuelight.engine.model.scalars import normal_id
-from cuelight.runtime.views.pages import Page
+from cuelight.runtime.views.pages import Page, read_cursor
 
 MAX_PAGE = 1_000
 
@@ -18,26 +17,21 @@ Search = Annotated[str | None, Query(max_length=200, description="Text in the id
 IdFilter = Annotated[Annotated[str, AfterValidator(normal_id)] | None, Query()]
 
 
+def _read_since(text: str) -> Instant:
+    # An offset's + that was not escaped in the URL arrives as a space.
+    return to_instant(read_datetime(re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", text)))
+
+
+_Cursor = Annotated[int | str | None, PlainValidator(read_cursor, json_schema_input_type=str)]
+_Moment = Annotated[Instant, PlainValidator(_read_since, json_schema_input_type=str)]
+
+
 async def _page(
     limit: Limit = 100,
-    cursor: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
+    cursor: Annotated[_Cursor, Query(description="The `next` of the page before.")] = None,
 ) -> Page:
     return Page(limit, cursor)
 
 
-async def _since(
-    since: Annotated[str | None, Query(description="ISO 8601; UTC if it has no offset.")] = None,
-) -> Instant | None:
-    if since is None:
-        return None
-    try:
-        # An offset's + that was not escaped in the URL arrives as a space.
-        return to_instant(
-            read_datetime(re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", since))
-        )
-    except ValueError as error:
-        raise invalid(str(error), "since") from None
-
-
 Paging = Annotated[Page, Depends(_page)]
-Since = Annotated[Instant | None, Depends(_since)]
+Since = Annotated[_Moment | None, Query(description="ISO 8601; UTC if it has no offset.")]

@@ -1,11 +1,11 @@
 """Users and their API keys. They belong to no site, so they are written outside the batches."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from hashlib import sha256
-from typing import Self, cast
+from typing import TypeVar, cast
 
-from pydantic import model_validator
+from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session, col, select
 
 from cuelight.engine.model.base import Many, Model
@@ -13,10 +13,12 @@ from cuelight.engine.model.faults import Fault, InvalidError, quote
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.scalars import Id, Text, Whole
 from cuelight.runtime.callers import SYSTEM, SYSTEM_USER, Caller, Entry, Reply, Role
-from cuelight.runtime.errors import ConflictError, NotFoundError
+from cuelight.runtime.errors import ConflictError, NotFoundError, UnavailableError
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.tables import KeyRow, SiteRow, UserRow
 from cuelight.runtime.views.pages import Page, show_time
+
+T = TypeVar("T")
 
 # The key that CUELIGHT_ADMIN_KEY sets. It follows that setting at every start.
 _CONFIGURED_KEY = "configured"
@@ -36,20 +38,30 @@ class KeyForm(Model):
     sites: Many[Id] = ()
     devices: Many[Id] = ()
 
-    @model_validator(mode="after")
-    def _reach_fits_the_role(self) -> Self:
+    def faults(self, session: Session) -> Iterator[Fault]:
         if self.role == "admin" and self.sites:
-            raise ValueError("an admin key reaches every site, so it takes no `sites`.")
+            yield Fault(("sites",), "an admin key reaches every site, so it takes no `sites`.")
         if self.role != "admin" and not self.sites:
-            raise ValueError(f"a key with the role {self.role} needs its `sites`.")
+            yield Fault(("sites",), f"a key with the role {self.role} needs its `sites`.")
+        for index, site_id in enumerate(self.sites):
+            if session.get(SiteRow, site_id) is None:
+                yield Fault(("sites", index), f"no site {quote(site_id)}.")
         if (self.role == "device") != bool(self.devices):
-            raise ValueError("a key has `devices` if its role is device, and only then.")
-        return self
+            yield Fault(("devices",), "a key has `devices` if its role is device, and only then.")
+        if self.user_id is not None and session.get(UserRow, self.user_id) is None:
+            yield Fault(("user_id",), f"no user {self.user_id}.")
 
 
 def _digest(secret: str) -> str:
     # A key is long and random, so a slow hash would add nothing.
     return sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _caller(key: KeyRow | None) -> Caller | None:
+    if key is None or key.revoked_at is not None:
+        return None
+    role = cast(Role, key.role)
+    return Caller(key.user_id, key.id, role, frozenset(key.sites), frozenset(key.devices))
 
 
 def _show_user(row: UserRow) -> Reply:
@@ -85,11 +97,11 @@ class Accounts:
 
     async def identify(self, secret: str) -> Caller | None:
         query = select(KeyRow).where(KeyRow.digest == _digest(secret))
-        key = await self._database.read(lambda session: session.exec(query).first())
-        if key is None or key.revoked_at is not None:
-            return None
-        role = cast(Role, key.role)
-        return Caller(key.user_id, key.id, role, frozenset(key.sites), frozenset(key.devices))
+        return await self._database.read(lambda session: _caller(session.exec(query).first()))
+
+    async def refresh(self, caller: Caller) -> Caller | None:
+        """The caller as its key stands now."""
+        return await self._database.read(lambda s: _caller(s.get(KeyRow, caller.key_id)))
 
     async def ensure_admin(self, configured: str | None) -> str | None:
         """Returns a new admin key, if none was configured and none works."""
@@ -110,7 +122,7 @@ class Accounts:
                 return None
             return str(self._new_key(session, SYSTEM, KeyForm(name="first", role="admin"))["key"])
 
-        return await self._database.write(work)
+        return await self._write(work)
 
     async def me(self, caller: Caller) -> Reply:
         def query(session: Session) -> Reply:
@@ -134,7 +146,7 @@ class Accounts:
             caller.keep_reply(session, self._clock(), reply)
             return reply
 
-        return await self._database.write(work)
+        return await self._write(work)
 
     async def replace_user(self, caller: Caller, user_id: int, form: UserForm) -> Reply:
         def work(session: Session) -> Reply:
@@ -146,7 +158,7 @@ class Accounts:
             )
             return _show_user(row)
 
-        return await self._database.write(work)
+        return await self._write(work)
 
     async def delete_user(self, caller: Caller, user_id: int) -> None:
         def work(session: Session) -> None:
@@ -158,7 +170,7 @@ class Accounts:
             self._audit(session, caller, Entry("user.delete", str(user_id), _show_user(row)))
             session.delete(row)
 
-        await self._database.write(work)
+        await self._write(work)
 
     async def keys(self, page: Page, user_id: int | None = None) -> Reply:
         query = select(KeyRow) if user_id is None else select(KeyRow).filter_by(user_id=user_id)
@@ -171,14 +183,20 @@ class Accounts:
 
     async def create_key(self, caller: Caller, form: KeyForm) -> Reply:
         """The only time that the key itself is shown."""
-        return await self._database.write(lambda session: self._new_key(session, caller, form))
+        return await self._write(lambda session: self._new_key(session, caller, form))
 
     async def revoke_key(self, caller: Caller, key_id: str) -> None:
         def work(session: Session) -> None:
             self._revoke(session, caller, _key(session, key_id))
             _require_an_admin(session, caller)
 
-        await self._database.write(work)
+        await self._write(work)
+
+    async def _write(self, work: Callable[[Session], T]) -> T:
+        try:
+            return await self._database.write(work)
+        except DBAPIError as error:
+            raise UnavailableError("not_stored", f"It could not be stored: {error.orig}.") from None
 
     def _audit(self, session: Session, caller: Caller, entry: Entry) -> None:
         caller.audit(session, self._clock(), [entry])
@@ -199,14 +217,7 @@ class Accounts:
     def _add_key(
         self, session: Session, caller: Caller, form: KeyForm, key_id: str, secret: str
     ) -> Reply:
-        faults = [
-            Fault(("sites", index), f"no site {quote(site_id)}.")
-            for index, site_id in enumerate(form.sites)
-            if session.get(SiteRow, site_id) is None
-        ]
-        if form.user_id is not None and session.get(UserRow, form.user_id) is None:
-            faults.append(Fault(("user_id",), f"no user {form.user_id}."))
-        if faults:
+        if faults := list(form.faults(session)):
             raise InvalidError(faults)
         user_id = form.user_id or caller.user_id
         if user_id == SYSTEM_USER:

@@ -12,7 +12,7 @@ router = APIRouter(tags=["audit"])
 async def list_site_audit(
     visit: Viewer,
     page: Paging,
-    since: Since,
+    since: Since = None,
     scene: IdFilter = None,
     device: IdFilter = None,
     product: IdFilter = None,
@@ -23,6 +23,6 @@ async def list_site_audit(
 
 
 @router.get("/audit")
-async def list_audit(visit: Admin, page: Paging, since: Since) -> Reply:
+async def list_audit(visit: Admin, page: Paging, since: Since = None) -> Reply:
     """The whole server's trail: also users, keys and deleted sites."""
     return await visit.runtime.read(audit.page, None, page, {}, since)

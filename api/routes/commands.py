@@ -31,7 +31,9 @@ async def poll_commands(
 ) -> Reply:
     """The device's commands that have no result yet, in order. It waits if there are none."""
     visit.require_device(id)
-    return await visit.runtime.reports.poll(visit.site, id, wait, limit)
+    commands = await visit.runtime.reports.poll(visit.site, id, wait, limit)
+    await visit.require_again()
+    return commands
 
 
 @router.post("/{command_id}/result", openapi_extra=takes(ResultForm, required=False))

@@ -3,9 +3,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 
 from cuelight.api.access import Admin
-from cuelight.api.bodies import read_form
+from cuelight.api.bodies import mapping_of, read_body
 from cuelight.api.queries import Paging
 from cuelight.api.schemas import takes
+from cuelight.engine.validation.shapes import require_shape
 from cuelight.runtime.accounts import KeyForm
 from cuelight.runtime.callers import Reply
 
@@ -22,7 +23,10 @@ async def list_keys(
 @router.post("", status_code=201, openapi_extra=takes(KeyForm))
 async def create_key(visit: Admin, request: Request) -> Reply:
     """The reply holds the `key` itself, which is never shown again."""
-    return await visit.runtime.accounts.create_key(visit.caller, await read_form(request, KeyForm))
+    source = await read_body(request)
+    with source.placing_faults():
+        form = require_shape(KeyForm, mapping_of(source, optional=True))
+        return await visit.runtime.accounts.create_key(visit.caller, form)
 
 
 @router.get("/{id}")

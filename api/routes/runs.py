@@ -13,7 +13,7 @@ router = APIRouter(prefix="/sites/{site}/runs", tags=["runs"])
 async def list_runs(
     visit: Viewer,
     page: Paging,
-    since: Since,
+    since: Since = None,
     scene: IdFilter = None,
     device: IdFilter = None,
     status: RunStatus | None = None,

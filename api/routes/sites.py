@@ -11,6 +11,7 @@ from cuelight.engine.model.limits import MAX_JSON_BYTES
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.validation.plans import Edit, edit_of_document
+from cuelight.engine.validation.shapes import require_shape
 from cuelight.engine.validation.sources import Source
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.edits import Options
@@ -51,6 +52,8 @@ async def create_site(visit: Admin, request: Request, response: Response) -> Rep
     source = await read_body(request)
     given = id_in(mapping_of(source))
     site_id = new_id() if given is None else given
+    with source.placing_faults():
+        require_shape(Settings, source.data)
     check = Precondition(lambda db: sites.one(db, site_id), must_exist=False)
     return await _save(visit, response, site_id, source, check)
 

@@ -10,7 +10,6 @@ from sqlalchemy import ColumnElement
 from sqlmodel import Session, col
 from sqlmodel.sql.expression import SelectOfScalar
 
-from cuelight.engine.model.faults import invalid
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.scalars import normal_id
 from cuelight.runtime.callers import Reply
@@ -23,7 +22,8 @@ _Position = tuple[Annotated[int, Meta(ge=0, le=2**62)] | str]
 @dataclass(frozen=True, slots=True)
 class Page:
     limit: int
-    cursor: str | None = None
+    # The sort key of the last item of the page before.
+    after: int | str | None = None
 
     def of(
         self,
@@ -35,8 +35,8 @@ class Page:
         newest_first: bool = False,
     ) -> Reply:
         """`key` is the column to sort by. The query selects rows, or just that column."""
-        if self.cursor:
-            query = query.where(key < self._after() if newest_first else key > self._after())
+        if self.after is not None:
+            query = query.where(key < self.after if newest_first else key > self.after)
         query = query.order_by(key.desc() if newest_first else key).limit(self.limit + 1)
         rows = session.exec(query).all()
         cursor = None
@@ -45,11 +45,12 @@ class Page:
             cursor = encode([getattr(last, key.key, last)]).hex()
         return {"items": show(rows[: self.limit]), "next": cursor}
 
-    def _after(self) -> int | str:
-        try:
-            return decode(bytes.fromhex(self.cursor or ""), type=_Position)[0]
-        except (ValueError, MsgspecError):
-            raise invalid("this is not the `next` of an earlier page.", "cursor") from None
+
+def read_cursor(text: str | None) -> int | str | None:
+    try:
+        return decode(bytes.fromhex(text), type=_Position)[0] if text else None
+    except (ValueError, MsgspecError):
+        raise ValueError("this is not the `next` of an earlier page.") from None
 
 
 def mentions(column: str, text: str | None) -> ColumnElement[bool]:
