@@ -1,6 +1,7 @@
 """A server inside the test's process."""
 
-from contextlib import AsyncExitStack
+import sqlite3
+from contextlib import AsyncExitStack, closing
 
 import httpx
 
@@ -28,6 +29,21 @@ def ok(response):
     """The body of a reply that must be a success."""
     assert response.is_success, f"{response.status_code} {response.text}"
     return response.json() if response.content else None
+
+
+def problem(response, status, code=None):
+    """The body of a reply that must be a problem document."""
+    request = response.request
+    assert response.status_code == status, f"{request.method} {request.url} {response.text}"
+    assert response.headers["content-type"] == "application/problem+json"
+    body = response.json()
+    assert (body["status"], body["code"]) == (status, code or body["code"])
+    return body
+
+
+def pointers(response):
+    """Where an invalid request is at fault."""
+    return sorted(error["pointer"] for error in problem(response, 400, "invalid")["errors"])
 
 
 class Server:
@@ -80,3 +96,27 @@ class Server:
 
     async def runs(self, site="home", **filters):
         return ok(await self.api.get(f"/sites/{site}/runs", params=filters))["items"]
+
+    async def get(self, path, **params):
+        return ok(await self.api.get(path, params=params))
+
+    async def ids(self, path, **params):
+        return [item["id"] for item in (await self.get(path, **params))["items"]]
+
+    async def client_as(self, role, sites=("home",), **more):
+        form = {"role": role, "sites": sites, **more}
+        return self.client(ok(await self.api.post("/keys", json=form))["key"])
+
+    def routes(self):
+        """Each method and path under the prefix, as the OpenAPI document has them."""
+        return [
+            (method.upper(), path.removeprefix(PREFIX))
+            for path, operations in self.app.openapi()["paths"].items()
+            for method in operations
+            if path.startswith(PREFIX)
+        ]
+
+    def stored(self):
+        """All that the database holds."""
+        with closing(sqlite3.connect(self.path)) as database:
+            return list(database.iterdump())
