@@ -17,6 +17,7 @@ from ruamel.yaml.representer import SafeRepresenter
 from cuelight.cli.files import InvalidFileError, is_json, read_bytes, reading
 from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
 from cuelight.engine.model.faults import Fault
+from cuelight.engine.model.scalars import read_id
 from cuelight.engine.model.sites import DEFAULT_SITE_ID
 from cuelight.engine.model.words import count
 from cuelight.engine.validation.plans import site_id_of
@@ -134,12 +135,18 @@ _Representer.add_representer(float, _Representer.represent_number)
 
 
 def export(remote: Remote, site_id: str, *, as_json: bool) -> None:
+    try:
+        site_id = read_id(site_id)
+    except ValueError as error:
+        stop(error, EXIT_INVALID)
     document = _result(remote.document("GET", site_id))
     if as_json:
         sys.stdout.buffer.write(json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n")
         return
     yaml = YAML(typ="safe", pure=True)
-    yaml.Representer, yaml.width = _Representer, 100
+    yaml.Representer = _Representer
+    # When ruamel folds a long text, it may add or lose spaces.
+    yaml.width = sys.maxsize
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.dump({key: part for key, part in document.items() if part != []}, sys.stdout.buffer)
