@@ -1,0 +1,120 @@
+"""A server takes seconds to start, so these share one, each with a site of its own."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from cuelight.cli.commands import app
+from support.processes import Processes
+from support.server import ADMIN_KEY, ok
+
+SITE = """\
+site: {id: SITE}
+devices:
+  - id: lamp
+    attributes: {power: {type: enum, values: [on, off], writable: true}}
+scenes:
+  - id: wake
+    then: {device: lamp, set: {power: on}}
+  - id: sleep
+    then: {device: lamp, set: {power: off}}
+"""
+AWKWARD = ["on", "No", "null", "~", "0042", "22:30", "1.10", "1e3", "0x1F", "+905550000000", "1_0"]
+AWKWARD += ["2027-01-04", "", " a ", "a: b", "a #b", "- a", "*a", "<<", "=", "{a}", 'it\'s "a"']
+AWKWARD += ["a\nb\n", "a\tb", "\\n", "\x85\u2028\ufeff\x00", "Çatı 灯 💡", "5m", "a  b " * 60]
+AWKWARD += ['say  "it"  ' * 30, "a" * 95 + "     b c" * 30, "a\tb" * 90, "\\ é" * 70]
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    with Processes(tmp_path_factory.mktemp("served")) as processes:
+        yield processes.cuelight("serve")
+
+
+@pytest.fixture
+def cuelight(served, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, exit_code=0, **env):
+        env = {"CUELIGHT_URL": served.url, "CUELIGHT_KEY": ADMIN_KEY} | env
+        result = CliRunner().invoke(app, line, env=env, catch_exceptions=False)
+        assert result.exit_code == exit_code, result.output
+        return result.stderr if exit_code else result.stdout
+
+    return run
+
+
+def test_apply_shows_its_plan_and_deletes_only_with_prune(cuelight, served, tmp_path):
+    file, text = tmp_path / "site.yaml", SITE.replace("SITE", "çatı 1?")
+    file.write_text(text, "utf-8")
+    plan = ["+ create  site çatı 1?", "+ create  device lamp"]
+    plan += ["+ create  scene wake", "+ create  scene sleep"]
+    dry = "Dry run: 4 changes to çatı 1?, none applied."
+    assert cuelight("apply site.yaml --dry-run").splitlines() == [*plan, dry]
+    assert served.api.get("/sites/çatı 1%3F").status_code == 404
+    assert cuelight("apply site.yaml").splitlines() == [*plan, "Applied 4 changes to çatı 1?."]
+    assert cuelight("apply site.yaml") == "No changes to çatı 1?.\n"
+
+    file.write_text(text.split("  - id: sleep")[0] + "    name: Wake\n", "utf-8")
+    assert cuelight("apply site.yaml").splitlines()[:2] == [
+        "~ update  scene wake",
+        "Not in the file, and kept: 1 scene. --prune deletes them.",
+    ]
+    for line in ("apply site.yaml --prune --dry-run", "apply site.yaml --prune"):
+        assert cuelight(line).startswith("- delete  scene sleep\n")
+    assert [s["id"] for s in ok(served.api.get("/sites/çatı 1%3F/scenes"))["items"]] == ["wake"]
+
+
+def test_apply_names_every_fault_as_check_does_and_changes_nothing(cuelight, served, tmp_path):
+    text = SITE.replace("SITE", "faulty").replace("power: off", "power: of")
+    (tmp_path / "site.yaml").write_text(text.replace("- id: wake", "- id: wake\n    mod: single"))
+    first, second, last = cuelight("apply site.yaml", 2).splitlines()
+    assert first.startswith("site.yaml:7: scenes[0].mod: ")
+    assert second.startswith("site.yaml:10: scenes[1].then.set.power: ")
+    assert last == "Nothing was changed."
+    assert served.api.get("/sites/faulty").status_code == 404
+
+
+@pytest.mark.parametrize(("name", "option"), [("out.yaml", ""), ("out.json", "--json")])
+def test_applying_an_export_changes_nothing(cuelight, served, tmp_path, name, option):
+    ids = ["on", "0042", "22:30", "1.10", "null", "é" * 128, "z", "a"]
+    values = [*AWKWARD, True, 7, -0.5, 10**17]
+    device = {
+        "attributes": {each: {"type": "enum", "values": ids, "writable": True} for each in ids},
+        "metadata": {f"k{index}": value for index, value in enumerate(values)},
+    }
+    match = device["metadata"] | {"tiny": 1e-7}
+    scene = {"when": {"event": "on", "match": match}, "enabled": False}
+    document = {
+        "devices": [device | {"id": each} for each in ids],
+        "scenes": [scene | {"id": i, "then": {"device": i, "set": {i: i}}} for i in ids],
+    }
+    ok(served.api.put(f"/sites/{name}/document", json=document))
+    stored = ok(served.api.get(f"/sites/{name}/document"))
+    assert [each["id"] for each in stored["scenes"]] == ids
+
+    (tmp_path / name).write_text(cuelight(f"export {name} {option}"), "utf-8")
+    assert cuelight(f"apply {name} --prune") == f"No changes to {name}.\n"
+    ok(served.api.delete(f"/sites/{name}"))
+    cuelight(f"apply {name}")
+    assert json.dumps(ok(served.api.get(f"/sites/{name}/document"))) == json.dumps(stored)
+
+
+def test_a_refusal_is_told_in_one_line(cuelight, served, tmp_path):
+    (tmp_path / "site.yaml").write_text(SITE.replace("SITE", "refused"))
+    (tmp_path / "bare.yaml").write_text("site: {id: refused}\ndevices: {id: lamp}")
+    cuelight("apply site.yaml")
+    viewer = ok(served.api.post("/keys", json={"role": "viewer", "sites": "refused"}))["key"]
+    for line, env, exit_code, words in [
+        ("apply bare.yaml", {}, 1, 'would break scene "wake"'),
+        ("apply site.yaml", {"CUELIGHT_KEY": viewer}, 1, "role viewer may not"),
+        ("apply missing.yaml", {}, 2, "missing.yaml"),
+        ("export nowhere", {}, 1, 'no site "nowhere"'),
+        ("export ..", {}, 2, "cannot be an id"),
+        ("export refused", {"CUELIGHT_KEY": "wrông"}, 1, "unknown"),
+        ("export refused", {"CUELIGHT_KEY": None}, 1, "--key"),
+        ("export refused", {"CUELIGHT_URL": served.url.removeprefix("http://")}, 1, "http://"),
+    ]:
+        [message] = cuelight(line, exit_code, **env).splitlines()
+        assert words in message
