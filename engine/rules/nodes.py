@@ -1,6 +1,6 @@
 """A condition, compiled to a tree that answers true, false or unknown.
 
-`truth` only reads. The two kinds of node that remember, holds and latches, keep one mark each in
+`truth` only reads. The two kinds of node that remember, holds and latches, keep their marks in
 a dictionary that their watch owns and stores; `follow` brings those marks up to date.
 """
 
@@ -169,13 +169,17 @@ class Hold(Node):
     slot: str
     part: Node
     length: Millis
+    # Marked while a hold that had passed has been unknown since, but never false.
+    interruption: str
 
     def children(self) -> tuple[Node, ...]:
         return (self.part,)
 
     def truth(self, scope: Scope) -> Truth:
         truth = self.part.truth(scope)
-        return scope.unripe if truth and scope.marks.get(self.slot) != RIPE else truth
+        if not truth or scope.marks.get(self.slot) == RIPE:
+            return truth
+        return scope.interrupted if self.interruption in scope.marks else False
 
     def follow(self, scope: Scope, now: Instant) -> Instant | None:
         return scope.marks.get(self.slot, now + self.length) if self.part.truth(scope) else None
@@ -237,7 +241,7 @@ def compile_condition(source: Trigger, slot: str = "") -> Node:
             node = Junction(source, tuple(parts), deciding=isinstance(source, AnyOf))
         case Not():
             node = Negation(source, compile_condition(source.part, f"{slot}0."))
-    return Hold(source, f"{slot}for", node, source.hold) if source.hold else node
+    return Hold(source, f"{slot}for", node, source.hold, f"{slot}for?") if source.hold else node
 
 
 def _test(source: DeviceTest, margin: float) -> Test:

@@ -83,8 +83,8 @@ class Scope:
     trigger: Firing | None = None
     # The memory of the condition's holds and latches, by their slot.
     marks: Mapping[str, Instant] = field(default_factory=dict)
-    # What a hold counts as while its clock runs.
-    unripe: Truth = False
+    # What a hold counts as while its clock runs again, after a spell of unknown.
+    interrupted: Truth = False
 
     def value(self, key: Key) -> Value | None:
         value = self.values.get(key)

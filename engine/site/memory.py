@@ -64,7 +64,8 @@ class WatchMemory(Memory):
     # A trigger that has been true, and has not been false since.
     spent: bool = False
     marks: dict[str, Instant] = {}
-    # The report that started a trigger's hold.
+    # The reports that started a trigger's running holds, by slot, and its latest to have passed.
+    origins: dict[str, Firing] = {}
     origin: Firing | None = None
 
 

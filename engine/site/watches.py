@@ -3,7 +3,7 @@
 A trigger fires when it turns true and is then spent until it has been false. Unknown does neither.
 Two things look false without counting as such, or true without lasting:
 
-- A hold whose clock is running is false to an `if`, but only its inner condition re-arms it.
+- A hold whose clock an unknown value has restarted is false to an `if`, but re-arms no trigger.
 - A momentary attribute is true just during its event, so what is remembered is the trigger's
   value once the event is over.
 """
@@ -76,19 +76,34 @@ class Watches:
             new = node.follow(self.scope(watch, QUIET), self._journal.now)
             if new is not None and new <= self.timers_reached:
                 new = RIPE
+            if new is None and type(node) is Hold and (old == RIPE or node.interruption in marks):
+                self._note_interruption(watch, node)
             if new == old:
                 continue
             self._touch(watch)
+            origin = watch.memory.origins.pop(node.slot, None)
             if new is None:
                 del marks[node.slot]
                 if old != RIPE:
                     self._journal.timers.cancel(watch.timer_key(node.slot))
                 continue
             marks[node.slot] = new
-            if new != RIPE:
-                self._journal.set_timer(watch.timer_key(node.slot), new)
-                if watch.role == "when":
-                    watch.memory.origin = self._origin(watch, moment, node.keys())
+            if new == RIPE:
+                watch.memory.origin = origin or watch.memory.origin
+                continue
+            self._journal.set_timer(watch.timer_key(node.slot), new)
+            if watch.role == "when":
+                watch.memory.origins[node.slot] = self._origin(watch, moment, node.keys())
+
+    def _note_interruption(self, watch: Watch, hold: Hold) -> None:
+        marks = watch.memory.marks
+        unknown = hold.part.truth(Scope(self._values, QUIET, None, marks, interrupted=None)) is None
+        if unknown != (hold.interruption in marks):
+            self._touch(watch)
+            if unknown:
+                marks[hold.interruption] = RIPE
+            else:
+                del marks[hold.interruption]
 
     def fires(self, watch: Watch, moment: Moment) -> bool:
         rule, memory = watch.rule, watch.memory
@@ -103,7 +118,7 @@ class Watches:
             scope.moment = QUIET
             truth = rule.truth(scope)
         if truth is False and memory.spent and watch.remembering:
-            scope.unripe = None
+            scope.interrupted = None
             truth = rule.truth(scope)
         if truth is not None and truth != memory.spent:
             memory.spent = truth
