@@ -92,6 +92,8 @@ class _Player:
         # What the hardware holds, and the commands that it has yet to obey.
         self._hardware: Values = {}
         self._obeying: deque[tuple[Instant, str, Effect]] = deque()
+        # Whoever edits or runs a scene during a `down` does so when the server answers again.
+        self._postponed: deque[inputs.Input] = deque()
 
     def play(self) -> Playback:
         story = self._story
@@ -112,18 +114,23 @@ class _Player:
             elif isinstance(step, inputs.PostEvent):
                 self._deliver(step)
             else:
-                # Whoever edits or runs a scene does so when the server answers again.
-                self._run_until(max(at, self._back_at))
-                if self._now <= story.until:
-                    self._apply(step)
+                self._postponed.append(step)
         self._run_until(story.until)
         return self._playback
 
     def _run_until(self, end: Instant) -> None:
+        while self._postponed and self._back_at <= end:
+            self._pass_time(max(self._now, self._back_at))
+            if self._playback.stopped:
+                return
+            self._apply(self._postponed.popleft())
+        self._pass_time(end)
+
+    def _pass_time(self, end: Instant) -> None:
         while not self._playback.stopped:
             timer_at = max(self._site.timers.next_due_at, self._back_at, self._now)
             report_at = self._obeying[0][0] if self._obeying else NEVER
-            if min(timer_at, report_at) > min(end, self._story.until):
+            if min(timer_at, report_at) > end:
                 break
             self._now = min(timer_at, report_at)
             # A report that takes no time belongs to the input that caused it, ahead of any timer.
