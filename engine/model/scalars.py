@@ -1,5 +1,6 @@
 """Text, ids, numbers and booleans, read the way people type them."""
 
+import json
 import math
 import re
 import unicodedata
@@ -74,7 +75,7 @@ def as_text(raw: object) -> str | None:
 def show(value: object) -> str:
     """A value as a placeholder prints it."""
     text = as_text(tidy(value) if isinstance(value, float) else value)
-    return quote(value) if text is None else text
+    return json.dumps(value, ensure_ascii=False, default=str) if text is None else text
 
 
 def normal_id(text: str) -> str:
