@@ -112,8 +112,9 @@ def parse_expression(text: str) -> Expression:
     """Raises ValueError with a message for the author."""
     references: dict[str, Reference] = {}
     constants: dict[str, Any] = {}
-    shape, tokens = [], list(_tokens(text))
-    for index, (kind, token) in enumerate(tokens):
+    shape, tokens = [], []
+    for index, (kind, token) in enumerate(_tokens(text)):
+        tokens.append(token)
         symbol = f"v{index}"
         if kind == "string":
             constants[symbol] = unquote(token)
@@ -130,7 +131,7 @@ def parse_expression(text: str) -> Expression:
     except errors.RuleSyntaxError as error:
         if error.token is None:
             raise ValueError("the expression ends too early.") from None
-        token = tokens[" ".join(shape)[: error.token.lexpos].count(" ")][1]
+        token = tokens[" ".join(shape)[: error.token.lexpos].count(" ")]
         raise ValueError(f"the expression does not expect {quote(token)} there.") from None
     except (errors.EngineError, ArithmeticError, TypeError) as error:
         raise ValueError(f"the expression cannot work: {_reason(error)}.") from None

@@ -25,6 +25,8 @@ _WORDS |= {w: Unquoted.of(w, w[0] == "T") for w in ("True", "TRUE", "False", "FA
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})\.[0-9]+")
 _QUOTE_IT = "Put the text in quotes"
+# Text that is pasted from a web page brings these, and they cannot be seen.
+_NO_BREAK_SPACE = "\xa0".encode()
 
 
 def read_decimal(text: str) -> float | Unquoted:
@@ -38,7 +40,7 @@ def read_yaml(content: bytes) -> tuple[Any, dict[Path, int]]:
         builder = _Builder(YAML(typ="safe", pure=True).parse(content))
         return builder.document(), builder.lines
     except MarkedYAMLError as error:
-        raise _explain(error) from None
+        raise _explain(error, content) from None
     except ReaderError as error:
         raise invalid(
             f"character {error.position} cannot be read: {error.reason}. Save the file as UTF-8."
@@ -48,7 +50,7 @@ def read_yaml(content: bytes) -> tuple[Any, dict[Path, int]]:
         raise invalid(f"not valid YAML: {error}.") from None
 
 
-def _explain(error: MarkedYAMLError) -> InvalidError:
+def _explain(error: MarkedYAMLError, content: bytes) -> InvalidError:
     problem, mark = str(error.problem), error.problem_mark
     if "'\\t'" in problem:
         hint = "Indent with spaces, not tabs."
@@ -61,6 +63,9 @@ def _explain(error: MarkedYAMLError) -> InvalidError:
         hint = f"Close each bracket. {_QUOTE_IT} if it holds one of , : [ ] {{ }}."
     else:
         hint = f'Check the indent. {_QUOTE_IT} if it starts with one of * & ! % @ ` " {{ [.'
+    if (index := content.find(_NO_BREAK_SPACE)) >= 0:
+        line = content.count(b"\n", 0, index) + 1
+        hint += f" Line {line} holds a no-break space, which YAML does not take for a space."
     return invalid(f"not valid YAML: {problem}. {hint}", line=mark.line + 1)
 
 
