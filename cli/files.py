@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cuelight.engine.model.faults import Fault, InvalidError, invalid
+from cuelight.engine.model.sites import Document
 from cuelight.engine.simulation.stories import Story, read_story
 from cuelight.engine.validation.definitions import Plan
 from cuelight.engine.validation.plans import plan_new_site
@@ -51,4 +52,14 @@ def load_site(path: Path) -> Plan:
 
 def load_story(path: Path) -> Story:
     with reading(path) as source:
-        return read_story(source.data, lambda used: load_site(path.parent / used))
+        return _story_of(path, source)
+
+
+def load_story_unless_site(path: Path) -> Story | None:
+    with reading(path) as source:
+        is_site = isinstance(source.data, dict) and set(source.data) <= set(Document.wire_keys())
+        return None if is_site else _story_of(path, source)
+
+
+def _story_of(path: Path, source: Source) -> Story:
+    return read_story(source.data, lambda used: load_site(path.parent / used))

@@ -7,12 +7,11 @@ from typing import Any
 
 import typer
 
-from cuelight.cli.files import InvalidFileError, load_story, reading
+from cuelight.cli.files import InvalidFileError, load_story, load_story_unless_site
 from cuelight.cli.narration import end_line, start_line, step_line
 from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, EXIT_NEVER_QUIET, Piece, Terminal, stop
 from cuelight.engine.model.durations import show_duration
 from cuelight.engine.model.instants import Instant, to_datetime
-from cuelight.engine.model.sites import Document
 from cuelight.engine.model.words import count, describe_action
 from cuelight.engine.simulation.expectations import Row, compare, keys_of
 from cuelight.engine.simulation.player import Playback, play
@@ -87,37 +86,32 @@ def _narrate(story: Story, playback: Playback) -> None:
 
 def test(paths: list[Path]) -> None:
     terminal = Terminal()
-    files = [file for path in paths for file in _scenario_files(path)]
-    if not files:
+    results = [_test_one(terminal, *found) for path in paths for found in _stories(path)]
+    if not results:
         stop(f"No scenario in {', '.join(map(str, paths))}.", EXIT_FAILED)
-    passed = sum(_test_one(terminal, file) for file in files)
-    failed = len(files) - passed
+    passed, failed = results.count(True), results.count(False)
     terminal.line((f"{passed} passed, {failed} failed", "bold red" if failed else "bold green"))
     raise typer.Exit(EXIT_FAILED if failed else 0)
 
 
-def _scenario_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    found = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES)
-    return [file for file in found if not file.name.startswith(".") and not _is_site_file(file)]
-
-
-def _is_site_file(path: Path) -> bool:
+def _stories(path: Path) -> Iterator[tuple[Path, Story | InvalidFileError]]:
     """A folder may also hold the site files that its scenarios `use`."""
-    try:
-        with reading(path) as source:
-            return isinstance(source.data, dict) and set(source.data) <= set(Document.wire_keys())
-    except InvalidFileError:
-        return False
+    files, load = [path], load_story_unless_site if path.is_dir() else load_story
+    if path.is_dir():
+        found = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES)
+        files = [file for file in found if not file.name.startswith(".")]
+    for file in files:
+        try:
+            if story := load(file):
+                yield file, story
+        except InvalidFileError as error:
+            yield file, error
 
 
-def _test_one(terminal: Terminal, path: Path) -> bool:
-    try:
-        story = load_story(path)
-    except InvalidFileError as error:
+def _test_one(terminal: Terminal, path: Path, story: Story | InvalidFileError) -> bool:
+    if isinstance(story, InvalidFileError):
         terminal.line(("✗ ", "red"), str(path))
-        terminal.lines(str(error), indent="    ")
+        terminal.lines(str(story), indent="    ")
         return False
     playback = play(story)
     rows = compare(story.expected or [], playback.lines)
