@@ -16,9 +16,10 @@ EXIT_NEVER_QUIET = 3
 Piece = str | tuple[str, str]
 
 
-def _safe(piece: Piece) -> tuple[str, str]:
+def _safe(piece: Piece, encoding: str) -> tuple[str, str]:
     text, style = (piece, "") if isinstance(piece, str) else piece
-    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text), style
+    text = UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text.encode(encoding, "backslashreplace").decode(encoding), style
 
 
 class Terminal:
@@ -26,7 +27,8 @@ class Terminal:
         self._console = Console(stderr=stderr, soft_wrap=True, highlight=False)
 
     def line(self, *pieces: Piece) -> None:
-        self._console.print(Text.assemble(*map(_safe, pieces)))
+        encoding = self._console.encoding
+        self._console.print(Text.assemble(*(_safe(piece, encoding) for piece in pieces)))
 
     def lines(self, text: str, indent: str = "") -> None:
         for line in text.split("\n"):
