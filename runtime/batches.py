@@ -67,6 +67,7 @@ class Batches:
         self._receipt_total = installation.receipt_total
         # For a site that is replaying after the core raised, how far its next turn may go.
         self._safe_steps: dict[str, int] = {}
+        self._committing: list[Turn] = []
         self._stopping = False
 
     async def ask(self, site_id: str, work: Callable[[Turn], T], *, alone: bool = False) -> T:
@@ -81,17 +82,32 @@ class Batches:
         """Each site's timers go on once what is in its inbox now has been applied."""
 
         def release(turn: Turn) -> None:
-            self.timers_held.discard(turn.site_id)
             turn.timers_held = False
+            # Not before the commit: a turn that is played again must hold them again.
+            turn.effects.append(lambda: self.timers_held.discard(turn.site_id))
 
         for site_id in self.timers_held:
             self.inbox.put(site_id, Job(self.clock(), (), None, Request(release, None)))
 
+    def when_stored(self, then: Callable[[], object]) -> None:
+        """Calls `then` once all that has arrived by now is on disk."""
+        behind = {"", *self.inbox.site_ids(), *(turn.site_id for turn in self._committing)}
+
+        def arrive(site_id: str) -> None:
+            behind.remove(site_id)
+            if not behind:
+                then()
+
+        def mark(turn: Turn) -> None:
+            turn.effects.append(lambda: arrive(turn.site_id))
+
+        for site_id in behind:
+            self.inbox.put(site_id, Job(self.clock(), (), None, Request(mark, None)))
+
     async def drained(self) -> None:
-        """Returns when all that is in the inbox now has been stored."""
-        site_ids = {*self.inbox.site_ids(), ""}
-        asked = (self.ask(site_id, lambda _: None) for site_id in site_ids)
-        await asyncio.gather(*asked, return_exceptions=True)
+        stored = asyncio.Event()
+        self.when_stored(stored.set)
+        await stored.wait()
 
     def stop(self) -> None:
         """`run` returns when what is in the inbox has been stored."""
@@ -107,8 +123,12 @@ class Batches:
                 except SQLAlchemyError as error:
                     await self._back_off(error)
                     continue
-                if turns := self._take_turns():
-                    await self._commit(turns)
+                self._committing = self._take_turns()
+                # An empty batch finds out that the database is back, as no request may come
+                # while the server says that it is not ready.
+                if self._committing or self.trouble is not None:
+                    await self._commit(self._committing)
+                    self._committing = []
                 elif not self.inbox.ready:
                     await self._sleep()
         finally:
@@ -179,7 +199,7 @@ class Batches:
     async def _commit(self, turns: list[Turn]) -> None:
         receipts = [job.delivery.receipt for turn in turns for job in turn.done if job.delivery]
         writes = [turn.writes for turn in turns if turn.writes]
-        if writes or receipts:
+        if writes or receipts or self.trouble is not None:
             batch = Batch(self._number + 1, writes, receipts, self._receipt_total + len(receipts))
             started = perf_counter()
             try:

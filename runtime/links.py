@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 
 from sqlmodel import Session, delete, update
 
@@ -79,7 +80,8 @@ class Links:
         """Stores that the broker is delivering, by which a restart knows its backlog's age."""
         if self.mqtt is not None and self.mqtt.is_live:
             now = self._session.heard_at = self._batches.clock()
-            self._store(lambda session: _store_heard_at(session, now))
+            # Until a backlog is stored, a restart gets it again and must still know its age.
+            self._batches.when_stored(lambda: self._store(partial(_store_heard_at, now)))
 
     def _connector(self, site_id: str, device_id: str) -> Mailboxes | Publisher:
         if self.mqtt is None or self.routes.get(site_id, device_id).polls:
@@ -125,5 +127,5 @@ class Links:
         self._batches.inbox.put("", Job(self._batches.clock(), (), None, Request(add, None)))
 
 
-def _store_heard_at(session: Session, now: Instant) -> None:
+def _store_heard_at(now: Instant, session: Session) -> None:
     session.exec(update(ServerRow).values(mqtt_heard_at=now))

@@ -17,7 +17,8 @@ class Broker:
     tls: ssl.SSLContext | None = None
 
     def __str__(self) -> str:
-        return f"{'mqtts' if self.tls else 'mqtt'}://{self.host}:{self.port}"
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"{'mqtts' if self.tls else 'mqtt'}://{host}:{self.port}"
 
     @classmethod
     def from_url(
@@ -35,6 +36,8 @@ class Broker:
         try:
             parts = urlsplit(url.strip())
             port = parts.port
+            # The resolver does this too, and raises on a name such as `hub..lan`.
+            (parts.hostname or "").encode("idna")
         except ValueError:
             raise ValueError(expected) from None
         extra = parts.path.strip("/") or parts.query or parts.fragment
@@ -42,6 +45,8 @@ class Broker:
             raise ValueError(expected)
         tls = None
         if parts.scheme == "mqtts":
+            if key_file is not None and cert_file is None:
+                raise ValueError("a private key needs its certificate. See --mqtt-cert-file.")
             try:
                 tls = ssl.create_default_context(cafile=ca_file)
                 if cert_file is not None:

@@ -40,6 +40,12 @@ _RECEIVE_MAXIMUM = 65_535
 _RETRY_SECONDS = (0.2, 0.5, 1, 2, 5)
 _CONNECT_SECONDS = 10
 _KEEPALIVE_SECONDS = 30
+# mqttium gives a refusal only as its MQTT reason code.
+_REFUSALS = {
+    "reason_code=132": "the broker must speak MQTT 5",
+    "reason_code=134": "wrong user name or password",
+    "reason_code=135": "not authorized; check the user name and password",
+}
 
 
 class Delivery(NamedTuple):
@@ -77,7 +83,7 @@ class MqttConnection:
         self.subscriptions = Subscriptions(routes)
         # Why there is no connection. None while there is one.
         self.trouble: str | None = "not connected yet"
-        # Set once the first attempt has failed, or has subscribed.
+        # Set once the first attempt has failed, or whatever is published next counts as live.
         self.tried = asyncio.Event()
         self._marker_topic = f"{TOPIC_ROOT}/{session.client_id}/marker"
         self._marker = b""
@@ -163,8 +169,8 @@ class MqttConnection:
             async with asyncio.timeout(LONGEST_CATCH_UP / SECOND):
                 await self.subscriptions.current.wait()
                 await client.subscribe(self._marker_topic, qos=1)
-                self.tried.set()
                 await (await client.publish(self._marker_topic, self._marker, qos=1)).wait()
+                self.tried.set()
                 await self._caught_up.wait()
         except (TimeoutError, errors.SubscribeError, errors.PublishRejectedError):
             _log.warning("our marker did not come back; check the ACL", topic=self._marker_topic)
@@ -212,4 +218,7 @@ class MqttConnection:
 def _reason(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return str(error) or type(error).__name__
+    reason = str(error) or type(error).__name__
+    for code, meaning in _REFUSALS.items():
+        reason = reason.replace(code, meaning)
+    return reason

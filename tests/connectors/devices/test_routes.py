@@ -1,0 +1,50 @@
+import pytest
+
+from cuelight.connectors.devices.routes import Route, Routes
+
+
+@pytest.fixture
+def routes():
+    own = [
+        Route("home", "meter", polls=True),
+        Route("home", "left", state_topic="hub/pair", availability_topic="hub/status"),
+        Route("home", "right", state_topic="hub/pair", command_topic="hub/pair/set"),
+        Route("home", "fan", format="flat"),
+    ]
+    routes = Routes()
+    routes.update("home", {route.device: route for route in own})
+    return routes
+
+
+def readers(routes, topic):
+    return [(route.device, purpose) for route, purpose in routes.readers(topic)]
+
+
+@pytest.mark.parametrize(
+    ("topic", "expected"),
+    [
+        ("cuelight/home/door/state", [("door", "state")]),
+        ("cuelight/home/fan/state", [("fan", "state")]),
+        ("cuelight/home/cafe\u0301/state", [("café", "state")]),
+        ("hub/pair", [("left", "state"), ("right", "state")]),
+        ("hub/status", [("left", "availability")]),
+        ("cuelight/home/left/state", []),
+        ("cuelight/home/meter/state", []),
+        ("cuelight/home/door/set", []),
+        ("hub/pair/set", []),
+    ],
+)
+def test_a_topic_leads_to_the_devices_that_report_on_it(routes, topic, expected):
+    assert readers(routes, topic) == expected
+
+
+def test_no_two_subscriptions_overlap(routes):
+    assert routes.filters() == {"cuelight/home/+/state", "hub/pair", "hub/status"}
+
+
+def test_a_shared_topic_is_free_when_its_last_device_has_left(routes):
+    routes.update("home", {"left": None})
+    assert (routes.owner("hub/pair"), routes.owner("hub/status")) == ("home", None)
+    assert readers(routes, "hub/pair") == [("right", "state")]
+    routes.remove_site("home")
+    assert (routes.owner("hub/pair"), routes.filters()) == (None, set())
