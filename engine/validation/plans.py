@@ -125,6 +125,7 @@ class _Planner:
         """Each given part, or as much of a faulty one as can be read."""
         given = self._plan.given[key]
         parts: Sequence[tuple[Path, Any]] = self._edit.parts.get(key, ())
+        path: Path
         for path, raw in parts:
             item = read_shape(model, raw, path, self._faults)
             if (item_id := _id_of(raw) if item is None else item.id) in given:
