@@ -71,4 +71,4 @@ def describe_action(action: Mapping[str, Any]) -> str:
             f"{key} {pairs(value) if isinstance(value, dict) else show(value)}"
             for key, value in rest.items()
         )
-    return f"{action['device']}: {text}" if "device" in action else text
+    return ": ".join(filter(None, (action.get("device"), text)))
