@@ -5,7 +5,6 @@ import re
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -125,12 +124,14 @@ class _Representer(SafeRepresenter):
         return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else quotes)
 
     def represent_number(self, number: float) -> Any:
-        """Without an exponent, which our reader would keep as text."""
-        digits = format(Decimal(repr(number)), "f")
-        return self.represent_scalar("tag:yaml.org,2002:float", digits + ".0" * ("." not in digits))
+        """With its tag, if it is so large or small that our reader would keep it as text."""
+        plain = re.fullmatch(r"-?\d{1,18}(\.\d+)?", repr(number))
+        tag = f"tag:yaml.org,2002:{type(number).__name__}"
+        return self.represent_scalar(tag, repr(number), style=None if plain else '"')
 
 
 _Representer.add_representer(str, _Representer.represent_text)
+_Representer.add_representer(int, _Representer.represent_number)
 _Representer.add_representer(float, _Representer.represent_number)
 
 

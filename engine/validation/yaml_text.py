@@ -15,7 +15,7 @@ from ruamel.yaml.reader import ReaderError
 
 from cuelight.engine.model.faults import Fault, InvalidError, Path, invalid, quote
 from cuelight.engine.model.limits import MAX_ALIASED_VALUES, MAX_NESTING
-from cuelight.engine.model.scalars import Unquoted
+from cuelight.engine.model.scalars import Unquoted, as_number
 
 TOO_DEEP = f"over the limit of {MAX_NESTING} levels of nesting."
 
@@ -24,6 +24,7 @@ _WORDS |= {"true": True, "false": False}
 _WORDS |= {w: Unquoted.of(w, w[0] == "T") for w in ("True", "TRUE", "False", "FALSE")}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})\.[0-9]+")
+_NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
 _QUOTE_IT = "Put the text in quotes"
 # Text that is pasted from a web page brings these, and they cannot be seen.
 _NO_BREAK_SPACE = "\xa0".encode()
@@ -150,7 +151,7 @@ class _Builder:
             self.lines[(*path, key)] = _line(event)
             value = self._node(next(self._stream), (*path, key))
             bases = value if isinstance(value, list) else [value]
-            if key == "<<" and all(isinstance(base, dict) for base in bases):
+            if key == "<<" and not event.style and all(isinstance(base, dict) for base in bases):
                 merged = {k: v for base in reversed(bases) for k, v in base.items()} | merged
             elif key in mapping:
                 self._fault(event, (*path, key), "this key is given twice.")
@@ -174,6 +175,8 @@ def _text(event: Any) -> str:
 
 def _scalar(event: Any) -> Any:
     text = _text(event)
+    if event.tag in _NUMBER_TAGS and (number := as_number(text)) is not None:
+        return int(text) if event.tag.endswith("int") else float(number)
     if event.style or event.tag == "tag:yaml.org,2002:str":
         return text
     if _INTEGER.fullmatch(text):

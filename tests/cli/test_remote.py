@@ -78,8 +78,8 @@ def test_apply_names_every_fault_as_check_does_and_changes_nothing(cuelight, ser
 
 @pytest.mark.parametrize(("name", "option"), [("out.yaml", ""), ("out.json", "--json")])
 def test_applying_an_export_changes_nothing(cuelight, served, tmp_path, name, option):
-    ids = ["on", "0042", "22:30", "1.10", "null", "é" * 128, "z", "a"]
-    values = [*AWKWARD, True, 7, -0.5, 10**17]
+    ids = ["on", "0042", "22:30", "1.10", "null", "é" * 128, "<<", "z", "a"]
+    values = [*AWKWARD, True, 7, -0.5, 10**17, 10**18, -(10**30), 1.5e-05, 1e22]
     device = {
         "attributes": {each: {"type": "enum", "values": ids, "writable": True} for each in ids},
         "metadata": {f"k{index}": value for index, value in enumerate(values)},
