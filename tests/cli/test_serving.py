@@ -127,7 +127,7 @@ def test_logs_are_lines_of_json_without_the_password(processes, tmp_path):
 def test_a_second_server_on_the_same_data_says_so_and_exits(processes, tmp_path):
     first = processes.cuelight("serve")
     second = subprocess.run(
-        first.command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE
+        first.command, cwd=tmp_path, env=first.env, capture_output=True, text=True, timeout=PATIENCE
     )
     assert second.returncode == 1
     assert "Another cuelight server is using" in second.stderr

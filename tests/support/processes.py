@@ -84,7 +84,13 @@ class Mosquitto(Process):
 class Cuelight(Process):
     def __init__(self, arguments, log, env):
         command = [sys.executable, "-m", "cuelight.cli", *arguments, "--port", "0"]
-        super().__init__(command, log, os.environ | {"CUELIGHT_ADMIN_KEY": ADMIN_KEY} | env)
+        defaults = {
+            "CUELIGHT_ADMIN_KEY": ADMIN_KEY,
+            # Shared by the whole test run: without bytecode, every start takes seconds longer.
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": str(log.parents[1] / "bytecode"),
+        }
+        super().__init__(command, log, os.environ | defaults | env)
         self.api = httpx.Client(
             headers={"Authorization": f"Bearer {ADMIN_KEY}"}, timeout=PATIENCE, trust_env=False
         )
