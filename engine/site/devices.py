@@ -72,13 +72,17 @@ class Devices:
             elif stamp >= memory.stamps.get(name, stamp):
                 values[name] = value
                 memory.stamps[name] = stamp
-        values.setdefault(ONLINE, True)
+        if device.offline_after or ONLINE in device.attributes or not self._is_online(device):
+            values.setdefault(ONLINE, True)
         return values
+
+    def _is_online(self, device: Device) -> bool:
+        return self.values.get((device.id, ONLINE)) is True
 
     def store(
         self, device: Device, memory: DeviceMemory, values: Mapping[str, Value], time: Instant
     ) -> Moment:
-        moment = Moment()
+        moment = Moment({}, {})
         for name, value in values.items():
             key = (device.id, name)
             old = self.values.get(key)

@@ -19,6 +19,9 @@ from cuelight.engine.rules.scope import IDLE, QUIET, Firing, Key, Moment, Scope,
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.versions import Watch
 
+# Triggers that are true only in passing, and so are never spent.
+_PASSING = (Changed, Posted)
+
 
 class Watches:
     def __init__(self, journal: Journal, values: Values) -> None:
@@ -109,7 +112,7 @@ class Watches:
         rule, memory = watch.rule, watch.memory
         scope = Scope(self._values, moment, None, memory.marks)
         truth = rule.truth(scope)
-        if isinstance(rule, Changed | Posted):
+        if type(rule) in _PASSING:
             return truth is True
         fires = truth is True and not memory.spent
         if moment.pressed:

@@ -45,6 +45,10 @@ def _prepare(connection: Any, _: object) -> None:
     connection.execute("PRAGMA journal_mode=WAL")
     # A reply and an acknowledgement promise that a power cut loses nothing.
     connection.execute("PRAGMA synchronous=FULL")
+    # Reports rewrite the same pages again and again. A page is copied out of the log only once
+    # for each checkpoint, and is not read back while it is cached.
+    connection.execute("PRAGMA wal_autocheckpoint=8000")
+    connection.execute("PRAGMA cache_size=-16000")
 
 
 def _begin(connection: Connection) -> None:
