@@ -68,9 +68,9 @@ class Parts:
     ) -> Precondition:
         return Precondition(lambda db: self.view(db, visit.site, part_id), if_match, must_exist)
 
-    def edit(self, part_id: str, source: Source) -> Edit:
+    def edit(self, visit: Visit, part_id: str, source: Source) -> Edit:
         raw = mapping_of(source)
-        edit = Edit(parts={self.key: [((), raw | {"id": part_id})]})
+        edit = Edit(parts={self.key: [((), raw | {"id": part_id})]}, made_at=visit.runtime.clock())
         if raw.get("id") is not None and id_in(raw) != part_id:
             edit.faults.append(Fault(("id",), f"expected {quote(part_id)}, or no id."))
         return edit
@@ -87,7 +87,7 @@ class Parts:
     ) -> Reply:
         options = Options(fire_if_true=fire_if_true, precondition=check, answer=check.view)
         with source.placing_faults():
-            edit = self.edit(part_id, source)
+            edit = self.edit(visit, part_id, source)
             shown = await visit.runtime.edits.save(visit.caller, visit.site, edit, options)
         response.status_code = check.status
         return tagged(response, shown)

@@ -1,6 +1,7 @@
 """`cuelight check`."""
 
 import json
+import time
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,9 +10,9 @@ import typer
 from cuelight.cli.files import InvalidFileError, load_site
 from cuelight.cli.terminal import EXIT_INVALID, Terminal, stop
 from cuelight.engine.model.sites import Settings
-from cuelight.engine.model.words import count, describe
+from cuelight.engine.model.words import count, describe, describe_triggers
 from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site.explanations import findings_of
+from cuelight.engine.site.findings import findings_of
 from cuelight.engine.site.inputs import Save
 from cuelight.engine.site.memory import SiteMemory
 from cuelight.engine.site.site import Site
@@ -30,9 +31,10 @@ def check(path: Path, *, as_json: bool) -> None:
         print(json.dumps({"findings": [], "errors": [each.as_data() for each in error.faults]}))
         raise typer.Exit(EXIT_INVALID) from None
     site = Site(Definition(Settings()), SiteMemory("check"), Timers())
-    site.apply(Save(plan), 0)
+    now = time.time_ns() // 1_000_000
+    site.apply(Save(plan), now)
     definition = site.definition
-    findings = [each for scene_id in definition.scenes for each in findings_of(site, scene_id)]
+    findings = findings_of(site, plan, now)
     if as_json:
         print(json.dumps({"findings": [asdict(each) for each in findings]}))
         return
@@ -40,7 +42,7 @@ def check(path: Path, *, as_json: bool) -> None:
     scenes = definition.scenes.values() if len(definition.scenes) <= _MOST_SCENES_LISTED else ()
     width = max((len(scene.id) for scene in scenes), default=0)
     for scene in scenes:
-        when = f"when {' or '.join(map(describe, scene.when))}" if scene.when else "by hand"
+        when = describe_triggers(scene.when)
         gates = f", if {' and '.join(map(describe, scene.if_))}" if scene.if_ else ""
         terminal.line("  ", (scene.id.ljust(width), "bold"), f"  {when}{gates}")
     for finding in findings:

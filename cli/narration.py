@@ -10,6 +10,9 @@ from cuelight.engine.site.records import Run, Step
 def describe_trigger(trigger: Firing) -> str:
     if trigger.event is not None:
         return f"event {trigger.event}" + (f" with {pairs(trigger.data)}" if trigger.data else "")
+    if trigger.kind in ("schedule", "clock"):
+        what = "on schedule" if trigger.kind == "schedule" else "the time has come"
+        return what + (f" ({trigger.id})" if trigger.id else "")
     if trigger.device is None:
         return "run by hand" if trigger.path is None else "its trigger is true"
     value = "unknown" if trigger.value is None else show(trigger.value)
@@ -19,10 +22,10 @@ def describe_trigger(trigger: Firing) -> str:
 
 def start_line(run: Run) -> list[Piece]:
     trigger = describe_trigger(run.trigger)
-    if run.status != "skipped":
+    if run.status not in ("skipped", "missed"):
         return [(f"▶ {trigger}", "cyan")]
     times = f" {run.count} times" if run.count > 1 else ""
-    return [(f"· {trigger}; skipped{times}. {run.message}", "dim")]
+    return [(f"· {trigger}; {run.status}{times}. {run.message}", "dim")]
 
 
 def step_line(step: Step) -> list[Piece]:

@@ -14,7 +14,8 @@ dropped from memory, to be loaded again from what is stored, and its jobs go bac
 import asyncio
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from time import perf_counter
 from typing import TypeVar
 
@@ -25,7 +26,8 @@ from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.journal import Changes
-from cuelight.runtime.errors import UnavailableError
+from cuelight.engine.site.site import Site
+from cuelight.runtime.errors import NotFoundError, UnavailableError
 from cuelight.runtime.inbox import Inbox
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.residents import Residents
@@ -77,6 +79,29 @@ class Batches:
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self.inbox.put(site_id, Job(self.clock(), (), None, Request(work, future, alone)))
         return await future
+
+    @asynccontextmanager
+    async def holding(
+        self, site_id: str, scene_id: str | None = None
+    ) -> AsyncIterator[Site | None]:
+        """Keeps one of a site's scenes in memory, or all of them, be they dormant or not."""
+        with self.residents.pinning(site_id):
+            if site := await self.ask(site_id, lambda turn: turn.site):
+                await self.residents.fetch_dormant(site, scene_id, self.clock())
+            yield site
+
+    async def ask_about(self, site_id: str, scene_id: str, work: Callable[[Turn], T]) -> T:
+        """`ask`, for work that needs this scene."""
+
+        def checked(turn: Turn) -> T:
+            site = turn.require_site()
+            site.dormancy.compile(scene_id)
+            if scene_id not in site.scenes.current:
+                raise NotFoundError("scene", scene_id)
+            return work(turn)
+
+        async with self.holding(site_id, scene_id):
+            return await self.ask(site_id, checked)
 
     def release_timers(self) -> None:
         """Each site's timers go on once what is in its inbox now has been applied."""
@@ -130,7 +155,7 @@ class Batches:
                     await self._commit(self._committing)
                     self._committing = []
                 elif not self.inbox.ready:
-                    await self._sleep()
+                    await (asyncio.sleep(0) if self.residents.compile_ahead() else self._sleep())
         finally:
             await self.residents.close()
 
@@ -260,6 +285,12 @@ class Batches:
         for kind, count in turn.applied.items():
             self._metrics.inputs.labels(_INPUT_KINDS.get(kind.__name__, "request")).inc(count)
         self._metrics.commands.inc(len(changes.commands))
+        if changes.settled:
+            self._metrics.delivered.inc(len(changes.settled) - changes.undelivered)
+            self._metrics.undelivered.inc(changes.undelivered)
+        now = self.clock()
+        for due_at in turn.woken:
+            self._metrics.drift_seconds.observe((now - due_at) / SECOND)
         closed = Counter(run.status for run in changes.runs.values() if not run.is_open)
         for status, count in closed.items():
             self._metrics.runs.labels(status).inc(count)

@@ -10,21 +10,13 @@ from cuelight.engine.model.faults import Fault, InvalidError
 from cuelight.engine.model.scalars import Data
 from cuelight.engine.site.explanations import explain
 from cuelight.engine.site.inputs import Cancel, Input, PostEvent, RunByHand, SendByHand
-from cuelight.engine.site.site import Site
 from cuelight.engine.validation.whitelist import arguments_of, permit
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import Caller, Entry, Reply
-from cuelight.runtime.errors import ConflictError, NotFoundError
+from cuelight.runtime.errors import ConflictError
 from cuelight.runtime.reports import require_device
 from cuelight.runtime.turns import Turn
 from cuelight.runtime.views import runs
-
-
-def _require_scene(turn: Turn, scene_id: str) -> Site:
-    site = turn.require_site()
-    if scene_id not in site.scenes.current:
-        raise NotFoundError("scene", scene_id)
-    return site
 
 
 def _run_of(turn: Turn, event: Input) -> Reply:
@@ -40,16 +32,15 @@ class RunForm(Model):
 
 class Controls:
     def __init__(self, batches: Batches) -> None:
-        self._ask = batches.ask
+        self._ask, self._ask_about = batches.ask, batches.ask_about
 
     async def run(self, caller: Caller, site_id: str, scene_id: str, data: dict[str, Any]) -> Reply:
         def work(turn: Turn) -> Reply:
-            _require_scene(turn, scene_id)
             run = _run_of(turn, RunByHand(scene_id, data))
             turn.audit(caller, [Entry("scene.run", scene_id, None, {"run_id": run["id"]})])
             return turn.reply(caller, run)
 
-        return await self._ask(site_id, work)
+        return await self._ask_about(site_id, scene_id, work)
 
     async def cancel(self, caller: Caller, site_id: str, run_id: str) -> Reply:
         def work(turn: Turn) -> Reply:
@@ -94,6 +85,6 @@ class Controls:
         return await self._ask(site_id, work)
 
     async def explain(self, site_id: str, scene_id: str) -> Reply:
-        return await self._ask(
-            site_id, lambda turn: explain(_require_scene(turn, scene_id), scene_id, turn.now)
+        return await self._ask_about(
+            site_id, scene_id, lambda turn: explain(turn.require_site(), scene_id, turn.now)
         )

@@ -17,10 +17,11 @@ from sqlmodel import Session
 from cuelight.connectors.devices.routes import Route, route_of
 from cuelight.engine.model.devices import Product
 from cuelight.engine.model.faults import quote
-from cuelight.engine.model.findings import Finding
+from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site.explanations import findings_of, findings_of_draft
+from cuelight.engine.site.explanations import outlook_of_draft
+from cuelight.engine.site.findings import findings_of
 from cuelight.engine.site.inputs import Save, Switch
 from cuelight.engine.site.memory import SceneMemory, SiteMemory
 from cuelight.engine.site.site import Site
@@ -63,6 +64,7 @@ class Edits:
         self._locks = Locks()
 
     async def save(self, caller: Caller, site_id: str, edit: Edit, options: Options) -> Reply:
+        made_at = edit.made_at or self._batches.clock()
         async with self._editing(site_id, options.precondition) as present:
             if present is None and not (options.may_create_site and caller.role == "admin"):
                 raise NotFoundError("site", site_id)
@@ -73,31 +75,35 @@ class Edits:
             claims = any(route and route.custom_topics() for route in routes.values())
             async with self._locks.hold([_TOPICS] if claims else []):
                 self._require_free_topics(site_id, routes)
-                work = partial(self._save, caller, plan, routes, options)
+                work = partial(self._save, caller, plan, routes, options, made_at)
                 reply = await self._batches.ask(site_id, work, alone=present is None)
         await self._links.subscribed()
         return reply
 
     async def check_draft(self, caller: Caller, site_id: str, edit: Edit) -> Reply:
-        """Findings for the edit's scenes, which stand in for any saved ones. Saves nothing."""
+        """Judges the edit's one scene, which stands in for any saved one. Saves nothing."""
+
+        def work(turn: Turn) -> Reply:
+            site, [scene_id] = turn.require_site(), plan.given["scenes"]
+            draft = plan.scenes.get(scene_id) or site.definition.scenes[scene_id]
+            findings = _findings(site, plan, turn.now)
+            return {"findings": findings} | outlook_of_draft(site, draft, turn.now)
+
         async with self._editing(site_id, None) as present:
             if present is None:
                 raise NotFoundError("site", site_id)
             plan, _ = await asyncio.to_thread(_plan, caller, present, edit)
-            found = await self._batches.ask(site_id, lambda t: _findings(t.require_site(), plan))
-        return {"findings": found}
+            return await self._batches.ask(site_id, work)
 
     async def switch(self, caller: Caller, site_id: str, scene_id: str, enabled: bool) -> Reply:
         def work(turn: Turn) -> Reply:
-            memory = turn.require_site().scenes.memories.get(scene_id)
-            if memory is None:
-                raise NotFoundError("scene", scene_id)
+            memory = turn.require_site().scenes.memories[scene_id]
             turn.audit(caller, [_switch_entry(scene_id, memory, enabled)])
             turn.apply(Switch(scene_id, enabled))
             return turn.reply(caller, lambda session: scene_views.one(session, site_id, scene_id))
 
         async with self._locks.hold([site_id]):
-            return await self._batches.ask(site_id, work)
+            return await self._batches.ask_about(site_id, scene_id, work)
 
     async def delete_site(
         self, caller: Caller, site_id: str, precondition: Callable[[Session], object] | None
@@ -119,7 +125,8 @@ class Edits:
         async with self._locks.hold([site_id]):
             if precondition is not None:
                 await self._database.read(precondition)
-            yield await self._batches.ask(site_id, lambda t: t.site.definition if t.site else None)
+            async with self._batches.holding(site_id) as site:
+                yield site.definition if site else None
 
     def _require_free_topics(self, site_id: str, routes: dict[str, Route | None]) -> None:
         for route in filter(None, routes.values()):
@@ -136,6 +143,7 @@ class Edits:
         plan: Plan,
         routes: dict[str, Route | None],
         options: Options,
+        made_at: Instant,
         turn: Turn,
     ) -> Reply:
         site_id, is_new = turn.site_id, turn.site is None
@@ -155,12 +163,12 @@ class Edits:
             "kept": _kept(site.definition, plan),
         }
         if options.dry_run:
-            return summary | {"findings": _findings(site, plan)}
+            return summary | {"findings": _findings(site, plan, turn.now)}
         added = (
             [] if is_new else [name for name in plan.devices if name not in site.definition.devices]
         )
         turn.site = site
-        turn.apply(Save(plan, options.fire_if_true))
+        turn.apply(Save(plan, options.fire_if_true, made_at=made_at))
         memories = site.scenes.memories
         saved = {name: structs.replace(memories[name]) for name, s in plan.scenes.items() if s}
         token = site.journal.memory.token
@@ -172,7 +180,9 @@ class Edits:
         turn.audit(caller, entries)
         if is_new or routes:
             turn.effects.append(lambda: self._links.reroute(site_id, routes, added))
-        findings = [] if options.fire_if_true else _findings(site, plan)
+        findings = _findings(site, plan, turn.now)
+        if options.fire_if_true:
+            findings = [each for each in findings if each["kind"] != "already_true"]
         if (answer := options.answer) is None:
             return turn.reply(caller, summary | {"findings": findings})
         extra = {"findings": findings} if findings else {}
@@ -232,12 +242,5 @@ def _kept(site: Definition, plan: Plan) -> dict[str, int]:
     }
 
 
-def _findings(site: Site, plan: Plan) -> list[Reply]:
-    found: list[Finding] = []
-    for scene_id in plan.given["scenes"]:
-        draft = plan.scenes.get(scene_id)
-        if draft is None or site.definition.scenes.get(scene_id) is draft:
-            found += findings_of(site, scene_id)
-        else:
-            found += findings_of_draft(site, draft)
-    return [asdict(finding) for finding in found]
+def _findings(site: Site, plan: Plan, now: Instant) -> list[Reply]:
+    return [asdict(finding) for finding in findings_of(site, plan, now)]

@@ -55,7 +55,7 @@ class Runtime:
         self.clock = clock
         self.metrics = metrics = Metrics()
         self.batches = batches = Batches(database, installation, clock, metrics)
-        self.links = links = Links(batches, installation, broker)
+        self.links = links = Links(batches, installation, broker, metrics)
         self.accounts = Accounts(database, clock)
         self.edits = Edits(database, batches, links)
         self.reports = Reports(database, batches, links)

@@ -12,11 +12,13 @@ from cuelight.connectors.devices.mailboxes import Mailboxes
 from cuelight.connectors.devices.mqtt import Delivery, Listener, MqttConnection
 from cuelight.connectors.devices.publishing import Publisher
 from cuelight.connectors.devices.routes import Route, default_topic
+from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.site.inputs import Malformed, Report, Result
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.records import Command
 from cuelight.runtime.batches import Batches
+from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.store.batches import Work
 from cuelight.runtime.store.loading import Installation
 from cuelight.runtime.store.tables import ReceiptRow, ServerRow
@@ -27,8 +29,10 @@ _SUBSCRIBE_SECONDS = 5
 
 
 class Links:
-    def __init__(self, batches: Batches, installation: Installation, broker: Broker | None) -> None:
-        self._batches, self._session = batches, installation.mqtt
+    def __init__(
+        self, batches: Batches, installation: Installation, broker: Broker | None, metrics: Metrics
+    ) -> None:
+        self._batches, self._session, self._metrics = batches, installation.mqtt, metrics
         self.routes = installation.routes
         self.mailboxes = Mailboxes()
         self.mqtt = None
@@ -100,6 +104,8 @@ class Links:
     def _follow(self, site_id: str, changes: Changes) -> None:
         for command in changes.commands:
             self._send(site_id, command)
+            if self.outbox[command.id][2] is self.mailboxes:
+                self._note_dispatch(command)
         for command in changes.settled:
             self._withdraw(command.id)
 
@@ -109,7 +115,11 @@ class Links:
         return self._batches.inbox.put(site_id, Job(self._batches.clock(), inputs, delivery))
 
     def _take_result(self, site_id: str, result: Result) -> None:
+        self._note_dispatch(self.outbox[result.command_id][1])
         self._batches.inbox.put(site_id, Job(self._batches.clock(), (result,)))
+
+    def _note_dispatch(self, command: Command) -> None:
+        self._metrics.dispatch_seconds.observe((self._batches.clock() - command.made_at) / SECOND)
 
     def _caught_up(self) -> None:
         self._batches.release_timers()

@@ -26,6 +26,15 @@ class Metrics:
         self.commit_failures = counter("commit_failures", "Batches that could not be stored.")
         self.requests = counter("http_requests", "HTTP requests answered.", "route", "status")
         self.commit_seconds = histogram("commit_seconds", "Time to store one batch.")
+        self.drift_seconds = histogram(
+            "scheduler_drift_seconds", "From when a timer is due until its firing is stored."
+        )
+        self.dispatch_seconds = histogram(
+            "dispatch_latency_seconds",
+            "From what caused a command until the broker has it, or a device can poll for it.",
+        )
+        deliveries = counter("command_deliveries", "Commands that have a result.", "result")
+        self.delivered, self.undelivered = map(deliveries.labels, ("succeeded", "failed"))
         self.inbox = gauge("inbox_size", "Inputs waiting for their site's turn.")
         self.outbox = gauge("outbox_size", "Commands without a result.")
         self.loaded_sites = gauge("loaded_sites", "Sites in memory.")

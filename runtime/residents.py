@@ -2,23 +2,32 @@
 
 A site is loaded when something arrives for it, or when one of its timers enters the loaded
 slices, and is let go when it has been idle. Loading happens beside the batch loop, so a large
-site holds up no other. Only the batch loop calls the coroutines here, between its batches, so no
+site holds up no other. Only the batch loop calls `prepare`, between its batches, so no
 stored timer is read while a change to it is still uncommitted.
+
+A site's dormant scenes come with their timers, and leave again when those have fired. A request
+that needs others pins the site, which keeps them in memory.
 """
 
 import asyncio
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from heapq import heappop, heappush
 
 import structlog
+from sqlmodel import Session
 
 from cuelight.engine.model.durations import MINUTE
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.schedule.slices import horizon
+from cuelight.engine.schedule.timers import Timer
+from cuelight.engine.site.dormancy import StoredScene, scenes_of
 from cuelight.engine.site.site import Site
 from cuelight.runtime.errors import UnavailableError
 from cuelight.runtime.inbox import Inbox
 from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.loading import load_site, load_timers, sites_with_timers
+from cuelight.runtime.store.loading import load_dormant, load_site, load_timers, sites_with_timers
 
 _log = structlog.get_logger()
 
@@ -26,6 +35,10 @@ IDLE_LIFE = 15 * MINUTE
 _RELOAD_SECONDS = 5
 # Fewer than the database has readers, so that requests are answered while sites load.
 _LOADS_AT_ONCE = 2
+# Edits come in series, so the sites that were edited last stay whole until they are idle.
+_KEPT_WHOLE = 4
+# About 2 ms of work, which is what a timer or a report may have to wait.
+_COMPILED_AT_A_GO = 5
 
 
 class Residents:
@@ -41,6 +54,9 @@ class Residents:
         self._arrivals: dict[str, Site] = {}
         self._alarms: list[tuple[Instant, str]] = []
         self._alarm_at: dict[str, Instant] = {}
+        self._pins: Counter[str] = Counter()
+        self._edited_at: dict[str, Instant] = {}
+        self._uncompiled: set[str] = set()
 
     @property
     def next_alarm_at(self) -> Instant:
@@ -59,17 +75,53 @@ class Residents:
         if horizon(now) > self.horizon:
             await self._advance(horizon(now))
             self._evict_idle(now)
+            self._release_dormant(now)
         for site_id, site in list(self._arrivals.items()):
             if site.timers.loaded_until < self.horizon:
-                await self._top_up(site_id, site)
+                start = site.timers.loaded_until
+                await self._load_timers({site_id: site}, start, self.horizon, site_id)
             del self._arrivals[site_id], self._loading[site_id]
             self.loaded[site_id] = site
+            self._uncompiled.add(site_id)
             self._inbox.call(site_id)
         while self.next_alarm_at <= now:
             due_at, site_id = heappop(self._alarms)
             if self._alarm_at.get(site_id) == due_at:
                 del self._alarm_at[site_id]
                 self._inbox.call(site_id)
+
+    def compile_ahead(self) -> bool:
+        """Spends an idle moment on dormant scenes that are due soon. Returns whether to go on."""
+        if self._uncompiled:
+            site_id = self._uncompiled.pop()
+            # A scene that cannot be compiled fails again at its timer, which is then set aside.
+            with suppress(Exception):
+                if self.loaded[site_id].dormancy.compile_some(_COMPILED_AT_A_GO):
+                    self._uncompiled.add(site_id)
+        return bool(self._uncompiled)
+
+    @contextmanager
+    def pinning(self, site_id: str) -> Iterator[None]:
+        """Meanwhile no scene leaves memory, and if the site has to be loaded, it is whole."""
+        self._pins[site_id] += 1
+        try:
+            yield
+        finally:
+            self._pins -= Counter([site_id])
+
+    async def fetch_dormant(self, site: Site, scene_id: str | None, now: Instant) -> None:
+        """Brings in one scene of a pinned site, or all of them."""
+        site_id, dormancy = site.definition.settings.id, site.dormancy
+        wanted = None if scene_id is None else dormancy.missing([scene_id])
+        if not dormancy.is_whole and wanted != []:
+            dormancy.hand_over(
+                await self._database.read(lambda s: load_dormant(s, site_id, wanted))
+            )
+        if scene_id is not None:
+            return
+        dormancy.is_whole, self._edited_at[site_id] = True, now
+        while dormancy.compile_some(_COMPILED_AT_A_GO):
+            await asyncio.sleep(0)
 
     def keep(self, site_id: str, site: Site | None, now: Instant, *, timers_held: bool) -> None:
         """After a turn is stored. None is a site that does not exist, or does so no longer."""
@@ -104,20 +156,41 @@ class Residents:
     async def _advance(self, end: Instant) -> None:
         start = self.horizon
         if self.loaded:
-            timers = await self._database.read(lambda session: load_timers(session, start, end))
-            for site_id, site in self.loaded.items():
-                site.timers.load(timers.get(site_id, ()), end)
-            due = set(timers)
+            due = await self._load_timers(self.loaded, start, end, None)
         else:
             due = await self._database.read(lambda session: sites_with_timers(session, end))
         self.horizon = end
         for site_id in due:
             self._inbox.call(site_id)
 
-    async def _top_up(self, site_id: str, site: Site) -> None:
-        start, end = site.timers.loaded_until, self.horizon
-        timers = await self._database.read(lambda s: load_timers(s, start, end, site_id))
-        site.timers.load(timers[site_id], end)
+    async def _load_timers(
+        self, sites: Mapping[str, Site], start: Instant, end: Instant, only: str | None
+    ) -> set[str]:
+        """Returns every site that has one in that span, loaded or not."""
+        partial = {
+            name: site.dormancy for name, site in sites.items() if not site.dormancy.is_whole
+        }
+
+        def read(session: Session) -> tuple[dict[str, list[Timer]], dict[str, list[StoredScene]]]:
+            timers = load_timers(session, start, end, only)
+            return timers, {
+                name: load_dormant(session, name, partial[name].missing(scenes_of(timers[name])))
+                for name in partial.keys() & timers.keys()
+            }
+
+        timers, scenes = await self._database.read(read)
+        for site_id, site in sites.items():
+            site.timers.load(timers.get(site_id, ()), end)
+            site.dormancy.hand_over(scenes.get(site_id, ()))
+        self._uncompiled.update(scenes)
+        return set(timers)
+
+    def _release_dormant(self, now: Instant) -> None:
+        latest = sorted(self._edited_at.items(), key=lambda each: each[1])[-_KEPT_WHOLE:]
+        self._edited_at = {site_id: at for site_id, at in latest if at >= now - IDLE_LIFE}
+        for site_id, site in self.loaded.items():
+            if site_id not in self._pins and site_id not in self._edited_at:
+                site.dormancy.release()
 
     def _evict_idle(self, now: Instant) -> None:
         for site_id, used_at in list(self._used_at.items()):
@@ -130,7 +203,9 @@ class Residents:
             try:
                 async with self._load_slots:
                     self._arrivals[site_id] = await self._database.read(
-                        lambda session: load_site(session, site_id, self.horizon)
+                        lambda session: load_site(
+                            session, site_id, self.horizon, whole=site_id in self._pins
+                        )
                     )
             except Exception:
                 _log.exception("a site could not be loaded", site=site_id)

@@ -68,6 +68,8 @@ class Turn:
         self.effects: list[Callable[[], object]] = []
         self.changes: Changes | None = None
         self.applied: Counter[type] = Counter()
+        # When each timer that it fired was due.
+        self.woken: list[Instant] = []
         self.done: list[Job] = []
         # Jobs and timers so far, and whether the one in hand is a timer.
         self.steps = 0
@@ -134,7 +136,8 @@ class Turn:
         """Returns whether the turn has room for more."""
         if (site := self.site) is not None and not self.timers_held:
             now = max(now, site.journal.memory.now)
-            while self.steps < most_steps and site.timers.next_due_at <= now:
+            while self.steps < most_steps and (due_at := site.timers.next_due_at) <= now:
+                self.woken.append(due_at)
                 self.now, self.waking = now, True
                 self.apply(_WAKE)
                 self.steps, self.waking = self.steps + 1, False

@@ -1,4 +1,4 @@
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
@@ -9,6 +9,7 @@ from cuelight.api.preconditions import IfMatch
 from cuelight.api.queries import IdFilter, Paging, Search
 from cuelight.api.schemas import takes
 from cuelight.engine.model.scenes import Scene
+from cuelight.engine.site.memory import SceneStatus
 from cuelight.engine.validation.sources import Source
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.controls import RunForm
@@ -25,7 +26,7 @@ async def list_scenes(
     page: Paging,
     q: Search = None,
     device: IdFilter = None,
-    status: Literal["active", "disabled"] | None = None,
+    status: SceneStatus | None = None,
 ) -> Reply:
     return await visit.runtime.read(scenes.page, visit.site, page, q, device, status)
 
@@ -39,10 +40,10 @@ async def create_scene(
 
 @router.post("/check", openapi_extra=takes(Scene))
 async def check_scene(visit: Editor, request: Request) -> Reply:
-    """Findings for a draft, which stands in for any saved scene with its id. Saves nothing."""
+    """A draft's findings and next firings. It stands in for any saved scene with its id."""
     source = await read_body(request)
     with source.placing_faults():
-        edit = _SCENES.edit(id_in(mapping_of(source)) or new_id(), source)
+        edit = _SCENES.edit(visit, id_in(mapping_of(source)) or new_id(), source)
         return await visit.runtime.edits.check_draft(visit.caller, visit.site, edit)
 
 

@@ -1,7 +1,7 @@
 """Conditions and triggers."""
 
 from collections.abc import Iterator
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,14 +9,15 @@ from cuelight.engine.model.base import Kinds, Many, Model, OneOrMore
 from cuelight.engine.model.durations import Duration
 from cuelight.engine.model.faults import Path
 from cuelight.engine.model.scalars import Data, Flag, Id, Number, Scalar, Text
+from cuelight.engine.model.schedules import At, Cron, Every
+from cuelight.engine.model.times import Dates, Days, Time
 
 OPERATORS = ("is", "is_not", "in", "above", "at_least", "below", "at_most")
 
 
-class DeviceTest(Model):
-    id: Id | None = None
-    device: Id
-    attribute: Id
+class Comparison(Model):
+    """The operators of a leaf, all of which a value must pass."""
+
     is_: Scalar | None = Field(None, alias="is")
     is_not: Scalar | None = None
     in_: Many[Scalar] | None = Field(None, alias="in")
@@ -37,6 +38,41 @@ class DeviceTest(Model):
     def operators(self) -> dict[str, Scalar | tuple[Scalar, ...]]:
         given = self.is_, self.is_not, self.in_, self.above, self.at_least, self.below, self.at_most
         return {op: value for op, value in zip(OPERATORS, given, strict=True) if value is not None}
+
+
+class _OfDevice(Model):
+    id: Id | None = None
+    device: Id
+    attribute: Id
+
+
+class DeviceTest(Comparison, _OfDevice):
+    pass
+
+
+class _OfSun(Model):
+    id: Id | None = None
+    sun: Literal["elevation"]
+
+
+class SunTest(Comparison, _OfSun):
+    pass
+
+
+class Window(Model):
+    id: Id | None = None
+    after: Time | None = None
+    before: Time | None = None
+    days: Days = ()
+    dates: Dates | None = None
+    if_unknown: Flag | None = None
+    hold: Duration | None = Field(None, alias="for")
+
+    @model_validator(mode="after")
+    def _says_when(self) -> Self:
+        if not (self.after or self.before or self.days or self.dates):
+            raise ValueError("a window needs `after`, `before`, `days` or `dates`.")
+        return self
 
 
 class ExpressionTest(Model):
@@ -64,12 +100,9 @@ class Not(Model):
     hold: Duration | None = Field(None, alias="for")
 
 
-class Change(Model):
+class Change(_OfDevice):
     """Any change of a known value, or any report of a momentary one."""
 
-    id: Id | None = None
-    device: Id
-    attribute: Id
     from_: OneOrMore[Scalar] | None = Field(None, alias="from")
     to: OneOrMore[Scalar] | None = None
 
@@ -81,22 +114,28 @@ class Event(Model):
 
 
 _TESTS: dict[str, type[Model]] = {"all": AllOf, "any": AnyOf, "not": Not, "expr": ExpressionTest}
-_TESTS |= dict.fromkeys(OPERATORS, DeviceTest)
+_TESTS |= {"sun": SunTest} | dict.fromkeys(OPERATORS, DeviceTest)
+_TESTS |= dict.fromkeys(("after", "before", "days", "dates"), Window)
+_SCHEDULES: dict[str, type[Model]] = {"at": At, "every": Every, "cron": Cron}
+
+Test = DeviceTest | SunTest | Window | ExpressionTest | AllOf | AnyOf | Not
 
 Condition = Annotated[
-    DeviceTest | ExpressionTest | AllOf | AnyOf | Not,
+    Test,
     Kinds(
         "condition",
-        "{device, attribute, is: …}, or a mapping with expr, all, any or not",
+        "{device, attribute, is: …}, or a mapping with after, before, days, dates, sun, expr, "
+        "all, any or not",
         _TESTS | {"device": DeviceTest, "attribute": DeviceTest},
     ),
 ]
 Trigger = Annotated[
-    DeviceTest | ExpressionTest | AllOf | AnyOf | Not | Change | Event,
+    Test | Change | Event | At | Every | Cron,
     Kinds(
         "trigger",
-        "{device, attribute, …}, or a mapping with event, expr, all, any or not",
-        _TESTS
+        "{device, attribute, …}, any other condition, or a mapping with at, every, cron or event",
+        _SCHEDULES
+        | _TESTS
         | {"event": Event, "from": Change, "to": Change}
         | dict.fromkeys(("for", "hysteresis", "if_unknown"), DeviceTest)
         | {"device": Change, "attribute": Change},

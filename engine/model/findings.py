@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    kind: Literal["already_true"]
+    kind: Literal["already_true", "past_date", "no_timezone"]
     severity: Literal["notice", "warning"]
     scenes: tuple[str, ...]
     message: str

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from cuelight.engine.model.actions import Action, walk
+from cuelight.engine.model.actions import Action, Call, Disable, Enable, walk
 from cuelight.engine.model.base import Many, Model
 from cuelight.engine.model.conditions import Condition, Trigger
 from cuelight.engine.model.durations import Duration
@@ -38,3 +38,12 @@ class Scene(Model):
     def actions(self) -> Iterator[tuple[Path, Action]]:
         for key, block in self.blocks().items():
             yield from walk(block, (key,))
+
+    def named_scenes(self) -> set[str]:
+        """Those that its actions run or switch."""
+        named = set()
+        for _, action in self.actions():
+            match action:
+                case Call(run=scene_id) | Enable(enable=scene_id) | Disable(disable=scene_id):
+                    named.add(scene_id)
+        return named

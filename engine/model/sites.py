@@ -10,6 +10,7 @@ from pydantic import AfterValidator, model_validator
 from cuelight.engine.model.base import Many, Model
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.scalars import Id, Number, Text, Whole
+from cuelight.engine.model.times import Date
 
 FORMAT = 1
 DEFAULT_SITE_ID = "home"
@@ -20,15 +21,16 @@ def _zones() -> dict[str, str]:
     return {name.casefold(): name for name in sorted(available_timezones() - {"localtime"})}
 
 
-def _zone_name(name: str) -> str:
+def zone_name(name: str) -> str:
     if (known := _zones().get(name.strip().casefold())) is None:
         raise ValueError(f"no time zone {quote(name)}.{suggest(name, _zones().values())}")
     return known
 
 
 def _country_code(code: str) -> str:
-    if not re.fullmatch("[A-Za-z]{2}", code.strip()):
-        raise ValueError(f"expected a country's two-letter code such as TR, not {quote(code)}.")
+    if not re.fullmatch("[A-Za-z]{2}(-[A-Za-z0-9]{1,3})?", code.strip()):
+        example = "TR, or DE-BY for a region"
+        raise ValueError(f"expected a country's code such as {example}, not {quote(code)}.")
     return code.strip().upper()
 
 
@@ -52,10 +54,13 @@ class Settings(Model):
 
     id: Id = DEFAULT_SITE_ID
     name: Text | None = None
-    timezone: Annotated[Text, AfterValidator(_zone_name)] | None = None
+    timezone: Annotated[Text, AfterValidator(zone_name)] | None = None
     latitude: Annotated[Number, _within(90)] | None = None
     longitude: Annotated[Number, _within(180)] | None = None
     country: Annotated[Text, AfterValidator(_country_code)] | None = None
+    # Dates that count as such, whatever the country's calendar says.
+    holidays: Many[Date] = ()
+    workdays: Many[Date] = ()
 
     @model_validator(mode="after")
     def _has_both_coordinates(self) -> Self:

@@ -1,20 +1,27 @@
 """Conditions and actions as a person reads them."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, assert_never
+
+from cronsim import CronSim
 
 from cuelight.engine.model.conditions import (
     AllOf,
     AnyOf,
     Change,
+    Comparison,
     DeviceTest,
     Event,
     ExpressionTest,
     Not,
+    SunTest,
     Trigger,
+    Window,
 )
 from cuelight.engine.model.durations import show_duration
 from cuelight.engine.model.scalars import show
+from cuelight.engine.model.schedules import At, Cron, Every, Schedule
 
 _OPERATORS = {"is": "", "is_not": "not ", "in": "", "at_least": "at least ", "at_most": "at most "}
 
@@ -31,8 +38,51 @@ def _either(values: object) -> str:
     return " or ".join(map(show, values)) if isinstance(values, tuple) else show(values)
 
 
+def _passes(leaf: Comparison) -> str:
+    tests = leaf.operators().items()
+    return " and ".join(_OPERATORS.get(op, f"{op} ") + _either(value) for op, value in tests)
+
+
+def _days(source: At | Window) -> list[str]:
+    words = [f"on {', '.join(source.days)}"] if source.days else []
+    return words + ([f"from {source.dates.first} to {source.dates.last}"] if source.dates else [])
+
+
+def describe_moment(moment: datetime) -> str:
+    return moment.isoformat(" ", "seconds" if moment.second else "minutes")
+
+
+def _schedule(schedule: Schedule) -> str:
+    match schedule:
+        case At(at=datetime() as moment):
+            return f"once, at {describe_moment(moment)}"
+        case At():
+            return " ".join([f"at {schedule.at}", *(_days(schedule) or ["every day"])])
+        case Every():
+            text = f"every {show_duration(schedule.every)}"
+            text += f", {count(schedule.count, 'time')}" if schedule.count else ""
+            start = schedule.starting
+            return text + (f", starting at {describe_moment(start)}" if start else "")
+        case Cron():
+            text = CronSim(schedule.cron, datetime.min).explain()
+            return text[0].lower() + text[1:]
+
+
+def _window(window: Window) -> str:
+    ends = {"after": window.after, "before": window.before}
+    hours = " and ".join(f"{word} {time}" for word, time in ends.items() if time)
+    return " ".join([f"it is {hours or 'any time'}", *_days(window)])
+
+
+def describe_triggers(triggers: tuple[Trigger, ...]) -> str:
+    words = (describe(t) if isinstance(t, Schedule) else f"when {describe(t)}" for t in triggers)
+    return " or ".join(words) or "by hand"
+
+
 def describe(trigger: Trigger) -> str:
     match trigger:
+        case At() | Every() | Cron():
+            return _schedule(trigger)
         case Event():
             return f"event {trigger.event}" + (
                 f" with {pairs(trigger.match)}" if trigger.match else ""
@@ -42,11 +92,11 @@ def describe(trigger: Trigger) -> str:
             text += f" from {_either(trigger.from_)}" if trigger.from_ else ""
             return text + (f" to {_either(trigger.to)}" if trigger.to else "")
         case DeviceTest():
-            tests = trigger.operators().items()
-            text = f"{trigger.device} {trigger.attribute} is " + " and ".join(
-                _OPERATORS.get(operator, f"{operator} ") + _either(value)
-                for operator, value in tests
-            )
+            text = f"{trigger.device} {trigger.attribute} is {_passes(trigger)}"
+        case SunTest():
+            text = f"the sun's elevation is {_passes(trigger)}"
+        case Window():
+            text = _window(trigger)
         case ExpressionTest():
             text = trigger.expr
         case AllOf() | AnyOf():

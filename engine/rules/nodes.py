@@ -7,42 +7,25 @@ a dictionary that their watch owns and stores; `follow` brings those marks up to
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any, Final
 
 from rule_engine import Rule, errors
 
 from cuelight.engine.model.conditions import (
-    AllOf,
-    AnyOf,
     Change,
-    DeviceTest,
     Event,
-    ExpressionTest,
-    Not,
     Trigger,
 )
 from cuelight.engine.model.durations import Millis
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value, show
-from cuelight.engine.rules.expressions import Expression, parse_expression
+from cuelight.engine.rules.expressions import Expression
 from cuelight.engine.rules.references import UnresolvedError
 from cuelight.engine.rules.scope import IDLE, Key, Scope, Truth
-from cuelight.engine.rules.shapes import parse_shape
+from cuelight.engine.schedule.calendars import Clock
 
 # The mark of a latch that is closed, or of a hold whose time has passed. Any other is a due time.
 RIPE: Final[Instant] = 0
-
-_COMPARISONS = {
-    "is": "==",
-    "is_not": "!=",
-    "in": "in",
-    "above": ">",
-    "at_least": ">=",
-    "below": "<",
-    "at_most": "<=",
-}
-_OUTWARD = {"above": -1, "at_least": -1, "below": 1, "at_most": 1}
 
 
 @dataclass(slots=True, eq=False)
@@ -57,6 +40,10 @@ class Node(ABC):
 
     def own_keys(self) -> tuple[Key, ...]:
         return ()
+
+    def own_change(self, clock: Clock) -> Instant:
+        """When time alone may next change this leaf."""
+        return NEVER
 
     def walk(self) -> Iterator["Node"]:
         """Every node, each after its children."""
@@ -153,13 +140,16 @@ class Latch(Node):
     relaxed: Test
 
     def own_keys(self) -> tuple[Key, ...]:
-        return (self.strict.key,)
+        return self.strict.own_keys()
+
+    def own_change(self, clock: Clock) -> Instant:
+        return min(self.strict.own_change(clock), self.relaxed.own_change(clock))
 
     def truth(self, scope: Scope) -> Truth:
         return (self.relaxed if self.slot in scope.marks else self.strict).truth(scope)
 
     def follow(self, scope: Scope, now: Instant) -> Instant | None:
-        if self.strict.key not in scope.values:
+        if any(key not in scope.values for key in self.own_keys()):
             return scope.marks.get(self.slot)
         return RIPE if self.truth(scope) else None
 
@@ -220,37 +210,3 @@ def _matches(wanted: Any, given: Any) -> bool:
         same_length = isinstance(given, list) and len(given) == len(wanted)
         return same_length and all(map(_matches, wanted, given))
     return show(wanted) == show(given)
-
-
-def compile_condition(source: Trigger, slot: str = "") -> Node:
-    """`slot` is the condition's place in its tree, under which its marks are stored."""
-    node: Node
-    match source:
-        case Event():
-            return Posted(source)
-        case Change():
-            return Changed(source, (source.device, source.attribute))
-        case DeviceTest():
-            node = _test(source, margin=0)
-            if source.hysteresis:
-                node = Latch(source, f"{slot}h", node, _test(source, source.hysteresis))
-        case ExpressionTest():
-            node = Formula(source, parse_expression(source.expr), source.if_unknown)
-        case AllOf() | AnyOf():
-            parts = (compile_condition(p, f"{slot}{i}.") for i, p in enumerate(source.parts))
-            node = Junction(source, tuple(parts), deciding=isinstance(source, AnyOf))
-        case Not():
-            node = Negation(source, compile_condition(source.part, f"{slot}0."))
-    return Hold(source, f"{slot}for", node, source.hold, f"{slot}for?") if source.hold else node
-
-
-def _test(source: DeviceTest, margin: float) -> Test:
-    terms, operands = [], dict[str, Any]()
-    for operator, operand in source.operators().items():
-        symbol = f"_{operator}"
-        terms.append(f"value {_COMPARISONS[operator]} {symbol}")
-        operands[symbol] = operand
-        if operator in _OUTWARD:
-            operands[symbol] = Decimal(str(operand)) + _OUTWARD[operator] * Decimal(str(margin))
-    key = (source.device, source.attribute)
-    return Test(source, key, parse_shape(" and ".join(terms)), operands, source.if_unknown)

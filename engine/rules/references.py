@@ -1,7 +1,10 @@
 """References such as `devices["hall"].lux` and `trigger.data.minutes`."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import datetime
+from operator import attrgetter
 from typing import Any
 
 from cuelight.engine.model.faults import quote, suggest
@@ -13,6 +16,12 @@ _SEGMENT = re.compile(rf"\.(\w+)|\[\s*({STRING})\s*\]")
 REFERENCE = re.compile(rf"([^\W\d]\w*)((?:{_SEGMENT.pattern})*)")
 
 _TRIGGER_FIELDS = ("id", "device", "attribute", "value", "previous", "data", "by_scene")
+_CLOCK_FIELDS: dict[str, Callable[[datetime], int | str]] = {
+    **{name: attrgetter(name) for name in ("year", "month", "day", "hour", "minute", "second")},
+    "weekday": datetime.weekday,
+    "date": lambda now: f"{now:%Y-%m-%d}",
+    "time": lambda now: f"{now:%H:%M}",
+}
 _ESCAPES = {"n": "\n", "t": "\t"}
 
 
@@ -42,7 +51,16 @@ class TriggerReference:
         return value
 
 
-Reference = DeviceReference | TriggerReference
+@dataclass(frozen=True, slots=True)
+class ClockReference:
+    text: str
+    field: str
+
+    def lookup(self, scope: Scope) -> Any:
+        return _CLOCK_FIELDS[self.field](scope.clock.calendar.local(scope.clock.now))
+
+
+Reference = DeviceReference | TriggerReference | ClockReference
 
 
 def resolve(reference: Reference, scope: Scope) -> Any:
@@ -77,7 +95,11 @@ def parse_reference(text: str) -> Reference:
             wanted = "trigger.data.key" if field == "data" else f"trigger.{field}"
             raise ValueError(f"expected {wanted}, not {text}.")
         return TriggerReference(text, field, tuple(keys))
+    if root == "now":
+        if (field := ".".join(names)) not in _CLOCK_FIELDS:
+            raise ValueError(f"`now` has no {quote(field)}.{suggest(field, _CLOCK_FIELDS)}")
+        return ClockReference(text, field)
     raise ValueError(
-        f'no name {quote(root)}. Write devices["id"].attribute or trigger.value, '
+        f'no name {quote(root)}. Write devices["id"].attribute, trigger.value or now.hour, '
         "and put text in quotes."
     )

@@ -1,4 +1,4 @@
-"""What a rule may read: the site's values, what has just happened, and the run's trigger."""
+"""What a rule may read: the site's values and clock, what has just happened, and the trigger."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
+from cuelight.engine.schedule.calendars import Clock
 
 # A device's id and one of its attributes.
 Key = tuple[str, str]
@@ -51,6 +52,8 @@ class Firing(Struct, omit_defaults=True, gc=False):
     data: dict[str, Any] | None = None
     context: dict[str, Any] | None = None
     cause: Cause | None = None
+    # Of a schedule's occurrence.
+    due_at: Instant | None = None
 
     @property
     def by_scene(self) -> bool:
@@ -74,6 +77,8 @@ class Moment:
 
 
 QUIET: Final = Moment()
+# Nothing has changed but the time.
+TICK: Final = Moment()
 
 
 @dataclass(slots=True)
@@ -83,6 +88,7 @@ class Scope:
     trigger: Firing | None = None
     # The memory of the condition's holds and latches, by their slot.
     marks: Mapping[str, Instant] = field(default_factory=dict)
+    clock: Clock = field(default_factory=Clock)
     # What a hold counts as while its clock runs again, after a spell of unknown.
     interrupted: Truth = False
 

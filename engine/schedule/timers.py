@@ -41,6 +41,9 @@ class Timers:
         self._changed[key] = None
         self._live.pop(key, None)
 
+    def loaded(self) -> Iterable[Timer]:
+        return self._live.values()
+
     def first(self) -> Timer | None:
         heap = self._heap
         while heap and self._live.get(heap[0].key) is not heap[0]:

@@ -76,7 +76,9 @@ class _Reader:
         times = [self._after_start(s.at, ("steps", i, "at")) for i, s in enumerate(scenario.steps)]
         steps: list[tuple[Instant, inputs.Input | Downtime]] = []
         for index in sorted(range(len(times)), key=times.__getitem__):
-            if (step := self._step(scenario.steps[index], ("steps", index))) is not None:
+            if (
+                step := self._step(scenario.steps[index], times[index], ("steps", index))
+            ) is not None:
                 steps.append((times[index], step))
         state = self._state()
         if self._faults:
@@ -113,7 +115,9 @@ class _Reader:
                     state[device_id][name] = attribute.require(value)
         return state
 
-    def _step(self, step: scenarios.Step, path: Path) -> inputs.Input | Downtime | None:
+    def _step(
+        self, step: scenarios.Step, at: Instant, path: Path
+    ) -> inputs.Input | Downtime | None:
         match step:
             case scenarios.ReportStep():
                 with noting(self._faults, (*path, "device")):
@@ -129,7 +133,7 @@ class _Reader:
             case scenarios.DisableStep():
                 return inputs.Switch(self._scene(step.disable, (*path, "disable")), False)
             case scenarios.SaveStep():
-                return self._save(step.save, (*path, "save"))
+                return self._save(step.save, at, (*path, "save"))
             case scenarios.DownStep():
                 return Downtime(step.down)
 
@@ -138,14 +142,14 @@ class _Reader:
             self._catalog.require_scene(scene_id)
         return scene_id
 
-    def _save(self, raw: Any, path: Path) -> inputs.Save | None:
+    def _save(self, raw: Any, at: Instant, path: Path) -> inputs.Save | None:
         try:
-            plan = make_plan(self._site, Edit(parts={"scenes": [(path, raw)]}))
+            plan = make_plan(self._site, Edit(parts={"scenes": [(path, raw)]}, made_at=at))
         except InvalidError as error:
             self._faults += error.faults
         except InUseError as error:
             self._faults.append(Fault(path, str(error)))
         else:
             self._site.adopt(plan)
-            return inputs.Save(plan)
+            return inputs.Save(plan, made_at=at)
         return None

@@ -99,12 +99,13 @@ class Commands:
                 arguments = {key: value for key, value in arguments.items() if key in real}
             number = self._journal.next_number()
             command_id = public_id(self._journal.memory.token, number)
-            command = Command(command_id, number, run.number, device_id, name, arguments)
+            now = self._journal.now
+            command = Command(command_id, number, run.number, device_id, name, arguments, now)
             run.pending[command_id] = command
             self.restore(command)
             self._journal.changes.commands.append(command)
             if cause and real:
-                expect(self._devices.memory(device_id).expected, real, cause, self._journal.now)
+                expect(self._devices.memory(device_id).expected, real, cause, now)
         if virtual:
             self.virtual_reports.append(VirtualReport(device_id, virtual, cause))
         return command

@@ -1,12 +1,13 @@
 """Why a scene is or is not running now. Nothing here changes the site."""
 
+from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from cuelight.engine.model.conditions import Trigger
-from cuelight.engine.model.findings import Finding
+from cuelight.engine.model.conditions import SunTest, Window
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.scenes import Scene
-from cuelight.engine.model.words import count, describe
+from cuelight.engine.model.words import count, describe, describe_moment, describe_triggers
 from cuelight.engine.rules.nodes import (
     RIPE,
     Changed,
@@ -17,60 +18,72 @@ from cuelight.engine.rules.nodes import (
     Negation,
     Node,
     Posted,
-    compile_condition,
 )
 from cuelight.engine.rules.references import TriggerReference
 from cuelight.engine.rules.scope import QUIET, Scope
+from cuelight.engine.schedule.calendars import Clock
+from cuelight.engine.site.memory import RowKind, SceneMemory
 from cuelight.engine.site.records import public_id
+from cuelight.engine.site.schedules import firings
 from cuelight.engine.site.site import Site
-from cuelight.engine.site.versions import Watch
+from cuelight.engine.site.versions import DUE, Version, Watch
 
 _Data = dict[str, Any]
 
-
-def findings_of(site: Site, scene_id: str) -> list[Finding]:
-    watch = site.true_trigger(scene_id)
-    return [] if watch is None else [_already_true(scene_id, watch.rule.source)]
+_FIRINGS_SHOWN = 5
 
 
-def findings_of_draft(site: Site, scene: Scene) -> list[Finding]:
-    scope = Scope(site.devices.values)
-    true = next((each for each in scene.when if compile_condition(each).truth(scope)), None)
-    return [] if true is None else [_already_true(scene.id, true)]
+def outlook(version: Version, clock: Clock) -> _Data:
+    """A scene's triggers in words, and its next firings as far as the clock alone decides them."""
+    upcoming = islice(firings(version, clock), _FIRINGS_SHOWN)
+    return {
+        "schedule": describe_triggers(version.scene.when),
+        "next_firings": [show_instant(at) for at in upcoming],
+    }
 
 
-def _already_true(scene_id: str, trigger: Trigger) -> Finding:
-    message = f"{describe(trigger)} already, so {scene_id} starts only after that has been false."
-    return Finding("already_true", "notice", (scene_id,), message)
+def outlook_of_draft(site: Site, scene: Scene, now: Instant) -> _Data:
+    """Triggers that the draft leaves unchanged go on where they are."""
+    draft = Version(scene, 0, (RowKind.SCENE, scene.id), SceneMemory(0, 0, 0))
+    saved = site.scenes.memories[scene.id].watches if scene.id in site.scenes.memories else {}
+    for name, watch in draft.watches.items():
+        watch.memory = saved.get(name, watch.memory)
+    return outlook(draft, Clock(site.journal.clock.calendar, now))
 
 
 def explain(site: Site, scene_id: str, now: Instant) -> _Data:
     version, memory = site.scenes.current[scene_id], site.scenes.memories[scene_id]
-    scene = version.scene
+    scene, clock = version.scene, Clock(site.journal.clock.calendar, max(now, site.journal.now))
     triggers, gates = version.tests.get("/when", []), version.tests.get("/if", [])
     cooldown_until = (memory.started_at or 0) + (scene.cooldown or 0)
     explanation = {
         "scene_id": scene_id,
         "version": memory.version,
         "enabled": memory.enabled,
+        "status": memory.status,
+        **outlook(version, clock),
         "snoozed_until": memory.snoozed_until and show_instant(memory.snoozed_until),
         "when": [
-            _watch(site, watch, f"/when/{index}")
+            _watch(site, watch, clock, f"/when/{index}")
             | {"id": scene.when[index].id, "armed": not watch.memory.spent}
             for index, watch in enumerate(triggers)
         ],
-        "if": [_watch(site, watch, f"/if/{index}") for index, watch in enumerate(gates)],
+        "if": [_watch(site, watch, clock, f"/if/{index}") for index, watch in enumerate(gates)],
         "cooldown_until": show_instant(cooldown_until) if cooldown_until > now else None,
         "mode": scene.mode,
         "waiting_runs": [
             public_id(site.journal.memory.token, run.number) for run in site.runs.active(scene_id)
         ],
     }
-    return {"summary": _summary(explanation, triggers, gates)} | explanation
+    return {"summary": _summary(explanation, triggers, gates, clock)} | explanation
 
 
-def _watch(site: Site, watch: Watch, path: str) -> _Data:
-    return _node(watch.rule, path, site.watches.scope(watch, QUIET))
+def _watch(site: Site, watch: Watch, clock: Clock, path: str) -> _Data:
+    data = _node(watch.rule, path, replace(site.watches.scope(watch, QUIET), clock=clock))
+    if watch.schedule:
+        due_at = watch.memory.marks.get(DUE)
+        data |= {"due_at": due_at and show_instant(due_at), "fired": watch.memory.fired}
+    return data
 
 
 def _node(node: Node, path: str, scope: Scope) -> _Data:
@@ -92,17 +105,28 @@ def _node(node: Node, path: str, scope: Scope) -> _Data:
             return data | {"values": {each.text: each.lookup(scope) for each in references}}
         case Latch():
             data["latched"] = node.slot in scope.marks
+    clock = scope.clock
+    if isinstance(node.source, Window):
+        data["value"] = clock.calendar.local(clock.now).isoformat(timespec="seconds")
+    elif isinstance(node.source, SunTest) and clock.calendar.sun:
+        data["value"] = round(clock.calendar.sun.elevation(clock.now), 2)
     for key in node.own_keys():
         data |= {"device": key[0], "attribute": key[1], "value": scope.value(key)}
     return data
 
 
-def _summary(explanation: _Data, triggers: list[Watch], gates: list[Watch]) -> str:
+def _summary(explanation: _Data, triggers: list[Watch], gates: list[Watch], clock: Clock) -> str:
+    if explanation["status"] in ("completed", "failed"):
+        return (
+            f"It has {explanation['status']}, and will not fire again: {explanation['schedule']}."
+        )
     if not explanation["enabled"]:
         return "It is disabled."
     if until := explanation["snoozed_until"]:
         return f"It is snoozed until {until}."
-    sentences = list(map(_trigger_sentence, triggers, explanation["when"]))
+    sentences = [
+        _trigger_sentence(*each, clock) for each in zip(triggers, explanation["when"], strict=True)
+    ]
     if not triggers:
         sentences.append("It has no trigger: it runs by hand, or from another scene.")
     for watch, gate in zip(gates, explanation["if"], strict=True):
@@ -116,8 +140,12 @@ def _summary(explanation: _Data, triggers: list[Watch], gates: list[Watch]) -> s
     return " ".join(sentences)
 
 
-def _trigger_sentence(watch: Watch, trigger: _Data) -> str:
+def _trigger_sentence(watch: Watch, trigger: _Data, clock: Clock) -> str:
     text = trigger["text"]
+    if watch.schedule:
+        if (next_at := watch.memory.marks.get(DUE)) is None:
+            return f"This schedule has ended: {text}."
+        return f"It fires {text}; next at {describe_moment(clock.calendar.local(next_at))}."
     if isinstance(watch.rule, Posted):
         return f"It waits for the {text}."
     if not trigger["armed"]:

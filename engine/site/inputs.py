@@ -76,6 +76,8 @@ class Save:
     fire_if_true: bool = False
     # A scenario's values by device: so since long before, which no hold has to wait out.
     state: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+    # When it was asked for. A date that has come since then is not in the past.
+    made_at: Instant | None = None
 
 
 Input = (

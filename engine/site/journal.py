@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_RECORDED_STEPS
+from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.timers import Timer, Timers
 from cuelight.engine.site.memory import Memory, RowKey, SceneMemory, SiteMemory
 from cuelight.engine.site.records import Command, Run, Step
@@ -20,12 +21,15 @@ class Changes:
     steps: list[tuple[Run, Step]] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)
     settled: list[Command] = field(default_factory=list)
-    # Scenes that were enabled, disabled or snoozed.
+    # How many of those have failed.
+    undelivered: int = 0
+    # Scenes whose status, snooze or dormancy has changed.
     switched: dict[str, SceneMemory] = field(default_factory=dict)
 
 
 class Journal:
-    def __init__(self, memory: SiteMemory, timers: Timers) -> None:
+    def __init__(self, memory: SiteMemory, timers: Timers, calendar: Calendar) -> None:
+        self.clock = Clock(calendar, memory.now)
         self.memory = memory
         self.timers = timers
         self.changes = Changes()

@@ -4,6 +4,7 @@ Stored rows outlive releases: add fields with defaults, and never rename one.
 """
 
 from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct
 
@@ -20,6 +21,7 @@ class RowKind(StrEnum):
 
 
 RowKey = tuple[RowKind, str]
+SceneStatus = Literal["active", "disabled", "completed", "failed"]
 
 
 class Memory(Struct, omit_defaults=True, gc=False):
@@ -61,12 +63,14 @@ class DeviceMemory(Memory):
 
 
 class WatchMemory(Memory):
-    # A trigger that has been true, and has not been false since.
+    # A trigger that has been true, and has not been false since; a schedule that has ended.
     spent: bool = False
     marks: dict[str, Instant] = {}
     # The reports that started a trigger's running holds, by slot, and its latest to have passed.
     origins: dict[str, Firing] = {}
     origin: Firing | None = None
+    # The occurrences that a schedule has used up.
+    fired: int = 0
 
 
 class Skip(Memory):
@@ -90,10 +94,24 @@ class SceneMemory(Memory):
     started_at: Instant | None = None
     skip: Skip | None = None
     watches: dict[str, WatchMemory] = {}
+    next_firing_at: Instant | None = None
+    # Set once its triggers can never fire again.
+    ended: Literal["completed", "failed"] | None = None
+    # Whether any scene has ever run or switched it.
+    named: bool = False
+    dormant: bool = False
 
     @property
     def active(self) -> bool:
         return self.enabled and self.snoozed_until is None
+
+    @property
+    def status(self) -> SceneStatus:
+        return self.ended or ("active" if self.active else "disabled")
+
+    @property
+    def next_run_at(self) -> Instant | None:
+        return self.next_firing_at if self.active else None
 
 
 class RetiredMemory(Memory):

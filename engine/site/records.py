@@ -7,7 +7,7 @@ from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.scope import Cause, Firing
 from cuelight.engine.site.memory import Memory
 
-RunStatus = Literal["running", "succeeded", "failed", "cancelled", "skipped"]
+RunStatus = Literal["running", "succeeded", "failed", "cancelled", "skipped", "missed"]
 StepStatus = Literal["waiting", "pending", "succeeded", "timed_out", "failed", "cancelled"]
 Part = Literal["then", "finally", "on_failure"]
 
@@ -22,6 +22,7 @@ class Command(Memory):
     # None for a `set`.
     command: str | None
     arguments: dict[str, Value]
+    made_at: Instant = 0
 
 
 class Step(Memory):

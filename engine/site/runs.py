@@ -18,6 +18,7 @@ from cuelight.engine.site.strands import Strands
 from cuelight.engine.site.versions import Version
 
 BY_HAND = "manual"
+SCHEDULE = "schedule"
 
 # A result code and its message.
 Reason = tuple[str, str]
@@ -89,6 +90,14 @@ class Runs:
             self._begin(run)
         return run
 
+    def miss(self, version: Version, trigger: Firing, message: str) -> None:
+        scene_id, now = version.scene.id, self._journal.now
+        memory = self._scenes.touch(scene_id)
+        memory.skip, number = None, self._journal.next_number()
+        run = Run(number, scene_id, memory.version, version.revision, trigger, now, "missed")
+        run.code, run.message, run.ended_at = "missed", message, now
+        self._journal.touch(run)
+
     def send_by_hand(self, device: str, command: str | None, arguments: Mapping[str, Value]) -> Run:
         """It gets a run of no scene, which holds its result."""
         number, now = self._journal.next_number(), self._journal.now
@@ -117,6 +126,7 @@ class Runs:
         run = self.open[command.run]
         del run.pending[command.id]
         if error is not None:
+            self._journal.changes.undelivered += 1
             run.failure = run.failure or str(error)
         if step := next((step for step in run.steps if step.command_id == command.id), None):
             step.status, step.ended_at = "succeeded", self._journal.now
@@ -194,6 +204,8 @@ class Runs:
         if run.status == "running":
             _conclude(run)
             run.ended_at = self._journal.now
+            if run.failure is not None and run.scene and run.trigger.kind == SCHEDULE:
+                self._scenes.fail_if_one_off(run.scene, run.revision)
 
 
 def _conclude(run: Run) -> None:

@@ -1,10 +1,12 @@
 """A site's scenes: the current version of each, and retired ones that runs are still on."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from copy import deepcopy
 
 from cuelight.engine.model.durations import Millis
+from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.schedules import date_of
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import RetiredMemory, RowKind, SceneMemory, WatchMemory
@@ -45,6 +47,8 @@ class Scenes:
             holds = self._withdraw(old, in_use)
         self.restore(scene, memory, long_held)
         self.touch(scene.id)
+        watches = self.current[scene.id].watches.values()
+        memory.dormant = not memory.named and all(w.schedule or not w.remembers for w in watches)
         self._cancel_unless(holds, self.current[scene.id].watches)
 
     def remove(self, scene_id: str, in_use: Collection[int]) -> None:
@@ -53,6 +57,31 @@ class Scenes:
         del self.memories[scene_id]
         self._journal.changes.rows[RowKind.SCENE, scene_id] = None
         self._journal.changes.switched.pop(scene_id, None)
+
+    def unload(self, scene_id: str) -> None:
+        """Takes a scene out of memory, and changes nothing that is stored."""
+        self._withdraw(self.current.pop(scene_id), ())
+        del self.memories[scene_id]
+
+    def note_named(self, scenes: Iterable[Scene]) -> None:
+        """What these scenes, or retired ones, run or switch must always be at hand."""
+        for scene in (*scenes, *(version.scene for version in self.retired.values())):
+            for scene_id in scene.named_scenes() & self.memories.keys():
+                if not self.memories[scene_id].named:
+                    memory = self._touch_status(scene_id)
+                    memory.named, memory.dormant = True, False
+
+    def foresee(self, scene_id: str, next_firing_at: Instant | None, is_over: bool) -> None:
+        memory = self.touch(scene_id)
+        memory.next_firing_at = next_firing_at
+        if is_over != bool(memory.ended):
+            self._touch_status(scene_id).ended = "completed" if is_over else None
+
+    def fail_if_one_off(self, scene_id: str, revision: int) -> None:
+        version, when = self.current.get(scene_id), self.by_revision[revision].scene.when
+        is_one_off = version and version.scene.when == when and all(map(date_of, when))
+        if is_one_off and self.memories[scene_id].ended:
+            self._touch_status(scene_id).ended = "failed"
 
     def forget_retired(self, in_use: Collection[int]) -> None:
         for revision in [revision for revision in self.retired if revision not in in_use]:
@@ -68,7 +97,7 @@ class Scenes:
 
     def snooze(self, scene_id: str, length: Millis | None) -> None:
         """A snooze lies beside `enabled`, so its end cannot undo a switch by hand."""
-        memory = self._journal.changes.switched[scene_id] = self.touch(scene_id)
+        memory = self._touch_status(scene_id)
         if length is not None:
             memory.snoozed_until = self._journal.now + length
             self._journal.set_timer(f"snooze/{scene_id}", memory.snoozed_until)
@@ -79,6 +108,10 @@ class Scenes:
     def touch(self, scene_id: str) -> SceneMemory:
         """The scene's memory, marked as changed."""
         memory = self._journal.changes.rows[RowKind.SCENE, scene_id] = self.memories[scene_id]
+        return memory
+
+    def _touch_status(self, scene_id: str) -> SceneMemory:
+        memory = self._journal.changes.switched[scene_id] = self.touch(scene_id)
         return memory
 
     def watch(self, kind: str, key: str, name: str) -> Watch | None:

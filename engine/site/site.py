@@ -11,8 +11,9 @@ from typing import assert_never
 from msgspec.json import decode
 
 from cuelight.engine.model.devices import ONLINE, Device
-from cuelight.engine.model.instants import Instant
-from cuelight.engine.rules.scope import QUIET, Firing, Key, Moment
+from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.rules.scope import QUIET, TICK, Firing, Key, Moment, Scope
+from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.timers import Timers
 from cuelight.engine.site import inputs
 from cuelight.engine.site.actions import Actions
@@ -20,6 +21,7 @@ from cuelight.engine.site.attribution import attribute
 from cuelight.engine.site.chains import Chains
 from cuelight.engine.site.commands import Commands, RefusedError, obey
 from cuelight.engine.site.devices import Devices
+from cuelight.engine.site.dormancy import Dormancy
 from cuelight.engine.site.journal import Changes, Journal
 from cuelight.engine.site.memory import (
     DeviceMemory,
@@ -31,8 +33,9 @@ from cuelight.engine.site.memory import (
 from cuelight.engine.site.records import Run, Strand
 from cuelight.engine.site.runs import BY_HAND, Runs
 from cuelight.engine.site.scenes import Scenes
+from cuelight.engine.site.schedules import Schedules
 from cuelight.engine.site.strands import Strands, trigger_of
-from cuelight.engine.site.versions import Watch
+from cuelight.engine.site.versions import CLOCK, DUE, Watch
 from cuelight.engine.site.watches import Watches
 from cuelight.engine.validation.definitions import Definition
 
@@ -43,7 +46,7 @@ class Site:
     def __init__(self, definition: Definition, memory: SiteMemory, timers: Timers) -> None:
         """An empty site. `restore` makes one from what was stored."""
         self.definition, self.timers = definition, timers
-        self.journal = journal = Journal(memory, timers)
+        self.journal = journal = Journal(memory, timers, Calendar.of(definition.settings))
         self.devices = Devices(journal)
         self.watches = Watches(journal, self.devices.values)
         self.scenes = Scenes(journal, self.watches)
@@ -54,6 +57,8 @@ class Site:
             journal, self.devices.values, self.scenes, self.watches, actions, self._chains, QUIET
         )
         self.runs = Runs(journal, self.scenes, self._strands)
+        self._schedules = Schedules(journal, self.watches, self.scenes, self.runs)
+        self.dormancy = Dormancy(definition, self.scenes, self.runs, timers)
 
     @classmethod
     def restore(
@@ -83,7 +88,7 @@ class Site:
         memory = self.journal.memory
         # Time never runs back, whatever the wall clock does.
         if now > memory.now:
-            memory.now = now
+            memory.now = self.journal.clock.now = now
             self._chains.time_passed()
         run = self._take(event)
         reports = self.commands.virtual_reports
@@ -158,21 +163,23 @@ class Site:
             moment.cause, moment.context = cause, report.context
             self._react(moment, filled)
 
-    def _absorb(self, moment: Moment) -> list[Watch]:
+    def _absorb(self, moment: Moment, also: Iterable[Watch] = ()) -> list[Watch]:
         """Follows a change without firing. Returns the watches with runs that may now resume."""
-        watches = list(self.watches.affected(moment))
+        watches = [*self.watches.affected(moment), *also]
         for watch in watches:
             self.watches.follow(watch, moment)
             if watch.role == "when":
                 self.watches.fires(watch, moment)
         return [watch for watch in watches if watch.waiters]
 
-    def _react(self, moment: Moment, also: Iterable[Watch] = ()) -> None:
+    def _react(
+        self, moment: Moment, also: Iterable[Watch] = (), chosen: dict[str, Firing] | None = None
+    ) -> None:
         """Chooses the scenes that fire, resumes the runs that waited, then starts the scenes."""
-        chosen: dict[str, Firing] = {}
+        chosen = chosen or {}
         resumed: dict[int, tuple[Run, Strand]] = {}
         for watch in (*self.watches.affected(moment), *also):
-            if watch.remembering:
+            if watch.remembering or watch.timed:
                 self.watches.follow(watch, moment)
             if watch.role != "when":
                 for number, (run, strand) in watch.waiters.items():
@@ -202,8 +209,13 @@ class Site:
                 run = self.runs.open[int(number)]
                 [strand] = [strand for strand in run.strands() if strand.part == part]
                 self.runs.resume(run, strand, timed_out=True)
-            case ["hold", kind, key, name, _]:
-                if watch := self.scenes.watch(kind, key, name):
+            case ["watch", kind, key, name, slot]:
+                self.dormancy.compile(key)
+                if (watch := self.scenes.watch(kind, key, name)) is None:
+                    raise ValueError(f"the scene of the timer {timer.key} is not loaded")
+                if slot in (CLOCK, DUE):
+                    self._tick(watch, timer.due_at)
+                else:
                     self._react(QUIET, [watch])
             case ["silence", device_id, name]:
                 self._react(self.devices.wake(self.definition.devices[device_id], name, timer))
@@ -211,6 +223,31 @@ class Site:
                 self.scenes.snooze(scene_id, None)
             case _:
                 raise ValueError(f"no timer of the kind {timer.key}")
+
+    def _tick(self, watch: Watch, due_at: Instant) -> None:
+        """All of a scene's triggers that are due at one instant go together, and start it once."""
+        if watch.role != "when":
+            self._react(TICK, [watch])
+            return
+        version = watch.version
+        firing = self._schedules.take(version, due_at)
+        opening = [each for each in version.triggers() if each.memory.marks.get(CLOCK) == due_at]
+        self._react(TICK, opening, {version.scene.id: firing} if firing else None)
+
+    def _follow_calendar(self) -> list[Watch]:
+        """After the site's settings have changed. Returns the watches that read the clock."""
+        if (calendar := Calendar.of(self.definition.settings)) == self.journal.clock.calendar:
+            return []
+        self.journal.clock.calendar = calendar
+        watches = [
+            w for version in self.scenes.by_revision.values() for w in version.watches.values()
+        ]
+        timed = [watch for watch in watches if watch.timed and watch.remembers]
+        for watch in timed:
+            self.watches.set_alarm(watch, CLOCK, NEVER)
+        for version in self.scenes.current.values():
+            self._schedules.recalculate(version)
+        return timed
 
     def _switch(self, scene_id: str, enabled: bool) -> None:
         self.scenes.switch(scene_id, enabled)
@@ -231,10 +268,11 @@ class Site:
         for device_id, device in plan.devices.items():
             changed += self.devices.redefine(definition.devices.get(device_id), device)
         definition.adopt(plan)
+        timed = self._follow_calendar()
         for device_id, values in save.state.items():
             self._report(definition.devices[device_id], inputs.Report(device_id, values))
         long_held = {(d, name) for d, values in save.state.items() for name in (*values, ONLINE)}
-        waits = self._absorb(Moment(dict.fromkeys(changed), certainty_changed=True))
+        waits = self._absorb(Moment(dict.fromkeys(changed), certainty_changed=True), timed)
         self._react(QUIET, waits)
         in_use = self.runs.revisions_in_use()
         for scene_id, scene in plan.scenes.items():
@@ -242,6 +280,9 @@ class Site:
                 self.scenes.remove(scene_id, in_use)
             else:
                 self.scenes.save(scene, in_use, long_held)
+                made_at = self.journal.now if save.made_at is None else save.made_at
+                self._schedules.begin(self.scenes.current[scene_id], made_at)
+        self.scenes.note_named(filter(None, plan.scenes.values()))
         memories = self.scenes.memories
         switches = {name: on for name, on in plan.switches.items() if on != memories[name].enabled}
         for scene_id, enabled in switches.items():
@@ -249,7 +290,9 @@ class Site:
         self._cancel_runs({name for name, on in switches.items() if not on}, "disabled")
         self._withdraw_commands(plan.devices)
         for scene_id in plan.given.get("scenes", ()) if save.fire_if_true else ():
-            if (watch := self.true_trigger(scene_id)) and memories[scene_id].active:
+            if (watch := self.true_trigger(scene_id, self.journal.clock)) and memories[
+                scene_id
+            ].active:
                 self.runs.start(watch.version, self.watches.firing(watch, QUIET))
 
     def _withdraw_commands(self, device_ids: Collection[str]) -> None:
@@ -262,6 +305,8 @@ class Site:
                 self.commands.settle(command.id)
                 self.runs.deliver(command, error)
 
-    def true_trigger(self, scene_id: str) -> Watch | None:
-        triggers = self.scenes.current[scene_id].tests.get("/when", ())
-        return next((w for w in triggers if w.rule.truth(self.watches.scope(w, QUIET))), None)
+    def true_trigger(self, scene_id: str, clock: Clock) -> Watch | None:
+        for watch in self.scenes.current[scene_id].triggers():
+            if watch.rule.truth(Scope(self.devices.values, QUIET, None, watch.memory.marks, clock)):
+                return watch
+        return None

@@ -137,7 +137,7 @@ class Strands:
 
     def _perform(self, run: Run, strand: Strand, action: Action) -> None:
         frame = strand.frames[-1]
-        scope = Scope(self.values, self.moment, trigger_of(run, strand))
+        scope = Scope(self.values, self.moment, trigger_of(run, strand), {}, self.journal.clock)
         for device in action.devices if isinstance(action, Send) else ("",):
             step = self._step(run, strand)
             try:

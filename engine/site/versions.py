@@ -8,12 +8,19 @@ from cuelight.engine.model.actions import Action, Branch, Repeat, Wait, blocks_o
 from cuelight.engine.model.conditions import Trigger
 from cuelight.engine.model.faults import pointer
 from cuelight.engine.model.scenes import Scene
-from cuelight.engine.rules.nodes import Hold, Latch, Node, compile_condition
+from cuelight.engine.model.schedules import Schedule
+from cuelight.engine.rules.compiling import compile_condition
+from cuelight.engine.rules.nodes import Hold, Latch, Node
 from cuelight.engine.rules.scope import Key
+from cuelight.engine.rules.timed import is_timed
 from cuelight.engine.site.memory import RetiredMemory, RowKey, SceneMemory, WatchMemory
 from cuelight.engine.site.records import Run, Strand
 
 Role = Literal["when", "if", "wait"]
+
+# The slots of two marks: when time next changes a condition, and when a schedule is next due.
+CLOCK = "clock"
+DUE = "due"
 
 
 @dataclass(slots=True, eq=False)
@@ -30,13 +37,19 @@ class Watch:
     rule: Node
     keys: tuple[Key, ...]
     remembering: tuple[Hold | Latch, ...]
+    # Whether it holds a window or a test of the sun.
+    timed: bool
     memory: WatchMemory = field(default_factory=WatchMemory)
     # The strands that wait on it, by the number of their pause.
     waiters: dict[int, tuple[Run, Strand]] = field(default_factory=dict)
 
     @property
     def remembers(self) -> bool:
-        return self.role == "when" or bool(self.remembering)
+        return self.role == "when" or bool(self.remembering) or (self.timed and self.role == "wait")
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return self.rule.source if isinstance(self.rule.source, Schedule) else None
 
     @property
     def followed(self) -> bool:
@@ -45,7 +58,7 @@ class Watch:
 
     def timer_key(self, slot: str) -> str:
         kind, key = self.version.row_key
-        return f"hold/{kind}/{key}/{self.name}/{slot}"
+        return f"watch/{kind}/{key}/{self.name}/{slot}"
 
 
 class Version:
@@ -77,6 +90,10 @@ class Version:
                 case Repeat():
                     self._watch("if", pointer(path), action.while_)
 
+    def triggers(self) -> list[Watch]:
+        """One that is written twice is here once."""
+        return [watch for watch in self.watches.values() if watch.role == "when"]
+
     def _watch(self, role: Role, path: str, conditions: tuple[Trigger, ...]) -> None:
         for index, condition in enumerate(conditions):
             content = condition.model_dump_json(exclude_defaults=True, exclude={"id"})
@@ -92,5 +109,6 @@ class Version:
                     rule=rule,
                     keys=rule.keys(),
                     remembering=tuple(n for n in rule.walk() if isinstance(n, Hold | Latch)),
+                    timed=is_timed(rule),
                 )
             self.tests.setdefault(path, []).append(self.watches[name])

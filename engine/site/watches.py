@@ -6,26 +6,34 @@ Two things look false without counting as such, or true without lasting:
 - A hold whose clock an unknown value has restarted is false to an `if`, but re-arms no trigger.
 - A momentary attribute is true just during its event, so what is remembered is the trigger's
   value once the event is over.
+
+A condition that reads the clock has one timer, for when time may next change it.
 """
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 from msgspec import structs
 
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.durations import DAY
+from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.rules.index import Index
 from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Posted
-from cuelight.engine.rules.scope import IDLE, QUIET, Firing, Key, Moment, Scope, Truth, Values
+from cuelight.engine.rules.scope import IDLE, QUIET, TICK, Firing, Key, Moment, Scope, Truth, Values
+from cuelight.engine.rules.timed import next_change
+from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.versions import Watch
+from cuelight.engine.site.versions import CLOCK, Watch
 
 # Triggers that are true only in passing, and so are never spent.
 _PASSING = (Changed, Posted)
+# Every window has closed within this, if it ever does.
+_LONGEST_LOOK_BACK = 370 * DAY
 
 
 class Watches:
     def __init__(self, journal: Journal, values: Values) -> None:
-        self._journal, self._values = journal, values
+        self._journal, self._values, self._clock = journal, values, journal.clock
         self._index: Index[Watch] = Index()
         # The due time of the latest timer. A hold ripens by this and not by the clock, so that
         # after downtime it does not pass before the reports that waited have been read.
@@ -64,7 +72,7 @@ class Watches:
         return found if len(found) < 2 else sorted(found, key=lambda watch: watch.rank)
 
     def scope(self, watch: Watch, moment: Moment, trigger: Firing | None = None) -> Scope:
-        return Scope(self._values, moment, trigger, watch.memory.marks)
+        return Scope(self._values, moment, trigger, watch.memory.marks, self._clock)
 
     def truth(self, watch: Watch, moment: Moment, trigger: Firing | None) -> Truth:
         # A hold that is due at this very instant has passed, though its timer is yet to fire.
@@ -74,6 +82,8 @@ class Watches:
     def follow(self, watch: Watch, moment: Moment) -> None:
         """Brings holds and latches up to date, inner ones first."""
         marks = watch.memory.marks
+        if watch.timed and watch.remembers and marks.get(CLOCK, 0) <= self._clock.now:
+            self._follow_clock(watch)
         for node in watch.remembering:
             old = marks.get(node.slot)
             new = node.follow(self.scope(watch, QUIET), self._journal.now)
@@ -98,9 +108,34 @@ class Watches:
             if watch.role == "when":
                 watch.memory.origins[node.slot] = self._origin(watch, moment, node.keys())
 
+    def set_alarm(self, watch: Watch, slot: str, due_at: Instant) -> None:
+        """A mark with its timer. NEVER removes both."""
+        self._touch(watch)
+        if due_at < NEVER:
+            watch.memory.marks[slot] = due_at
+            self._journal.set_timer(watch.timer_key(slot), due_at)
+        elif watch.memory.marks.pop(slot, RIPE) != RIPE:
+            self._journal.timers.cancel(watch.timer_key(slot))
+
+    def _follow_clock(self, watch: Watch) -> None:
+        """A spell that lay wholly inside a downtime fires nothing, but it re-arms and resets."""
+        memory, now = watch.memory, self._clock.now
+        since = max(memory.marks.get(CLOCK, now), now - _LONGEST_LOOK_BACK)
+        then = Scope(self._values, QUIET, None, memory.marks, Clock(self._clock.calendar, since))
+        while (change_at := next_change(watch.rule, then.clock)) <= now:
+            for node in watch.remembering:
+                if node.follow(then, now) is None:
+                    self.set_alarm(watch, node.slot, NEVER)
+                    memory.origins.pop(node.slot, None)
+            if watch.rule.truth(replace(then, interrupted=None)) is False:
+                memory.spent = False
+            has_more_to_undo = memory.spent or len(memory.marks) > 1
+            then.clock.now = change_at if has_more_to_undo else now
+        self.set_alarm(watch, CLOCK, change_at)
+
     def _note_interruption(self, watch: Watch, hold: Hold) -> None:
         marks = watch.memory.marks
-        unknown = hold.part.truth(Scope(self._values, QUIET, None, marks, interrupted=None)) is None
+        unknown = hold.part.truth(replace(self.scope(watch, QUIET), interrupted=None)) is None
         if unknown != (hold.interruption in marks):
             self._touch(watch)
             if unknown:
@@ -110,7 +145,7 @@ class Watches:
 
     def fires(self, watch: Watch, moment: Moment) -> bool:
         rule, memory = watch.rule, watch.memory
-        scope = Scope(self._values, moment, None, memory.marks)
+        scope = Scope(self._values, moment, None, memory.marks, self._clock)
         truth = rule.truth(scope)
         if type(rule) in _PASSING:
             return truth is True
@@ -132,7 +167,7 @@ class Watches:
         """What a run that this trigger starts now sees as `trigger`."""
         if moment.event is not None:
             firing = Firing("event", event=moment.event, data=moment.data)
-        elif moment.changed or watch.memory.origin is None:
+        elif moment.changed or moment is TICK or watch.memory.origin is None:
             firing = self._origin(watch, moment, watch.keys)
         else:
             firing = structs.replace(watch.memory.origin, kind="hold")
@@ -146,7 +181,8 @@ class Watches:
         changed = [key for key in keys if key in moment.changed]
         if len(changed) > 1:
             changed = [*self._passing(watch, self.scope(watch, moment), changed), *changed]
-        firing = Firing("report", context=moment.context, cause=moment.cause)
+        kind = "clock" if moment is TICK else "report"
+        firing = Firing(kind, context=moment.context, cause=moment.cause)
         if named := changed or keys:
             firing.device, firing.attribute = named[0]
             firing.previous = moment.changed.get(named[0])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cuelight.engine.model.devices import Attribute, Device
 from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.model.sites import Settings
 from cuelight.engine.validation.devices import attribute_of
 from cuelight.engine.validation.noting import AlreadyReportedError
 
@@ -17,6 +18,8 @@ class Catalog:
     devices: Mapping[str, Device]
     scenes: Collection[str]
     faulty_devices: Collection[str] = ()
+    # None if they are faulty themselves, so that what needs them cannot be judged yet.
+    settings: Settings | None = None
     _suggested: int = 0
 
     def device(self, device_id: str) -> Device:
@@ -32,6 +35,16 @@ class Catalog:
     def require_scene(self, scene_id: str) -> None:
         if scene_id not in self.scenes:
             raise self.missing("scene", scene_id, self.scenes)
+
+    def require_coordinates(self, what: str) -> None:
+        if self.settings and self.settings.latitude is None:
+            raise ValueError(f"{what} needs the site's `latitude` and `longitude`.")
+
+    def require_days(self, days: Collection[str]) -> None:
+        site = self.settings
+        for group in ("workdays", "holidays") if site and not site.country else ():
+            if group in days and not (group == "holidays" and site and site.holidays):
+                raise ValueError(f"`{group}` needs the site's `country`.")
 
     def missing(self, noun: str, name: str, known: Collection[str]) -> ValueError:
         self._suggested += 1

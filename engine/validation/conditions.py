@@ -8,27 +8,42 @@ from cuelight.engine.model.conditions import (
     AllOf,
     AnyOf,
     Change,
+    Comparison,
     DeviceTest,
-    Event,
     ExpressionTest,
     Not,
+    SunTest,
+    Test,
     Trigger,
+    Window,
     parts_of,
 )
 from cuelight.engine.model.devices import Attribute
 from cuelight.engine.model.faults import Fault, Path, quote
 from cuelight.engine.model.limits import MAX_DEPTH
+from cuelight.engine.model.schedules import At, Cron, Every, Schedule, date_of
+from cuelight.engine.model.times import TimeOfDay
+from cuelight.engine.rules.compiling import compile_test
 from cuelight.engine.rules.expressions import parse_expression
-from cuelight.engine.rules.nodes import compile_condition
-from cuelight.engine.rules.references import DeviceReference, Reference
-from cuelight.engine.rules.scope import Scope
+from cuelight.engine.rules.references import ClockReference, DeviceReference, Reference
 from cuelight.engine.validation.catalog import Catalog
-from cuelight.engine.validation.expressions import ANY, BOOLEAN, TEXT, Type, expect, infer, type_of
+from cuelight.engine.validation.expressions import (
+    ANY,
+    BOOLEAN,
+    NUMBER,
+    TEXT,
+    Type,
+    expect,
+    infer,
+    type_of,
+)
 from cuelight.engine.validation.noting import noting
 
 T = TypeVar("T", bound=Trigger)
 
 _TRIGGER_TYPES = {"id": TEXT, "device": TEXT, "attribute": TEXT, "by_scene": BOOLEAN, "data": ANY}
+_EQUALITIES = ("is", "is_not", "in")
+_DEGREES = Attribute(type="number", min=-90, max=90)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +64,8 @@ class ConditionCheck:
     # The type of `trigger.value` and `trigger.previous`.
     value_type: Type = ANY
     devices: set[str] = field(default_factory=set)
+    # Whether any of them depends on the site's time zone.
+    local_time: bool = False
     count: int = 0
 
     def check_all(self, conditions: tuple[T, ...], path: Path, place: Place) -> tuple[T, ...]:
@@ -61,12 +78,18 @@ class ConditionCheck:
             return condition
         if condition.id is not None and (place.key != "when" or place.depth > 1):
             self._fault((*path, "id"), "only a trigger, directly under `when`, has an id.")
-        if not isinstance(condition, Change | Event) and condition.hold:
+        if isinstance(condition, Test) and condition.hold:
             place = replace(place, held=True)
         update: dict[str, Any] = {}
         match condition:
             case DeviceTest() | Change():
                 update = self._leaf(condition, path, place)
+            case At() | Every() | Cron():
+                self._schedule(condition, path, place)
+            case Window():
+                self._times(condition, path)
+            case SunTest():
+                self._sun(condition, path)
             case ExpressionTest():
                 with noting(self.faults, (*path, "expr")):
                     expect(self.expression(condition.expr, place), BOOLEAN, "a condition")
@@ -84,6 +107,14 @@ class ConditionCheck:
     def reference(self, reference: Reference, place: Place) -> Type:
         if isinstance(reference, DeviceReference):
             return type_of(self._attribute(*reference.key, place))
+        if isinstance(reference, ClockReference):
+            if place.key in ("when", "wait") or place.held:
+                where = "under `for`" if place.held else f"in `{place.key}`"
+                raise ValueError(
+                    f"`now` is not followed {where}. Use a window, such as {{after: sunset}}."
+                )
+            self.local_time = True
+            return TEXT if reference.field in ("date", "time") else NUMBER
         if place.key == "when":
             raise ValueError("`trigger` has no value yet in `when`. Test it in `if`.")
         if place.held:
@@ -92,6 +123,36 @@ class ConditionCheck:
 
     def _fault(self, path: Path, message: str) -> None:
         self.faults.append(Fault(path, message))
+
+    def _schedule(self, schedule: Schedule, path: Path, place: Place) -> None:
+        if place.key != "when":
+            self._fault(path, 'a schedule only starts scenes. Use `delay`, or {after: "07:00"}.')
+        elif isinstance(schedule, At):
+            self._times(schedule, path)
+        elif isinstance(schedule, Cron) or (schedule.starting and not schedule.starting.tzinfo):
+            self.local_time = True
+
+    def _times(self, source: At | Window, path: Path) -> None:
+        self.local_time |= not getattr(date_of(source), "tzinfo", None)
+        for key in ("at", "after", "before"):
+            if isinstance(time := getattr(source, key, None), TimeOfDay) and time.event:
+                with noting(self.faults, (*path, key)):
+                    self.catalog.require_coordinates(time.event)
+        with noting(self.faults, (*path, "days")):
+            self.catalog.require_days(source.days)
+
+    def _sun(self, leaf: SunTest, path: Path) -> None:
+        before = len(self.faults)
+        with noting(self.faults, (*path, "sun")):
+            self.catalog.require_coordinates("the sun's elevation")
+        for operator, degrees in leaf.operators().items():
+            with noting(self.faults, (*path, operator)):
+                if operator in _EQUALITIES:
+                    raise ValueError("the sun never stands still. Use `above` or `below`.")
+                _DEGREES.bind(degrees)
+        self._bounds(leaf, leaf.sun, _DEGREES, path)
+        if len(self.faults) == before and len(leaf.operators()) > 1:
+            self._refuse_empty(leaf, path)
 
     def _attribute(self, device_id: str, name: str, place: Place) -> Attribute:
         self.devices.add(device_id)
@@ -126,15 +187,15 @@ class ConditionCheck:
             if attribute.momentary and leaf.from_:
                 self._fault((*path, "from"), "a momentary attribute has no earlier value.")
             return update
-        self._bounds(leaf, attribute, path)
+        self._bounds(leaf, leaf.attribute, attribute, path)
         if len(self.faults) == before and len(leaf.operators()) > 1:
             self._refuse_empty(leaf.model_copy(update=update), path)
         return update
 
-    def _bounds(self, leaf: DeviceTest, attribute: Attribute, path: Path) -> None:
-        bounds = [op for op in leaf.operators() if op not in ("is", "is_not", "in")]
+    def _bounds(self, leaf: Comparison, name: str, attribute: Attribute, path: Path) -> None:
+        bounds = [op for op in leaf.operators() if op not in _EQUALITIES]
         for operator in bounds if attribute.type != "number" else ():
-            message = f"{quote(leaf.attribute)} is not a number. Test it with is, is_not or in."
+            message = f"{quote(name)} is not a number. Test it with is, is_not or in."
             self._fault((*path, operator), message)
         if leaf.hysteresis is not None:
             with noting(self.faults, (*path, "hysteresis")):
@@ -145,7 +206,7 @@ class ConditionCheck:
                 if attribute.momentary:
                     raise ValueError("a momentary attribute keeps no value.")
 
-    def _refuse_empty(self, leaf: DeviceTest, path: Path) -> None:
+    def _refuse_empty(self, leaf: DeviceTest | SunTest, path: Path) -> None:
         """Tries the values that the leaf names, and one in each gap between its bounds."""
         named: list[Any] = [leaf.is_] if leaf.is_ is not None else list(leaf.in_ or ())
         if not named:
@@ -153,9 +214,7 @@ class ConditionCheck:
             points.sort()
             gaps = [a / 2 + b / 2 for a, b in pairwise(points)]
             named = [*points, *gaps, -float("inf"), float("inf")]
-        test = compile_condition(leaf.model_copy(update={"hold": None}))
-        key = (leaf.device, leaf.attribute)
-        if not any(test.truth(Scope({key: value})) for value in named):
+        if not any(map(compile_test(leaf).passes, named)):
             self._fault(
                 path, "no value passes all of these operators. For one or the other, use `any`."
             )

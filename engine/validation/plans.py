@@ -7,14 +7,17 @@ from typing import Any, TypeVar
 
 from cuelight.engine.model.devices import Device, Product
 from cuelight.engine.model.faults import Fault, InvalidError, Path, quote
+from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_DEVICES, MAX_PRODUCTS, MAX_SCENES
 from cuelight.engine.model.scalars import read_id
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import DEFAULT_SITE_ID, Document, Settings
+from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.definitions import Definition, Plan
 from cuelight.engine.validation.devices import check_connection, check_keys
-from cuelight.engine.validation.scenes import Uses, check_scene, waiting_calls
+from cuelight.engine.validation.scenes import Uses, check_scene, past_dates, waiting_calls
+from cuelight.engine.validation.settings import check_settings
 from cuelight.engine.validation.shapes import read_shape, salvage
 
 M = TypeVar("M", Product, Device, Scene)
@@ -33,6 +36,8 @@ class Edit:
     removals: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Removes whatever `parts` does not give.
     prune: bool = False
+    # If set, a new date before this is refused. A site file may be an old export, so it has none.
+    made_at: Instant | None = None
     # Those found in the input already.
     faults: list[Fault] = field(default_factory=list)
 
@@ -107,10 +112,10 @@ class _Planner:
     def run(self) -> Plan:
         for key, limit in _LIMITS.items():
             self._within_limit(key, len(self._edit.parts.get(key, ())), limit)
-        self._settings()
+        settings = self._settings()
         self._products()
         self._devices()
-        self._scenes()
+        self._scenes(settings)
         if self._faults:
             raise InvalidError(self._faults)
         if self._broken_scenes or self._broken_devices:
@@ -150,17 +155,22 @@ class _Planner:
         self._within_limit(key, len(present) + added - len(removed), _LIMITS[key])
         return removed
 
-    def _settings(self) -> None:
+    def _settings(self) -> Settings | None:
+        """As they would be. None if they cannot be read."""
         if self._edit.settings is None:
-            return
+            return self._site.settings
         path, raw = self._edit.settings
         site_id = self._site.settings.id
         named = {"id": site_id} | raw if isinstance(raw, dict) else raw
         settings = read_shape(Settings, named, path, self._faults)
-        if settings is not None and settings.id != site_id:
+        if settings is None:
+            return None
+        settings = check_settings(settings, path, self._faults)
+        if settings.id != site_id:
             self._faults.append(Fault((*path, "id"), f"this is the site {quote(site_id)}."))
         elif settings != self._site.settings:
             self._plan.settings = settings
+        return settings
 
     def _products(self) -> None:
         for path, product in self._read("products", Product):
@@ -220,25 +230,31 @@ class _Planner:
         if whole != self._site.devices.get(device.id):
             self._plan.devices[device.id] = whole
 
-    def _scenes(self) -> None:
+    def _scenes(self, settings: Settings | None) -> None:
         plan, site = self._plan, self._site
         scenes = list(self._read("scenes", Scene))
         given = plan.given["scenes"]
         removed = self._removed("scenes", site.scenes)
         ids = (site.scenes.keys() - removed.keys()) | given.keys()
-        catalog = Catalog(_after(site.devices, plan.devices), ids, self._faulty["devices"])
+        devices = _after(site.devices, plan.devices)
+        catalog = Catalog(devices, ids, self._faulty["devices"], settings)
         for path, scene in scenes:
             if scene.enabled is not None:
                 plan.switches[scene.id] = scene.enabled
                 scene = scene.model_copy(update={"enabled": None})
             self._scene(scene, catalog, path, self._faults)
+            if settings and self._edit.made_at is not None:
+                clock = Clock(Calendar.of(settings), self._edit.made_at)
+                past = past_dates(scene, site.scenes.get(scene.id), clock)
+                self._faults += [Fault(path + each.path, each.message) for each in past]
         plan.scenes |= removed
         changed = {device_id for device_id in plan.devices if device_id in site.devices}
-        for scene in site.scenes.values() if changed or removed else ():
+        for scene in site.scenes.values() if changed or removed or plan.settings else ():
             if scene.id in given or scene.id in removed:
                 continue
             uses = self._uses(scene)
-            if not (changed.isdisjoint(uses.devices) and removed.keys().isdisjoint(uses.scenes)):
+            apart = changed.isdisjoint(uses.devices) and removed.keys().isdisjoint(uses.scenes)
+            if plan.settings or not apart:
                 faults: list[Fault] = []
                 self._scene(scene, catalog, (), faults)
                 if faults:
@@ -253,6 +269,8 @@ class _Planner:
         if saved is None or scene.as_json() != saved.as_json():
             self._plan.scenes[scene.id] = scene
             self._plan.uses[scene.id] = uses
+        elif not faults:
+            self._site.uses[scene.id] = uses
 
     def _uses(self, scene: Scene) -> Uses:
         site = self._site

@@ -1,6 +1,6 @@
 """Checks of a scene against its site."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +24,10 @@ from cuelight.engine.model.devices import Device
 from cuelight.engine.model.faults import Fault, Path, quote
 from cuelight.engine.model.limits import MAX_ACTIONS, MAX_CONDITIONS, MAX_DEPTH, MAX_REPEAT
 from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.schedules import date_of
+from cuelight.engine.model.words import describe_moment
 from cuelight.engine.rules.messages import parse_message
+from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.conditions import ConditionCheck, Place
 from cuelight.engine.validation.expressions import ANY, NUMBER, Type, expect, type_of
@@ -36,10 +39,11 @@ _IN_ACTION = Place("action")
 
 @dataclass(frozen=True, slots=True)
 class Uses:
-    """The devices and scenes that a scene names."""
+    """The devices and scenes that a scene names, and whether it depends on the time zone."""
 
     devices: tuple[str, ...]
     scenes: tuple[str, ...]
+    local_time: bool
 
 
 def check_scene(
@@ -62,7 +66,18 @@ def check_scene(
         faults.append(Fault(path, f"over the limit of {MAX_ACTIONS} actions a scene."))
     if conditions.count > MAX_CONDITIONS:
         faults.append(Fault(path, f"over the limit of {MAX_CONDITIONS} conditions a scene."))
-    return scene.model_copy(update=update), Uses(tuple(conditions.devices), tuple(actions.scenes))
+    uses = Uses(tuple(conditions.devices), tuple(actions.scenes), conditions.local_time)
+    return scene.model_copy(update=update), uses
+
+
+def past_dates(scene: Scene, saved: Scene | None, clock: Clock) -> Iterator[Fault]:
+    """Those that the saved version does not have already."""
+    known = [date_of(trigger) for trigger in saved.when] if saved else []
+    for index, moment in enumerate(map(date_of, scene.when)):
+        if moment and moment not in known and clock.calendar.instant(moment) < clock.now:
+            now = describe_moment(clock.calendar.local(clock.now))
+            message = f"{describe_moment(moment)} is in the past. At the site it is {now}."
+            yield Fault(("when", index, "at"), message)
 
 
 def waiting_calls(scene: Scene, scenes: Mapping[str, Scene]) -> list[Fault]:

@@ -199,6 +199,8 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("enabled", sa.Boolean(), nullable=False),
         sa.Column("snoozed_until", sa.BigInteger(), nullable=True),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("dormant", sa.Boolean(), nullable=False),
         sa.Column("first_number", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("position"),
         sa.UniqueConstraint("site_id", "id", name="scenes_by_id"),

@@ -56,6 +56,12 @@ _PUT_RECEIPTS = _upsert(ReceiptRow, "body")
 _MARK_BATCH = str(
     update(ServerRow).values(last_batch=bindparam("number")).compile(dialect=sqlite.dialect())
 )
+_SWITCH_SCENE = str(
+    update(SceneRow)
+    .where(col(SceneRow.site_id) == bindparam("site"), col(SceneRow.id) == bindparam("scene"))
+    .values({name: bindparam(name) for name in ("enabled", "snoozed_until", "status", "dormant")})
+    .compile(dialect=sqlite.dialect())
+)
 _DROP_RECEIPTS = str(
     delete(ReceiptRow)
     .where(col(ReceiptRow.total) <= bindparam("total"))
@@ -99,8 +105,13 @@ class Writes:
                 for number, r in changes.runs.items()
             ],
         )
-        for scene_id, memory in changes.switched.items():
-            self._switch(site_id, scene_id, memory.enabled, memory.snoozed_until)
+        self._add(
+            _SWITCH_SCENE,
+            [
+                (m.enabled, m.snoozed_until, m.status, m.dormant, site_id, scene_id)
+                for scene_id, m in changes.switched.items()
+            ],
+        )
 
     def add_report_ids(self, site_id: str, ids: list[tuple[str, str]], at: int) -> None:
         self._add(_PUT_REPORT_ID, [(site_id, *each, at) for each in ids])
@@ -111,14 +122,6 @@ class Writes:
     def _add(self, statement: str, rows: list[Row]) -> None:
         if rows:
             self.rows.append((statement, rows))
-
-    def _switch(self, site_id: str, scene_id: str, enabled: bool, until: int | None) -> None:
-        statement = (
-            update(SceneRow)
-            .where(col(SceneRow.site_id) == site_id, col(SceneRow.id) == scene_id)
-            .values(enabled=enabled, snoozed_until=until)
-        )
-        self.edits.append(lambda session: session.exec(statement))
 
 
 @dataclass(frozen=True, slots=True)

@@ -91,7 +91,8 @@ class PlanWriter:
         scenes, versions = [], []
         for scene in filter(None, plan.scenes.values()):
             memory, part = self.memories[scene.id], _part(scene)
-            state = {"enabled": memory.enabled, "snoozed_until": memory.snoozed_until}
+            state: _Values = {"enabled": memory.enabled, "snoozed_until": memory.snoozed_until}
+            state |= {"status": memory.status, "dormant": memory.dormant}
             scenes.append(
                 part | state | {"version": memory.version, "first_number": memory.position}
             )

@@ -2,15 +2,20 @@
 
 import secrets
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
+from operator import itemgetter
+from typing import Any
 
 from msgspec.json import decode
-from sqlmodel import Session, col, select
+from sqlmodel import Session, and_, col, func, select, true
 
 from cuelight.connectors.devices import sessions
 from cuelight.connectors.devices.routes import Route, Routes
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer, Timers
+from cuelight.engine.site.dormancy import FEW_DORMANT, StoredScene, scenes_of
+from cuelight.engine.site.memory import RowKind
 from cuelight.engine.site.records import Command
 from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition
@@ -67,21 +72,54 @@ def last_batch(session: Session) -> int:
     return session.exec(select(ServerRow.last_batch)).one()
 
 
-def load_site(session: Session, site_id: str, timers_until: Instant) -> Site:
-    def definitions(row: type[ProductRow | DeviceRow | SceneRow]) -> list[str]:
+def load_site(session: Session, site_id: str, timers_until: Instant, *, whole: bool) -> Site:
+    """Unless it must be `whole`, a site with many dormant scenes gets only those that it needs."""
+
+    def definitions(row: type[ProductRow | DeviceRow]) -> list[str]:
         query = select(row.definition).where(row.site_id == site_id).order_by(col(row.position))
         return list(session.exec(query))
 
     settings = session.exec(select(SiteRow.definition).where(SiteRow.id == site_id)).one()
-    parts = definitions(ProductRow), definitions(DeviceRow), definitions(SceneRow)
+    is_open = RunRow.site_id == site_id, col(RunRow.is_open)
+    dormant = select(func.count()).where(SceneRow.site_id == site_id, col(SceneRow.dormant))
+    whole = whole or session.exec(dormant).one() <= FEW_DORMANT
+    running = col(SceneRow.id).in_(select(RunRow.scene_id).where(*is_open))
+    scenes = _scenes(session, site_id, true() if whole else ~col(SceneRow.dormant) | running)
     memory = select(MemoryRow.kind, MemoryRow.key, MemoryRow.body).where(
-        MemoryRow.site_id == site_id
+        MemoryRow.site_id == site_id, col(MemoryRow.kind).in_(set(RowKind) - {RowKind.SCENE})
     )
     rows = {(kind, key): body for kind, key, body in session.exec(memory)}
-    runs = session.exec(select(RunRow.body).where(RunRow.site_id == site_id, col(RunRow.is_open)))
+    rows |= {(RowKind.SCENE, scene.id): scene.memory for scene in scenes}
     timers = Timers()
     timers.load(load_timers(session, 0, timers_until, site_id)[site_id], timers_until)
-    return Site.restore(Definition.from_stored(settings, *parts), rows, runs, timers)
+    parts = definitions(ProductRow), definitions(DeviceRow), (scene.definition for scene in scenes)
+    runs = session.exec(select(RunRow.body).where(*is_open))
+    site = Site.restore(Definition.from_stored(settings, *parts), rows, runs, timers)
+    site.dormancy.is_whole = whole
+    site.dormancy.hand_over(
+        load_dormant(session, site_id, site.dormancy.missing(scenes_of(timers.loaded())))
+    )
+    return site
+
+
+def load_dormant(session: Session, site_id: str, ids: Collection[str] | None) -> list[StoredScene]:
+    """These, or all of them."""
+    if ids is None:
+        return _scenes(session, site_id, col(SceneRow.dormant))
+    return _scenes(session, site_id, col(SceneRow.id).in_(ids)) if ids else []
+
+
+def _scenes(session: Session, site_id: str, wanted: Any) -> list[StoredScene]:
+    its_memory = and_(
+        MemoryRow.site_id == SceneRow.site_id,
+        MemoryRow.kind == RowKind.SCENE,
+        MemoryRow.key == SceneRow.id,
+    )
+    body = select(MemoryRow.body).where(its_memory).scalar_subquery()
+    query = select(SceneRow.position, SceneRow.id, SceneRow.definition, body)
+    # Sorted here, as ORDER BY would make SQLite walk the whole site to find a few ids.
+    rows = session.connection().execute(query.where(SceneRow.site_id == site_id, wanted))
+    return [StoredScene(*row[1:]) for row in sorted(rows, key=itemgetter(0))]
 
 
 def load_timers(

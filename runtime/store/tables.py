@@ -56,6 +56,9 @@ class SceneRow(_Part, table=True):
     version: int
     enabled: bool
     snoozed_until: int | None = Field(default=None, sa_type=BigInteger)
+    status: str
+    # A site that is loaded may leave it on disk.
+    dormant: bool
     # Runs with a lower number belong to a deleted scene of the same id.
     first_number: int = Field(sa_type=BigInteger)
 

@@ -79,7 +79,8 @@ def show(token: str, run: Run) -> Reply:
         "queued": run.queued,
         "count": run.count,
         "trigger": {"type": trigger.kind, "by_scene": trigger.by_scene}
-        | {key: value for key in keys if (value := getattr(trigger, key)) is not None},
+        | {key: value for key in keys if (value := getattr(trigger, key)) is not None}
+        | ({} if trigger.due_at is None else {"due_at": show_instant(trigger.due_at)}),
         "cause": cause and {"run_id": public_id(token, cause.run), "scene_id": cause.scene},
         "steps": [_step(run, step) for step in run.steps],
         "steps_omitted": run.steps_omitted,

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from msgspec.json import decode
-from sqlmodel import Session, and_, col, select
+from sqlmodel import Session, col, select
 
 from cuelight.engine.model.instants import show_instant
+from cuelight.engine.site.memory import RowKind, SceneMemory
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.errors import NotFoundError
-from cuelight.runtime.store.tables import RunRow, SceneRow, UseRow, VersionRow
+from cuelight.runtime.store.tables import MemoryRow, RunRow, SceneRow, UseRow, VersionRow
 from cuelight.runtime.views import runs
 from cuelight.runtime.views.pages import Page, mentions, show_time
 from cuelight.runtime.views.sites import site_row
@@ -39,8 +40,7 @@ def page(
         using = select(UseRow.scene_id).where(UseRow.site_id == site_id, UseRow.device_id == device)
         query = query.where(col(SceneRow.id).in_(using))
     if status is not None:
-        active = and_(col(SceneRow.enabled), col(SceneRow.snoozed_until).is_(None))
-        query = query.where(active if status == "active" else ~active)
+        query = query.where(SceneRow.status == status)
     return page.of(session, query, SceneRow.position, lambda rows: _show(session, site_id, rows))
 
 
@@ -56,12 +56,19 @@ def _show(session: Session, site_id: str, rows: Sequence[SceneRow]) -> list[Repl
     )
     positions = col(SceneRow.position).in_([row.position for row in rows])
     last_runs = dict(session.exec(select(SceneRow.id, latest).where(positions)).all())
+    stored = select(MemoryRow.key, MemoryRow.body).where(
+        MemoryRow.site_id == site_id,
+        MemoryRow.kind == RowKind.SCENE,
+        col(MemoryRow.key).in_([row.id for row in rows]),
+    )
+    memories = {name: decode(body, type=SceneMemory) for name, body in session.exec(stored)}
     return [
         {"id": row.id, "enabled": row.enabled, "mode": "restart", "when": [], "if": []}
         | decode(row.definition, type=Reply)
         | {
             "version": row.version,
-            "status": "active" if row.enabled and row.snoozed_until is None else "disabled",
+            "status": row.status,
+            "next_run_at": show_time(memories[row.id].next_run_at),
             "snoozed_until": show_time(row.snoozed_until),
             "last_run": (body := last_runs[row.id]) and runs.summary(token, runs.stored(body)),
             "findings": [],

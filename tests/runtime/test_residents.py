@@ -45,10 +45,10 @@ async def test_a_site_that_cannot_be_loaded_holds_up_no_other(server, monkeypatc
     await server.restart()
     load_site = residents.load_site
 
-    def load_all_but_the_barn(session, site_id, horizon):
+    def load_all_but_the_barn(session, site_id, horizon, **options):
         if site_id == "barn":
             raise ValueError("damaged")
-        return load_site(session, site_id, horizon)
+        return load_site(session, site_id, horizon, **options)
 
     monkeypatch.setattr(residents, "load_site", load_all_but_the_barn)
     refusal = await server.api.post("/sites/barn/devices/door/state", json={"open": True})

@@ -1,0 +1,197 @@
+"""Times of day, days, dates and cron lines, as people write them."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Annotated, Literal, Self
+
+from cronsim import CronSim, CronSimError
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
+
+from cuelight.engine.model.base import Model, as_list
+from cuelight.engine.model.durations import (
+    DAY,
+    HOUR,
+    MINUTE,
+    SECOND,
+    Millis,
+    read_duration,
+    show_duration,
+)
+from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.model.instants import read_datetime
+from cuelight.engine.model.scalars import as_number, read_text
+
+SUN_EVENTS = ("dawn", "sunrise", "sunset", "dusk")
+WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+DAY_GROUPS = ("weekdays", "weekends", "workdays", "holidays")
+FOREVER: Literal["forever"] = "forever"
+
+_LONGEST_SUN_OFFSET = 12 * HOUR
+_BY_THE_SUN = re.compile(r"([a-z]+)\s*(?:([-+−–])\s*(.+))?")
+_BY_THE_CLOCK = re.compile(r"(\d\d?)(?::([0-5]\d)(?::([0-5]\d))?)?\s*(?:([ap])\.?m\.?)?")
+_NAMED_TIMES = {"midnight": "00:00", "noon": "12:00"}
+_DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_DAYS = {name[:length]: name[:3] for name in _DAY_NAMES for length in range(3, len(name) + 1)}
+_GROUPS = {spelling: group for group in DAY_GROUPS for spelling in (group, group[:-1])}
+_LEAP_YEAR = 2000
+_CRON_MACROS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class TimeOfDay:
+    # On the wall clock since midnight, or elapsed since the sun's event.
+    offset: Millis
+    event: str | None = None
+
+    def __str__(self) -> str:
+        if self.event is None:
+            minutes, seconds = divmod(self.offset // SECOND, 60)
+            return f"{minutes // 60:02}:{minutes % 60:02}" + (f":{seconds:02}" if seconds else "")
+        shift = f" {'-' if self.offset < 0 else '+'} {show_duration(abs(self.offset))}"
+        return self.event + (shift if self.offset else "")
+
+
+def _read_time(raw: object) -> TimeOfDay:
+    text = read_text(raw).strip().lower()
+    text = _NAMED_TIMES.get(text, text)
+    if sun := _BY_THE_SUN.fullmatch(text):
+        return _by_the_sun(*sun.groups())
+    if (clock := _BY_THE_CLOCK.fullmatch(text)) and (clock[2] or clock[4]):
+        hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
+        half = clock[4]
+        offset = (hour % 12 + 12 * (half == "p") if half else hour) * HOUR
+        offset += minute * MINUTE + second * SECOND
+        if offset <= DAY and (not half or 1 <= hour <= 12):
+            return TimeOfDay(offset)
+    raise ValueError(f'expected a time such as "07:30" or sunset - 30m, not {quote(raw)}.')
+
+
+def _by_the_sun(event: str, sign: str | None, length: str | None) -> TimeOfDay:
+    if event not in SUN_EVENTS:
+        raise ValueError(f"no time of day {quote(event)}.{suggest(event, SUN_EVENTS)}")
+    if as_number(length):
+        raise ValueError(f"give the offset a unit, as in {event} {sign} {length}m.")
+    offset = read_duration(length or 0)
+    if offset > _LONGEST_SUN_OFFSET:
+        raise ValueError(f"over the limit of {show_duration(_LONGEST_SUN_OFFSET)} for an offset.")
+    return TimeOfDay(offset if sign == "+" else -offset, event)
+
+
+def _read_time_or_date(raw: object) -> TimeOfDay | datetime:
+    return read_datetime(raw) if re.match(r"\s*\d{4}-", read_text(raw)) else _read_time(raw)
+
+
+def show_time(time: TimeOfDay | datetime) -> str:
+    return time.isoformat() if isinstance(time, datetime) else str(time)
+
+
+def _read_days(raw: object) -> tuple[str, ...]:
+    days: set[str] = set()
+    for word in (w.strip() for each in as_list(raw) for w in read_text(each).lower().split(",")):
+        first, _, last = (_DAYS.get(part.strip()) for part in word.partition("-"))
+        if word in _DAYS or word in _GROUPS:
+            days.add(_DAYS.get(word) or _GROUPS[word])
+        elif first and last:
+            from_first = (WEEK * 2)[WEEK.index(first) :]
+            days.update(from_first[: from_first.index(last) + 1])
+        else:
+            raise ValueError(f"no day {quote(word)}.{suggest(word, WEEK + DAY_GROUPS)}")
+    if not days:
+        raise ValueError("the list holds no day.")
+    return tuple(day for day in WEEK + DAY_GROUPS if day in days)
+
+
+def _read_date(raw: object) -> str:
+    """As `2027-03-01`, or `03-01` for every year. Dates of one form sort as text."""
+    if match := re.fullmatch(r"(?:(\d{4})-)?(\d\d?)-(\d\d?)", read_text(raw).strip()):
+        with suppress(ValueError):
+            text = date(int(match[1] or _LEAP_YEAR), int(match[2]), int(match[3])).isoformat()
+            return text if match[1] else text[5:]
+    raise ValueError(f'expected a date, month first, as "11-15" or "2027-11-15", not {quote(raw)}.')
+
+
+def has_year(text: str) -> bool:
+    return len(text) > len("11-15")
+
+
+def _read_grace(raw: object) -> Millis | Literal["forever"]:
+    return FOREVER if str(raw).strip().lower() == FOREVER else read_duration(raw)
+
+
+def _read_cron(raw: object) -> str:
+    line = " ".join(read_text(raw).lower().split())
+    return _possible(_CRON_MACROS.get(line, line))
+
+
+@lru_cache(maxsize=4096)
+def _possible(line: str) -> str:
+    if len(line.split()) != 5:
+        raise ValueError(
+            f"a cron line has five fields (minute, hour, day, month, weekday), unlike "
+            f"{quote(line)}. For seconds, use `at` or `every`."
+        )
+    try:
+        next(CronSim(line, datetime(_LEAP_YEAR, 1, 1)))
+    except CronSimError as error:
+        field = str(error).lower().removeprefix("bad ")
+        raise ValueError(f"the {field} of {quote(line)} is impossible.") from None
+    except StopIteration:
+        raise ValueError(f"no date ever matches {quote(line)}.") from None
+    return line
+
+
+Time = Annotated[
+    TimeOfDay, PlainValidator(_read_time, json_schema_input_type=str), PlainSerializer(str)
+]
+TimeOrDate = Annotated[
+    TimeOfDay | datetime,
+    PlainValidator(_read_time_or_date, json_schema_input_type=str),
+    PlainSerializer(show_time),
+]
+Days = Annotated[
+    tuple[str, ...],
+    PlainValidator(_read_days, json_schema_input_type=list[str]),
+    PlainSerializer(list),
+]
+Date = Annotated[str, PlainValidator(_read_date, json_schema_input_type=str)]
+Grace = Annotated[
+    Millis | Literal["forever"],
+    PlainValidator(_read_grace, json_schema_input_type=str | float),
+    PlainSerializer(lambda grace: grace if grace == FOREVER else show_duration(grace)),
+]
+CronLine = Annotated[str, PlainValidator(_read_cron, json_schema_input_type=str)]
+
+
+class Dates(Model):
+    """Both ends are included."""
+
+    first: Date = Field(alias="from")
+    last: Date = Field(alias="to")
+
+    @model_validator(mode="after")
+    def _ends_agree(self) -> Self:
+        if has_year(self.first) != has_year(self.last):
+            raise ValueError("give a year in both `from` and `to`, or in neither.")
+        if has_year(self.first) and self.first > self.last:
+            raise ValueError("`from` is later than `to`.")
+        return self
+
+    def __contains__(self, day: date) -> bool:
+        text = day.isoformat()[-len(self.first) :]
+        if self.first <= self.last:
+            return self.first <= text <= self.last
+        return text >= self.first or text <= self.last
+
+    def are_over_by(self, day: date) -> bool:
+        return has_year(self.last) and day.isoformat() > self.last

@@ -1,0 +1,84 @@
+"""From a condition to its tree of nodes."""
+
+from decimal import Decimal
+from typing import Any
+
+from cuelight.engine.model.conditions import (
+    AllOf,
+    AnyOf,
+    Change,
+    DeviceTest,
+    Event,
+    ExpressionTest,
+    Not,
+    SunTest,
+    Trigger,
+    Window,
+)
+from cuelight.engine.model.schedules import At, Cron, Every
+from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.nodes import (
+    Changed,
+    Formula,
+    Hold,
+    Junction,
+    Latch,
+    Negation,
+    Node,
+    Posted,
+    Test,
+)
+from cuelight.engine.rules.shapes import parse_shape
+from cuelight.engine.rules.timed import During, Elevation, Scheduled
+
+_COMPARISONS = {
+    "is": "==",
+    "is_not": "!=",
+    "in": "in",
+    "above": ">",
+    "at_least": ">=",
+    "below": "<",
+    "at_most": "<=",
+}
+_OUTWARD = {"above": -1, "at_least": -1, "below": 1, "at_most": 1}
+
+
+def compile_condition(source: Trigger, slot: str = "") -> Node:
+    """`slot` is the condition's place in its tree, under which its marks are stored."""
+    node: Node
+    match source:
+        case DeviceTest() | SunTest():
+            node = compile_test(source)
+            if source.hysteresis:
+                node = Latch(source, f"{slot}h", node, compile_test(source, source.hysteresis))
+        case Event():
+            return Posted(source)
+        case Change():
+            return Changed(source, (source.device, source.attribute))
+        case At() | Every() | Cron():
+            return Scheduled(source)
+        case Window():
+            node = During(source)
+        case ExpressionTest():
+            node = Formula(source, parse_expression(source.expr), source.if_unknown)
+        case AllOf() | AnyOf():
+            parts = (compile_condition(p, f"{slot}{i}.") for i, p in enumerate(source.parts))
+            node = Junction(source, tuple(parts), deciding=isinstance(source, AnyOf))
+        case Not():
+            node = Negation(source, compile_condition(source.part, f"{slot}0."))
+    return Hold(source, f"{slot}for", node, source.hold, f"{slot}for?") if source.hold else node
+
+
+def compile_test(source: DeviceTest | SunTest, margin: float = 0) -> Test:
+    """A leaf's operators alone, with its bounds moved out by `margin`."""
+    terms, operands = [], dict[str, Any]()
+    for operator, operand in source.operators().items():
+        symbol = f"_{operator}"
+        terms.append(f"value {_COMPARISONS[operator]} {symbol}")
+        operands[symbol] = operand
+        if operator in _OUTWARD:
+            operands[symbol] = Decimal(str(operand)) + _OUTWARD[operator] * Decimal(str(margin))
+    rule = parse_shape(" and ".join(terms))
+    if isinstance(source, SunTest):
+        return Elevation(source, ("", source.sun), rule, operands, source.if_unknown)
+    return Test(source, (source.device, source.attribute), rule, operands, source.if_unknown)

@@ -1,0 +1,87 @@
+"""The instants at which a schedule is due. NEVER stands for no more."""
+
+from datetime import datetime, timedelta
+from functools import lru_cache
+
+from cronsim import CronSim
+
+from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.schedules import At, Cron, Every, Schedule
+from cuelight.engine.model.times import Dates, TimeOfDay, has_year
+from cuelight.engine.schedule.calendars import Calendar
+
+# Dates fall on the same weekdays again after 28 years.
+_DAYS_SEARCHED = 29 * 366
+# The sun's offset, or a gap at midnight, can carry a day's occurrence into a later date.
+_DAYS_BACK = 2
+
+
+def first(schedule: Schedule, calendar: Calendar, saved_at: Instant) -> Instant:
+    """A date that is written out may be the instant of the save. Anything else is later."""
+    match schedule:
+        case At(at=datetime() as moment):
+            due_at = calendar.instant(moment)
+            return due_at if due_at >= saved_at else NEVER
+        case Every(starting=datetime() as moment):
+            start = calendar.instant(moment)
+            return start if start >= saved_at else saved_at + (start - saved_at) % schedule.every
+    return following(schedule, calendar, saved_at)
+
+
+def following(schedule: Schedule, calendar: Calendar, due_at: Instant) -> Instant:
+    match schedule:
+        case Every():
+            return due_at + schedule.every
+        case Cron():
+            return _next_match(schedule.cron, calendar, due_at)
+        case At(at=TimeOfDay() as time):
+            return _next_day(time, schedule.days, schedule.dates, calendar, due_at)
+    return NEVER
+
+
+def latest(schedule: Schedule, calendar: Calendar, due_at: Instant, now: Instant) -> Instant:
+    """The last one by `now`, given an earlier one. It bisects, as years may have been missed."""
+    if isinstance(schedule, Every):
+        return now - (now - due_at) % schedule.every
+    none_after = now
+    while (step := following(schedule, calendar, due_at)) <= now:
+        middle = (due_at + none_after) // 2
+        leap = following(schedule, calendar, middle)
+        due_at, none_after = (leap, none_after) if leap <= now else (step, middle)
+    return due_at
+
+
+@lru_cache(maxsize=4096)
+def _next_day(
+    time: TimeOfDay, days: tuple[str, ...], dates: Dates | None, calendar: Calendar, after: Instant
+) -> Instant:
+    start = calendar.local(after).date() - timedelta(_DAYS_BACK)
+    if dates is not None and has_year(dates.first):
+        start = max(start, datetime.fromisoformat(dates.first).date())
+    for day in (start + timedelta(offset) for offset in range(_DAYS_SEARCHED)):
+        if dates is not None and dates.are_over_by(day):
+            break
+        due_at = calendar.time_on(day, time) if calendar.allows(day, days, dates) else None
+        if due_at is not None and due_at > after:
+            return due_at
+    return NEVER
+
+
+@lru_cache(maxsize=4096)
+def _next_match(line: str, calendar: Calendar, after: Instant) -> Instant:
+    """cronsim sees only local times: given a zone, it can answer with the past."""
+    start = calendar.local(after).replace(tzinfo=None)
+    minute, hour, *_ = line.split()
+    if not (minute.startswith("*") or hour.startswith("*")):
+        instants = map(calendar.instant, CronSim(line, start))
+        return next((due_at for due_at in instants if due_at > after), NEVER)
+    # Such a line follows elapsed time: it fires in both passes of a repeated hour, and in no gap.
+    earlier, later = calendar.readings(start)
+    soonest = NEVER
+    for match in CronSim(line, start - timedelta(milliseconds=later - earlier)):
+        earlier, later = calendar.readings(match)
+        if after < earlier <= later:
+            return min(earlier, soonest)
+        if earlier < later and after < later:
+            soonest = min(later, soonest)
+    return soonest

@@ -1,0 +1,60 @@
+"""Notices on the scenes of an edit, before or after it is applied."""
+
+from cuelight.engine.model.conditions import Trigger
+from cuelight.engine.model.findings import Finding
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.schedules import date_of
+from cuelight.engine.model.words import count, describe, describe_moment
+from cuelight.engine.rules.compiling import compile_condition
+from cuelight.engine.rules.scope import Scope
+from cuelight.engine.schedule.calendars import Calendar, Clock
+from cuelight.engine.site.site import Site
+from cuelight.engine.site.versions import DUE
+from cuelight.engine.validation.definitions import Plan
+
+
+def findings_of(site: Site, plan: Plan, now: Instant) -> list[Finding]:
+    definition = site.definition
+    settings = plan.settings or definition.settings
+    clock, findings, local = Clock(Calendar.of(settings), now), [], []
+    for scene_id in plan.given["scenes"]:
+        scene = plan.scenes.get(scene_id) or definition.scenes[scene_id]
+        if trigger := _true_trigger(site, scene, clock):
+            message = (
+                f"{describe(trigger)} already, so {scene_id} starts only after that has been false."
+            )
+            findings.append(Finding("already_true", "notice", (scene_id,), message))
+        findings += _past_dates(site, scene, clock)
+        if (uses := plan.uses.get(scene_id) or definition.uses.get(scene_id)) and uses.local_time:
+            local.append(scene_id)
+    if local and settings.timezone is None:
+        who = local[0] if len(local) == 1 else count(len(local), "scene")
+        message = f"The site has no `timezone`, so {who} will go by UTC."
+        findings.append(Finding("no_timezone", "notice", tuple(local), message))
+    return findings
+
+
+def _true_trigger(site: Site, scene: Scene, clock: Clock) -> Trigger | None:
+    if site.definition.scenes.get(scene.id) is scene:
+        watch = site.true_trigger(scene.id, clock)
+        return watch.rule.source if watch else None
+    scope = Scope(site.devices.values, clock=clock)
+    return next((each for each in scene.when if compile_condition(each).truth(scope)), None)
+
+
+def _past_dates(site: Site, scene: Scene, clock: Clock) -> list[Finding]:
+    """Not those that have fired here, or are about to."""
+    saved = site.scenes.current.get(scene.id)
+    watches = saved.triggers() if saved else []
+    kept = [date_of(w.schedule) for w in watches if w.memory.fired or DUE in w.memory.marks]
+    return [
+        Finding(
+            "past_date",
+            "notice",
+            (scene.id,),
+            f"{describe_moment(moment)} is in the past, so {scene.id} will not start then.",
+        )
+        for moment in map(date_of, scene.when)
+        if moment and moment not in kept and clock.calendar.instant(moment) < clock.now
+    ]
