@@ -1,4 +1,4 @@
-site: {id: demo, name: Demo home (simulated devices)}
+site: {id: demo, name: Demo home (simulated devices), timezone: Europe/Istanbul, latitude: 37.87, longitude: 32.49}
 
 products:
   - id: plug
@@ -68,3 +68,11 @@ scenes:
       - {device: vent, command: open, with: {percent: 80}}
       - {wait: {device: greenhouse, attribute: temperature, below: 26}, timeout: 10m}
     finally: {device: vent, command: close}
+
+  - id: greenhouse-diary
+    when: {every: 30s}
+    then: {log: 'At {{ now.time }} the greenhouse has {{ devices["greenhouse"].temperature }} °C'}
+
+  - id: desk-lamp-at-dusk
+    when: {at: sunset - 15m, days: weekdays}
+    then: {device: desk-lamp, set: {power: "on"}}
