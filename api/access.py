@@ -20,6 +20,7 @@ from cuelight.engine.model.scalars import normal_id, read_id
 from cuelight.runtime.callers import Caller, Reply, Role
 from cuelight.runtime.errors import ForbiddenError, NotFoundError
 from cuelight.runtime.facade import Runtime
+from cuelight.runtime.views.visibility import require_visible
 
 PathId = Annotated[str, Path(), AfterValidator(normal_id)]
 
@@ -119,12 +120,26 @@ def _once(admit: Callable[..., Awaitable[Visit]]) -> Any:
     return Depends(guard, scope="function")
 
 
+def _of_scene(admit: Any) -> Any:
+    """A reserved scene is 404 to all but an admin."""
+
+    async def guard(visit: Annotated[Visit, admit], id: PathId) -> Visit:
+        if visit.caller.role != "admin":
+            await visit.runtime.read(require_visible, visit.caller, visit.site, id)
+        return visit
+
+    return Depends(guard)
+
+
 AnyKey = Annotated[Visit, Depends(_anywhere("editor", "viewer", "device"))]
 Person = Annotated[Visit, Depends(_anywhere("editor", "viewer"))]
 Admin = Annotated[Visit, _once(_anywhere())]
 
 Viewer = Annotated[Visit, Depends(_in_site("editor", "viewer"))]
 Editor = Annotated[Visit, _once(_in_site("editor"))]
+# For routes whose `id` is a scene's.
+SceneViewer = Annotated[Visit, _of_scene(Depends(_in_site("editor", "viewer")))]
+SceneEditor = Annotated[Visit, _of_scene(_once(_in_site("editor")))]
 # For a device's own routes, which must also call `require_device`.
 Reporter = Annotated[Visit, _once(_in_site("editor", "device"))]
 # An admin may name a site that is yet to be made.

@@ -12,6 +12,7 @@ from cuelight.api.access import RepeatedRequestError
 from cuelight.api.problems import answer_with_problems
 from cuelight.api.routes import (
     audit,
+    automations,
     commands,
     devices,
     events,
@@ -47,7 +48,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.runtime = runtime
-    resources = sites, products, devices, reports, commands, scenes, runs, events
+    resources = sites, products, devices, reports, commands, scenes, automations, runs, events
     for resource in (*resources, audit, users, keys, schema):
         app.include_router(resource.router, prefix=PREFIX)
     app.include_router(health.router)

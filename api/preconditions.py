@@ -8,14 +8,14 @@ from fastapi import Header, Response
 
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.faults import quote
-from cuelight.engine.model.scenes import Scene
+from cuelight.runtime.automations import Automation
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.errors import ConflictError, NotFoundError, OutdatedError
 from cuelight.runtime.views.sites import digest_of
 
 IfMatch = Annotated[str | None, Header(description="The ETag that you read, or a scene's version.")]
 
-_ONLY_SHOWN = (Device.reply_keys | Scene.reply_keys) - {"version"}
+_ONLY_SHOWN = (Device.reply_keys | Automation.reply_keys) - {"version"}
 
 
 def _tag(shown: Reply) -> str:
@@ -49,7 +49,9 @@ class Precondition:
             return
         self.existed = True
         if self.must_exist is False:
-            raise ConflictError("exists", f"{quote(shown['id'])} exists. Replace it with PUT.")
+            raise ConflictError(
+                "exists", f"{quote(shown['id'])} exists. Change it, or choose another id."
+            )
         if self.if_match is not None:
             tags = {each.strip().removeprefix("W/").strip('"') for each in self.if_match.split(",")}
             if tags.isdisjoint({"*", _tag(shown), str(shown.get("version", "*"))}):

@@ -13,6 +13,7 @@ from cuelight.engine.model.devices import Device, Product
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import Settings
 from cuelight.runtime.accounts import KeyForm, UserForm
+from cuelight.runtime.automations import Automation
 from cuelight.runtime.controls import RunForm
 from cuelight.runtime.reports import ReportForm, ResultForm
 
@@ -21,6 +22,7 @@ _MODELS = (
     Product,
     Device,
     Scene,
+    Automation,
     Order,
     RunForm,
     ReportForm,

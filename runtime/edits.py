@@ -6,9 +6,9 @@ site's edit lock keeps its definition still until the plan has been applied and 
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Set
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from msgspec import structs
@@ -26,7 +26,7 @@ from cuelight.engine.site.inputs import Save, Switch
 from cuelight.engine.site.memory import SceneMemory, SiteMemory
 from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition, Plan
-from cuelight.engine.validation.plans import Edit, InUseError, make_plan
+from cuelight.engine.validation.plans import Edit, InUseError, ReservedError, make_plan
 from cuelight.engine.validation.shapes import require_shape
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import Caller, Entry, Reply
@@ -38,6 +38,7 @@ from cuelight.runtime.store.definitions import PlanWriter, delete_site
 from cuelight.runtime.store.tables import FileRow
 from cuelight.runtime.turns import Turn
 from cuelight.runtime.views import scenes as scene_views
+from cuelight.runtime.views.visibility import reserved_ids
 
 Query = Callable[[Session], Reply]
 
@@ -63,19 +64,26 @@ class Edits:
         self._database, self._batches, self._links = database, batches, links
         self._locks = Locks()
 
-    async def save(self, caller: Caller, site_id: str, edit: Edit, options: Options) -> Reply:
-        made_at = edit.made_at or self._batches.clock()
+    async def save(
+        self, caller: Caller, site_id: str, edit: Edit | Callable[[Session], Edit], options: Options
+    ) -> Reply:
+        """An edit that depends on what is stored is given as a query, which runs under the lock."""
+        asked_at = self._batches.clock()
         async with self._editing(site_id, options.precondition) as present:
             if present is None and not (options.may_create_site and caller.role == "admin"):
                 raise NotFoundError("site", site_id)
             definition = present or Definition(require_shape(Settings, {"id": site_id}))
+            if not isinstance(edit, Edit):
+                edit = await self._database.read(edit)
+            edit = await self._as_made_by(caller, site_id, edit)
             plan, routes = await asyncio.to_thread(_plan, caller, definition, edit)
             if present is None:
                 plan.settings = plan.settings or definition.settings
             claims = any(route and route.custom_topics() for route in routes.values())
             async with self._locks.hold([_TOPICS] if claims else []):
                 self._require_free_topics(site_id, routes)
-                work = partial(self._save, caller, plan, routes, options, made_at)
+                made_at, hidden = edit.made_at or asked_at, edit.hidden or frozenset()
+                work = partial(self._save, caller, plan, routes, options, made_at, hidden)
                 reply = await self._batches.ask(site_id, work, alone=present is None)
         await self._links.subscribed()
         return reply
@@ -92,6 +100,7 @@ class Edits:
         async with self._editing(site_id, None) as present:
             if present is None:
                 raise NotFoundError("site", site_id)
+            edit = await self._as_made_by(caller, site_id, edit)
             plan, _ = await asyncio.to_thread(_plan, caller, present, edit)
             return await self._batches.ask(site_id, work)
 
@@ -128,6 +137,12 @@ class Edits:
             async with self._batches.holding(site_id) as site:
                 yield site.definition if site else None
 
+    async def _as_made_by(self, caller: Caller, site_id: str, edit: Edit) -> Edit:
+        if caller.role == "admin":
+            return edit
+        hidden = await self._database.read(lambda session: reserved_ids(session, site_id))
+        return replace(edit, hidden=hidden)
+
     def _require_free_topics(self, site_id: str, routes: dict[str, Route | None]) -> None:
         for route in filter(None, routes.values()):
             for topic in route.custom_topics():
@@ -144,6 +159,7 @@ class Edits:
         routes: dict[str, Route | None],
         options: Options,
         made_at: Instant,
+        hidden: Set[str],
         turn: Turn,
     ) -> Reply:
         site_id, is_new = turn.site_id, turn.site is None
@@ -160,7 +176,7 @@ class Edits:
                 dict(zip(("kind", "action"), entry.action.split("."), strict=True), id=entry.target)
                 for entry in entries
             ],
-            "kept": _kept(site.definition, plan),
+            "kept": _kept(site.definition, plan, hidden),
         }
         if options.dry_run:
             return summary | {"findings": _findings(site, plan, turn.now)}
@@ -192,6 +208,8 @@ class Edits:
 def _plan(caller: Caller, site: Definition, edit: Edit) -> tuple[Plan, dict[str, Route | None]]:
     try:
         plan = make_plan(site, edit)
+    except ReservedError as error:
+        raise ForbiddenError(str(error)) from None
     except InUseError as error:
         raise ConflictError(
             "in_use", str(error), scenes=error.scenes, devices=error.devices
@@ -226,7 +244,7 @@ def _entries(site: Site, plan: Plan, is_new: bool) -> list[Entry]:
     return entries
 
 
-def _kept(site: Definition, plan: Plan) -> dict[str, int]:
+def _kept(site: Definition, plan: Plan, hidden: Set[str]) -> dict[str, int]:
     """How many parts stay although the edit does not give them."""
     changes: dict[str, Mapping[str, object]] = {
         "products": plan.products,
@@ -237,6 +255,7 @@ def _kept(site: Definition, plan: Plan) -> dict[str, int]:
         key: sum(
             name not in plan.given[key] and changes[key].get(name, True) is not None
             for name in parts
+            if key != "scenes" or name not in hidden
         )
         for key, parts in site.parts().items()
     }

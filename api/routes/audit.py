@@ -19,10 +19,10 @@ async def list_site_audit(
 ) -> Reply:
     """Who changed what and when, with the before and after. Newest first."""
     targets = {"scene": scene, "device": device, "product": product}
-    return await visit.runtime.read(audit.page, visit.site, page, targets, since)
+    return await visit.runtime.read(audit.page, visit.caller, visit.site, page, targets, since)
 
 
 @router.get("/audit")
 async def list_audit(visit: Admin, page: Paging, since: Since = None) -> Reply:
     """The whole server's trail: also users, keys and deleted sites."""
-    return await visit.runtime.read(audit.page, None, page, {}, since)
+    return await visit.runtime.read(audit.page, visit.caller, None, page, {}, since)

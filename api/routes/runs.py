@@ -19,17 +19,19 @@ async def list_runs(
     status: RunStatus | None = None,
 ) -> Reply:
     """Newest first. `device` is the one whose report started the run."""
-    return await visit.runtime.read(runs.page, visit.site, page, scene, device, status, since)
+    return await visit.runtime.read(
+        runs.page, visit.caller, visit.site, page, scene, device, status, since
+    )
 
 
 @router.get("/{id}")
 async def get_run(visit: Viewer, id: str) -> Reply:
-    return await visit.runtime.read(runs.one, visit.site, id)
+    return await visit.runtime.read(runs.one, visit.caller, visit.site, id)
 
 
 @router.post("/{id}/cancel")
 async def cancel_run(visit: Editor, id: str) -> Reply:
     """Ends a waiting run, and performs its `finally`."""
     # Only the store can tell a run that has ended from one that never was.
-    await visit.runtime.read(runs.one, visit.site, id)
+    await visit.runtime.read(runs.one, visit.caller, visit.site, id)
     return await visit.runtime.controls.cancel(visit.caller, visit.site, id)

@@ -2,13 +2,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
-from cuelight.api.access import Editor, PathId, Viewer
+from cuelight.api.access import Editor, PathId, SceneEditor, SceneViewer, Viewer
 from cuelight.api.bodies import mapping_of, read_body, read_form
 from cuelight.api.parts import Parts, id_in, new_id
 from cuelight.api.preconditions import IfMatch
 from cuelight.api.queries import IdFilter, Paging, Search
 from cuelight.api.schemas import takes
-from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.scenes import Scene, SceneSource
 from cuelight.engine.site.memory import SceneStatus
 from cuelight.engine.validation.sources import Source
 from cuelight.runtime.callers import Reply
@@ -27,8 +27,10 @@ async def list_scenes(
     q: Search = None,
     device: IdFilter = None,
     status: SceneStatus | None = None,
+    source: SceneSource | None = None,
 ) -> Reply:
-    return await visit.runtime.read(scenes.page, visit.site, page, q, device, status)
+    filters = scenes.Filters(visit.caller, q, device, status, source)
+    return await visit.runtime.read(scenes.page, visit.site, page, filters)
 
 
 @router.post("", status_code=201, openapi_extra=takes(Scene))
@@ -48,13 +50,13 @@ async def check_scene(visit: Editor, request: Request) -> Reply:
 
 
 @router.get("/{id}")
-async def get_scene(visit: Viewer, id: PathId, response: Response) -> Reply:
+async def get_scene(visit: SceneViewer, id: PathId, response: Response) -> Reply:
     return await _SCENES.get(visit, response, id)
 
 
 @router.put("/{id}", openapi_extra=takes(Scene))
 async def put_scene(
-    visit: Editor,
+    visit: SceneEditor,
     id: PathId,
     request: Request,
     response: Response,
@@ -66,42 +68,42 @@ async def put_scene(
 
 
 @router.delete("/{id}", status_code=204)
-async def delete_scene(visit: Editor, id: PathId, if_match: IfMatch = None) -> None:
+async def delete_scene(visit: SceneEditor, id: PathId, if_match: IfMatch = None) -> None:
     await _SCENES.delete(visit, id, if_match)
 
 
 @router.post("/{id}/run", openapi_extra=takes(RunForm, required=False))
-async def run_scene(visit: Editor, id: PathId, request: Request) -> Reply:
+async def run_scene(visit: SceneEditor, id: PathId, request: Request) -> Reply:
     """Skips `enabled`, `if` and `cooldown`, and obeys `mode`. Answers with the run."""
     form = await read_form(request, RunForm)
     return await visit.runtime.controls.run(visit.caller, visit.site, id, form.data)
 
 
 @router.post("/{id}/enable")
-async def enable_scene(visit: Editor, id: PathId) -> Reply:
+async def enable_scene(visit: SceneEditor, id: PathId) -> Reply:
     return await visit.runtime.edits.switch(visit.caller, visit.site, id, enabled=True)
 
 
 @router.post("/{id}/disable")
-async def disable_scene(visit: Editor, id: PathId) -> Reply:
+async def disable_scene(visit: SceneEditor, id: PathId) -> Reply:
     """Also cancels the scene's waiting runs."""
     return await visit.runtime.edits.switch(visit.caller, visit.site, id, enabled=False)
 
 
 @router.get("/{id}/explain")
-async def explain_scene(visit: Viewer, id: PathId) -> Reply:
+async def explain_scene(visit: SceneViewer, id: PathId) -> Reply:
     """Why it is or is not running now: each condition with its value and its result."""
     return await visit.runtime.controls.explain(visit.site, id)
 
 
 @router.get("/{id}/versions")
-async def list_versions(visit: Viewer, id: PathId, page: Paging) -> Reply:
+async def list_versions(visit: SceneViewer, id: PathId, page: Paging) -> Reply:
     return await visit.runtime.read(scenes.versions, visit.site, id, page)
 
 
 @router.post("/{id}/versions/{version}/restore")
 async def restore_version(
-    visit: Editor,
+    visit: SceneEditor,
     id: PathId,
     version: Annotated[int, Path(ge=0, lt=2**31)],
     response: Response,

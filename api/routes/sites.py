@@ -80,7 +80,7 @@ async def delete_site(visit: SiteAdmin, if_match: IfMatch = None) -> None:
 
 @router.get("/{site}/document")
 async def get_document(visit: Viewer, response: Response) -> Reply:
-    return tagged(response, await visit.runtime.read(sites.document, visit.site))
+    return tagged(response, await visit.runtime.read(sites.document, visit.caller, visit.site))
 
 
 @router.put("/{site}/document", openapi_extra=takes(_DOCUMENT))
@@ -95,8 +95,10 @@ async def put_document(
 ) -> Reply:
     """Applies a site file whole or not at all. `prune` deletes what the file does not give."""
     source = await read_body(request, MAX_JSON_BYTES)
-    view = sites.one if if_match is None else sites.document
-    check = Precondition(lambda db: view(db, visit.site), if_match)
+    if if_match is None:
+        check = Precondition(lambda db: sites.one(db, visit.site))
+    else:
+        check = Precondition(lambda db: sites.document(db, visit.caller, visit.site), if_match)
     options = Options(
         may_create_site=True, dry_run=dry_run, fire_if_true=fire_if_true, precondition=check
     )

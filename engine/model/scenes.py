@@ -12,6 +12,8 @@ from cuelight.engine.model.durations import Duration
 from cuelight.engine.model.faults import Path
 from cuelight.engine.model.scalars import Flag, Id, Text
 
+SceneSource = Literal["api", "system", "fota"]
+
 
 class Scene(Model):
     reply_keys = frozenset(
@@ -22,6 +24,8 @@ class Scene(Model):
     id: Id
     name: Text | None = None
     description: Text | None = None
+    # All but `api` are reserved: only an admin sees or saves such a scene.
+    source: SceneSource = "api"
     # An instruction to the save, not part of the definition: switching makes no new version.
     enabled: Flag | None = None
     mode: Literal["restart", "single", "queued", "parallel"] = "restart"
@@ -31,6 +35,10 @@ class Scene(Model):
     then: Many[Action]
     finally_: Many[Action] = Field((), alias="finally")
     on_failure: Many[Action] = ()
+
+    @property
+    def is_reserved(self) -> bool:
+        return self.source != "api"
 
     def blocks(self) -> dict[str, tuple[Action, ...]]:
         return {"then": self.then, "finally": self.finally_, "on_failure": self.on_failure}

@@ -1,8 +1,8 @@
 """From an edit to a plan. An edit is checked whole, against the site as it would then be."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from cuelight.engine.model.devices import Device, Product
@@ -38,16 +38,25 @@ class Edit:
     prune: bool = False
     # If set, a new date before this is refused. A site file may be an old export, so it has none.
     made_at: Instant | None = None
+    # For an author who is no admin: the reserved scenes, which it can neither see nor touch.
+    hidden: Set[str] | None = None
     # Those found in the input already.
     faults: list[Fault] = field(default_factory=list)
+
+
+class ReservedError(Exception):
+    """The edit gives a scene that only an admin may save."""
 
 
 class InUseError(Exception):
     """The edit is valid, but would break saved scenes or devices that it does not mention."""
 
-    def __init__(self, scenes: Mapping[str, Fault], devices: Mapping[str, Fault]) -> None:
-        self.scenes, self.devices = list(scenes), list(devices)
-        broken = [f"scene {quote(name)} ({fault})" for name, fault in scenes.items()]
+    def __init__(
+        self, scenes: Mapping[str, Fault], devices: Mapping[str, Fault], hidden: Set[str]
+    ) -> None:
+        self.scenes, self.devices = [name for name in scenes if name not in hidden], list(devices)
+        broken = [f"scene {quote(name)} ({scenes[name]})" for name in self.scenes]
+        broken += ["a scene that only an admin sees"] if len(broken) < len(scenes) else []
         broken += [f"device {quote(name)} ({fault})" for name, fault in devices.items()]
         more = f", and {len(broken) - 10:,} more" if len(broken) > 10 else ""
         super().__init__(f"This would break {', '.join(broken[:10])}{more}.")
@@ -75,7 +84,7 @@ def site_id_of(raw: Any) -> str | None:
 
 
 def make_plan(site: Definition, edit: Edit) -> Plan:
-    """Raises InvalidError or InUseError, and changes nothing."""
+    """Raises InvalidError, ReservedError or InUseError, and changes nothing."""
     return _Planner(site, edit).run()
 
 
@@ -103,6 +112,7 @@ class _Planner:
     def __init__(self, site: Definition, edit: Edit) -> None:
         self._site = site
         self._edit = edit
+        self._hidden = edit.hidden or frozenset()
         self._plan = Plan(given={key: {} for key in _LIMITS})
         self._faults = list(edit.faults)
         self._faulty: dict[str, set[str]] = {key: set() for key in _LIMITS}
@@ -119,7 +129,7 @@ class _Planner:
         if self._faults:
             raise InvalidError(self._faults)
         if self._broken_scenes or self._broken_devices:
-            raise InUseError(self._broken_scenes, self._broken_devices)
+            raise InUseError(self._broken_scenes, self._broken_devices, self._hidden)
         return self._plan
 
     def _within_limit(self, key: str, count: int, limit: int) -> None:
@@ -148,9 +158,8 @@ class _Planner:
         """Also checks the size that the site would have."""
         given = self._plan.given[key]
         named = self._edit.removals.get(key, ())
-        removed = dict.fromkeys(
-            (name for name in present if name not in given) if self._edit.prune else named
-        )
+        unwanted = (name for name in present if name not in given) if self._edit.prune else named
+        removed = {name: None for name in unwanted if key != "scenes" or name not in self._hidden}
         added = sum(name not in present for name in given)
         self._within_limit(key, len(present) + added - len(removed), _LIMITS[key])
         return removed
@@ -233,16 +242,22 @@ class _Planner:
     def _scenes(self, settings: Settings | None) -> None:
         plan, site = self._plan, self._site
         scenes = list(self._read("scenes", Scene))
+        for _, scene in scenes if self._edit.hidden is not None else ():
+            if scene.is_reserved:
+                raise ReservedError(f"Only an admin key may use the source {scene.source}.")
+            if scene.id in self._hidden:
+                raise ReservedError(f"The id {quote(scene.id)} is reserved. Choose another.")
         given = plan.given["scenes"]
         removed = self._removed("scenes", site.scenes)
         ids = (site.scenes.keys() - removed.keys()) | given.keys()
         devices = _after(site.devices, plan.devices)
         catalog = Catalog(devices, ids, self._faulty["devices"], settings)
+        seen = replace(catalog, scenes=ids - self._hidden) if self._hidden else catalog
         for path, scene in scenes:
             if scene.enabled is not None:
                 plan.switches[scene.id] = scene.enabled
                 scene = scene.model_copy(update={"enabled": None})
-            self._scene(scene, catalog, path, self._faults)
+            self._scene(scene, seen, path, self._faults)
             if settings and self._edit.made_at is not None:
                 clock = Clock(Calendar.of(settings), self._edit.made_at)
                 past = past_dates(scene, site.scenes.get(scene.id), clock)
@@ -260,7 +275,9 @@ class _Planner:
                 if faults:
                     self._broken_scenes[scene.id] = faults[0]
         if plan.scenes:
-            self._finallies(_after(site.scenes, plan.scenes))
+            after = _after(site.scenes, plan.scenes)
+            self._finallies(after)
+            self._reserved_calls(after)
 
     def _scene(self, scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> None:
         scene, uses = check_scene(scene, catalog, path, faults)
@@ -279,10 +296,25 @@ class _Planner:
         return site.uses[scene.id]
 
     def _finallies(self, scenes: Mapping[str, Scene]) -> None:
-        given = self._plan.given["scenes"]
         for scene in scenes.values():
             for fault in waiting_calls(scene, scenes) if scene.finally_ else ():
-                if scene.id in given:
-                    self._faults.append(Fault(given[scene.id] + fault.path, fault.message))
-                else:
-                    self._broken_scenes[scene.id] = fault
+                self._blame(scene, fault)
+
+    def _reserved_calls(self, scenes: Mapping[str, Scene]) -> None:
+        """Any editor can start an ordinary scene, so none may run or switch a reserved one."""
+        saved = [scene for scene in self._plan.scenes.values() if scene]
+        present = self._site.scenes
+        turned = any(
+            s.is_reserved and s.id in present and not present[s.id].is_reserved for s in saved
+        )
+        for scene in scenes.values() if turned else saved:
+            for name in () if scene.is_reserved else sorted(scene.named_scenes() - self._hidden):
+                if name in scenes and scenes[name].is_reserved:
+                    message = f"only a system or fota scene may run or switch {quote(name)}."
+                    self._blame(scene, Fault(("source",), message))
+
+    def _blame(self, scene: Scene, fault: Fault) -> None:
+        if (path := self._plan.given["scenes"].get(scene.id)) is not None:
+            self._faults.append(Fault(path + fault.path, fault.message))
+        else:
+            self._broken_scenes[scene.id] = fault

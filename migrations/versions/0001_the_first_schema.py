@@ -144,6 +144,13 @@ def upgrade() -> None:
         batch_op.create_index("report_ids_by_age", ["at"], unique=False)
 
     op.create_table(
+        "reserved_scenes",
+        sa.Column("site_id", sa.String(), nullable=False),
+        sa.Column("scene_id", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("site_id", "scene_id"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "routes",
         sa.Column("site_id", sa.String(), nullable=False),
         sa.Column("device_id", sa.String(), nullable=False),
@@ -202,6 +209,9 @@ def upgrade() -> None:
         sa.Column("status", sa.String(), nullable=False),
         sa.Column("dormant", sa.Boolean(), nullable=False),
         sa.Column("first_number", sa.BigInteger(), nullable=False),
+        sa.Column("automation", sa.String(), nullable=True),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("owner_id", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("position"),
         sa.UniqueConstraint("site_id", "id", name="scenes_by_id"),
     )

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from msgspec.json import encode
-from sqlalchemy import bindparam, delete, insert
+from sqlalchemy import bindparam, case, delete, insert
 from sqlalchemy.dialects import sqlite
-from sqlmodel import Session, SQLModel, select
+from sqlmodel import Session, SQLModel, col, select
 
 from cuelight.connectors.devices.routes import Route
 from cuelight.engine.model.devices import Product
@@ -16,6 +16,8 @@ from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.site.memory import SceneMemory
 from cuelight.engine.validation.definitions import Plan
+from cuelight.runtime.automations import type_of
+from cuelight.runtime.callers import SYSTEM_USER
 from cuelight.runtime.store.tables import (
     METADATA,
     AuditRow,
@@ -23,6 +25,7 @@ from cuelight.runtime.store.tables import (
     KeyRow,
     ProductRow,
     ReportIdRow,
+    ReservedRow,
     RouteRow,
     SceneRow,
     SiteRow,
@@ -89,10 +92,13 @@ class PlanWriter:
         self._drop(session, SceneRow, "id", _removed(plan.scenes))
         self._drop(session, VersionRow, "scene_id", _removed(plan.scenes))
         scenes, versions = [], []
-        for scene in filter(None, plan.scenes.values()):
+        saved = [scene for scene in plan.scenes.values() if scene]
+        for scene in saved:
             memory, part = self.memories[scene.id], _part(scene)
             state: _Values = {"enabled": memory.enabled, "snoozed_until": memory.snoozed_until}
             state |= {"status": memory.status, "dormant": memory.dormant}
+            state |= {"automation": type_of(scene), "source": scene.source}
+            state |= {"owner_id": SYSTEM_USER if scene.is_reserved else self.user_id}
             scenes.append(
                 part | state | {"version": memory.version, "first_number": memory.position}
             )
@@ -102,6 +108,8 @@ class PlanWriter:
             )
         self._put(session, SceneRow, scenes)
         self._add(session, VersionRow, versions)
+        self._drop(session, ReservedRow, "scene_id", [scene.id for scene in saved])
+        self._add(session, ReservedRow, ({"scene_id": s.id} for s in saved if s.is_reserved))
         self._drop(session, UseRow, "scene_id", plan.scenes)
         uses = [(name, device) for name, each in plan.uses.items() for device in each.devices]
         self._add(session, UseRow, ({"scene_id": s, "device_id": d} for s, d in uses))
@@ -117,10 +125,14 @@ class PlanWriter:
             session.connection().execute(insert(table_of(row)), rows)
 
     def _put(self, session: Session, row: type[SQLModel], values: list[_Values]) -> None:
-        """A part that exists keeps its position."""
+        """A part keeps its position, and a scene its owner unless its source changes."""
         if values:
             statement = sqlite.insert(table_of(row))
-            updates = {name: statement.excluded[name] for name in values[0] if name != "id"}
+            new = statement.excluded
+            updates: _Values = {name: new[name] for name in values[0] if name != "id"}
+            if row is SceneRow:
+                same = col(SceneRow.source) == new.source
+                updates["owner_id"] = case((same, SceneRow.owner_id), else_=new.owner_id)
             session.connection().execute(
                 statement.on_conflict_do_update(["site_id", "id"], set_=updates),
                 [each | {"site_id": self.site_id} for each in values],

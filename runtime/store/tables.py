@@ -61,6 +61,20 @@ class SceneRow(_Part, table=True):
     dormant: bool
     # Runs with a lower number belong to a deleted scene of the same id.
     first_number: int = Field(sa_type=BigInteger)
+    # Its type, while it has the shape of an automation.
+    automation: str | None = None
+    source: str
+    owner_id: int
+
+
+class ReservedRow(SQLModel, table=True):
+    """The id of a scene for admins alone. It outlives the scene, as its runs and audit trail do."""
+
+    __tablename__ = "reserved_scenes"
+    __table_args__ = {"sqlite_with_rowid": False}
+
+    site_id: str = Field(primary_key=True)
+    scene_id: str = Field(primary_key=True)
 
 
 class VersionRow(SQLModel, table=True):

@@ -1,17 +1,20 @@
 """The audit trail."""
 
 from msgspec.json import decode
-from sqlmodel import Session, col, select
+from sqlalchemy import ColumnElement, Integer, case, cast
+from sqlmodel import Session, col, func, select
 
 from cuelight.engine.model.instants import Instant, show_instant
-from cuelight.runtime.callers import Reply
-from cuelight.runtime.store.tables import AuditRow
+from cuelight.runtime.callers import Caller, Reply
+from cuelight.runtime.store.tables import AuditRow, RunRow
 from cuelight.runtime.views.pages import Page
 from cuelight.runtime.views.sites import site_row
+from cuelight.runtime.views.visibility import visible
 
 
 def page(
     session: Session,
+    caller: Caller,
     site_id: str | None,
     page: Page,
     targets: dict[str, str | None],
@@ -20,7 +23,9 @@ def page(
     """Of one site, or of the whole server. `targets` narrows it to an id, by its kind."""
     query = select(AuditRow)
     if site_id is not None:
-        query = query.where(AuditRow.site_token == site_row(session, site_id).token)
+        token = site_row(session, site_id).token
+        query = query.where(AuditRow.site_token == token)
+        query = query.where(visible(caller, site_id, _scene_concerned(site_id, token)))
     for kind, target in targets.items():
         if target is not None:
             query = query.where(col(AuditRow.action).startswith(f"{kind}."))
@@ -28,6 +33,16 @@ def page(
     if since is not None:
         query = query.where(AuditRow.at >= since)
     return page.of(session, query, AuditRow.id, lambda rows: [*map(_show, rows)], newest_first=True)
+
+
+def _scene_concerned(site_id: str, token: str) -> ColumnElement[str]:
+    number = cast(func.replace(AuditRow.target, f"{token}-", ""), Integer)
+    of_run = select(RunRow.scene_id).where(RunRow.site_id == site_id, RunRow.number == number)
+    action = col(AuditRow.action)
+    return case(
+        (action.startswith("scene."), AuditRow.target),
+        (action.startswith("run."), of_run.correlate(AuditRow).scalar_subquery()),
+    )
 
 
 def _show(row: AuditRow) -> Reply:

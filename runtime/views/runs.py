@@ -4,14 +4,16 @@ import re
 
 from msgspec.json import decode
 from sqlmodel import Session, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.site.records import Run, Step, public_id
-from cuelight.runtime.callers import Reply
+from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
 from cuelight.runtime.store.tables import RunRow
 from cuelight.runtime.views.pages import Page, show_time
 from cuelight.runtime.views.sites import site_row
+from cuelight.runtime.views.visibility import visible
 
 
 def stored(body: bytes) -> Run:
@@ -25,9 +27,16 @@ def number_of(token: str, run_id: str) -> int:
     return int(match[1])
 
 
-def one(session: Session, site_id: str, run_id: str) -> Reply:
+def _seen_by(caller: Caller, site_id: str) -> SelectOfScalar[RunRow]:
+    return select(RunRow).where(
+        RunRow.site_id == site_id, visible(caller, site_id, RunRow.scene_id)
+    )
+
+
+def one(session: Session, caller: Caller, site_id: str, run_id: str) -> Reply:
     token = site_row(session, site_id).token
-    row = session.get(RunRow, (site_id, number_of(token, run_id)))
+    query = _seen_by(caller, site_id).where(RunRow.number == number_of(token, run_id))
+    row = session.exec(query).first()
     if row is None:
         raise NotFoundError("run", run_id)
     return show(token, stored(row.body))
@@ -35,6 +44,7 @@ def one(session: Session, site_id: str, run_id: str) -> Reply:
 
 def page(
     session: Session,
+    caller: Caller,
     site_id: str,
     page: Page,
     scene: str | None,
@@ -43,7 +53,7 @@ def page(
     since: Instant | None,
 ) -> Reply:
     token = site_row(session, site_id).token
-    query = select(RunRow).where(RunRow.site_id == site_id)
+    query = _seen_by(caller, site_id)
     filters = (RunRow.scene_id, scene), (RunRow.device_id, device), (RunRow.status, status)
     query = query.where(*(column == value for column, value in filters if value is not None))
     if since is not None:

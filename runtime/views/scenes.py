@@ -1,22 +1,34 @@
 """Scenes and their versions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from msgspec.json import decode
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.model.instants import show_instant
 from cuelight.engine.site.memory import RowKind, SceneMemory
-from cuelight.runtime.callers import Reply
+from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
 from cuelight.runtime.store.tables import MemoryRow, RunRow, SceneRow, UseRow, VersionRow
 from cuelight.runtime.views import runs
 from cuelight.runtime.views.pages import Page, mentions, show_time
 from cuelight.runtime.views.sites import site_row
+from cuelight.runtime.views.visibility import visible
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    caller: Caller
+    q: str | None
+    device: str | None
+    status: str | None
+    source: str | None
 
 
 def scene_row(session: Session, site_id: str, scene_id: str) -> SceneRow:
-    query = select(SceneRow).where(SceneRow.site_id == site_id, SceneRow.id == scene_id)
+    query = matching(site_id).where(SceneRow.id == scene_id)
     row = session.exec(query).first()
     if row is None:
         raise NotFoundError("scene", scene_id)
@@ -27,24 +39,39 @@ def one(session: Session, site_id: str, scene_id: str) -> Reply:
     return _show(session, site_id, [scene_row(session, site_id, scene_id)])[0]
 
 
-def page(
-    session: Session,
-    site_id: str,
-    page: Page,
-    q: str | None,
-    device: str | None,
-    status: str | None,
-) -> Reply:
-    query = select(SceneRow).where(SceneRow.site_id == site_id, mentions(SceneRow.search, q))
-    if device is not None:
-        using = select(UseRow.scene_id).where(UseRow.site_id == site_id, UseRow.device_id == device)
-        query = query.where(col(SceneRow.id).in_(using))
-    if status is not None:
-        query = query.where(SceneRow.status == status)
+def matching(site_id: str, filters: Filters | None = None) -> SelectOfScalar[SceneRow]:
+    query = select(SceneRow).where(SceneRow.site_id == site_id)
+    if filters is None:
+        return query
+    query = query.where(visible(filters.caller, site_id, SceneRow.id))
+    if filters.device is not None:
+        uses = UseRow.site_id == site_id, UseRow.device_id == filters.device
+        query = query.where(col(SceneRow.id).in_(select(UseRow.scene_id).where(*uses)))
+    wanted = (SceneRow.status, filters.status), (SceneRow.source, filters.source)
+    query = query.where(*(column == value for column, value in wanted if value is not None))
+    return query.where(mentions(SceneRow.search, filters.q))
+
+
+def page(session: Session, site_id: str, page: Page, filters: Filters) -> Reply:
+    query = matching(site_id, filters)
     return page.of(session, query, SceneRow.position, lambda rows: _show(session, site_id, rows))
 
 
 def _show(session: Session, site_id: str, rows: Sequence[SceneRow]) -> list[Reply]:
+    return [
+        {"id": row.id, "source": row.source, "enabled": row.enabled}
+        | {"mode": "restart", "when": [], "if": []}
+        | decode(row.definition, type=Reply)
+        | state
+        | {"snoozed_until": show_time(row.snoozed_until)}
+        for row, _, state in states(session, site_id, rows)
+    ]
+
+
+def states(
+    session: Session, site_id: str, rows: Sequence[SceneRow]
+) -> Iterator[tuple[SceneRow, SceneMemory, Reply]]:
+    """Each scene with its memory, and with what a reply says of it beside its definition."""
     token = site_row(session, site_id).token
     latest = (
         select(RunRow.body)
@@ -62,19 +89,15 @@ def _show(session: Session, site_id: str, rows: Sequence[SceneRow]) -> list[Repl
         col(MemoryRow.key).in_([row.id for row in rows]),
     )
     memories = {name: decode(body, type=SceneMemory) for name, body in session.exec(stored)}
-    return [
-        {"id": row.id, "enabled": row.enabled, "mode": "restart", "when": [], "if": []}
-        | decode(row.definition, type=Reply)
-        | {
+    for row in rows:
+        state: Reply = {
             "version": row.version,
             "status": row.status,
             "next_run_at": show_time(memories[row.id].next_run_at),
-            "snoozed_until": show_time(row.snoozed_until),
             "last_run": (body := last_runs[row.id]) and runs.summary(token, runs.stored(body)),
             "findings": [],
         }
-        for row in rows
-    ]
+        yield row, memories[row.id], state
 
 
 def versions(session: Session, site_id: str, scene_id: str, page: Page) -> Reply:

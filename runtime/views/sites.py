@@ -9,10 +9,11 @@ from sqlmodel import Session, col, select
 
 from cuelight.engine.model.instants import show_instant
 from cuelight.engine.model.sites import FORMAT
-from cuelight.runtime.callers import Reply
+from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
 from cuelight.runtime.store.tables import DeviceRow, FileRow, ProductRow, SceneRow, SiteRow
 from cuelight.runtime.views.pages import Page, mentions
+from cuelight.runtime.views.visibility import visible
 
 
 def digest_of(definition: Any) -> str:
@@ -46,7 +47,7 @@ def page(session: Session, page: Page, only: Collection[str] | None, q: str | No
     return page.of(session, query, SiteRow.id, lambda rows: list(map(_show, rows)))
 
 
-def document(session: Session, site_id: str) -> Reply:
+def document(session: Session, caller: Caller, site_id: str) -> Reply:
     """Applying it changes nothing. Parts are in the order of their creation."""
 
     def parts(row: type[ProductRow | DeviceRow]) -> list[Reply]:
@@ -54,6 +55,7 @@ def document(session: Session, site_id: str) -> Reply:
         return [decode(definition, type=Reply) for definition in session.exec(query)]
 
     scenes = select(SceneRow.id, SceneRow.enabled, SceneRow.definition)
+    scenes = scenes.where(visible(caller, site_id, SceneRow.id))
     scenes = scenes.where(SceneRow.site_id == site_id).order_by(col(SceneRow.position))
     return {
         "format": FORMAT,

@@ -22,10 +22,13 @@ async def call(server):
     await server.home(PORCH)
     await server.home(PORCH, site="other")
     ok(await server.api.put("/sites/home/products/bulb", json={}))
+    hourly = {"id": "hourly", "type": "interval", "interval_seconds": 3600}
+    hourly |= {"device": "lamp", "device_command_id": "toggle"}
+    ok(await server.api.post("/sites/home/automations", json=hourly))
     await server.report("door", open=True)
     [run], [command] = await server.runs(), await server.commands()
     ids = {"devices": "lamp", "scenes": "porch", "products": "bulb", "runs": run["id"]}
-    ids |= {"commands": command["id"], "sites": "home"}
+    ids |= {"commands": command["id"], "sites": "home", "automations": "hourly"}
 
     async def call(client, method, route, **others):
         names = ids | others

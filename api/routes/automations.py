@@ -1,0 +1,91 @@
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from cuelight.api.access import Editor, PathId, SceneEditor, SceneViewer, Viewer, Visit
+from cuelight.api.bodies import mapping_of, read_body
+from cuelight.api.parts import Parts, id_in, new_id
+from cuelight.api.preconditions import IfMatch, Precondition, tagged
+from cuelight.api.queries import IdFilter, Paging, Search
+from cuelight.api.schemas import takes
+from cuelight.engine.model.scenes import SceneSource
+from cuelight.engine.site.memory import SceneStatus
+from cuelight.engine.validation.plans import Edit
+from cuelight.engine.validation.sources import Source
+from cuelight.runtime.automations import (
+    Automation,
+    AutomationType,
+    naming_faults,
+    patched,
+    scene_of,
+)
+from cuelight.runtime.callers import Reply
+from cuelight.runtime.edits import Options
+from cuelight.runtime.views import automations, scenes
+
+router = APIRouter(prefix="/sites/{site}/automations", tags=["automations"])
+
+_AUTOMATIONS = Parts("scenes", automations.one)
+_CHANGES = {"type": "object", "description": "Any keys of an Automation. Null clears one."}
+
+
+async def _save(
+    visit: Visit, scene_id: str, body: Source, check: Precondition, whole: Callable[[Any], Reply]
+) -> Reply:
+    """`whole` gives the shorthand. It runs under the site's lock, so no other edit is lost."""
+
+    def edit(session: Any) -> Edit:
+        return _AUTOMATIONS.edit(visit, scene_id, Source(scene_of(whole(session))))
+
+    options = Options(
+        precondition=check, answer=lambda db: automations.one(db, visit.site, scene_id)
+    )
+    with body.placing_faults(), naming_faults():
+        return await visit.runtime.edits.save(visit.caller, visit.site, edit, options)
+
+
+@router.get("")
+async def list_automations(
+    visit: Viewer,
+    page: Paging,
+    q: Search = None,
+    device: IdFilter = None,
+    status: SceneStatus | None = None,
+    type: AutomationType | None = None,
+    source: SceneSource | None = None,
+) -> Reply:
+    filters = scenes.Filters(visit.caller, q, device, status, source)
+    return await visit.runtime.read(automations.page, visit.site, page, filters, type)
+
+
+@router.post("", status_code=201, openapi_extra=takes(Automation))
+async def create_automation(visit: Editor, request: Request, response: Response) -> Reply:
+    """Makes an ordinary scene, which sends one command on a schedule."""
+    body = await read_body(request)
+    scene_id = id_in(mapping_of(body)) or new_id()
+    check = Precondition(lambda db: scenes.one(db, visit.site, scene_id), must_exist=False)
+    return tagged(response, await _save(visit, scene_id, body, check, lambda _: mapping_of(body)))
+
+
+@router.get("/{id}")
+async def get_automation(visit: SceneViewer, id: PathId, response: Response) -> Reply:
+    return await _AUTOMATIONS.get(visit, response, id)
+
+
+@router.patch("/{id}", openapi_extra=takes(_CHANGES))
+async def patch_automation(
+    visit: SceneEditor, id: PathId, request: Request, response: Response, if_match: IfMatch = None
+) -> Reply:
+    """A schedule that is left alone keeps its phase and its count."""
+    body = await read_body(request)
+    check = _AUTOMATIONS.precondition(visit, id, if_match, must_exist=True)
+    shown = await _save(
+        visit, id, body, check, lambda db: patched(check.view(db), mapping_of(body))
+    )
+    return tagged(response, shown)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete_automation(visit: SceneEditor, id: PathId, if_match: IfMatch = None) -> None:
+    await _AUTOMATIONS.delete(visit, id, if_match)

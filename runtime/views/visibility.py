@@ -1,0 +1,28 @@
+"""Scenes of the sources `system` and `fota`, and their history, are for admins alone."""
+
+from typing import Any
+
+from sqlalchemy import ColumnElement, exists, true
+from sqlmodel import Session, col, select
+
+from cuelight.runtime.callers import Caller
+from cuelight.runtime.errors import NotFoundError
+from cuelight.runtime.store.tables import ReservedRow
+
+
+def visible(caller: Caller, site_id: str, scene_id: Any) -> ColumnElement[bool]:
+    """`scene_id` is an id, or a column that holds one. Null, for no scene, is visible."""
+    if caller.role == "admin":
+        return true()
+    reserved = col(ReservedRow.site_id) == site_id, col(ReservedRow.scene_id) == scene_id
+    return ~exists().where(*reserved)
+
+
+def require_visible(session: Session, caller: Caller, site_id: str, scene_id: str) -> None:
+    if not session.exec(select(visible(caller, site_id, scene_id))).one():
+        raise NotFoundError("scene", scene_id)
+
+
+def reserved_ids(session: Session, site_id: str) -> frozenset[str]:
+    query = select(ReservedRow.scene_id).where(ReservedRow.site_id == site_id)
+    return frozenset(session.exec(query))
