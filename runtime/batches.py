@@ -184,7 +184,7 @@ class Batches:
         first_timer = site.timers.first() if site else None
         try:
             # No later than the loaded timers reach, in case the clock has just jumped.
-            now = min(self.clock(), self.residents.horizon)
+            now = min(self.clock(), site.timers.loaded_until if site else self.residents.horizon)
             turn.play(jobs, now, most, more_jobs=self.inbox.waiting(site_id) > 0)
             turn.close()
         except Exception as error:

@@ -25,7 +25,7 @@ from cuelight.runtime.locks import Locks
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.reports import Reports
 from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.loading import Installation, load_installation, sites_with_timers
+from cuelight.runtime.store.loading import Installation, load_installation, timers_by_site
 from cuelight.runtime.store.retention import Retention, delete_expired
 
 P = ParamSpec("P")
@@ -158,9 +158,9 @@ async def open_runtime(
         database.migrate()
         installation = await database.write(load_installation)
         soon = clock() + LONGEST_CATCH_UP
-        due_soon = await database.read(lambda session: sites_with_timers(session, soon))
+        due_soon = await database.read(lambda session: timers_by_site(session, 0, soon))
         runtime = Runtime(database, installation, broker, retention or Retention(), clock)
-        runtime.batches.timers_held |= due_soon
+        runtime.batches.timers_held.update(due_soon)
         try:
             yield runtime
         finally:

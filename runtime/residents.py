@@ -5,13 +5,16 @@ slices, and is let go when it has been idle. Loading happens beside the batch lo
 site holds up no other. Only the batch loop calls `prepare`, between its batches, so no
 stored timer is read while a change to it is still uncommitted.
 
+A new slice is loaded a few sites at a time, between batches. It begins on the minute, just when
+most schedules are due, and they must not wait for it.
+
 A site's dormant scenes come with their timers, and leave again when those have fired. A request
 that needs others pins the site, which keeps them in memory.
 """
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from heapq import heappop, heappush
 
@@ -20,14 +23,14 @@ from sqlmodel import Session
 
 from cuelight.engine.model.durations import MINUTE
 from cuelight.engine.model.instants import NEVER, Instant
-from cuelight.engine.schedule.slices import horizon
+from cuelight.engine.schedule.slices import SLICE, horizon
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.dormancy import StoredScene, scenes_of
 from cuelight.engine.site.site import Site
 from cuelight.runtime.errors import UnavailableError
 from cuelight.runtime.inbox import Inbox
 from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.loading import load_dormant, load_site, load_timers, sites_with_timers
+from cuelight.runtime.store.loading import load_dormant, load_site, load_timers, timers_by_site
 
 _log = structlog.get_logger()
 
@@ -39,6 +42,8 @@ _LOADS_AT_ONCE = 2
 _KEPT_WHOLE = 4
 # About 2 ms of work, which is what a timer or a report may have to wait.
 _COMPILED_AT_A_GO = 5
+# About 5 ms of reading. A site costs as much as ten of its timers.
+_TIMERS_AT_A_GO, _SITE_COST = 100, 10
 
 
 class Residents:
@@ -57,6 +62,10 @@ class Residents:
         self._pins: Counter[str] = Counter()
         self._edited_at: dict[str, Instant] = {}
         self._uncompiled: set[str] = set()
+        # Loaded sites whose timers stop short of the horizon, with how many they lack.
+        self._behind: dict[str, int] = {}
+        # Sites that have yet to let go of the last slice's dormant scenes.
+        self._unreleased: set[str] = set()
 
     @property
     def next_alarm_at(self) -> Instant:
@@ -71,15 +80,18 @@ class Residents:
         return True
 
     async def prepare(self, now: Instant) -> None:
-        """Loads timers as far as the next slice, and calls the sites that are due."""
+        """Goes on with loading the next slice, and calls the sites that are due."""
         if horizon(now) > self.horizon:
             await self._advance(horizon(now))
             self._evict_idle(now)
-            self._release_dormant(now)
+            self._plan_release(now)
+        if self._behind:
+            await self._catch_up(now)
+        elif self._unreleased:
+            self._release_dormant(self._unreleased.pop())
         for site_id, site in list(self._arrivals.items()):
             if site.timers.loaded_until < self.horizon:
-                start = site.timers.loaded_until
-                await self._load_timers({site_id: site}, start, self.horizon, site_id)
+                await self._load_timers({site_id: site})
             del self._arrivals[site_id], self._loading[site_id]
             self.loaded[site_id] = site
             self._uncompiled.add(site_id)
@@ -91,14 +103,14 @@ class Residents:
                 self._inbox.call(site_id)
 
     def compile_ahead(self) -> bool:
-        """Spends an idle moment on dormant scenes that are due soon. Returns whether to go on."""
+        """Spends an idle moment on scenes that are due soon. Returns whether any work is left."""
         if self._uncompiled:
             site_id = self._uncompiled.pop()
             # A scene that cannot be compiled fails again at its timer, which is then set aside.
             with suppress(Exception):
                 if self.loaded[site_id].dormancy.compile_some(_COMPILED_AT_A_GO):
                     self._uncompiled.add(site_id)
-        return bool(self._uncompiled)
+        return bool(self._uncompiled or self._behind or self._unreleased)
 
     @contextmanager
     def pinning(self, site_id: str) -> Iterator[None]:
@@ -122,6 +134,7 @@ class Residents:
         dormancy.is_whole, self._edited_at[site_id] = True, now
         while dormancy.compile_some(_COMPILED_AT_A_GO):
             await asyncio.sleep(0)
+        dormancy.restore_order()
 
     def keep(self, site_id: str, site: Site | None, now: Instant, *, timers_held: bool) -> None:
         """After a turn is stored. None is a site that does not exist, or does so no longer."""
@@ -141,6 +154,8 @@ class Residents:
     def evict(self, site_id: str) -> None:
         self.loaded.pop(site_id, None)
         self._used_at.pop(site_id, None)
+        self._behind.pop(site_id, None)
+        self._unreleased.discard(site_id)
 
     async def close(self) -> None:
         for task in self._loading.values():
@@ -155,47 +170,57 @@ class Residents:
 
     async def _advance(self, end: Instant) -> None:
         start = self.horizon
-        if self.loaded:
-            due = await self._load_timers(self.loaded, start, end, None)
-        else:
-            due = await self._database.read(lambda session: sites_with_timers(session, end))
+        counts = await self._database.read(lambda session: timers_by_site(session, start, end))
         self.horizon = end
-        for site_id in due:
+        for site_id, count in counts.items():
+            if site_id in self.loaded:
+                self._behind[site_id] = self._behind.get(site_id, 0) + count
+            else:
+                self._inbox.call(site_id)
+        for site_id in self.loaded.keys() - self._behind.keys():
+            self.loaded[site_id].timers.load((), end)
+
+    async def _catch_up(self, now: Instant) -> None:
+        """A few sites, or all of them if time is short, as it is after the clock has jumped."""
+        # The first has been behind for longest.
+        is_urgent = self.loaded[next(iter(self._behind))].timers.loaded_until < now + SLICE // 2
+        sites, cost = {}, 0
+        for site_id, count in self._behind.items():
+            if cost >= _TIMERS_AT_A_GO and not is_urgent:
+                break
+            sites[site_id], cost = self.loaded[site_id], cost + _SITE_COST + count
+        await self._load_timers(sites)
+        for site_id in sites:
+            del self._behind[site_id]
             self._inbox.call(site_id)
 
-    async def _load_timers(
-        self, sites: Mapping[str, Site], start: Instant, end: Instant, only: str | None
-    ) -> set[str]:
-        """Returns every site that has one in that span, loaded or not."""
-        partial = {
-            name: site.dormancy for name, site in sites.items() if not site.dormancy.is_whole
-        }
+    async def _load_timers(self, sites: dict[str, Site]) -> None:
+        """As far as the horizon, with the dormant scenes that they belong to."""
 
-        def read(session: Session) -> tuple[dict[str, list[Timer]], dict[str, list[StoredScene]]]:
-            timers = load_timers(session, start, end, only)
-            return timers, {
-                name: load_dormant(session, name, partial[name].missing(scenes_of(timers[name])))
-                for name in partial.keys() & timers.keys()
-            }
+        def read(session: Session, site_id: str) -> tuple[list[Timer], list[StoredScene]]:
+            site = sites[site_id]
+            timers = load_timers(session, site_id, site.timers.loaded_until, self.horizon)
+            return timers, load_dormant(session, site_id, site.dormancy.missing(scenes_of(timers)))
 
-        timers, scenes = await self._database.read(read)
-        for site_id, site in sites.items():
-            site.timers.load(timers.get(site_id, ()), end)
-            site.dormancy.hand_over(scenes.get(site_id, ()))
-        self._uncompiled.update(scenes)
-        return set(timers)
+        found = await self._database.read(lambda s: {name: read(s, name) for name in sites})
+        for site_id, (timers, scenes) in found.items():
+            sites[site_id].timers.load(timers, self.horizon)
+            sites[site_id].dormancy.hand_over(scenes)
+        self._uncompiled.update(sites)
 
-    def _release_dormant(self, now: Instant) -> None:
+    def _plan_release(self, now: Instant) -> None:
         latest = sorted(self._edited_at.items(), key=lambda each: each[1])[-_KEPT_WHOLE:]
         self._edited_at = {site_id: at for site_id, at in latest if at >= now - IDLE_LIFE}
-        for site_id, site in self.loaded.items():
-            if site_id not in self._pins and site_id not in self._edited_at:
-                site.dormancy.release()
+        self._unreleased = set(self.loaded)
+
+    def _release_dormant(self, site_id: str) -> None:
+        if site_id not in self._pins and site_id not in self._edited_at:
+            self.loaded[site_id].dormancy.release()
 
     def _evict_idle(self, now: Instant) -> None:
         for site_id, used_at in list(self._used_at.items()):
-            busy = site_id in self._inbox.ready or self.loaded[site_id].timers.first()
-            if used_at < now - IDLE_LIFE and not busy:
+            is_due = site_id in self._behind or self.loaded[site_id].timers.first()
+            if used_at < now - IDLE_LIFE and not is_due and site_id not in self._inbox.ready:
                 self.evict(site_id)
 
     async def _load(self, site_id: str) -> None:

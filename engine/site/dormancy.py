@@ -39,6 +39,7 @@ class Dormancy:
         self.is_whole = True
         # Handed over, and not yet compiled.
         self._stored: dict[str, StoredScene] = {}
+        self._is_shuffled = False
 
     def missing(self, scene_ids: Iterable[str]) -> list[str]:
         present = self._scenes.current
@@ -56,12 +57,22 @@ class Dormancy:
             self._scenes.restore(scene, decode(stored.memory, type=SceneMemory))
             self._definition.scenes[scene_id] = scene
             del self._stored[scene_id]
+            self._is_shuffled = True
 
     def compile_some(self, most: int) -> bool:
         """Returns whether any are left."""
         for _ in range(min(most, len(self._stored))):
             self.compile(next(reversed(self._stored)))
         return bool(self._stored)
+
+    def restore_order(self) -> None:
+        """Scenes come back as they are needed, but a save goes by the order of their creation."""
+        if self._is_shuffled:
+            memories = self._scenes.memories
+            for name in sorted(memories, key=lambda name: memories[name].position):
+                self._scenes.current[name] = self._scenes.current.pop(name)
+                self._definition.scenes[name] = self._definition.scenes.pop(name)
+            self._is_shuffled = False
 
     def release(self) -> None:
         """Lets go of those that are not needed soon. All of the site's changes must be stored."""
@@ -71,6 +82,10 @@ class Dormancy:
         running = {run.scene for run in self._runs.open.values()}
         for scene_id in dormant - running - scenes_of(self._timers.loaded()):
             self.is_whole = False
+            version = self._scenes.current[scene_id]
             self._scenes.unload(scene_id)
+            # Its watches point back at it, and a cycle would stay until the next full collection.
+            version.watches.clear()
+            version.tests.clear()
             del self._definition.scenes[scene_id]
             self._definition.uses.pop(scene_id, None)

@@ -1,7 +1,6 @@
 """What a server reads when it starts, and when it first needs a site."""
 
 import secrets
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from operator import itemgetter
@@ -91,7 +90,7 @@ def load_site(session: Session, site_id: str, timers_until: Instant, *, whole: b
     rows = {(kind, key): body for kind, key, body in session.exec(memory)}
     rows |= {(RowKind.SCENE, scene.id): scene.memory for scene in scenes}
     timers = Timers()
-    timers.load(load_timers(session, 0, timers_until, site_id)[site_id], timers_until)
+    timers.load(load_timers(session, site_id, 0, timers_until), timers_until)
     parts = definitions(ProductRow), definitions(DeviceRow), (scene.definition for scene in scenes)
     runs = session.exec(select(RunRow.body).where(*is_open))
     site = Site.restore(Definition.from_stored(settings, *parts), rows, runs, timers)
@@ -122,19 +121,16 @@ def _scenes(session: Session, site_id: str, wanted: Any) -> list[StoredScene]:
     return [StoredScene(*row[1:]) for row in sorted(rows, key=itemgetter(0))]
 
 
-def load_timers(
-    session: Session, start: Instant, end: Instant, site_id: str | None = None
-) -> defaultdict[str, list[Timer]]:
-    query = select(TimerRow.site_id, TimerRow.due_at, TimerRow.number, TimerRow.key).where(
+def load_timers(session: Session, site_id: str, start: Instant, end: Instant) -> list[Timer]:
+    query = select(TimerRow.due_at, TimerRow.number, TimerRow.key).where(
+        TimerRow.site_id == site_id, TimerRow.due_at >= start, TimerRow.due_at < end
+    )
+    return [Timer(*row) for row in session.connection().execute(query)]
+
+
+def timers_by_site(session: Session, start: Instant, end: Instant) -> dict[str, int]:
+    """How many each site has in that span, if it has any."""
+    query = select(TimerRow.site_id, func.count()).where(
         TimerRow.due_at >= start, TimerRow.due_at < end
     )
-    if site_id is not None:
-        query = query.where(TimerRow.site_id == site_id)
-    timers: defaultdict[str, list[Timer]] = defaultdict(list)
-    for owner, due_at, number, key in session.exec(query):
-        timers[owner].append(Timer(due_at, number, key))
-    return timers
-
-
-def sites_with_timers(session: Session, before: Instant) -> set[str]:
-    return set(session.exec(select(TimerRow.site_id).where(TimerRow.due_at < before)))
+    return dict(session.exec(query.group_by(TimerRow.site_id)).all())

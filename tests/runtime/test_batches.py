@@ -1,12 +1,9 @@
-import sqlite3
-
 import pytest
 from sqlmodel import select
 
 from cuelight.engine.site.inputs import Report, Wake
 from cuelight.engine.site.site import Site
 from cuelight.runtime import batches
-from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.tables import DeadLetterRow
 from cuelight.runtime.turns import Job
 from support.mqtt import until
@@ -15,26 +12,6 @@ from support.server import DOOR_OPENS, LAMP_ON
 PRESS = {"device": "button", "attribute": "press"}
 BELL = {"id": "bell", "when": PRESS, "then": [LAMP_ON]}
 LATER = {"id": "later", "when": DOOR_OPENS, "then": [{"delay": "10s"}, LAMP_ON]}
-
-
-@pytest.fixture
-def fail_commits(monkeypatch):
-    monkeypatch.setattr(batches, "_RETRY_SECONDS", 0.01)
-    transact, planned = Database.transact, []
-
-    async def unreliable(database, work):
-        if not planned:
-            return await transact(database, work)
-        if planned.pop():
-            await transact(database, work)
-        raise sqlite3.OperationalError("disk I/O error")
-
-    monkeypatch.setattr(Database, "transact", unreliable)
-
-    def fail_commits(times=1, *, landed):
-        planned[:] = [landed] * times
-
-    return fail_commits
 
 
 @pytest.fixture

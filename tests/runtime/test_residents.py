@@ -55,3 +55,16 @@ async def test_a_site_that_cannot_be_loaded_holds_up_no_other(server, monkeypatc
     assert (refusal.status_code, refusal.json()["code"]) == (503, "site_unavailable")
     await server.report("door", open=True)
     assert len(await server.runs()) == 1
+
+
+@pytest.mark.parametrize("step", ["1m", "20m"], ids=["in good time", "after a jump"])
+async def test_a_slice_that_is_loaded_in_parts_leaves_out_no_site(server, monkeypatch, step):
+    monkeypatch.setattr(residents, "_TIMERS_AT_A_GO", 1)
+    sites = [f"site{i}" for i in range(5)]
+    for site in sites:
+        await server.home({"id": "soon", "when": {"at": "07:20"}, "then": [LAMP_ON]}, site=site)
+    for _ in range(read_duration("20m") // read_duration(step)):
+        assert not server.runtime.links.outbox
+        await pass_time(server, step)
+    await until(lambda: len(server.runtime.links.outbox) == len(sites))
+    assert [len(await server.runs(site)) for site in sites] == [1] * len(sites)

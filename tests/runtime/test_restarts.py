@@ -1,7 +1,12 @@
+import time
+from datetime import UTC, datetime
+
 import pytest
 
+from cuelight.engine.site.dormancy import FEW_DORMANT
 from cuelight.runtime.errors import StartupError
-from support.server import DOOR_OPENS, LAMP_OFF, LAMP_ON, Server, ok
+from support.processes import eventually
+from support.server import DEVICES, DOOR_OPENS, LAMP_OFF, LAMP_ON, Server, ok
 
 HOT = {"device": "room", "attribute": "temperature", "above": 30}
 PRESS = {"device": "button", "attribute": "press"}
@@ -84,3 +89,26 @@ async def test_a_second_server_on_the_same_data_is_refused(server):
     with pytest.raises(StartupError, match="Another cuelight server"):
         await Server(server.path).start()
     assert (await server.home())["applied"]
+
+
+def test_each_occurrence_fires_once_across_kill_9(processes):
+    server, count = processes.cuelight("serve"), 2 * FEW_DORMANT
+    first = time.time() + 2
+
+    def scene(number):
+        at = datetime.fromtimestamp(first + number / 200, UTC).isoformat(timespec="milliseconds")
+        return {"id": f"once{number}", "when": {"at": at}, "then": [LAMP_ON]}
+
+    def runs():
+        return ok(server.api.get("/sites/home/runs", params={"limit": 1000}))["items"]
+
+    scenes = [scene(number) for number in range(count)]
+    ok(server.api.put("/sites/home/document", json={"devices": DEVICES, "scenes": scenes}))
+    before = eventually(runs)
+    server.kill()
+    server.start()
+    eventually(lambda: len(runs()) >= count)
+    after = runs()
+    assert sorted(run["scene_id"] for run in after) == sorted(each["id"] for each in scenes)
+    assert {run["id"] for run in before} <= {run["id"] for run in after}
+    assert {run["status"] for run in after} == {"running"}

@@ -1,0 +1,26 @@
+import sqlite3
+
+import pytest
+
+from cuelight.runtime import batches
+from cuelight.runtime.store.database import Database
+
+
+@pytest.fixture
+def fail_commits(monkeypatch):
+    monkeypatch.setattr(batches, "_RETRY_SECONDS", 0.01)
+    transact, planned = Database.transact, []
+
+    async def unreliable(database, work):
+        if not planned:
+            return await transact(database, work)
+        if planned.pop():
+            await transact(database, work)
+        raise sqlite3.OperationalError("disk I/O error")
+
+    monkeypatch.setattr(Database, "transact", unreliable)
+
+    def fail_commits(times=1, *, landed):
+        planned[:] = [landed] * times
+
+    return fail_commits
