@@ -29,9 +29,10 @@ from cuelight.runtime.views.sites import site_of_file
 _log = structlog.get_logger()
 
 _REQUEST_GRACE_SECONDS = 5
-# A batch makes thousands of short-lived objects, and almost no cycles. At Python's default of
-# 700, the collector would keep walking every loaded scene.
-_ALLOCATIONS_PER_COLLECTION = 50_000
+# A batch makes thousands of short-lived objects, and almost no cycles. By default the collector
+# would keep walking every loaded scene. It stops timers while it runs, so the two young generations
+# stay small, at about 10 ms, and a full collection is rare.
+_COLLECTION_THRESHOLDS = 10_000, 1, 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +74,7 @@ class _Http(uvicorn.Server):
 @asynccontextmanager
 async def start_server(settings: ServerSettings) -> AsyncIterator[Server]:
     """Raises StartupError or InvalidFileError."""
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    gc.set_threshold(*_COLLECTION_THRESHOLDS)
     stop_asked, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop_asked.set))

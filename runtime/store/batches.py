@@ -2,14 +2,19 @@
 
 The hot tables are written through statements that SQLAlchemy Core compiles once, with plain
 tuples for rows: the ORM would cost more than all the rest of a report.
+
+Many rows go in one statement. The writer gives up the interpreter lock for each statement, and
+waits milliseconds to get it back from a busy event loop; during a long one, both can work.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from msgspec.json import encode
-from sqlalchemy import Connection, bindparam, delete
+from sqlalchemy import Connection, bindparam, delete, text, tuple_
 from sqlalchemy.dialects import sqlite
 from sqlmodel import Session, SQLModel, col, update
 
@@ -30,6 +35,12 @@ from cuelight.runtime.store.tables import (
 Work = Callable[[Session], object]
 Row = tuple[Any, ...]
 
+_ROWS_PER_STATEMENT = 1024
+
+
+def _places(width: int) -> str:
+    return f"({', '.join('?' * width)})"
+
 
 def _upsert(row: type[SQLModel], *changing: str) -> str:
     """Takes every column, in the order of the table."""
@@ -43,7 +54,12 @@ def _upsert(row: type[SQLModel], *changing: str) -> str:
 def _delete(row: type[SQLModel]) -> str:
     """Takes the primary key."""
     table = table_of(row)
-    statement = delete(table).where(*(each == bindparam(each.name) for each in table.primary_key))
+    # SQLite uses the whole index only if the list is inside a query, and has the columns' types.
+    typed = (f"CAST(column{n} AS {each.type})" for n, each in enumerate(table.primary_key, 1))
+    keys = text(f"SELECT {', '.join(typed)} FROM (VALUES {_places(len(table.primary_key))})")
+    statement = delete(table).where(
+        tuple_(*table.primary_key).in_(keys.columns(*table.primary_key))
+    )
     return str(statement.compile(dialect=sqlite.dialect()))
 
 
@@ -140,12 +156,30 @@ class Batch:
                 merged.setdefault(statement, []).extend(rows)
         # A command may be settled in the batch that makes it, so deletions go last.
         for statement in sorted(merged, key=lambda each: each.startswith("DELETE")):
-            connection.exec_driver_sql(statement, merged[statement])
+            _write(connection, statement, merged[statement])
         _run(connection, [work for writes in self.writes for work in writes.answers])
         if self.receipts:
             connection.exec_driver_sql(_PUT_RECEIPTS, (self.receipt_total, encode(self.receipts)))
             connection.exec_driver_sql(_DROP_RECEIPTS, (self.receipt_total - WINDOW,))
         connection.exec_driver_sql(_MARK_BATCH, (self.number,))
+
+
+def _write(connection: Connection, statement: str, rows: list[Row]) -> None:
+    if "VALUES" not in statement:
+        connection.exec_driver_sql(statement, rows)
+        return
+    while rows:
+        # Powers of two, so that there are few statements to prepare.
+        count = min(1 << len(rows).bit_length() - 1, _ROWS_PER_STATEMENT)
+        values = tuple(chain.from_iterable(rows[:count]))
+        connection.exec_driver_sql(_for_rows(statement, len(rows[0]), count), values)
+        rows = rows[count:]
+
+
+@cache
+def _for_rows(statement: str, width: int, count: int) -> str:
+    places = _places(width)
+    return statement.replace(f"VALUES {places}", f"VALUES {', '.join([places] * count)}")
 
 
 def _run(connection: Connection, works: list[Work]) -> None:

@@ -1,9 +1,11 @@
 """SQLite, with one thread that writes and a few that read."""
 
 import asyncio
+import sqlite3
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +27,7 @@ T = TypeVar("T")
 _READERS = 4
 # How long to wait for `cuelight keys`, the only other writer.
 _BUSY_SECONDS = 10
+_CHECKPOINT_SECONDS = 0.5
 
 
 def database_path(data: Path, url: str | None) -> Path:
@@ -45,10 +48,13 @@ def _prepare(connection: Any, _: object) -> None:
     connection.execute("PRAGMA journal_mode=WAL")
     # A reply and an acknowledgement promise that a power cut loses nothing.
     connection.execute("PRAGMA synchronous=FULL")
-    # Reports rewrite the same pages again and again. A page is copied out of the log only once
-    # for each checkpoint, and is not read back while it is cached.
-    connection.execute("PRAGMA wal_autocheckpoint=8000")
+    # A commit that finds the log this long copies out what `_checkpoint` has not, and so lets it
+    # start again. Ten thousand timers at once fit below it.
+    connection.execute("PRAGMA wal_autocheckpoint=32000")
+    # Reports rewrite the same pages again and again, which are not read back while cached.
     connection.execute("PRAGMA cache_size=-16000")
+    # A statement with many rows keeps a journal of its own, which would go to a file.
+    connection.execute("PRAGMA temp_store=MEMORY")
 
 
 def _begin(connection: Connection) -> None:
@@ -68,7 +74,7 @@ class Database:
         self._engine = create_engine(
             URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _BUSY_SECONDS},
-            pool_size=_READERS + 1,
+            pool_size=_READERS + 2,
             hide_parameters=True,
         )
         event.listen(self._engine, "connect", _prepare)
@@ -76,6 +82,9 @@ class Database:
         self._writing = self._engine.execution_options(writes=True)
         self._writer = ThreadPoolExecutor(1, "writer")
         self._readers = ThreadPoolExecutor(_READERS, "reader")
+        self._checkpointer = ThreadPoolExecutor(1, "checkpointer")
+        self._checkpointing: Future[None] | None = None
+        self._checkpoint_at = 0.0
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
@@ -142,9 +151,21 @@ class Database:
             with self._writing.begin() as connection:
                 return work(connection)
 
-        return await asyncio.get_running_loop().run_in_executor(self._writer, run)
+        result = await asyncio.get_running_loop().run_in_executor(self._writer, run)
+        is_free = self._checkpointing is None or self._checkpointing.done()
+        if is_free and time.monotonic() >= self._checkpoint_at:
+            self._checkpoint_at = time.monotonic() + _CHECKPOINT_SECONDS
+            self._checkpointing = self._checkpointer.submit(self._checkpoint)
+        return result
+
+    def _checkpoint(self) -> None:
+        """Copies the log into the database beside the writer, which would stand still for it."""
+        # Whatever is wrong will be reported by a commit.
+        with suppress(sqlite3.Error), closing(self._engine.raw_connection()) as connection:
+            connection.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def close(self) -> None:
         self._writer.shutdown()
+        self._checkpointer.shutdown()
         self._readers.shutdown()
         self._engine.dispose()
