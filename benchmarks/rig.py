@@ -26,6 +26,12 @@ set_tcp_nodelay true
 max_inflight_messages 1000
 max_queued_messages 1000000
 """
+# The command line, with a constant added to its wall clock.
+_SHIFTED = """import runpy, time
+real = time.time_ns
+time.time_ns = lambda: real() + {shift}
+runpy.run_module("cuelight.cli", run_name="__main__")
+"""
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -76,10 +82,13 @@ class Server:
 
 
 @contextmanager
-def server(folder: Path, broker_port: int | None, *files: Path) -> Iterator[Server]:
-    """`cuelight serve` with its defaults. It is yielded when it answers."""
+def server(
+    folder: Path, broker_port: int | None, *files: Path, ahead: float = 0
+) -> Iterator[Server]:
+    """`cuelight serve` with its defaults, once it answers. Its clock is `ahead` by seconds."""
     port, key = _free_port(), secrets.token_hex(16)
-    command = [sys.executable, "-m", "cuelight.cli", "serve", *files, "--data", folder / "data"]
+    program = ["-c", _SHIFTED.format(shift=round(ahead * 1e9))] if ahead else ["-m", "cuelight.cli"]
+    command = [sys.executable, *program, "serve", *files, "--data", folder / "data"]
     command += ["--port", port, "--admin-key", key]
     command += ["--mqtt", f"mqtt://{HOST}:{broker_port}"] if broker_port else []
     api = httpx.Client(
