@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Annotated
 
-from pydantic import PlainValidator
+from pydantic import PlainSerializer, PlainValidator
 
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.scalars import as_number
@@ -20,6 +20,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 # As seconds this is the year 5138, and as milliseconds 1973.
 _SMALLEST_UNIX_MILLIS = 10**11
+# Any schedule can look ahead from these without reaching the year 10,000.
 _YEARS = range(1970, 9000)
 
 
@@ -44,12 +45,21 @@ def read_datetime(raw: object) -> datetime:
             moment = to_datetime(round(number if number >= _SMALLEST_UNIX_MILLIS else number * 1e3))
         elif isinstance(raw, str):
             moment = datetime.fromisoformat(raw.strip().upper())
-    if moment is None or moment.year not in _YEARS:
+    if moment is None:
         example = "2027-03-01T07:00:00+03:00"
         raise ValueError(f"expected a date and time such as {example}, not {quote(raw)}.")
+    require_year(moment.year)
     return moment
 
 
+def require_year(year: int) -> None:
+    if year not in _YEARS:
+        raise ValueError(f"expected a date in the years {_YEARS[0]} to {_YEARS[-1]}, not {year}.")
+
+
 DateTime = Annotated[
-    datetime, PlainValidator(read_datetime, json_schema_input_type=datetime | float)
+    datetime,
+    PlainValidator(read_datetime, json_schema_input_type=datetime | float),
+    # The serializer that a plain validator implies warns about its own output.
+    PlainSerializer(lambda moment: moment, return_type=datetime),
 ]

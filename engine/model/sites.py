@@ -23,8 +23,19 @@ def _zones() -> dict[str, str]:
 
 def zone_name(name: str) -> str:
     if (known := _zones().get(name.strip().casefold())) is None:
-        raise ValueError(f"no time zone {quote(name)}.{suggest(name, _zones().values())}")
+        raise ValueError(f"no time zone {quote(name)}.{_zone_hint(name)}")
     return known
+
+
+def _zone_hint(name: str) -> str:
+    """Only places are offered: the nearest to CEST is EST, six hours away."""
+    places = [zone for zone in _zones().values() if "/" in zone and not zone.startswith("Etc/")]
+    city = name.strip().casefold().replace(" ", "_").rpartition("/")[2]
+    for zone in places:
+        if zone.casefold().endswith(f"/{city}"):
+            return f" Did you mean {quote(zone)}?"
+    hint = suggest(name, places) if "/" in name else ""
+    return hint or " Name one by its city, such as Europe/Istanbul."
 
 
 def _country_code(code: str) -> str:

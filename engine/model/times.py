@@ -21,7 +21,7 @@ from cuelight.engine.model.durations import (
     show_duration,
 )
 from cuelight.engine.model.faults import quote, suggest
-from cuelight.engine.model.instants import read_datetime
+from cuelight.engine.model.instants import read_datetime, require_year
 from cuelight.engine.model.scalars import as_number, read_text
 
 SUN_EVENTS = ("dawn", "sunrise", "sunset", "dusk")
@@ -37,6 +37,13 @@ _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday"
 _DAYS = {name[:length]: name[:3] for name in _DAY_NAMES for length in range(3, len(name) + 1)}
 _GROUPS = {spelling: group for group in DAY_GROUPS for spelling in (group, group[:-1])}
 _LEAP_YEAR = 2000
+_CRON_FIELDS = {
+    "minute": "0-59",
+    "hour": "0-23",
+    "day-of-month": "1-31, as far as the month has them",
+    "month": "1-12 or jan-dec",
+    "day-of-week": "0-7 or sun-sat, and Sunday is both 0 and 7",
+}
 _CRON_MACROS = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",
@@ -89,6 +96,8 @@ def _by_the_sun(event: str, sign: str | None, length: str | None) -> TimeOfDay:
 
 
 def _read_time_or_date(raw: object) -> TimeOfDay | datetime:
+    if isinstance(raw, list):
+        raise ValueError("takes one time. For several, list an `at` for each under `when`.")
     return read_datetime(raw) if re.match(r"\s*\d{4}-", read_text(raw)) else _read_time(raw)
 
 
@@ -115,6 +124,7 @@ def _read_days(raw: object) -> tuple[str, ...]:
 def _read_date(raw: object) -> str:
     """As `2027-03-01`, or `03-01` for every year. Dates of one form sort as text."""
     if match := re.fullmatch(r"(?:(\d{4})-)?(\d\d?)-(\d\d?)", read_text(raw).strip()):
+        require_year(int(match[1] or _LEAP_YEAR))
         with suppress(ValueError):
             text = date(int(match[1] or _LEAP_YEAR), int(match[2]), int(match[3])).isoformat()
             return text if match[1] else text[5:]
@@ -145,7 +155,8 @@ def _possible(line: str) -> str:
         next(CronSim(line, datetime(_LEAP_YEAR, 1, 1)))
     except CronSimError as error:
         field = str(error).lower().removeprefix("bad ")
-        raise ValueError(f"the {field} of {quote(line)} is impossible.") from None
+        hint = f"It takes {_CRON_FIELDS[field]}. A range goes from low to high."
+        raise ValueError(f"the {field} of {quote(line)} is impossible. {hint}") from None
     except StopIteration:
         raise ValueError(f"no date ever matches {quote(line)}.") from None
     return line

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cuelight.engine.model.conditions import SunTest, Window
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.schedules import Schedule
-from cuelight.engine.rules.nodes import Hold, Latch, Node, Test
+from cuelight.engine.rules.nodes import Hold, Junction, Latch, Node, Test
 from cuelight.engine.rules.scope import Key, Scope, Truth
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.windows import state_of
@@ -66,6 +66,19 @@ def is_timed(rule: Node) -> bool:
 
 def next_change(rule: Node, clock: Clock) -> Instant:
     return min(node.own_change(clock) for node in rule.walk())
+
+
+def is_closed_for_good(rule: Node, clock: Clock) -> bool:
+    """Whether it needs a window that will never open again."""
+    match rule:
+        case During():
+            return rule.own_change(clock) == NEVER
+        case Hold():
+            return is_closed_for_good(rule.part, clock)
+        case Junction():
+            closed = (is_closed_for_good(part, clock) for part in rule.parts)
+            return all(closed) if rule.deciding else any(closed)
+    return False
 
 
 def openings(rule: Node, clock: Clock) -> Iterator[Instant]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from cuelight.engine.model.durations import HOUR, SECOND
-from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import Instant, to_datetime, to_instant
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.model.times import WEEK, Dates, TimeOfDay
@@ -32,8 +32,9 @@ def public_holidays(code: str) -> "HolidayBase":
     except NotImplementedError:
         raise ValueError(f"no country {quote(country)}. Give its ISO 3166 code.") from None
     if region and region not in national.subdivisions:
-        hint = suggest(region, national.subdivisions)
-        raise ValueError(f"{country} has no region {quote(region)}.{hint}")
+        known = ", ".join(code for code in national.subdivisions if code == code.upper())
+        hint = f"Known: {known}." if known else f"Give {country} alone."
+        raise ValueError(f"{country} has no region {quote(region)} with its own holidays. {hint}")
     return country_holidays(country, subdiv=region) if region else national
 
 

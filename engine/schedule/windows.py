@@ -6,7 +6,7 @@ from functools import lru_cache
 from cuelight.engine.model.conditions import Window
 from cuelight.engine.model.durations import DAY, HOUR
 from cuelight.engine.model.instants import NEVER, Instant
-from cuelight.engine.model.times import SUN_EVENTS, TimeOfDay
+from cuelight.engine.model.times import SUN_EVENTS, Dates, TimeOfDay, has_year
 from cuelight.engine.schedule.calendars import NOON, Calendar
 from cuelight.engine.schedule.sun import RISING
 
@@ -36,7 +36,16 @@ def state_of(window: Window, calendar: Calendar, now: Instant) -> tuple[bool, In
         open_until = max(open_until, end)
     if open_until > now:
         return True, min(open_until, seen_until)
-    return False, NEVER if window.dates and window.dates.are_over_by(today) else seen_until
+    return False, max(seen_until, _closed_until(window.dates, calendar, today))
+
+
+def _closed_until(dates: Dates | None, calendar: Calendar, today: date) -> Instant:
+    """As far as dates with years tell, when the days ahead hold no opening."""
+    if dates is None or not has_year(dates.first):
+        return 0
+    if dates.are_over_by(today + timedelta(_DAYS_AHEAD + 1)):
+        return NEVER
+    return calendar.clock_time(date.fromisoformat(dates.first) - timedelta(_DAYS_BACK), _DAY_START)
 
 
 @lru_cache(maxsize=4096)
@@ -69,7 +78,10 @@ def _crosses_midnight(after: TimeOfDay, before: TimeOfDay) -> bool:
     if after.event == before.event:
         return before.offset <= after.offset
     if after.event and before.event:
-        return SUN_EVENTS.index(before.event) < SUN_EVENTS.index(after.event)
+        # "From dusk to sunset + 2h" is one evening.
+        same_twilight = (after.event in RISING) == (before.event in RISING)
+        is_earlier = SUN_EVENTS.index(before.event) < SUN_EVENTS.index(after.event)
+        return is_earlier and not (same_twilight and before.offset > after.offset)
     if after.event:
         return before.offset <= (_SMALL_HOURS if after.event in RISING else NOON.offset)
     return before.event in RISING and after.offset >= NOON.offset

@@ -14,7 +14,7 @@ from cuelight.engine.model.schedules import Every, Schedule, date_of
 from cuelight.engine.model.times import FOREVER
 from cuelight.engine.model.words import describe_moment
 from cuelight.engine.rules.scope import Firing
-from cuelight.engine.rules.timed import next_change, openings
+from cuelight.engine.rules.timed import is_closed_for_good, next_change, openings
 from cuelight.engine.schedule import occurrences
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.site.journal import Journal
@@ -120,5 +120,7 @@ class Schedules:
     def _is_over(self, trigger: Watch) -> bool:
         if trigger.schedule:
             return trigger.memory.spent
+        if is_closed_for_good(trigger.rule, self._clock):
+            return True
         by_clock_alone = trigger.timed and not trigger.keys and not trigger.remembering
         return by_clock_alone and next_change(trigger.rule, self._clock) == NEVER

@@ -83,7 +83,7 @@ class Watches:
         """Brings holds and latches up to date, inner ones first."""
         marks = watch.memory.marks
         if watch.timed and watch.remembers and marks.get(CLOCK, 0) <= self._clock.now:
-            self._follow_clock(watch)
+            self._follow_clock(watch, moment)
         for node in watch.remembering:
             old = marks.get(node.slot)
             new = node.follow(self.scope(watch, QUIET), self._journal.now)
@@ -117,21 +117,38 @@ class Watches:
         elif watch.memory.marks.pop(slot, RIPE) != RIPE:
             self._journal.timers.cancel(watch.timer_key(slot))
 
-    def _follow_clock(self, watch: Watch) -> None:
+    def _follow_clock(self, watch: Watch, moment: Moment) -> None:
         """A spell that lay wholly inside a downtime fires nothing, but it re-arms and resets."""
         memory, now = watch.memory, self._clock.now
         since = max(memory.marks.get(CLOCK, now), now - _LONGEST_LOOK_BACK)
         then = Scope(self._values, QUIET, None, memory.marks, Clock(self._clock.calendar, since))
-        while (change_at := next_change(watch.rule, then.clock)) <= now:
-            for node in watch.remembering:
-                if node.follow(then, now) is None:
-                    self.set_alarm(watch, node.slot, NEVER)
-                    memory.origins.pop(node.slot, None)
+        while True:
+            if then.clock.now < now:
+                self._replay(watch, then, moment)
+            if (change_at := next_change(watch.rule, then.clock)) > now:
+                break
             if watch.rule.truth(replace(then, interrupted=None)) is False:
                 memory.spent = False
-            has_more_to_undo = memory.spent or len(memory.marks) > 1
-            then.clock.now = change_at if has_more_to_undo else now
-        self.set_alarm(watch, CLOCK, change_at)
+            then.clock.now = change_at if memory.spent or watch.remembering else now
+        # A run that only asks must leave the timer that resumes the runs already waiting.
+        if not (moment is QUIET and watch.waiters):
+            self.set_alarm(watch, CLOCK, change_at)
+
+    def _replay(self, watch: Watch, then: Scope, moment: Moment) -> None:
+        """A hold counts from its window's opening, however late that is seen."""
+        for node in watch.remembering:
+            mark = node.follow(then, then.clock.now)
+            if mark is None:
+                self.set_alarm(watch, node.slot, NEVER)
+                watch.memory.origins.pop(node.slot, None)
+            # Values that have only just come were not there at the time.
+            elif node.slot not in then.marks and not moment.changed:
+                if mark == RIPE:
+                    watch.memory.marks[node.slot] = RIPE
+                    continue
+                self.set_alarm(watch, node.slot, mark)
+                if watch.role == "when":
+                    watch.memory.origins[node.slot] = self._origin(watch, TICK, node.keys())
 
     def _note_interruption(self, watch: Watch, hold: Hold) -> None:
         marks = watch.memory.marks
