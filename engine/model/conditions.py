@@ -72,6 +72,8 @@ class Window(Model):
     def _says_when(self) -> Self:
         if not (self.after or self.before or self.days or self.dates):
             raise ValueError("a window needs `after`, `before`, `days` or `dates`.")
+        if self.before and not (self.after or self.before.event or self.before.offset):
+            raise ValueError('no time is before "00:00". For the end of the day, write "24:00".')
         return self
 
 
