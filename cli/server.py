@@ -4,6 +4,7 @@ import asyncio
 import gc
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
@@ -33,6 +34,8 @@ _REQUEST_GRACE_SECONDS = 5
 # would keep walking every loaded scene. It stops timers while it runs, so the two young generations
 # stay small, at about 10 ms, and a full collection is rare.
 _COLLECTION_THRESHOLDS = 10_000, 1, 500
+# The writer waits this long for the interpreter after each statement. Python's default is 5 ms.
+_SWITCH_SECONDS = 0.0005
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +78,7 @@ class _Http(uvicorn.Server):
 async def start_server(settings: ServerSettings) -> AsyncIterator[Server]:
     """Raises StartupError or InvalidFileError."""
     gc.set_threshold(*_COLLECTION_THRESHOLDS)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     stop_asked, loop = asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop_asked.set))

@@ -40,8 +40,8 @@ _RELOAD_SECONDS = 5
 _LOADS_AT_ONCE = 2
 # Edits come in series, so the sites that were edited last stay whole until they are idle.
 _KEPT_WHOLE = 4
-# About 2 ms of work, which is what a timer or a report may have to wait.
-_COMPILED_AT_A_GO = 5
+# About 1 ms of work. A command on its way out waits for several of these.
+_COMPILED_AT_A_GO = 2
 # About 5 ms of reading. A site costs as much as ten of its timers.
 _TIMERS_AT_A_GO, _SITE_COST = 100, 10
 

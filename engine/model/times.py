@@ -70,7 +70,12 @@ class TimeOfDay:
 
 
 def _read_time(raw: object) -> TimeOfDay:
-    text = read_text(raw).strip().lower()
+    return _time_of(read_text(raw))
+
+
+@lru_cache(maxsize=4096)
+def _time_of(raw: str) -> TimeOfDay:
+    text = raw.strip().lower()
     text = _NAMED_TIMES.get(text, text)
     if sun := _BY_THE_SUN.fullmatch(text):
         return _by_the_sun(*sun.groups())
