@@ -13,10 +13,11 @@ def describe_trigger(trigger: Firing) -> str:
     if trigger.kind in ("schedule", "clock"):
         what = "on schedule" if trigger.kind == "schedule" else "the time has come"
         return what + (f" ({trigger.id})" if trigger.id else "")
-    if trigger.device is None:
+    if trigger.attribute is None:
         return "run by hand" if trigger.path is None else "its trigger is true"
     value = "unknown" if trigger.value is None else show(trigger.value)
-    text = f"{trigger.device} {trigger.attribute} {'stayed at' if trigger.kind == 'hold' else 'is'}"
+    verb = "stayed at" if trigger.kind == "hold" else "is"
+    text = f"{trigger.device or 'weather'} {trigger.attribute} {verb}"
     return f"{text} {value}" + (f" (by {trigger.cause.scene})" if trigger.cause else "")
 
 

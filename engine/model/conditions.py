@@ -6,11 +6,14 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from cuelight.engine.model.base import Kinds, Many, Model, OneOrMore
-from cuelight.engine.model.durations import Duration
+from cuelight.engine.model.durations import DAY, Duration, Span
 from cuelight.engine.model.faults import Path
+from cuelight.engine.model.limits import MAX_FORECAST_DAYS
 from cuelight.engine.model.scalars import Data, Flag, Id, Number, Scalar, Text
 from cuelight.engine.model.schedules import At, Cron, Every
+from cuelight.engine.model.sites import Latitude, Longitude, require_both
 from cuelight.engine.model.times import Dates, Days, Time
+from cuelight.engine.model.weather import CONDITION, FieldName
 
 OPERATORS = ("is", "is_not", "in", "above", "at_least", "below", "at_most")
 
@@ -57,6 +60,32 @@ class _OfSun(Model):
 
 class SunTest(Comparison, _OfSun):
     pass
+
+
+class _OfWeather(Model):
+    id: Id | None = None
+    weather: FieldName
+    next: Span | None = None
+    take: Literal["min", "max", "sum"] | None = None
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
+
+
+class WeatherTest(Comparison, _OfWeather):
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        require_both(self.latitude, self.longitude)
+        if self.take and not self.next:
+            raise ValueError("`take` belongs to a forecast. Add `next`, as in next: 12h.")
+        if self.take and self.weather == CONDITION:
+            raise ValueError("`take` is for numbers. A condition holds if it does in some hour.")
+        if self.next and not self.take and self.weather not in (CONDITION, "precipitation"):
+            raise ValueError(f"a forecast of {self.weather} needs `take`: min, max or sum.")
+        if self.next and self.next > MAX_FORECAST_DAYS * DAY:
+            raise ValueError(
+                f"`next` is over the limit of {MAX_FORECAST_DAYS} days for a forecast."
+            )
+        return self
 
 
 class Window(Model):
@@ -116,17 +145,19 @@ class Event(Model):
 
 
 _TESTS: dict[str, type[Model]] = {"all": AllOf, "any": AnyOf, "not": Not, "expr": ExpressionTest}
-_TESTS |= {"sun": SunTest} | dict.fromkeys(OPERATORS, DeviceTest)
+_TESTS |= {"sun": SunTest, "weather": WeatherTest}
+_TESTS |= dict.fromkeys(OPERATORS, DeviceTest)
 _TESTS |= dict.fromkeys(("after", "before", "days", "dates"), Window)
 _SCHEDULES: dict[str, type[Model]] = {"at": At, "every": Every, "cron": Cron}
 
-Test = DeviceTest | SunTest | Window | ExpressionTest | AllOf | AnyOf | Not
+Test = DeviceTest | WeatherTest | SunTest | Window | ExpressionTest | AllOf | AnyOf | Not
 
 Condition = Annotated[
     Test,
     Kinds(
         "condition",
-        "{device, attribute, is: …}, or a mapping with after, before, days, dates, sun, expr, "
+        "{device, attribute, is: …}, or a mapping with after, before, days, dates, sun, "
+        "weather, expr, "
         "all, any or not",
         _TESTS | {"device": DeviceTest, "attribute": DeviceTest},
     ),

@@ -13,6 +13,9 @@ MAX_CONDITIONS = 500
 MAX_DEPTH = 16
 MAX_REPEAT = 1_000
 MAX_DURATION_DAYS = 3_660
+MAX_FORECAST_DAYS = 7
+# Each may be a cell of its own, and all sites share one provider's quota.
+MAX_WEATHER_LOCATIONS = 100
 
 # rule-engine parses and evaluates by recursion, which about 500 terms overflow.
 MAX_EXPRESSION_LENGTH = 1_000

@@ -3,13 +3,15 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import Field, PlainSerializer, PlainValidator
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
 
 from cuelight.engine.model.base import Kinds, Many, Model, Named
 from cuelight.engine.model.durations import Duration, Millis, read_duration
+from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import DateTime, read_datetime
-from cuelight.engine.model.scalars import Data, Flag, Id, Scalar, Text
+from cuelight.engine.model.scalars import Data, Flag, Id, Scalar, Text, Value
 from cuelight.engine.model.sites import Document
+from cuelight.engine.model.weather import FIELDS, require_field
 
 
 def _read_time(raw: object) -> Millis | datetime:
@@ -19,6 +21,29 @@ def _read_time(raw: object) -> Millis | datetime:
 
 # A duration since the start, or a date and time.
 StoryTime = Annotated[Millis | datetime, PlainValidator(_read_time), PlainSerializer(str)]
+
+
+def _read_conditions(raw: object) -> dict[str, Value]:
+    if not isinstance(raw, dict):
+        raise ValueError(f"expected weather such as {{temperature: 21}}, not {quote(raw)}.")
+    named = {require_field(name): value for name, value in raw.items()}
+    return {name: FIELDS[name].require(value) for name, value in named.items() if value is not None}
+
+
+class Sky(Model):
+    """A reading as a scenario writes it: its fields, and the same for each hour under `hourly`."""
+
+    current: Annotated[dict[str, Value], PlainValidator(_read_conditions)]
+    hourly: Many[Annotated[dict[str, Value], PlainValidator(_read_conditions)]] = ()
+
+
+def _set_hours_apart(raw: object) -> dict[str, Any]:
+    if not isinstance(raw, dict):
+        return {"current": raw}
+    return {"current": {k: v for k, v in raw.items() if k != "hourly"}, "hourly": raw.get("hourly")}
+
+
+_Weather = Annotated[Sky, BeforeValidator(_set_hours_apart)]
 
 
 class _Step(Model):
@@ -54,15 +79,20 @@ class SaveStep(_Step):
     save: Any
 
 
+class WeatherStep(_Step):
+    # None expires it.
+    weather: _Weather | None = None
+
+
 class DownStep(_Step):
     down: Duration
 
 
 Step = Annotated[
-    ReportStep | EventStep | RunStep | EnableStep | DisableStep | SaveStep | DownStep,
+    ReportStep | EventStep | RunStep | EnableStep | DisableStep | SaveStep | WeatherStep | DownStep,
     Kinds(
         "step",
-        "a mapping with report, event, run, enable, disable, save or down",
+        "a mapping with report, event, run, enable, disable, save, weather or down",
         {
             "report": ReportStep,
             "event": EventStep,
@@ -70,6 +100,7 @@ Step = Annotated[
             "enable": EnableStep,
             "disable": DisableStep,
             "save": SaveStep,
+            "weather": WeatherStep,
             "down": DownStep,
             "device": ReportStep,
         },
@@ -96,6 +127,7 @@ class Scenario(Document):
     use: Text | None = None
     start: DateTime
     state: Named[Named[Scalar]] = {}
+    weather: _Weather | None = None
     obey: Flag = True
     lag: Duration = 0
     guard: Flag = True

@@ -60,14 +60,23 @@ def _known_format(number: int) -> int:
     return number
 
 
+Latitude = Annotated[Number, _within(90)]
+Longitude = Annotated[Number, _within(180)]
+
+
+def require_both(latitude: float | None, longitude: float | None) -> None:
+    if (latitude is None) != (longitude is None):
+        raise ValueError("give both `latitude` and `longitude`, or neither.")
+
+
 class Settings(Model):
     reply_keys = frozenset({"created_at", "updated_at"})
 
     id: Id = DEFAULT_SITE_ID
     name: Text | None = None
     timezone: Annotated[Text, AfterValidator(zone_name)] | None = None
-    latitude: Annotated[Number, _within(90)] | None = None
-    longitude: Annotated[Number, _within(180)] | None = None
+    latitude: Latitude | None = None
+    longitude: Longitude | None = None
     country: Annotated[Text, AfterValidator(_country_code)] | None = None
     # Dates that count as such, whatever the country's calendar says.
     holidays: Many[Date] = ()
@@ -75,9 +84,13 @@ class Settings(Model):
 
     @model_validator(mode="after")
     def _has_both_coordinates(self) -> Self:
-        if (self.latitude is None) != (self.longitude is None):
-            raise ValueError("give both `latitude` and `longitude`, or neither.")
+        require_both(self.latitude, self.longitude)
         return self
+
+    @property
+    def location(self) -> tuple[float, float] | None:
+        latitude, longitude = self.latitude, self.longitude
+        return None if latitude is None or longitude is None else (latitude, longitude)
 
     @property
     def zone(self) -> ZoneInfo:

@@ -17,11 +17,13 @@ from cuelight.engine.model.conditions import (
     Not,
     SunTest,
     Trigger,
+    WeatherTest,
     Window,
 )
 from cuelight.engine.model.durations import show_duration
 from cuelight.engine.model.scalars import show
 from cuelight.engine.model.schedules import At, Cron, Every, Schedule
+from cuelight.engine.model.weather import CONDITION
 
 _OPERATORS = {"is": "", "is_not": "not ", "in": "", "at_least": "at least ", "at_most": "at most "}
 
@@ -74,6 +76,17 @@ def _window(window: Window) -> str:
     return " ".join([f"it is {hours or 'any time'}", *_days(window)])
 
 
+def _weather(leaf: WeatherTest) -> str:
+    place = "" if leaf.latitude is None else f" at {leaf.latitude}, {leaf.longitude}"
+    if not leaf.next:
+        return f"the weather's {leaf.weather}{place} is {_passes(leaf)}"
+    span = f"the next {show_duration(leaf.next)}{place}"
+    if leaf.weather == CONDITION:
+        return f"some hour of {span} is {_passes(leaf)}"
+    which = {"min": "lowest", "max": "highest"}.get(leaf.take or "", "total")
+    return f"the {which} {leaf.weather} of {span} is {_passes(leaf)}"
+
+
 def describe_triggers(triggers: tuple[Trigger, ...]) -> str:
     words = (describe(t) if isinstance(t, Schedule) else f"when {describe(t)}" for t in triggers)
     return " or ".join(words) or "by hand"
@@ -93,6 +106,8 @@ def describe(trigger: Trigger) -> str:
             return text + (f" to {_either(trigger.to)}" if trigger.to else "")
         case DeviceTest():
             text = f"{trigger.device} {trigger.attribute} is {_passes(trigger)}"
+        case WeatherTest():
+            text = _weather(trigger)
         case SunTest():
             text = f"the sun's elevation is {_passes(trigger)}"
         case Window():

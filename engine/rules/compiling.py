@@ -13,10 +13,13 @@ from cuelight.engine.model.conditions import (
     Not,
     SunTest,
     Trigger,
+    WeatherTest,
     Window,
 )
 from cuelight.engine.model.schedules import At, Cron, Every
+from cuelight.engine.model.weather import CONDITION
 from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.measures import key_of
 from cuelight.engine.rules.nodes import (
     Changed,
     Formula,
@@ -26,6 +29,7 @@ from cuelight.engine.rules.nodes import (
     Negation,
     Node,
     Posted,
+    SomeHour,
     Test,
 )
 from cuelight.engine.rules.shapes import parse_shape
@@ -47,7 +51,7 @@ def compile_condition(source: Trigger, slot: str = "") -> Node:
     """`slot` is the condition's place in its tree, under which its marks are stored."""
     node: Node
     match source:
-        case DeviceTest() | SunTest():
+        case DeviceTest() | WeatherTest() | SunTest():
             node = compile_test(source)
             if source.hysteresis:
                 node = Latch(source, f"{slot}h", node, compile_test(source, source.hysteresis))
@@ -69,7 +73,7 @@ def compile_condition(source: Trigger, slot: str = "") -> Node:
     return Hold(source, f"{slot}for", node, source.hold, f"{slot}for?") if source.hold else node
 
 
-def compile_test(source: DeviceTest | SunTest, margin: float = 0) -> Test:
+def compile_test(source: DeviceTest | WeatherTest | SunTest, margin: float = 0) -> Test:
     """A leaf's operators alone, with its bounds moved out by `margin`."""
     terms, operands = [], dict[str, Any]()
     for operator, operand in source.operators().items():
@@ -81,4 +85,7 @@ def compile_test(source: DeviceTest | SunTest, margin: float = 0) -> Test:
     rule = parse_shape(" and ".join(terms))
     if isinstance(source, SunTest):
         return Elevation(source, ("", source.sun), rule, operands, source.if_unknown)
+    if isinstance(source, WeatherTest):
+        kind = SomeHour if source.next and source.weather == CONDITION else Test
+        return kind(source, key_of(source), rule, operands, source.if_unknown)
     return Test(source, (source.device, source.attribute), rule, operands, source.if_unknown)

@@ -18,7 +18,7 @@ def _entries(rule: Node) -> Iterator[tuple[Hashable, Value | None]]:
         if isinstance(node, Posted):
             yield node.source.event, _ANY
         for key in node.own_keys():
-            yield key, node.operands.get("_is", _ANY) if isinstance(node, Test) else _ANY
+            yield key, node.operands.get("_is", _ANY) if type(node) is Test else _ANY
 
 
 class Index(Generic[T]):

@@ -82,6 +82,14 @@ class Test(Node):
 
 
 @dataclass(slots=True, eq=False)
+class SomeHour(Test):
+    """Its value lists the conditions of a forecast."""
+
+    def passes(self, value: Value) -> Truth:
+        return any(Test.passes(self, each) for each in str(value).split(", "))
+
+
+@dataclass(slots=True, eq=False)
 class Formula(Node):
     expression: Expression
     if_unknown: Truth

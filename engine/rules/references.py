@@ -9,6 +9,8 @@ from typing import Any
 
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.scalars import normal_id
+from cuelight.engine.model.weather import require_field
+from cuelight.engine.rules.measures import HERE
 from cuelight.engine.rules.scope import Key, Scope
 
 STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
@@ -95,6 +97,8 @@ def parse_reference(text: str) -> Reference:
             wanted = "trigger.data.key" if field == "data" else f"trigger.{field}"
             raise ValueError(f"expected {wanted}, not {text}.")
         return TriggerReference(text, field, tuple(keys))
+    if root == "weather":
+        return DeviceReference(text, (HERE, require_field(".".join(names))))
     if root == "now":
         if (field := ".".join(names)) not in _CLOCK_FIELDS:
             raise ValueError(f"`now` has no {quote(field)}.{suggest(field, _CLOCK_FIELDS)}")

@@ -48,8 +48,7 @@ class Calendar:
 
     @classmethod
     def of(cls, site: Settings) -> "Calendar":
-        latitude, longitude = site.latitude, site.longitude
-        sun = None if latitude is None or longitude is None else Sun(latitude, longitude)
+        sun = Sun(*site.location) if site.location else None
         return cls(site.zone, sun, site.country, frozenset(site.holidays), frozenset(site.workdays))
 
     def local(self, at: Instant) -> datetime:

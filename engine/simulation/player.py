@@ -97,7 +97,7 @@ class _Player:
 
     def play(self) -> Playback:
         story = self._story
-        self._apply(inputs.Save(story.plan, state=story.state))
+        self._apply(inputs.Save(story.plan, state=story.state, weather=story.weather))
         self._hardware = dict(self._site.devices.values)
         for at, step in story.steps:
             if at > story.until:

@@ -8,10 +8,11 @@ from typing import Any
 from cuelight.engine.model import scenarios
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import Fault, InvalidError, Path, invalid
-from cuelight.engine.model.instants import Instant, to_instant
+from cuelight.engine.model.instants import NEVER, Instant, to_datetime, to_instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.scenarios import Expectation, Scenario
 from cuelight.engine.model.sites import Document
+from cuelight.engine.model.weather import Reading
 from cuelight.engine.site import inputs
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.definitions import Definition, Plan
@@ -33,6 +34,7 @@ class Story:
     start: Instant
     until: Instant
     state: dict[str, dict[str, Value]]
+    weather: Reading | None
     # In the order of their times.
     steps: list[tuple[Instant, inputs.Input | Downtime]]
     # How long devices take to report a command's effect. None if they do not.
@@ -91,6 +93,7 @@ class _Reader:
             start=self._start,
             until=until,
             state=state,
+            weather=self._reading(scenario.weather, self._start),
             steps=steps,
             lag=scenario.lag if scenario.obey else None,
             expected=None if scenario.expect is None else expected,
@@ -134,8 +137,18 @@ class _Reader:
                 return inputs.Switch(self._scene(step.disable, (*path, "disable")), False)
             case scenarios.SaveStep():
                 return self._save(step.save, at, (*path, "save"))
+            case scenarios.WeatherStep():
+                return inputs.NewWeather(self._reading(step.weather, at))
             case scenarios.DownStep():
                 return Downtime(step.down)
+
+    def _reading(self, sky: scenarios.Sky | None, at: Instant) -> Reading | None:
+        if sky is None:
+            return None
+        hour = to_datetime(at, self._zone).replace(minute=0, second=0, microsecond=0)
+        fields = dict.fromkeys(name for each in sky.hourly for name in each)
+        hourly = {name: [each.get(name) for each in sky.hourly] for name in fields}
+        return Reading(at, NEVER, sky.current, to_instant(hour), hourly)
 
     def _scene(self, scene_id: str, path: Path) -> str:
         with noting(self._faults, path):

@@ -8,6 +8,7 @@ from cuelight.engine.model.conditions import SunTest, Window
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.words import count, describe, describe_moment, describe_triggers
+from cuelight.engine.rules.measures import is_weather, measure_of
 from cuelight.engine.rules.nodes import (
     RIPE,
     Changed,
@@ -111,7 +112,9 @@ def _node(node: Node, path: str, scope: Scope) -> _Data:
     elif isinstance(node.source, SunTest) and clock.calendar.sun:
         data["value"] = round(clock.calendar.sun.elevation(clock.now), 2)
     for key in node.own_keys():
-        data |= {"device": key[0], "attribute": key[1], "value": scope.value(key)}
+        named = {"device": key[0], "attribute": key[1]}
+        data |= {"weather": measure_of(key[1]).field} if is_weather(key) else named
+        data["value"] = scope.value(key)
     return data
 
 

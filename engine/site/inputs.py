@@ -6,6 +6,7 @@ from typing import Any
 
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
+from cuelight.engine.model.weather import Location, Reading
 from cuelight.engine.validation.definitions import Plan
 
 
@@ -30,6 +31,14 @@ class Malformed:
 class PostEvent:
     name: str
     data: dict[str, Any]
+
+
+@dataclass(slots=True)
+class NewWeather:
+    # None expires the one that the site has.
+    reading: Reading | None
+    # That of a `Need`. None is everywhere, as in a scenario.
+    location: Location | None = None
 
 
 @dataclass(slots=True)
@@ -76,10 +85,21 @@ class Save:
     fire_if_true: bool = False
     # A scenario's values by device: so since long before, which no hold has to wait out.
     state: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+    weather: Reading | None = None
     # When it was asked for. A date that has come since then is not in the past.
     made_at: Instant | None = None
 
 
 Input = (
-    Report | Malformed | PostEvent | Wake | Result | RunByHand | SendByHand | Switch | Cancel | Save
+    Report
+    | Malformed
+    | PostEvent
+    | NewWeather
+    | Wake
+    | Result
+    | RunByHand
+    | SendByHand
+    | Switch
+    | Cancel
+    | Save
 )

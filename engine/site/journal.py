@@ -6,7 +6,7 @@ from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_RECORDED_STEPS
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.timers import Timer, Timers
-from cuelight.engine.site.memory import Memory, RowKey, SceneMemory, SiteMemory
+from cuelight.engine.site.memory import Memory, Need, RowKey, SceneMemory, SiteMemory
 from cuelight.engine.site.records import Command, Run, Step
 
 
@@ -23,6 +23,8 @@ class Changes:
     settled: list[Command] = field(default_factory=list)
     # How many of those have failed.
     undelivered: int = 0
+    # All the weather that the site needs, if that has changed.
+    needs: list[Need] | None = None
     # Scenes whose status, snooze or dormancy has changed.
     switched: dict[str, SceneMemory] = field(default_factory=dict)
 

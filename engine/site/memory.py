@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
-from cuelight.engine.rules.scope import Cause, Firing
+from cuelight.engine.model.weather import Reading
+from cuelight.engine.rules.scope import Cause, Firing, Key
 
 
 class RowKind(StrEnum):
@@ -18,6 +19,7 @@ class RowKind(StrEnum):
     DEVICE = "device"
     SCENE = "scene"
     RETIRED = "retired"
+    WEATHER = "weather"
 
 
 RowKey = tuple[RowKind, str]
@@ -62,6 +64,24 @@ class DeviceMemory(Memory):
     last_problem: tuple[str, Instant] | None = None
 
 
+class WeatherMemory(Memory):
+    # By place.
+    readings: dict[str, Reading] = {}
+    # The time for which the site's values were last worked out from them.
+    as_of: Instant = 0
+
+
+class Need(Struct, frozen=True, gc=False):
+    """A location whose weather a site reads."""
+
+    latitude: float
+    longitude: float
+    # The fields that it reads by the hour.
+    forecast: tuple[str, ...]
+    # Whether the site holds a reading with all of those.
+    met: bool
+
+
 class WatchMemory(Memory):
     # A trigger that has been true, and has not been false since; a schedule that has ended.
     spent: bool = False
@@ -71,6 +91,8 @@ class WatchMemory(Memory):
     origin: Firing | None = None
     # The occurrences that a schedule has used up.
     fired: int = 0
+    # Weather that was unknown when the trigger was saved or enabled, and has been ever since.
+    unseen: list[Key] = []
 
 
 class Skip(Memory):

@@ -12,11 +12,12 @@ from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import RetiredMemory, RowKind, SceneMemory, WatchMemory
 from cuelight.engine.site.versions import Version, Watch
 from cuelight.engine.site.watches import Watches
+from cuelight.engine.site.weather import Weather
 
 
 class Scenes:
-    def __init__(self, journal: Journal, watches: Watches) -> None:
-        self._journal, self._watches = journal, watches
+    def __init__(self, journal: Journal, watches: Watches, weather: Weather) -> None:
+        self._journal, self._watches, self._weather = journal, watches, weather
         self.memories: dict[str, SceneMemory] = {}
         self.current: dict[str, Version] = {}
         self.retired: dict[int, Version] = {}
@@ -48,7 +49,8 @@ class Scenes:
         self.restore(scene, memory, long_held)
         self.touch(scene.id)
         watches = self.current[scene.id].watches.values()
-        memory.dormant = not memory.named and all(w.schedule or not w.remembers for w in watches)
+        is_tied = memory.named or self.current[scene.id].weather
+        memory.dormant = not is_tied and all(w.schedule or not w.remembers for w in watches)
         self._cancel_unless(holds, self.current[scene.id].watches)
 
     def remove(self, scene_id: str, in_use: Collection[int]) -> None:
@@ -92,6 +94,10 @@ class Scenes:
     def switch(self, scene_id: str, enabled: bool) -> None:
         """Either way, this ends a snooze."""
         memory = self.touch(scene_id)
+        if enabled != memory.enabled:
+            self._weather.needs_review = True
+            for trigger in self.current[scene_id].triggers() if enabled else ():
+                self._watches.await_weather(trigger)
         memory.enabled = enabled
         self.snooze(scene_id, None)
 
@@ -121,6 +127,8 @@ class Scenes:
     def _install(self, version: Version, long_held: Collection[Key]) -> None:
         """Gives each watch the memory that is stored under its name, or starts it."""
         self.by_revision[version.revision] = version
+        if version.weather:
+            self._weather.add(version)
         stored, version.row.watches = version.row.watches, {}
         for name, watch in version.watches.items():
             self._watches.add(watch)
@@ -138,11 +146,15 @@ class Scenes:
             holds += [(name, key) for key, _ in self._watches.running_holds(watch)]
         if version.revision in in_use:
             self._retire(version)
+        elif version.weather:
+            self._weather.remove(version)
         return holds
 
     def _retire(self, version: Version) -> None:
         """Runs go on with a copy of the memory, since the next version may take over the same."""
         memory = RetiredMemory(version.scene.as_json(), deepcopy(version.row.watches))
+        if version.weather:
+            self._weather.remove(version)
         self.restore_retired(version.revision, memory)
         retired = self.retired[version.revision]
         self._journal.changes.rows[retired.row_key] = memory

@@ -12,10 +12,11 @@ from msgspec.json import decode
 
 from cuelight.engine.model.devices import ONLINE, Device
 from cuelight.engine.model.instants import NEVER, Instant
-from cuelight.engine.rules.scope import QUIET, TICK, Firing, Key, Moment, Scope
+from cuelight.engine.rules.measures import EVERY_MEASURE
+from cuelight.engine.rules.scope import QUIET, TICK, Firing, Moment, Scope
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site import inputs
+from cuelight.engine.site import inputs, weather
 from cuelight.engine.site.actions import Actions
 from cuelight.engine.site.attribution import attribute
 from cuelight.engine.site.chains import Chains
@@ -29,14 +30,16 @@ from cuelight.engine.site.memory import (
     RowKind,
     SceneMemory,
     SiteMemory,
+    WeatherMemory,
 )
 from cuelight.engine.site.records import Run, Strand
 from cuelight.engine.site.runs import BY_HAND, Runs
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.schedules import Schedules
 from cuelight.engine.site.strands import Strands, trigger_of
-from cuelight.engine.site.versions import CLOCK, DUE, Watch
+from cuelight.engine.site.versions import CLOCK, DUE, Version, Watch
 from cuelight.engine.site.watches import Watches
+from cuelight.engine.site.weather import Weather
 from cuelight.engine.validation.definitions import Definition
 
 _SITE_ROW = (RowKind.SITE, "")
@@ -49,7 +52,8 @@ class Site:
         self.journal = journal = Journal(memory, timers, Calendar.of(definition.settings))
         self.devices = Devices(journal)
         self.watches = Watches(journal, self.devices.values)
-        self.scenes = Scenes(journal, self.watches)
+        self.weather = Weather(journal, self.devices.values, definition.settings.location)
+        self.scenes = Scenes(journal, self.watches, self.weather)
         self.commands = Commands(journal, definition.devices, self.devices)
         self._chains = Chains()
         actions = Actions(self.commands, self.scenes)
@@ -72,6 +76,8 @@ class Site:
         for device in definition.devices.values():
             row = rows.get((RowKind.DEVICE, device.id))
             site.devices.restore(device, decode(row, type=DeviceMemory) if row else None)
+        if row := rows.get(weather.ROW):
+            site.weather.memory = decode(row, type=WeatherMemory)
         for scene in definition.scenes.values():
             site.scenes.restore(scene, decode(rows[RowKind.SCENE, scene.id], type=SceneMemory))
         for (kind, key), row in rows.items():
@@ -81,6 +87,8 @@ class Site:
             site.runs.restore(run)
             for command in run.pending.values():
                 site.commands.restore(command)
+        site.weather.changes_at = site.weather.next_change()
+        site.weather.review_needs(site._may_run)
         return site
 
     def apply(self, event: inputs.Input, now: Instant) -> Run | None:
@@ -90,6 +98,9 @@ class Site:
         if now > memory.now:
             memory.now = self.journal.clock.now = now
             self._chains.time_passed()
+            # Ahead of its timer, so that no overdue run reads weather that has expired since.
+            if now >= self.weather.changes_at:
+                self._react(self.weather.refresh())
         run = self._take(event)
         reports = self.commands.virtual_reports
         while reports:
@@ -107,9 +118,16 @@ class Site:
         if self.scenes.retired and self.journal.changes.runs:
             self.scenes.forget_retired(self.runs.revisions_in_use())
         changes, self.journal.changes = self.journal.changes, Changes()
+        if self.weather.needs_review:
+            changes.needs = self.weather.review_needs(self._may_run)
         changes.rows[_SITE_ROW] = self.journal.memory
         changes.timers = self.timers.take_changes()
         return changes
+
+    def _may_run(self, version: Version) -> bool:
+        """Another scene may run or enable a disabled one at any moment, with no time to fetch."""
+        memory = version.row
+        return not isinstance(memory, SceneMemory) or memory.enabled or memory.named
 
     def _take(self, event: inputs.Input) -> Run | None:
         match event:
@@ -131,6 +149,8 @@ class Site:
                     memory.last_problem = event.reason, self.journal.now
             case inputs.PostEvent():
                 self._react(Moment(event=event.name, data=event.data))
+            case inputs.NewWeather():
+                self._react(self.weather.take(event.reading, event.location))
             case inputs.RunByHand():
                 trigger = Firing(BY_HAND, data=event.data or None)
                 return self.runs.start(self.scenes.current[event.scene], trigger)
@@ -185,6 +205,8 @@ class Site:
                 for number, (run, strand) in watch.waiters.items():
                     if watch.rule.truth(self.watches.scope(watch, moment, trigger_of(run, strand))):
                         resumed[number] = run, strand
+            elif watch.memory.unseen and self.watches.sees_first_weather(watch):
+                self.watches.fires(watch, moment)
             elif self.watches.fires(watch, moment):
                 scene_id = watch.version.scene.id
                 if scene_id not in chosen and self.scenes.memories[scene_id].active:
@@ -200,7 +222,8 @@ class Site:
 
     def _wake(self) -> None:
         timer = self.timers.first()
-        if timer is None:
+        # The weather's timer may have been moved since the driver looked.
+        if timer is None or timer.due_at > self.journal.now:
             return
         self.timers.cancel(timer.key)
         self.watches.timers_reached = max(self.watches.timers_reached, timer.due_at)
@@ -219,6 +242,8 @@ class Site:
                     self._react(QUIET, [watch])
             case ["silence", device_id, name]:
                 self._react(self.devices.wake(self.definition.devices[device_id], name, timer))
+            case [weather.TIMER]:
+                pass
             case ["snooze", scene_id]:
                 self.scenes.snooze(scene_id, None)
             case _:
@@ -264,7 +289,13 @@ class Site:
         removed = {scene_id for scene_id, scene in plan.scenes.items() if scene is None}
         # First, while the devices that their `finally` commands are still there.
         self._cancel_runs(removed, "deleted")
-        changed: list[Key] = []
+        if save.weather or self.weather.memory.readings:
+            self._react(
+                self.weather.take(save.weather, None) if save.weather else self.weather.refresh()
+            )
+        changed = self.weather.move((plan.settings or definition.settings).location)
+        for moved in self.watches.affected(Moment(dict.fromkeys(changed), certainty_changed=True)):
+            self.watches.await_weather(moved)
         for device_id, device in plan.devices.items():
             changed += self.devices.redefine(definition.devices.get(device_id), device)
         definition.adopt(plan)
@@ -272,6 +303,7 @@ class Site:
         for device_id, values in save.state.items():
             self._report(definition.devices[device_id], inputs.Report(device_id, values))
         long_held = {(d, name) for d, values in save.state.items() for name in (*values, ONLINE)}
+        long_held |= {EVERY_MEASURE} if save.weather else set()
         waits = self._absorb(Moment(dict.fromkeys(changed), certainty_changed=True), timed)
         self._react(QUIET, waits)
         in_use = self.runs.revisions_in_use()
@@ -283,6 +315,8 @@ class Site:
                 made_at = self.journal.now if save.made_at is None else save.made_at
                 self._schedules.begin(self.scenes.current[scene_id], made_at)
         self.scenes.note_named(filter(None, plan.scenes.values()))
+        self.weather.needs_review = True
+        self.weather.set_timer()
         memories = self.scenes.memories
         switches = {name: on for name, on in plan.switches.items() if on != memories[name].enabled}
         for scene_id, enabled in switches.items():

@@ -9,8 +9,11 @@ from cuelight.engine.model.conditions import Trigger
 from cuelight.engine.model.faults import pointer
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.schedules import Schedule
+from cuelight.engine.rules.actions import references_of
 from cuelight.engine.rules.compiling import compile_condition
+from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.nodes import Hold, Latch, Node
+from cuelight.engine.rules.references import DeviceReference
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.rules.timed import is_timed
 from cuelight.engine.site.memory import RetiredMemory, RowKey, SceneMemory, WatchMemory
@@ -62,7 +65,17 @@ class Watch:
 
 
 class Version:
-    __slots__ = ("_position", "blocks", "revision", "row", "row_key", "scene", "tests", "watches")
+    __slots__ = (
+        "_position",
+        "blocks",
+        "revision",
+        "row",
+        "row_key",
+        "scene",
+        "tests",
+        "watches",
+        "weather",
+    )
 
     def __init__(
         self, scene: Scene, revision: int, row_key: RowKey, row: SceneMemory | RetiredMemory
@@ -79,7 +92,9 @@ class Version:
             self._watch("when", "/when", scene.when)
             self._watch("if", "/if", scene.if_)
         self.blocks |= {f"/{key}": block for key, block in scene.blocks().items() if block}
+        keys: list[Key] = []
         for path, action in scene.actions():
+            keys += (r.key for r in references_of(action) if isinstance(r, DeviceReference))
             for key, block in blocks_of(action).items():
                 self.blocks[pointer((*path, key))] = block
             match action:
@@ -89,6 +104,8 @@ class Version:
                     self._watch("if", pointer(path), action.if_)
                 case Repeat():
                     self._watch("if", pointer(path), action.while_)
+        keys += (key for watch in self.watches.values() for key in watch.keys)
+        self.weather = tuple(dict.fromkeys(filter(is_weather, keys)))
 
     def triggers(self) -> list[Watch]:
         """One that is written twice is here once."""

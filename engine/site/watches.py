@@ -18,6 +18,7 @@ from msgspec import structs
 from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.rules.index import Index
+from cuelight.engine.rules.measures import EVERY_MEASURE, is_weather, measure_of
 from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Posted
 from cuelight.engine.rules.scope import IDLE, QUIET, TICK, Firing, Key, Moment, Scope, Truth, Values
 from cuelight.engine.rules.timed import next_change
@@ -51,11 +52,25 @@ class Watches:
         """Starts a new watch. What is true already does not fire."""
         for node in watch.remembering if long_held else ():
             known = [key for key in node.keys() if key in self._values]  # noqa: SIM118
+            known = [EVERY_MEASURE if is_weather(key) else key for key in known]
             if isinstance(node, Hold) and known and all(key in long_held for key in known):
                 watch.memory.marks[node.slot] = RIPE
         self.follow(watch, QUIET)
         if watch.role == "when":
             self.fires(watch, QUIET)
+            self.await_weather(watch)
+
+    def await_weather(self, trigger: Watch) -> None:
+        """The reading that first shows what is unknown now only says how things stand."""
+        if unseen := [key for key in trigger.keys if is_weather(key) and key not in self._values]:
+            trigger.memory.unseen = unseen
+            self._touch(trigger)
+
+    def sees_first_weather(self, trigger: Watch) -> bool:
+        unseen = trigger.memory.unseen
+        trigger.memory.unseen = [key for key in unseen if key not in self._values]
+        self._touch(trigger)
+        return trigger.memory.unseen != unseen
 
     def running_holds(self, watch: Watch) -> list[tuple[str, Instant]]:
         """The key and due time of each of its timers."""
@@ -190,6 +205,9 @@ class Watches:
             firing = structs.replace(watch.memory.origin, kind="hold")
         if firing.device is not None and firing.attribute is not None:
             firing.value = self.scope(watch, moment).value((firing.device, firing.attribute))
+            if is_weather((firing.device, firing.attribute)):
+                firing.kind = "weather" if firing.kind == "report" else firing.kind
+                firing.device, firing.attribute = None, measure_of(firing.attribute).field
         firing.id, firing.path = watch.rule.source.id, watch.path
         return firing
 

@@ -15,6 +15,7 @@ from cuelight.engine.model.conditions import (
     SunTest,
     Test,
     Trigger,
+    WeatherTest,
     Window,
     parts_of,
 )
@@ -23,8 +24,10 @@ from cuelight.engine.model.faults import Fault, Path, quote
 from cuelight.engine.model.limits import MAX_DEPTH
 from cuelight.engine.model.schedules import At, Cron, Every, Schedule, date_of
 from cuelight.engine.model.times import TimeOfDay
+from cuelight.engine.model.weather import FIELDS
 from cuelight.engine.rules.compiling import compile_test
 from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.measures import HERE, is_weather, key_of
 from cuelight.engine.rules.references import ClockReference, DeviceReference, Reference
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.expressions import (
@@ -64,6 +67,8 @@ class ConditionCheck:
     # The type of `trigger.value` and `trigger.previous`.
     value_type: Type = ANY
     devices: set[str] = field(default_factory=set)
+    # The places whose weather they read.
+    places: set[str] = field(default_factory=set)
     # Whether any of them depends on the site's time zone.
     local_time: bool = False
     count: int = 0
@@ -88,6 +93,10 @@ class ConditionCheck:
                 self._schedule(condition, path, place)
             case Window():
                 self._times(condition, path)
+            case WeatherTest():
+                with noting(self.faults, (*path, "weather")):
+                    self._place(key_of(condition)[0])
+                update = self._values(condition, condition.weather, FIELDS[condition.weather], path)
             case SunTest():
                 self._sun(condition, path)
             case ExpressionTest():
@@ -105,6 +114,9 @@ class ConditionCheck:
         return infer(parse_expression(text), lambda reference: self.reference(reference, place))
 
     def reference(self, reference: Reference, place: Place) -> Type:
+        if isinstance(reference, DeviceReference) and is_weather(reference.key):
+            self._place(reference.key[0])
+            return type_of(FIELDS[reference.key[1]])
         if isinstance(reference, DeviceReference):
             return type_of(self._attribute(*reference.key, place))
         if isinstance(reference, ClockReference):
@@ -154,6 +166,11 @@ class ConditionCheck:
         if len(self.faults) == before and len(leaf.operators()) > 1:
             self._refuse_empty(leaf, path)
 
+    def _place(self, place: str) -> None:
+        self.places.add(place)
+        if place == HERE:
+            self.catalog.require_coordinates("the weather")
+
     def _attribute(self, device_id: str, name: str, place: Place) -> Attribute:
         self.devices.add(device_id)
         attribute = self.catalog.attribute(device_id, name)
@@ -171,8 +188,15 @@ class ConditionCheck:
         culprit = "attribute" if leaf.device in self.catalog.devices else "device"
         with noting(self.faults, (*path, culprit)):
             attribute = self._attribute(leaf.device, leaf.attribute, place)
-        if attribute is None:
-            return {}
+        return {} if attribute is None else self._values(leaf, leaf.attribute, attribute, path)
+
+    def _values(
+        self,
+        leaf: DeviceTest | WeatherTest | Change,
+        subject: str,
+        attribute: Attribute,
+        path: Path,
+    ) -> dict[str, Any]:
         before = len(self.faults)
         update: dict[str, Any] = {}
         for name in ("from_", "to") if isinstance(leaf, Change) else ("is_", "is_not", "in_"):
@@ -187,7 +211,7 @@ class ConditionCheck:
             if attribute.momentary and leaf.from_:
                 self._fault((*path, "from"), "a momentary attribute has no earlier value.")
             return update
-        self._bounds(leaf, leaf.attribute, attribute, path)
+        self._bounds(leaf, subject, attribute, path)
         if len(self.faults) == before and len(leaf.operators()) > 1:
             self._refuse_empty(leaf.model_copy(update=update), path)
         return update
@@ -206,7 +230,7 @@ class ConditionCheck:
                 if attribute.momentary:
                     raise ValueError("a momentary attribute keeps no value.")
 
-    def _refuse_empty(self, leaf: DeviceTest | SunTest, path: Path) -> None:
+    def _refuse_empty(self, leaf: DeviceTest | WeatherTest | SunTest, path: Path) -> None:
         """Tries the values that the leaf names, and one in each gap between its bounds."""
         named: list[Any] = [leaf.is_] if leaf.is_ is not None else list(leaf.in_ or ())
         if not named:

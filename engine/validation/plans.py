@@ -8,10 +8,16 @@ from typing import Any, TypeVar
 from cuelight.engine.model.devices import Device, Product
 from cuelight.engine.model.faults import Fault, InvalidError, Path, quote
 from cuelight.engine.model.instants import Instant
-from cuelight.engine.model.limits import MAX_DEVICES, MAX_PRODUCTS, MAX_SCENES
+from cuelight.engine.model.limits import (
+    MAX_DEVICES,
+    MAX_PRODUCTS,
+    MAX_SCENES,
+    MAX_WEATHER_LOCATIONS,
+)
 from cuelight.engine.model.scalars import read_id
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import DEFAULT_SITE_ID, Document, Settings
+from cuelight.engine.rules.measures import HERE
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.definitions import Definition, Plan
@@ -278,6 +284,11 @@ class _Planner:
             after = _after(site.scenes, plan.scenes)
             self._finallies(after)
             self._reserved_calls(after)
+        if any(place != HERE for uses in plan.uses.values() for place in uses.places):
+            places = {
+                p for s in after.values() for p in (plan.uses.get(s.id) or self._uses(s)).places
+            }
+            self._within_limit("weather locations", len(places), MAX_WEATHER_LOCATIONS)
 
     def _scene(self, scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> None:
         scene, uses = check_scene(scene, catalog, path, faults)

@@ -19,12 +19,13 @@ from cuelight.engine.model.actions import (
     blocks_of,
     walk,
 )
-from cuelight.engine.model.conditions import Change, DeviceTest
+from cuelight.engine.model.conditions import Change, DeviceTest, WeatherTest
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.faults import Fault, Path, quote
 from cuelight.engine.model.limits import MAX_ACTIONS, MAX_CONDITIONS, MAX_DEPTH, MAX_REPEAT
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.schedules import date_of
+from cuelight.engine.model.weather import FIELDS
 from cuelight.engine.model.words import describe_moment
 from cuelight.engine.rules.messages import parse_message
 from cuelight.engine.schedule.calendars import Clock
@@ -39,10 +40,11 @@ _IN_ACTION = Place("action")
 
 @dataclass(frozen=True, slots=True)
 class Uses:
-    """The devices and scenes that a scene names, and whether it depends on the time zone."""
+    """The devices, scenes and places that a scene names, and whether it reads local time."""
 
     devices: tuple[str, ...]
     scenes: tuple[str, ...]
+    places: tuple[str, ...]
     local_time: bool
 
 
@@ -66,7 +68,12 @@ def check_scene(
         faults.append(Fault(path, f"over the limit of {MAX_ACTIONS} actions a scene."))
     if conditions.count > MAX_CONDITIONS:
         faults.append(Fault(path, f"over the limit of {MAX_CONDITIONS} conditions a scene."))
-    uses = Uses(tuple(conditions.devices), tuple(actions.scenes), conditions.local_time)
+    uses = Uses(
+        tuple(conditions.devices),
+        tuple(actions.scenes),
+        tuple(conditions.places),
+        conditions.local_time,
+    )
     return scene.model_copy(update=update), uses
 
 
@@ -98,6 +105,9 @@ def _value_type(scene: Scene, catalog: Catalog) -> Type:
     """Known if every trigger reads one attribute, and all are of one type."""
     types = set()
     for trigger in scene.when:
+        if isinstance(trigger, WeatherTest) and not trigger.next:
+            types.add(type_of(FIELDS[trigger.weather]))
+            continue
         if not isinstance(trigger, DeviceTest | Change) or trigger.device not in catalog.devices:
             return ANY
         attribute = catalog.devices[trigger.device].attribute(trigger.attribute)

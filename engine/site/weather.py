@@ -1,0 +1,134 @@
+"""A site's weather: the readings that it holds, and the values that its scenes read from them."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from cuelight.engine.model.durations import HOUR
+from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.model.weather import Location, Reading
+from cuelight.engine.rules.measures import HERE, location_of, measure_of
+from cuelight.engine.rules.scope import IDLE, Key, Moment, Values
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.memory import Need, RowKind, WeatherMemory
+from cuelight.engine.site.versions import Version
+
+ROW = (RowKind.WEATHER, "")
+TIMER = "weather"
+
+_EVERYWHERE = "*"
+# Providers know it only by the hour.
+_ALWAYS_FORECAST = "precipitation_probability"
+
+
+class Weather:
+    def __init__(self, journal: Journal, values: Values, location: Location | None) -> None:
+        self._journal, self._values, self._location = journal, values, location
+        self.memory = WeatherMemory()
+        # When time alone next changes a value: at an expiry, or as a forecast moves on.
+        self.changes_at: Instant = NEVER
+        # Set by whatever may have changed the needs.
+        self.needs_review = False
+        self._readers: dict[int, Version] = {}
+        self._keys: Counter[Key] = Counter()
+        self._needs: list[Need] = []
+
+    def add(self, version: Version) -> None:
+        self._readers[version.revision], self.needs_review = version, True
+        self._keys.update(version.weather)
+        for key in version.weather:
+            self._store(key, self._value(key, self.memory.as_of))
+
+    def remove(self, version: Version) -> None:
+        del self._readers[version.revision]
+        self.needs_review = True
+        for key in version.weather:
+            self._keys[key] -= 1
+            if not self._keys[key]:
+                del self._keys[key]
+                self._store(key, None)
+
+    def take(self, reading: Reading | None, location: Location | None) -> Moment:
+        places = {p for p, _ in self._keys if location_of(p, self._location) == location}
+        readings = self.memory.readings
+        for place in [_EVERYWHERE] if location is None else sorted(places):
+            if reading is None:
+                readings.pop(place, None)
+            elif place not in readings or readings[place].fetched_at <= reading.fetched_at:
+                readings[place] = reading
+        return self.refresh()
+
+    def move(self, location: Location | None) -> list[Key]:
+        """Follows the site's coordinates. Returns the keys that have lost their values."""
+        if location == self._location:
+            return []
+        self._location, self.needs_review = location, True
+        return list(self.refresh().changed) if self.memory.readings.pop(HERE, None) else []
+
+    def refresh(self) -> Moment:
+        """Works every value out for now, and deletes the readings that have expired."""
+        memory, moment = self.memory, Moment()
+        memory.as_of = now = self._journal.now
+        memory.readings = {place: r for place, r in memory.readings.items() if r.expires_at > now}
+        self._journal.changes.rows[ROW] = memory if memory.readings else None
+        self.needs_review = True
+        for key in self._keys:
+            old, new = self._values.get(key), self._value(key, now)
+            if old != new and old is not IDLE:
+                moment.changed[key] = old
+                moment.certainty_changed |= old is None or new is None
+                self._store(key, new)
+        self.set_timer()
+        return moment
+
+    def set_timer(self) -> None:
+        was, self.changes_at = self.changes_at, self.next_change()
+        if self.changes_at == NEVER != was:
+            self._journal.timers.cancel(TIMER)
+        elif self.changes_at != was:
+            self._journal.set_timer(TIMER, self.changes_at)
+
+    def next_change(self) -> Instant:
+        """Most hours change nothing, which spares every site a timer at the top of each."""
+        soonest = min((r.expires_at for r in self.memory.readings.values()), default=NEVER)
+        for key in self._keys:
+            measure = measure_of(key[1])
+            if measure.hours and (reading := self._reading(key[0])):
+                hours = len(reading.hourly.get(measure.field, ()))
+                passed = max(0, (self.memory.as_of - reading.first_hour) // HOUR + 1)
+                starts = (reading.first_hour + hour * HOUR for hour in range(passed, hours + 1))
+                value = self._values.get(key)
+                changes = (at for at in starts if at >= soonest or measure.of(reading, at) != value)
+                soonest = min(soonest, next(changes, NEVER))
+        return soonest
+
+    def review_needs(self, may_run: Callable[[Version], bool]) -> list[Need] | None:
+        """All of them, if they differ from the last time."""
+        self.needs_review = False
+        wanted: dict[Location, set[Key]] = {}
+        for version in filter(may_run, self._readers.values()):
+            for key in version.weather:
+                if location := location_of(key[0], self._location):
+                    wanted.setdefault(location, set()).add(key)
+        needs = [self._need(location, keys) for location, keys in sorted(wanted.items())]
+        was, self._needs = self._needs, needs
+        return None if needs == was else needs
+
+    def _need(self, location: Location, keys: set[Key]) -> Need:
+        measures = [measure_of(name) for _, name in keys]
+        forecast = {each.field for each in measures if each.hours or each.field == _ALWAYS_FORECAST}
+        readings = (self._reading(place) for place, _ in keys)
+        met = all(reading and forecast <= reading.hourly.keys() for reading in readings)
+        return Need(*location, tuple(sorted(forecast)), met)
+
+    def _reading(self, place: str) -> Reading | None:
+        return self.memory.readings.get(place) or self.memory.readings.get(_EVERYWHERE)
+
+    def _value(self, key: Key, now: Instant) -> Value | None:
+        return measure_of(key[1]).of(self._reading(key[0]), now)
+
+    def _store(self, key: Key, value: Value | None) -> None:
+        if value is None:
+            self._values.pop(key, None)
+        else:
+            self._values[key] = value
