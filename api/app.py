@@ -25,6 +25,7 @@ from cuelight.api.routes import (
     schema,
     sites,
     users,
+    weather,
 )
 from cuelight.api.schemas import describe
 from cuelight.runtime.facade import Runtime
@@ -48,7 +49,18 @@ def create_app(runtime: Runtime) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.runtime = runtime
-    resources = sites, products, devices, reports, commands, scenes, automations, runs, events
+    resources = (
+        sites,
+        products,
+        devices,
+        reports,
+        commands,
+        scenes,
+        automations,
+        runs,
+        events,
+        weather,
+    )
     for resource in (*resources, audit, users, keys, schema):
         app.include_router(resource.router, prefix=PREFIX)
     app.include_router(health.router)

@@ -89,7 +89,7 @@ def server(
     port, key = _free_port(), secrets.token_hex(16)
     program = ["-c", _SHIFTED.format(shift=round(ahead * 1e9))] if ahead else ["-m", "cuelight.cli"]
     command = [sys.executable, *program, "serve", *files, "--data", folder / "data"]
-    command += ["--port", port, "--admin-key", key]
+    command += ["--port", port, "--admin-key", key, "--weather-provider", "off"]
     command += ["--mqtt", f"mqtt://{HOST}:{broker_port}"] if broker_port else []
     api = httpx.Client(
         base_url=f"http://{HOST}:{port}/api/v1",

@@ -83,6 +83,24 @@ def serve(
     mqtt_key_file: Annotated[Path | None, _setting("MQTT_KEY_FILE", "Its private key.")] = None,
     keep_runs: Annotated[str, _setting("KEEP_RUNS", "How long runs are kept.")] = "30d",
     keep_audit: Annotated[str, _setting("KEEP_AUDIT", "How long the audit trail is.")] = "365d",
+    weather_provider: Annotated[
+        Literal["open-meteo", "met-norway", "off"], _setting("WEATHER_PROVIDER", "Whom to ask.")
+    ] = "open-meteo",
+    weather_url: Annotated[str | None, _setting("WEATHER_URL", "Its base URL.")] = None,
+    weather_key: Annotated[str | None, _setting("WEATHER_KEY", "For Open-Meteo.")] = None,
+    weather_contact: Annotated[
+        str | None, _setting("WEATHER_CONTACT", "Your email or site, for MET Norway.")
+    ] = None,
+    weather_precision: Annotated[
+        int, _setting("WEATHER_PRECISION", "Characters of a cell's geohash.", min=1, max=7)
+    ] = 5,
+    weather_period: Annotated[str, _setting("WEATHER_PERIOD", "Between two fetches.")] = "1h",
+    weather_slice: Annotated[
+        str | None, _setting("WEATHER_SLICE", "Default: a twelfth of the period.")
+    ] = None,
+    weather_quota: Annotated[
+        str | None, _setting("WEATHER_QUOTA", "Such as 600/1m,10000/1d, or none.")
+    ] = None,
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], _setting("LOG_LEVEL", "The least to log.")
     ] = "info",
@@ -91,10 +109,11 @@ def serve(
     ] = "auto",
 ) -> None:
     """Run the server."""
-    from cuelight.cli import logs, server, serving
+    from cuelight.cli import logs, server, serving, weather
     from cuelight.connectors.devices.brokers import Broker
     from cuelight.engine.model.durations import read_duration
     from cuelight.runtime.store.retention import Retention
+    from cuelight.runtime.weather.settings import read_quota
 
     with _reading("--mqtt / CUELIGHT_MQTT_URL"):
         broker = (
@@ -104,6 +123,12 @@ def serve(
         runs = read_duration(keep_runs)
     with _reading("--keep-audit / CUELIGHT_KEEP_AUDIT"):
         audit = read_duration(keep_audit)
+    with _reading("--weather-url, --weather-key or --weather-contact"):
+        provider = weather.provider_of(weather_provider, weather_url, weather_key, weather_contact)
+    with _reading("--weather-quota / CUELIGHT_WEATHER_QUOTA"):
+        quota = None if weather_quota is None else read_quota(weather_quota)
+    with _reading("--weather-period or --weather-slice"):
+        plan = weather.settings_of(weather_precision, weather_period, weather_slice, quota)
     settings = server.ServerSettings(
         database=_database(data, database_url),
         host=host,
@@ -112,6 +137,8 @@ def serve(
         broker=broker,
         admin_key=admin_key and admin_key.strip(),
         retention=Retention(runs, audit),
+        provider=provider,
+        weather=plan,
     )
     logs.set_up_logs(log_level, log_format)
     serving.run_to_the_end(serving.serve(settings))

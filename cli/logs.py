@@ -29,5 +29,5 @@ def set_up_logs(level: str, log_format: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(formatter(renderer, foreign_pre_chain=shared))
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
-    for chatty in ("alembic", "uvicorn", "asyncio", "filelock"):
+    for chatty in ("alembic", "uvicorn", "asyncio", "filelock", "httpx", "httpcore"):
         logging.getLogger(chatty).setLevel(logging.WARNING)

@@ -17,6 +17,7 @@ import uvicorn
 from cuelight.api.app import create_app
 from cuelight.cli.files import read_bytes, reading
 from cuelight.connectors.devices.brokers import Broker
+from cuelight.connectors.weather.providers import Provider
 from cuelight.engine.model.faults import invalid
 from cuelight.engine.model.sites import DEFAULT_SITE_ID
 from cuelight.engine.validation.plans import edit_of_document, site_id_of
@@ -26,6 +27,7 @@ from cuelight.runtime.errors import RefusalError, StartupError
 from cuelight.runtime.facade import Runtime, open_runtime
 from cuelight.runtime.store.retention import Retention
 from cuelight.runtime.views.sites import site_of_file
+from cuelight.runtime.weather.settings import WeatherSettings
 
 _log = structlog.get_logger()
 
@@ -47,6 +49,8 @@ class ServerSettings:
     broker: Broker | None = None
     admin_key: str | None = field(default=None, repr=False)
     retention: Retention = field(default_factory=Retention)
+    provider: Provider | None = None
+    weather: WeatherSettings = field(default_factory=WeatherSettings)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +88,13 @@ async def start_server(settings: ServerSettings) -> AsyncIterator[Server]:
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop_asked.set))
     async with AsyncExitStack() as stack:
         runtime = await stack.enter_async_context(
-            open_runtime(settings.database, settings.broker, settings.retention)
+            open_runtime(
+                settings.database,
+                settings.broker,
+                settings.retention,
+                provider=settings.provider,
+                weather=settings.weather,
+            )
         )
         listener = stack.enter_context(_listen(settings.host, settings.port))
         for path in settings.site_files:

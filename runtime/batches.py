@@ -50,6 +50,7 @@ _LONGEST_SLEEP = 5 * SECOND
 _RETRY_SECONDS = 1
 
 _INPUT_KINDS = {"Report": "report", "Malformed": "malformed", "Wake": "timer", "Result": "result"}
+_INPUT_KINDS |= {"NewWeather": "weather"}
 
 
 class Batches:
@@ -61,6 +62,7 @@ class Batches:
         self.residents = Residents(database, self.inbox, installation.site_ids)
         # Each is told of a site's changes once they are on disk.
         self.listeners: list[Callable[[str, Changes], None]] = []
+        self.removal_listeners: list[Callable[[str], None]] = []
         # Sites whose timers wait until the broker's backlog has been read.
         self.timers_held: set[str] = set()
         # Why the database cannot be used, while that lasts.

@@ -121,7 +121,7 @@ class Edits:
             settings = turn.require_site().definition.settings
             turn.audit(caller, [Entry("site.delete", site_id, settings)])
             turn.writes.edits.append(lambda session: delete_site(session, site_id))
-            turn.effects.append(lambda: self._links.remove_site(site_id))
+            turn.effects += [partial(each, site_id) for each in self._batches.removal_listeners]
             turn.site = None
 
         async with self._editing(site_id, precondition):

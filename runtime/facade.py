@@ -13,6 +13,7 @@ from sqlmodel import Session
 
 from cuelight.connectors.devices.brokers import Broker
 from cuelight.connectors.devices.mqtt import LONGEST_CATCH_UP
+from cuelight.connectors.weather.providers import Provider
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.runtime.accounts import Accounts
@@ -27,6 +28,9 @@ from cuelight.runtime.reports import Reports
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.loading import Installation, load_installation, timers_by_site
 from cuelight.runtime.store.retention import Retention, delete_expired
+from cuelight.runtime.weather.absence import NoProvider
+from cuelight.runtime.weather.fetcher import Fetcher
+from cuelight.runtime.weather.settings import WeatherSettings
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,6 +54,8 @@ class Runtime:
         broker: Broker | None,
         retention: Retention,
         clock: Clock,
+        provider: Provider,
+        weather: WeatherSettings,
     ) -> None:
         self._database, self._retention = database, retention
         self.clock = clock
@@ -60,6 +66,7 @@ class Runtime:
         self.edits = Edits(database, batches, links)
         self.reports = Reports(database, batches, links)
         self.controls = Controls(batches)
+        self.weather = Fetcher(database, batches, metrics, provider, weather)
         # Held by each request that has an Idempotency-Key.
         self.requests = Locks()
         metrics.inbox.set_function(lambda: batches.inbox.size)
@@ -68,8 +75,11 @@ class Runtime:
         metrics.mqtt_connected.set_function(lambda: bool(links.mqtt and not links.mqtt.trouble))
         # Set if a task that should never end has. The server then stops, to be restarted.
         self.failed = asyncio.Event()
-        self._loop = self._spawn(batches.run())
         self._tasks: list[asyncio.Task[None]] = []
+
+    async def start(self) -> None:
+        await self.weather.resume()
+        self._loop = self._spawn(self.batches.run())
 
     def has_site(self, site_id: str) -> bool:
         return site_id in self.batches.residents.site_ids
@@ -89,6 +99,7 @@ class Runtime:
     async def go_live(self) -> None:
         """Lets timers fire and connects the broker. Site files are applied before this."""
         self._tasks.append(self._spawn(self._chores()))
+        self._tasks.append(self._spawn(self.weather.run()))
         mqtt = self.links.mqtt
         if mqtt is None:
             self.batches.release_timers()
@@ -151,6 +162,8 @@ async def open_runtime(
     broker: Broker | None = None,
     retention: Retention | None = None,
     clock: Clock = wall_clock,
+    provider: Provider | None = None,
+    weather: WeatherSettings | None = None,
 ) -> AsyncIterator[Runtime]:
     """Raises StartupError."""
     database = Database(path)
@@ -159,8 +172,17 @@ async def open_runtime(
         installation = await database.write(load_installation)
         soon = clock() + LONGEST_CATCH_UP
         due_soon = await database.read(lambda session: timers_by_site(session, 0, soon))
-        runtime = Runtime(database, installation, broker, retention or Retention(), clock)
+        runtime = Runtime(
+            database,
+            installation,
+            broker,
+            retention or Retention(),
+            clock,
+            provider or NoProvider(),
+            weather or WeatherSettings(),
+        )
         runtime.batches.timers_held.update(due_soon)
+        await runtime.start()
         try:
             yield runtime
         finally:

@@ -51,6 +51,7 @@ class Links:
         for site_id, command in installation.outbox:
             self._send(site_id, command)
         batches.listeners.append(self._follow)
+        batches.removal_listeners.append(self._remove_site)
 
     def polls(self, site_id: str, device_id: str) -> bool:
         return self._connector(site_id, device_id) is self.mailboxes
@@ -67,7 +68,7 @@ class Links:
             topics = (default_topic(site_id, name, "state") for name in on_defaults)
             self.mqtt.subscriptions.routes_changed(topics)
 
-    def remove_site(self, site_id: str) -> None:
+    def _remove_site(self, site_id: str) -> None:
         self.routes.remove_site(site_id)
         for command_id in [key for key, entry in self.outbox.items() if entry[0] == site_id]:
             self._withdraw(command_id)

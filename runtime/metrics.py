@@ -35,6 +35,15 @@ class Metrics:
         )
         deliveries = counter("command_deliveries", "Commands that have a result.", "result")
         self.delivered, self.undelivered = map(deliveries.labels, ("succeeded", "failed"))
+        self.weather_calls = counter("weather_calls", "Calls, as the weather provider counts them.")
+        self.weather_fetches = counter("weather_fetches", "Fetches of one cell.", "result")
+        self.weather_cells = gauge("weather_cells", "Cells that an enabled scene reads.")
+        self.weather_gaps = gauge(
+            "weather_cells_without_reading", "Those whose weather is unknown."
+        )
+        self.weather_load = gauge(
+            "weather_quota_load", "Above 1, the cells have outgrown the quota."
+        )
         self.inbox = gauge("inbox_size", "Inputs waiting for their site's turn.")
         self.outbox = gauge("outbox_size", "Commands without a result.")
         self.loaded_sites = gauge("loaded_sites", "Sites in memory.")

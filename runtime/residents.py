@@ -71,6 +71,11 @@ class Residents:
     def next_alarm_at(self) -> Instant:
         return self._alarms[0][0] if self._alarms else NEVER
 
+    @property
+    def arriving(self) -> int:
+        """How many sites wait to be loaded."""
+        return len(self._loading)
+
     def is_away(self, site_id: str) -> bool:
         """Whether it exists and has to be loaded first. It is called for a turn when it is."""
         if site_id in self.loaded or site_id not in self.site_ids:

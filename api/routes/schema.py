@@ -7,6 +7,7 @@ from cuelight.api.schemas import json_schema
 from cuelight.engine.model.conditions import OPERATORS
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.weather import FIELDS
 from cuelight.runtime.callers import Reply
 
 router = APIRouter(tags=["schema"])
@@ -16,10 +17,16 @@ router = APIRouter(tags=["schema"])
 def _schema() -> Reply:
     equality = ["is", "is_not", "in"]
     operators = {"number": OPERATORS} | dict.fromkeys(("boolean", "enum", "string"), equality)
-    return {"scene": json_schema(Scene), "device": json_schema(Device), "operators": operators}
+    weather = {name: field.as_data() for name, field in FIELDS.items()}
+    return {
+        "scene": json_schema(Scene),
+        "device": json_schema(Device),
+        "operators": operators,
+        "weather": weather,
+    }
 
 
 @router.get("/schema")
 async def get_schema(_: Person) -> Reply:
-    """For a builder: the JSON Schemas of the canonical forms, and the operators of each type."""
+    """For a builder: JSON Schemas of the canonical forms, operators by type, weather fields."""
     return _schema()

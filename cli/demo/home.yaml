@@ -1,4 +1,4 @@
-site: {id: demo, name: Demo home (simulated devices), timezone: Europe/Istanbul, latitude: 37.87, longitude: 32.49}
+site: {id: demo, name: Demo home (simulated devices and weather), timezone: Europe/Istanbul, latitude: 37.87, longitude: 32.49}
 
 products:
   - id: plug
@@ -76,3 +76,7 @@ scenes:
   - id: desk-lamp-at-dusk
     when: {at: sunset - 15m, days: weekdays}
     then: {device: desk-lamp, set: {power: "on"}}
+
+  - id: rain-warning
+    when: {weather: condition, is: rain}
+    then: {log: 'Simulated rain, with wind of {{ weather.wind_speed }} m/s'}

@@ -6,7 +6,9 @@ from importlib.resources import as_file, files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from cuelight.cli.demo import sky
 from cuelight.cli.demo.household import Household
+from cuelight.cli.demo.sky import SimulatedSky
 from cuelight.cli.files import load_site
 from cuelight.cli.narration import end_line, start_line, step_line
 from cuelight.cli.server import Server, ServerSettings, start_server
@@ -42,7 +44,9 @@ class _Commentary:
 
 
 def _welcome(terminal: Terminal, server: Server, key: str) -> None:
-    terminal.line(("cuelight demo", "bold"), ": a home with simulated devices. Ctrl+C stops it.")
+    terminal.line(
+        ("cuelight demo", "bold"), ": a home with simulated devices and weather. Ctrl+C stops it."
+    )
     terminal.line()
     terminal.line("  Open       ", (f"{server.url}/docs", "bold underline"))
     terminal.line("  Admin key  ", key)
@@ -57,7 +61,16 @@ def _welcome(terminal: Terminal, server: Server, key: str) -> None:
 async def demo(host: str, port: int, admin_key: str | None) -> None:
     terminal = Terminal()
     with TemporaryDirectory() as folder, as_file(files(__package__) / "home.yaml") as site_file:
-        settings = ServerSettings(Path(folder, "demo.db"), host, port, [site_file], None, admin_key)
+        settings = ServerSettings(
+            Path(folder, "demo.db"),
+            host,
+            port,
+            [site_file],
+            None,
+            admin_key,
+            provider=SimulatedSky(),
+            weather=sky.SETTINGS,
+        )
         site = Definition.of(load_site(site_file))
         async with start_server(settings) as server:
             _welcome(terminal, server, server.new_admin_key or "$CUELIGHT_ADMIN_KEY")

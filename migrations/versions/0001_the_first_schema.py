@@ -256,3 +256,36 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_table(
+        "weather_calls",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("provider", sa.String(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("calls", sa.Float(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("weather_calls", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_weather_calls_expires_at"), ["expires_at"], unique=False
+        )
+
+    op.create_table(
+        "weather_needs",
+        sa.Column("site_id", sa.String(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("site_id"),
+    )
+    op.create_table(
+        "weather_readings",
+        sa.Column("cell", sa.String(), nullable=False),
+        sa.Column("provider", sa.String(), nullable=False),
+        sa.Column("expires_at", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.Column("cache", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("cell"),
+    )
+    with op.batch_alter_table("weather_readings", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_weather_readings_expires_at"), ["expires_at"], unique=False
+        )

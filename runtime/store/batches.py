@@ -22,6 +22,7 @@ from cuelight.connectors.devices.sessions import WINDOW, Receipt
 from cuelight.engine.site.journal import Changes
 from cuelight.runtime.store.tables import (
     MemoryRow,
+    NeedRow,
     OutboxRow,
     ReceiptRow,
     ReportIdRow,
@@ -67,6 +68,7 @@ _PUT_MEMORY, _DROP_MEMORY = _upsert(MemoryRow, "body"), _delete(MemoryRow)
 _PUT_RUN = _upsert(RunRow, "device_id", "status", "is_open", "body")
 _PUT_TIMER, _DROP_TIMER = _upsert(TimerRow, "due_at", "number"), _delete(TimerRow)
 _PUT_COMMAND, _DROP_COMMAND = _upsert(OutboxRow, "body"), _delete(OutboxRow)
+_PUT_NEEDS, _DROP_NEEDS = _upsert(NeedRow, "body"), _delete(NeedRow)
 _PUT_REPORT_ID = _upsert(ReportIdRow, "at")
 _PUT_RECEIPTS = _upsert(ReceiptRow, "body")
 _MARK_BATCH = str(
@@ -128,6 +130,10 @@ class Writes:
                 for scene_id, m in changes.switched.items()
             ],
         )
+        if changes.needs:
+            self._add(_PUT_NEEDS, [(site_id, encode(changes.needs))])
+        elif changes.needs is not None:
+            self._add(_DROP_NEEDS, [(site_id,)])
 
     def add_report_ids(self, site_id: str, ids: list[tuple[str, str]], at: int) -> None:
         self._add(_PUT_REPORT_ID, [(site_id, *each, at) for each in ids])

@@ -9,7 +9,9 @@ from cuelight.engine.model.durations import DAY, Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.runtime.store.tables import (
     AuditRow,
+    CallRow,
     DeadLetterRow,
+    ReadingRow,
     ReplyRow,
     ReportIdRow,
     RunRow,
@@ -33,6 +35,8 @@ def delete_expired(session: Session, now: Instant, keep: Retention, id_life: Mil
         (AuditRow, "at", keep.audit),
         (ReportIdRow, "at", id_life),
         (ReplyRow, "at", id_life),
+        (ReadingRow, "expires_at", 0),
+        (CallRow, "expires_at", 0),
     ]
     more = False
     for row, column, life in lives:

@@ -195,6 +195,37 @@ class DeadLetterRow(SQLModel, table=True):
     error: str
 
 
+class NeedRow(SQLModel, table=True):
+    """The weather that a site reads, so that it is fetched without loading the site."""
+
+    __tablename__ = "weather_needs"
+
+    site_id: str = Field(primary_key=True)
+    body: bytes
+
+
+class ReadingRow(SQLModel, table=True):
+    __tablename__ = "weather_readings"
+
+    cell: str = Field(primary_key=True)
+    provider: str
+    expires_at: int = Field(sa_type=BigInteger, index=True)
+    body: bytes
+    cache: bytes | None
+
+
+class CallRow(SQLModel, table=True):
+    """A request to a weather provider, for as long as it counts against the quota."""
+
+    __tablename__ = "weather_calls"
+
+    id: int | None = Field(default=None, primary_key=True)
+    provider: str
+    at: int = Field(sa_type=BigInteger)
+    calls: float
+    expires_at: int = Field(sa_type=BigInteger, index=True)
+
+
 class ServerRow(SQLModel, table=True):
     """The one row of facts about the server itself."""
 

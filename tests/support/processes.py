@@ -86,6 +86,8 @@ class Cuelight(Process):
         command = [sys.executable, "-m", "cuelight.cli", *arguments, "--port", "0"]
         defaults = {
             "CUELIGHT_ADMIN_KEY": ADMIN_KEY,
+            # No test may reach a real provider.
+            "CUELIGHT_WEATHER_PROVIDER": "off",
             # Shared by the whole test run: without bytecode, every start takes seconds longer.
             "PYTHONDONTWRITEBYTECODE": "",
             "PYTHONPYCACHEPREFIX": str(log.parents[1] / "bytecode"),

@@ -1,0 +1,227 @@
+"""Carries out the plan: requests, stored readings, and an input for each site that reads one."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+import pygeohash
+import structlog
+from sqlalchemy.exc import SQLAlchemyError
+from sqlmodel import Session
+
+from cuelight.connectors.weather.providers import Answer, FetchError, Provider, Query
+from cuelight.engine.model.durations import MINUTE, SECOND
+from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.weather import Reading
+from cuelight.engine.site.inputs import NewWeather
+from cuelight.engine.site.journal import Changes
+from cuelight.engine.site.memory import Need
+from cuelight.runtime.batches import Batches
+from cuelight.runtime.metrics import Metrics
+from cuelight.runtime.store import weather as store
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.turns import Job
+from cuelight.runtime.weather import views
+from cuelight.runtime.weather.plan import Batch, Held, Plan
+from cuelight.runtime.weather.settings import WeatherSettings
+
+_log = structlog.get_logger()
+
+_PERIODS_OF_LIFE = 2
+# A request that has taken this long no longer holds up the next, up to so many of them.
+_PATIENCE_SECONDS, _MOST_SLOW = 2, 3
+# The wall clock may jump while the fetcher sleeps.
+_LONGEST_SLEEP = 5 * SECOND
+# Each may have to be loaded, and other inputs must not queue behind thousands of them.
+_MOST_SITES_IN_LINE = 20
+
+
+class Fetcher:
+    def __init__(
+        self,
+        database: Database,
+        batches: Batches,
+        metrics: Metrics,
+        provider: Provider,
+        settings: WeatherSettings,
+    ) -> None:
+        self._database, self._batches, self._metrics = database, batches, metrics
+        self.provider, self.plan = provider, Plan(provider, settings)
+        self.stirred = asyncio.Event()
+        # Sites that are owed a cell's stored reading.
+        self._owed: dict[str, dict[tuple[str, Need], None]] = {}
+        self._owing = asyncio.Event()
+        self._requests: dict[asyncio.Task[None], float] = {}
+        self._was_outgrown = False
+        self._swept_at: Instant = 0
+        metrics.weather_cells.set_function(lambda: len(self.plan.cells))
+        metrics.weather_load.set_function(lambda: self.plan.load)
+        metrics.weather_gaps.set_function(lambda: views.without_reading(self.plan, batches.clock()))
+
+    async def resume(self) -> None:
+        """To be called before any site has had a turn."""
+        plan, name, now = self.plan, self.provider.terms.name, self._batches.clock()
+
+        def load(session: Session) -> list[tuple[str, str, Need]]:
+            for at, calls in store.load_calls(session, name):
+                plan.quota.spend(calls, at)
+            for cell, reading in store.load_readings(session, None, now).items():
+                plan.held[cell] = _held(reading)
+            return plan.resume(store.load_needs(session), now)
+
+        for cell, site_id, need in await self._database.read(load):
+            self._owe(cell, [(site_id, need)])
+        self._batches.listeners.append(self._follow)
+        self._batches.removal_listeners.append(lambda site_id: self._follow_needs(site_id, []))
+
+    async def run(self) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._feed())
+                while True:
+                    self.stirred.clear()
+                    seconds = self._start_requests(tasks)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(seconds):
+                            await self.stirred.wait()
+        finally:
+            await self.provider.close()
+
+    @property
+    def is_idle(self) -> bool:
+        is_due = self.plan.wake_at <= self._batches.clock()
+        return not (is_due or self._requests or self._owing.is_set())
+
+    def _follow(self, site_id: str, changes: Changes) -> None:
+        if changes.needs is not None:
+            self._follow_needs(site_id, changes.needs)
+
+    def _follow_needs(self, site_id: str, needs: list[Need]) -> None:
+        for cell, need in self.plan.follow(site_id, needs, self._batches.clock()):
+            self._owe(cell, [(site_id, need)])
+        self.stirred.set()
+
+    def _owe(self, cell: str, readers: Iterable[tuple[str, Need]]) -> None:
+        self._owed.setdefault(cell, {}).update(dict.fromkeys(readers))
+        self._owing.set()
+
+    def _start_requests(self, tasks: asyncio.TaskGroup) -> float | None:
+        """Returns how long there is nothing more to do."""
+        plan, now, loop = self.plan, self._batches.clock(), asyncio.get_running_loop()
+        self._tidy(now)
+        at_once = self.provider.terms.requests_at_once
+        while True:
+            young = [at for at in self._requests.values() if at > loop.time() - _PATIENCE_SECONDS]
+            if len(young) >= at_once or len(self._requests) >= at_once + _MOST_SLOW:
+                return min(young) + _PATIENCE_SECONDS - loop.time() if young else None
+            if (batch := plan.take(now)) is None:
+                break
+            task = tasks.create_task(self._fetch(batch, now))
+            self._requests[task] = loop.time()
+            task.add_done_callback(self._end_request)
+        return None if plan.wake_at == NEVER else min(plan.wake_at - now, _LONGEST_SLEEP) / SECOND
+
+    def _end_request(self, task: asyncio.Task[None]) -> None:
+        del self._requests[task]
+        self.stirred.set()
+
+    def _tidy(self, now: Instant) -> None:
+        if now >= self._swept_at + MINUTE:
+            self._swept_at = now
+            self.plan.forget_expired(now)
+        trouble = views.quota_trouble(self.plan)
+        if trouble and not self._was_outgrown:
+            _log.warning("the weather cells have outgrown the quota", advice=trouble)
+        self._was_outgrown = trouble is not None
+
+    async def _fetch(self, batch: Batch, now: Instant) -> None:
+        self._metrics.weather_calls.inc(batch.calls)
+        try:
+            answers = await self._ask(batch, now)
+            readings = await self._store(answers, now)
+        except FetchError as error:
+            self._fail(batch, error)
+            return
+        except Exception:
+            _log.exception("the weather could not be fetched or stored")
+            self._fail(
+                batch, FetchError("cuelight failed; its log says why.", may_be_one_cell=True)
+            )
+            return
+        for cell in batch.cells:
+            if isinstance(answer := answers[cell.name], FetchError):
+                self._fail(batch._replace(cells=[cell]), answer)
+            else:
+                self.plan.succeeded(cell, _held(readings[cell.name]), self._batches.clock())
+                self._owe(cell.name, self.plan.cells.get(cell.name, cell).readers)
+        self._metrics.weather_fetches.labels("succeeded").inc(len(readings))
+
+    async def _ask(self, batch: Batch, now: Instant) -> Mapping[str, Answer | FetchError]:
+        name, names = self.provider.terms.name, [cell.name for cell in batch.cells]
+
+        def prepare(session: Session) -> dict[str, bytes | None]:
+            # Ahead of the request, so that no crash gives calls back.
+            if longest := self.plan.quota.longest:
+                store.store_call(session, name, batch.calls, now, now + longest)
+            return store.load_caches(session, name, names)
+
+        caches = await self._database.write(prepare)
+        centres = map(pygeohash.decode_exactly, names)
+        queries = [
+            Query(cell, round(centre.latitude, 4), round(centre.longitude, 4), caches.get(cell))
+            for cell, centre in zip(names, centres, strict=True)
+        ]
+        return await self.provider.fetch(queries, sorted(batch.forecast), now)
+
+    async def _store(
+        self, answers: Mapping[str, Answer | FetchError], now: Instant
+    ) -> dict[str, Reading]:
+        expires_at = now + _PERIODS_OF_LIFE * self.plan.settings.period
+        rows = {
+            cell: (Reading(now, expires_at, each.current, each.first_hour, each.hourly), each.cache)
+            for cell, each in answers.items()
+            if isinstance(each, Answer)
+        }
+        if rows:
+            name = self.provider.terms.name
+            await self._database.write(lambda session: store.store_readings(session, name, rows))
+        return {cell: reading for cell, (reading, _) in rows.items()}
+
+    def _fail(self, batch: Batch, error: FetchError) -> None:
+        if any(cell.problem != str(error) for cell in batch.cells):
+            _log.warning("no weather", cells=len(batch.cells), reason=str(error))
+        self._metrics.weather_fetches.labels("failed").inc(len(batch.cells))
+        self.plan.failed(batch.cells, error, self._batches.clock())
+
+    async def _feed(self) -> None:
+        """If a crash cuts this short, a site's need says so at the latest when its reading ends."""
+        while await self._owing.wait():
+            try:
+                while self._owed:
+                    await self._feed_cell(next(iter(self._owed)))
+            except SQLAlchemyError as error:
+                _log.warning("a reading could not be loaded", reason=str(error))
+                await asyncio.sleep(1)
+            else:
+                self._owing.clear()
+
+    async def _feed_cell(self, cell: str) -> None:
+        batches, readers = self._batches, self._owed.pop(cell)
+        try:
+            found = await self._database.read(
+                lambda s: store.load_readings(s, [cell], batches.clock())
+            )
+        except SQLAlchemyError:
+            self._owe(cell, readers)
+            raise
+        for site_id, need in readers if found else ():
+            while batches.residents.arriving >= _MOST_SITES_IN_LINE:
+                await asyncio.sleep(0.01)
+            await batches.inbox.room.wait()
+            weather = NewWeather(found[cell], (need.latitude, need.longitude))
+            batches.inbox.put(site_id, Job(batches.clock(), (weather,)))
+            await asyncio.sleep(0)
+
+
+def _held(reading: Reading) -> Held:
+    return Held(reading.fetched_at, reading.expires_at, frozenset(reading.hourly))
