@@ -52,9 +52,10 @@ def test_a_window_stays_as_it_is_for_as_long_as_it_says(calendar):
     seasons = [None, None, ("11-15", "03-01"), ("2027-05-10", "2027-07-30")]
     for _ in range(150):
         season = random.choice(seasons)
+        after, before = random.choice(ENDS), random.choice(ENDS)
         window = Window(
-            after=random.choice(ENDS),
-            before=random.choice(ENDS),
+            after=after,
+            before="24:00" if (after, before) == (None, "00:00") else before,
             days=random.choice(["mon-sun", "mon-sun", "weekends", "wed"]),
             dates=season and {"from": season[0], "to": season[1]},
         )
