@@ -108,7 +108,11 @@ class Kinds:
         if not isinstance(raw, dict):
             return None
         keys = {key if key in self._valid else nearest(key, self._valid) for key in raw}
-        return next((self._tag(model) for key, model in self._by_key.items() if key in keys), None)
+        kinds = [(key, model) for key, model in self._by_key.items() if key in keys]
+        # A guess must not overrule the keys that are spelt well, as `lat` for `at` would.
+        valid = self._valid.intersection(raw)
+        likely = (m for key, m in kinds if key in raw or valid.issubset(m.wire_keys()))
+        return self._tag(next(likely, kinds[0][1])) if kinds else None
 
     def __get_pydantic_core_schema__(self, _: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.tagged_union_schema(

@@ -3,15 +3,14 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator
+from pydantic import Field, PlainSerializer, PlainValidator, create_model
 
 from cuelight.engine.model.base import Kinds, Many, Model, Named
 from cuelight.engine.model.durations import Duration, Millis, read_duration
-from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import DateTime, read_datetime
 from cuelight.engine.model.scalars import Data, Flag, Id, Scalar, Text, Value
 from cuelight.engine.model.sites import Document
-from cuelight.engine.model.weather import FIELDS, require_field
+from cuelight.engine.model.weather import FIELDS
 
 
 def _read_time(raw: object) -> Millis | datetime:
@@ -23,27 +22,17 @@ def _read_time(raw: object) -> Millis | datetime:
 StoryTime = Annotated[Millis | datetime, PlainValidator(_read_time), PlainSerializer(str)]
 
 
-def _read_conditions(raw: object) -> dict[str, Value]:
-    if not isinstance(raw, dict):
-        raise ValueError(f"expected weather such as {{temperature: 21}}, not {quote(raw)}.")
-    named = {require_field(name): value for name, value in raw.items()}
-    return {name: FIELDS[name].require(value) for name, value in named.items() if value is not None}
+_FIELDS: dict[str, Any] = {
+    name: (Annotated[Value | None, PlainValidator(field.require)], None)
+    for name, field in FIELDS.items()
+}
+_Hour = create_model("Hour", __base__=Model, **_FIELDS)
 
 
-class Sky(Model):
+class Sky(_Hour):  # type: ignore[misc, valid-type]
     """A reading as a scenario writes it: its fields, and the same for each hour under `hourly`."""
 
-    current: Annotated[dict[str, Value], PlainValidator(_read_conditions)]
-    hourly: Many[Annotated[dict[str, Value], PlainValidator(_read_conditions)]] = ()
-
-
-def _set_hours_apart(raw: object) -> dict[str, Any]:
-    if not isinstance(raw, dict):
-        return {"current": raw}
-    return {"current": {k: v for k, v in raw.items() if k != "hourly"}, "hourly": raw.get("hourly")}
-
-
-_Weather = Annotated[Sky, BeforeValidator(_set_hours_apart)]
+    hourly: Many[_Hour] = ()  # type: ignore[valid-type]
 
 
 class _Step(Model):
@@ -81,7 +70,7 @@ class SaveStep(_Step):
 
 class WeatherStep(_Step):
     # None expires it.
-    weather: _Weather | None = None
+    weather: Sky | None = None
 
 
 class DownStep(_Step):
@@ -127,7 +116,7 @@ class Scenario(Document):
     use: Text | None = None
     start: DateTime
     state: Named[Named[Scalar]] = {}
-    weather: _Weather | None = None
+    weather: Sky | None = None
     obey: Flag = True
     lag: Duration = 0
     guard: Flag = True

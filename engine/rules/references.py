@@ -104,6 +104,6 @@ def parse_reference(text: str) -> Reference:
             raise ValueError(f"`now` has no {quote(field)}.{suggest(field, _CLOCK_FIELDS)}")
         return ClockReference(text, field)
     raise ValueError(
-        f'no name {quote(root)}. Write devices["id"].attribute, trigger.value or now.hour, '
-        "and put text in quotes."
+        f'no name {quote(root)}. Write devices["id"].attribute, weather.temperature, '
+        "trigger.value or now.hour, and put text in quotes."
     )

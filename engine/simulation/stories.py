@@ -146,9 +146,11 @@ class _Reader:
         if sky is None:
             return None
         hour = to_datetime(at, self._zone).replace(minute=0, second=0, microsecond=0)
-        fields = dict.fromkeys(name for each in sky.hourly for name in each)
-        hourly = {name: [each.get(name) for each in sky.hourly] for name in fields}
-        return Reading(at, NEVER, sky.current, to_instant(hour), hourly)
+        current = sky.as_data()
+        hours = current.pop("hourly", [])
+        fields = dict.fromkeys(name for each in hours for name in each)
+        hourly = {name: [each.get(name) for each in hours] for name in fields}
+        return Reading(at, NEVER, current, to_instant(hour), hourly)
 
     def _scene(self, scene_id: str, path: Path) -> str:
         with noting(self._faults, path):

@@ -288,7 +288,7 @@ class _Planner:
             places = {
                 p for s in after.values() for p in (plan.uses.get(s.id) or self._uses(s)).places
             }
-            self._within_limit("weather locations", len(places), MAX_WEATHER_LOCATIONS)
+            self._within_limit("weather locations", len(places - {HERE}), MAX_WEATHER_LOCATIONS)
 
     def _scene(self, scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> None:
         scene, uses = check_scene(scene, catalog, path, faults)
