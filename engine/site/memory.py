@@ -121,6 +121,8 @@ class SceneMemory(Memory):
     ended: Literal["completed", "failed"] | None = None
     # Whether any scene has ever run or switched it.
     named: bool = False
+    # Whether another scene runs or enables it.
+    called: bool = False
     dormant: bool = False
 
     @property

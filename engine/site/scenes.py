@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from copy import deepcopy
 
+from cuelight.engine.model.actions import Call, Enable
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scenes import Scene
@@ -13,6 +14,14 @@ from cuelight.engine.site.memory import RetiredMemory, RowKind, SceneMemory, Wat
 from cuelight.engine.site.versions import Version, Watch
 from cuelight.engine.site.watches import Watches
 from cuelight.engine.site.weather import Weather
+
+
+def _calls(scene: Scene, other: str) -> bool:
+    return scene.id != other and any(
+        (isinstance(action, Call) and action.run == other)
+        or (isinstance(action, Enable) and action.enable == other)
+        for _, action in scene.actions()
+    )
 
 
 class Scenes:
@@ -72,6 +81,16 @@ class Scenes:
                 if not self.memories[scene_id].named:
                     memory = self._touch_status(scene_id)
                     memory.named, memory.dormant = True, False
+                if not self.memories[scene_id].called and _calls(scene, scene_id):
+                    self.touch(scene_id).called = True
+
+    def forget_callers(self) -> None:
+        """So that no weather is fetched for one that has gone. Every scene must be loaded."""
+        for scene_id, version in self.current.items():
+            if version.weather and self.memories[scene_id].called:
+                callers = (each.scene for each in self.by_revision.values())
+                if not any(_calls(scene, scene_id) for scene in callers):
+                    self.touch(scene_id).called = False
 
     def foresee(self, scene_id: str, next_firing_at: Instant | None, is_over: bool) -> None:
         memory = self.touch(scene_id)

@@ -101,7 +101,13 @@ class Site:
             # Ahead of its timer, so that no overdue run reads weather that has expired since.
             if now >= self.weather.changes_at:
                 self._react(self.weather.refresh())
+                self._drain_virtual_reports()
         run = self._take(event)
+        self._drain_virtual_reports()
+        return run
+
+    def _drain_virtual_reports(self) -> None:
+        memory = self.journal.memory
         reports = self.commands.virtual_reports
         while reports:
             report = reports.popleft()
@@ -112,12 +118,13 @@ class Site:
             moment = self.devices.store(device, self.devices.memory(device.id), obeyed, memory.now)
             moment.cause = report.cause
             self._react(moment)
-        return run
 
     def take_changes(self) -> Changes:
         if self.scenes.retired and self.journal.changes.runs:
             self.scenes.forget_retired(self.runs.revisions_in_use())
+            self.weather.set_timer()
         changes, self.journal.changes = self.journal.changes, Changes()
+        self.weather.note_runs(changes.runs.values())
         if self.weather.needs_review:
             changes.needs = self.weather.review_needs(self._may_run)
         changes.rows[_SITE_ROW] = self.journal.memory
@@ -127,7 +134,9 @@ class Site:
     def _may_run(self, version: Version) -> bool:
         """Another scene may run or enable a disabled one at any moment, with no time to fetch."""
         memory = version.row
-        return not isinstance(memory, SceneMemory) or memory.enabled or memory.named
+        if not isinstance(memory, SceneMemory) or memory.enabled or memory.called:
+            return True
+        return any(run.revision == version.revision for run in self.runs.open.values())
 
     def _take(self, event: inputs.Input) -> Run | None:
         match event:
@@ -151,6 +160,8 @@ class Site:
                 self._react(Moment(event=event.name, data=event.data))
             case inputs.NewWeather():
                 self._react(self.weather.take(event.reading, event.location))
+                for watch, keys in self.weather.still_unseen(event.location):
+                    self.watches.await_only(watch, keys)
             case inputs.RunByHand():
                 trigger = Firing(BY_HAND, data=event.data or None)
                 return self.runs.start(self.scenes.current[event.scene], trigger)
@@ -205,7 +216,7 @@ class Site:
                 for number, (run, strand) in watch.waiters.items():
                     if watch.rule.truth(self.watches.scope(watch, moment, trigger_of(run, strand))):
                         resumed[number] = run, strand
-            elif watch.memory.unseen and self.watches.sees_first_weather(watch):
+            elif watch.memory.unseen and self.watches.sees_first_weather(watch, moment):
                 self.watches.fires(watch, moment)
             elif self.watches.fires(watch, moment):
                 scene_id = watch.version.scene.id
@@ -295,7 +306,8 @@ class Site:
             )
         changed = self.weather.move((plan.settings or definition.settings).location)
         for moved in self.watches.affected(Moment(dict.fromkeys(changed), certainty_changed=True)):
-            self.watches.await_weather(moved)
+            if moved.role == "when":
+                self.watches.await_weather(moved)
         for device_id, device in plan.devices.items():
             changed += self.devices.redefine(definition.devices.get(device_id), device)
         definition.adopt(plan)
@@ -315,6 +327,8 @@ class Site:
                 made_at = self.journal.now if save.made_at is None else save.made_at
                 self._schedules.begin(self.scenes.current[scene_id], made_at)
         self.scenes.note_named(filter(None, plan.scenes.values()))
+        if self.dormancy.is_whole:
+            self.scenes.forget_callers()
         self.weather.needs_review = True
         self.weather.set_timer()
         memories = self.scenes.memories

@@ -63,14 +63,21 @@ class Watches:
     def await_weather(self, trigger: Watch) -> None:
         """The reading that first shows what is unknown now only says how things stand."""
         if unseen := [key for key in trigger.keys if is_weather(key) and key not in self._values]:
-            trigger.memory.unseen = unseen
+            self.await_only(trigger, unseen)
+
+    def await_only(self, trigger: Watch, keys: list[Key]) -> None:
+        if keys != trigger.memory.unseen:
+            trigger.memory.unseen = keys
             self._touch(trigger)
 
-    def sees_first_weather(self, trigger: Watch) -> bool:
-        unseen = trigger.memory.unseen
-        trigger.memory.unseen = [key for key in unseen if key not in self._values]
-        self._touch(trigger)
-        return trigger.memory.unseen != unseen
+    def sees_first_weather(self, trigger: Watch, moment: Moment) -> bool:
+        """False if the trigger is true even without the values that it sees for the first time."""
+        unseen, values = trigger.memory.unseen, self._values
+        self.await_only(trigger, [key for key in unseen if key not in values])
+        if trigger.memory.unseen == unseen:
+            return False
+        others = {key: values[key] for key in trigger.keys if key in values and key not in unseen}
+        return not trigger.rule.truth(replace(self.scope(trigger, moment), values=others))
 
     def running_holds(self, watch: Watch) -> list[tuple[str, Instant]]:
         """The key and due time of each of its timers."""

@@ -1,7 +1,7 @@
 """A site's weather: the readings that it holds, and the values that its scenes read from them."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from cuelight.engine.model.durations import HOUR
 from cuelight.engine.model.instants import NEVER, Instant
@@ -10,8 +10,9 @@ from cuelight.engine.model.weather import Location, Reading
 from cuelight.engine.rules.measures import HERE, location_of, measure_of
 from cuelight.engine.rules.scope import IDLE, Key, Moment, Values
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.memory import Need, RowKind, WeatherMemory
-from cuelight.engine.site.versions import Version
+from cuelight.engine.site.memory import Need, RowKind, SceneMemory, WeatherMemory
+from cuelight.engine.site.records import Run
+from cuelight.engine.site.versions import Version, Watch
 
 ROW = (RowKind.WEATHER, "")
 TIMER = "weather"
@@ -19,6 +20,11 @@ TIMER = "weather"
 _EVERYWHERE = "*"
 # Providers know it only by the hour.
 _ALWAYS_FORECAST = "precipitation_probability"
+
+
+def _hourly_fields(keys: Iterable[Key]) -> set[str]:
+    measures = (measure_of(name) for _, name in keys)
+    return {each.field for each in measures if each.hours or each.field == _ALWAYS_FORECAST}
 
 
 class Weather:
@@ -59,11 +65,27 @@ class Weather:
         return self.refresh()
 
     def move(self, location: Location | None) -> list[Key]:
-        """Follows the site's coordinates. Returns the keys that have lost their values."""
+        """Follows the site's coordinates. Returns the keys that now mean another place."""
         if location == self._location:
             return []
         self._location, self.needs_review = location, True
-        return list(self.refresh().changed) if self.memory.readings.pop(HERE, None) else []
+        if self.memory.readings.pop(HERE, None):
+            self.refresh()
+        return [key for key in self._keys if key[0] == HERE]
+
+    def still_unseen(self, location: Location | None) -> Iterator[tuple[Watch, list[Key]]]:
+        """After a reading. One that was asked for a value is the first, even if it gave none."""
+        for version in self._readers.values():
+            for trigger in version.triggers():
+                if unseen := trigger.memory.unseen:
+                    yield trigger, [key for key in unseen if not self._answers(location, key)]
+
+    def note_runs(self, runs: Iterable[Run]) -> None:
+        """A disabled scene needs its weather only while it has a run."""
+        for run in runs if self._readers else ():
+            version = self._readers.get(run.revision)
+            if version and isinstance(version.row, SceneMemory) and not version.row.enabled:
+                self.needs_review = True
 
     def refresh(self) -> Moment:
         """Works every value out for now, and deletes the readings that have expired."""
@@ -115,11 +137,16 @@ class Weather:
         return None if needs == was else needs
 
     def _need(self, location: Location, keys: set[Key]) -> Need:
-        measures = [measure_of(name) for _, name in keys]
-        forecast = {each.field for each in measures if each.hours or each.field == _ALWAYS_FORECAST}
+        forecast = _hourly_fields(keys)
         readings = (self._reading(place) for place, _ in keys)
         met = all(reading and forecast <= reading.hourly.keys() for reading in readings)
         return Need(*location, tuple(sorted(forecast)), met)
+
+    def _answers(self, location: Location | None, key: Key) -> bool:
+        reading = self._reading(key[0])
+        if reading is None or location not in (None, location_of(key[0], self._location)):
+            return False
+        return _hourly_fields([key]) <= reading.hourly.keys()
 
     def _reading(self, place: str) -> Reading | None:
         return self.memory.readings.get(place) or self.memory.readings.get(_EVERYWHERE)
