@@ -1,4 +1,4 @@
-site: {id: farm, name: The greenhouse}
+site: {id: farm, name: The greenhouse, timezone: Europe/Istanbul, latitude: 37.87, longitude: 32.49}
 
 devices:
   - id: greenhouse
@@ -13,6 +13,9 @@ devices:
         params: {percent: {type: number, min: 1, max: 100}}
         sets: {position: {param: percent}}
       close: {sets: {position: 0}}
+  - id: heater
+    attributes:
+      power: {type: enum, values: [on, off], writable: true}
 
 scenes:
   - id: air-the-greenhouse
@@ -28,3 +31,15 @@ scenes:
   - id: sensor-went-silent
     when: {device: greenhouse, attribute: online, is: false}
     then: {log: The greenhouse sensor has been silent for half an hour.}
+
+  - id: heat-before-a-frost
+    when:
+      all:
+        - {after: sunset, before: sunrise}
+        - {weather: temperature, next: 3h, take: min, below: 2}
+        - {device: greenhouse, attribute: temperature, below: 8}
+    then:
+      - {device: heater, set: {power: on}}
+      - wait: {device: greenhouse, attribute: temperature, above: 12}
+        timeout: 6h
+    finally: {device: heater, set: {power: off}}
