@@ -24,6 +24,8 @@ NAME = "MET Norway"
 _PATH = "/weatherapi/locationforecast/2.0/complete"
 # Replies last about half an hour. An absurd `Expires` must not silence a cell for good.
 _LONGEST_FRESH = 6 * HOUR
+# A reply begins with the current hour by their clock, which may be this far ahead of ours.
+_SKEW = HOUR // 12
 
 _VARIABLES = {
     "temperature": ("instant", "air_temperature"),
@@ -170,15 +172,20 @@ def _instant(time: object) -> Instant | None:
 
 def _answer(series: _Series, forecast: Collection[str], now: Instant) -> Answer | FetchError:
     passed = max((now - series.first_hour) // HOUR, 0)
-    ahead: dict[str, list[Value | None]] = {
-        field: [*series.hourly.get(field, [])[passed:]] for field in FIELDS
+    hourly: dict[str, list[Value | None]] = {
+        field: [*series.hourly.get(field, [])[passed:]] for field in forecast
     }
-    current = {field: hours[0] for field, hours in ahead.items() if hours and hours[0] is not None}
-    hourly = {field: ahead[field] for field in forecast}
+    current = _current(series, now) or _current(series, now + _SKEW)
     if not current and not any(hourly.values()):
         return FetchError(f"{NAME} sent no usable value for this cell")
     cache = zlib.compress(msgspec.msgpack.encode(series))
     return Answer(current, series.first_hour + passed * HOUR, hourly, cache)
+
+
+def _current(series: _Series, now: Instant) -> dict[str, Value]:
+    hour = max((now - series.first_hour) // HOUR, 0)
+    found = {field: hours[hour] for field, hours in series.hourly.items() if hour < len(hours)}
+    return {field: value for field, value in found.items() if value is not None}
 
 
 def _unpack(cache: bytes | None) -> _Series | None:

@@ -217,9 +217,9 @@ class WeatherServer:
         [location], seconds = request.locations, request.at // 1000
         hours = [*range(MET_HOURS), *range(MET_HOURS, 9 * 24, 6)]
         weather = [self._at(location, hour) for hour in hours]
-        # A reply counts as modified only once a test has changed the weather.
+        # A reply counts as modified when a test changes the weather, and at midnight UTC.
         before, modified = self._versions.get(location, (None, 0))
-        if weather != before:
+        if weather != before or seconds // 86400 > modified // 86400:
             modified = max(seconds, modified + 1)
             self._versions[location] = weather, modified
         headers = {
