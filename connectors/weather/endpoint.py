@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cache
 
 import httpx
 
@@ -18,6 +19,9 @@ PRODUCT = f"cuelight/{__version__}"
 # A hundred cells with every field by the hour take about 1.5 MiB.
 MAX_BODY_MIB = 8
 LONGEST_PAUSE = 24 * HOUR
+
+# Loading the certificates takes a tenth of a second.
+_ssl_context = cache(httpx.create_ssl_context)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +78,7 @@ class Endpoint:
             timeout=None,
             follow_redirects=True,
             max_redirects=3,
+            verify=_ssl_context(),
         )
 
     async def get(
