@@ -22,6 +22,7 @@ from cuelight.runtime.store import weather as store
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.turns import Job
 from cuelight.runtime.weather import views
+from cuelight.runtime.weather.gaps import fill_gaps
 from cuelight.runtime.weather.plan import Batch, Held, Plan
 from cuelight.runtime.weather.settings import WeatherSettings
 
@@ -34,6 +35,7 @@ _PATIENCE_SECONDS, _MOST_SLOW = 2, 3
 _LONGEST_SLEEP = 5 * SECOND
 # Each may have to be loaded, and other inputs must not queue behind thousands of them.
 _MOST_SITES_IN_LINE = 20
+_HAS_GAPS = "The provider left out some values, so the earlier ones are kept for now."
 
 
 class Fetcher:
@@ -138,7 +140,7 @@ class Fetcher:
         self._metrics.weather_calls.inc(batch.calls)
         try:
             answers = await self._ask(batch, now)
-            readings = await self._store(answers, now)
+            readings, filled = await self._store(answers, now)
         except FetchError as error:
             self._fail(batch, error)
             return
@@ -151,10 +153,16 @@ class Fetcher:
         for cell in batch.cells:
             if isinstance(answer := answers[cell.name], FetchError):
                 self._fail(batch._replace(cells=[cell]), answer)
+                continue
+            if cell.name in filled:
+                self.plan.held[cell.name] = _held(readings[cell.name])
             else:
                 self.plan.succeeded(cell, _held(readings[cell.name]), self._batches.clock())
-                self._owe(cell.name, self.plan.cells.get(cell.name, cell).readers)
-        self._metrics.weather_fetches.labels("succeeded").inc(len(readings))
+            self._owe(cell.name, self.plan.cells.get(cell.name, cell).readers)
+        if filled:
+            cells = [cell for cell in batch.cells if cell.name in filled]
+            self._fail(batch._replace(cells=cells), FetchError(_HAS_GAPS))
+        self._metrics.weather_fetches.labels("succeeded").inc(len(readings) - len(filled))
 
     async def _ask(self, batch: Batch, now: Instant) -> Mapping[str, Answer | FetchError]:
         name, names = self.provider.terms.name, [cell.name for cell in batch.cells]
@@ -175,17 +183,27 @@ class Fetcher:
 
     async def _store(
         self, answers: Mapping[str, Answer | FetchError], now: Instant
-    ) -> dict[str, Reading]:
-        expires_at = now + _PERIODS_OF_LIFE * self.plan.settings.period
-        rows = {
-            cell: (Reading(now, expires_at, each.current, each.first_hour, each.hourly), each.cache)
-            for cell, each in answers.items()
-            if isinstance(each, Answer)
+    ) -> tuple[dict[str, Reading], dict[str, Reading]]:
+        """Returns the readings, and those of them that needed values from the last."""
+        period = self.plan.settings.period
+        good = {cell: each for cell, each in answers.items() if isinstance(each, Answer)}
+        expires_at = now + _PERIODS_OF_LIFE * period
+        readings = {
+            cell: Reading(now, expires_at, each.current, each.first_hour, each.hourly)
+            for cell, each in good.items()
         }
-        if rows:
+
+        def fill(session: Session) -> dict[str, Reading]:
+            # One that is about to end would take the fresh values with it.
+            lasting = store.load_readings(session, good, now + period // 2).items()
+            return {cell: r for cell, old in lasting if (r := fill_gaps(readings[cell], old))}
+
+        filled = await self._database.read(fill)
+        readings |= filled
+        if rows := {cell: (readings[cell], each.cache) for cell, each in good.items()}:
             name = self.provider.terms.name
             await self._database.write(lambda session: store.store_readings(session, name, rows))
-        return {cell: reading for cell, (reading, _) in rows.items()}
+        return readings, filled
 
     def _fail(self, batch: Batch, error: FetchError) -> None:
         if any(cell.problem != str(error) for cell in batch.cells):

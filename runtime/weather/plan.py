@@ -70,7 +70,8 @@ class _Lane(NamedTuple):
 class Plan:
     def __init__(self, provider: Provider, settings: WeatherSettings) -> None:
         self._provider, self.settings = provider, settings
-        self.quota = Quota(provider.terms.quota if settings.quota is None else settings.quota)
+        allowances = provider.terms.quota if settings.quota is None else settings.quota
+        self.quota, self._retries = Quota(allowances), Quota(allowances)
         self.cells: dict[str, Cell] = {}
         self.held: dict[str, Held] = {}
         self.needs: dict[str, list[Need]] = {}
@@ -169,9 +170,12 @@ class Plan:
 
     def _take_from(self, lane: _Lane, now: Instant) -> Batch | None:
         waiting, cost = self._lanes[lane], self._provider.cost(lane.forecast)
-        room = self.quota.room(now, _SHARE_FOR_RETRIES if lane.is_retry else 1) / cost
+        # A cell that costs more than a whole allowance would otherwise wait for ever.
+        room = self._room(lane, now) / min(cost, self.quota.smallest)
         if room < 1 and not lane.is_retry:
-            self.paused_until = max(now + 1, self.quota.frees_at(cost, now))
+            self.paused_until = max(
+                now + 1, self.quota.frees_at(min(cost, self.quota.smallest), now)
+            )
             return None
         chosen = list(islice(waiting.items(), int(min(lane.size, max(room, 1)))))
         for cell, _ in chosen:
@@ -188,10 +192,19 @@ class Plan:
             return None
         calls = cost * len(cells)
         self.quota.spend(calls, now)
+        if lane.is_retry:
+            self._retries.spend(calls, now)
         if self.load > 1:
             # Spent at once, a day's calls would leave every cell without weather for hours.
             self.paused_until = now + ceil(calls / self.quota.rate)
         return Batch(cells, lane.forecast, calls)
+
+    def _room(self, lane: _Lane, now: Instant) -> float:
+        if not lane.is_retry:
+            return self.quota.room(now)
+        # Only what the plan leaves over, or a bad morning would use up the evening's calls.
+        spare = self._retries.room(now, (1 - self.load) * _SHARE_FOR_RETRIES)
+        return min(spare, self.quota.room(now, _SHARE_FOR_RETRIES))
 
     def _enter(self, site_id: str, need: Need, now: Instant) -> Cell:
         name = self.cell_of(need.latitude, need.longitude)
@@ -227,7 +240,9 @@ class Plan:
         """At its moment, unless that is too soon after the last fetch, or too late."""
         fetched_at = self.held[cell.name].fetched_at if cell.name in self.held else 0
         moment = self._moment(cell, max(now, min(fetched_at, now) + self.settings.period // 2))
-        return moment if self._holds(cell.name, cell.wanted, moment) else now
+        # The reading has to outlast the request too.
+        answered_at = moment + self.settings.period // 10
+        return moment if self._holds(cell.name, cell.wanted, answered_at) else now
 
     def _offset(self, name: str) -> Millis:
         settings = self.settings

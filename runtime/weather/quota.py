@@ -26,6 +26,7 @@ class Quota:
         self._spans = [_Span(each) for each in allowances]
         # The calls a millisecond that can be kept up for ever.
         self.rate = min((s.allowance.calls / s.allowance.span for s in self._spans), default=inf)
+        self.smallest = min((each.allowance.calls for each in self._spans), default=inf)
         self.longest: Millis = max((each.allowance.span for each in self._spans), default=0)
 
     def spend(self, calls: float, now: Instant) -> None:
