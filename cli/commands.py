@@ -123,12 +123,17 @@ def serve(
         runs = read_duration(keep_runs)
     with _reading("--keep-audit / CUELIGHT_KEEP_AUDIT"):
         audit = read_duration(keep_audit)
-    with _reading("--weather-url, --weather-key or --weather-contact"):
+    with _reading("--weather-contact / CUELIGHT_WEATHER_CONTACT"):
+        weather.check_contact(weather_provider, weather_contact)
+    with _reading("--weather-url / CUELIGHT_WEATHER_URL"):
         provider = weather.provider_of(weather_provider, weather_url, weather_key, weather_contact)
     with _reading("--weather-quota / CUELIGHT_WEATHER_QUOTA"):
         quota = None if weather_quota is None else read_quota(weather_quota)
-    with _reading("--weather-period or --weather-slice"):
-        plan = weather.settings_of(weather_precision, weather_period, weather_slice, quota)
+    with _reading("--weather-period / CUELIGHT_WEATHER_PERIOD"):
+        plan = weather.settings_of(weather_precision, weather_period, None, quota)
+    with _reading("--weather-slice / CUELIGHT_WEATHER_SLICE"):
+        if weather_slice is not None:
+            plan = weather.settings_of(weather_precision, weather_period, weather_slice, quota)
     settings = server.ServerSettings(
         database=_database(data, database_url),
         host=host,

@@ -9,6 +9,12 @@ from cuelight.runtime.weather.settings import WeatherSettings
 _USUAL_SLICES = 12
 
 
+def check_contact(name: str, contact: str | None) -> None:
+    """Ahead of `provider_of`, whose only other fault is then the URL. Nothing is sent."""
+    if name == "met-norway":
+        MetNorway(None, contact)
+
+
 def provider_of(
     name: str, url: str | None, key: str | None, contact: str | None
 ) -> Provider | None:
