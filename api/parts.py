@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastapi import Request, Response
@@ -16,6 +16,8 @@ from cuelight.engine.validation.plans import Edit
 from cuelight.engine.validation.sources import Source
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.edits import Options
+
+_PLAIN = Options()
 
 
 def id_in(raw: dict[str, Any]) -> str | None:
@@ -37,13 +39,13 @@ class Parts:
         return tagged(response, await visit.runtime.read(self.view, visit.site, part_id))
 
     async def post(
-        self, visit: Visit, request: Request, response: Response, *, fire_if_true: bool = False
+        self, visit: Visit, request: Request, response: Response, options: Options = _PLAIN
     ) -> Reply:
         source = await read_body(request)
         part_id = id_in(mapping_of(source))
         part_id = new_id() if part_id is None else part_id
         check = self.precondition(visit, part_id, None, must_exist=False)
-        return await self.save(visit, response, part_id, source, check, fire_if_true=fire_if_true)
+        return await self.save(visit, response, part_id, source, check, options)
 
     async def put(
         self,
@@ -52,11 +54,10 @@ class Parts:
         response: Response,
         part_id: str,
         if_match: str | None,
-        *,
-        fire_if_true: bool = False,
+        options: Options = _PLAIN,
     ) -> Reply:
         source, check = await read_body(request), self.precondition(visit, part_id, if_match)
-        return await self.save(visit, response, part_id, source, check, fire_if_true=fire_if_true)
+        return await self.save(visit, response, part_id, source, check, options)
 
     async def delete(self, visit: Visit, part_id: str, if_match: str | None) -> None:
         check = self.precondition(visit, part_id, if_match, must_exist=True)
@@ -82,10 +83,9 @@ class Parts:
         part_id: str,
         source: Source,
         check: Precondition,
-        *,
-        fire_if_true: bool = False,
+        options: Options = _PLAIN,
     ) -> Reply:
-        options = Options(fire_if_true=fire_if_true, precondition=check, answer=check.view)
+        options = replace(options, precondition=check, answer=check.view)
         with source.placing_faults():
             edit = self.edit(visit, part_id, source)
             shown = await visit.runtime.edits.save(visit.caller, visit.site, edit, options)

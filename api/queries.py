@@ -14,6 +14,9 @@ MAX_PAGE = 1_000
 
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Search = Annotated[str | None, Query(max_length=200, description="Text in the id or the name.")]
+Strict = Annotated[
+    bool, Query(description="Waits for the whole search for loops. A save refuses a warning.")
+]
 IdFilter = Annotated[Annotated[str, AfterValidator(normal_id)] | None, Query()]
 
 

@@ -2,13 +2,16 @@
 
 import json
 import time
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 import typer
 
 from cuelight.cli.files import InvalidFileError, load_site
-from cuelight.cli.terminal import EXIT_INVALID, Terminal, stop
+from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
+from cuelight.engine.loops.analysis import Analysis, Subject
+from cuelight.engine.loops.pictures import map_of, mermaid
+from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.model.words import count, describe, describe_triggers
 from cuelight.engine.schedule.timers import Timers
@@ -22,7 +25,7 @@ from cuelight.engine.validation.definitions import Definition
 _MOST_SCENES_LISTED = 30
 
 
-def check(path: Path, *, as_json: bool) -> None:
+def check(path: Path, *, as_json: bool, as_graph: bool) -> None:
     try:
         plan = load_site(path)
     except InvalidFileError as error:
@@ -30,14 +33,23 @@ def check(path: Path, *, as_json: bool) -> None:
             stop(f"{error}\n{count(len(error.faults), 'fault')}.", EXIT_INVALID)
         print(json.dumps({"findings": [], "errors": [each.as_data() for each in error.faults]}))
         raise typer.Exit(EXIT_INVALID) from None
-    site = Site(Definition(Settings()), SiteMemory("check"), Timers())
-    now = time.time_ns() // 1_000_000
-    site.apply(Save(plan), now)
-    definition = site.definition
-    findings = findings_of(site, plan, now)
-    if as_json:
-        print(json.dumps({"findings": [asdict(each) for each in findings]}))
-        return
+    definition, analysis = Definition.of(plan), Analysis()
+    analysis.follow(Subject.after(Definition(definition.settings), plan, set()), is_thorough=True)
+    # The scenes are judged as drafts, which spares compiling them a second time.
+    site, now = Site(Definition(Settings()), SiteMemory("check"), Timers()), time.time_ns() // 10**6
+    site.apply(Save(replace(plan, scenes={}, switches={})), now)
+    findings = analysis.findings() + findings_of(site, plan, now)
+    if as_graph:
+        print(mermaid(map_of(analysis)))
+    elif as_json:
+        print(json.dumps({"findings": [each.as_data() for each in findings]}))
+    else:
+        _tell(path, definition, findings)
+    if any(finding.severity == "warning" for finding in findings):
+        raise typer.Exit(EXIT_FAILED)
+
+
+def _tell(path: Path, definition: Definition, findings: list[Finding]) -> None:
     terminal = Terminal()
     scenes = definition.scenes.values() if len(definition.scenes) <= _MOST_SCENES_LISTED else ()
     width = max((len(scene.id) for scene in scenes), default=0)
@@ -48,4 +60,9 @@ def check(path: Path, *, as_json: bool) -> None:
     for finding in findings:
         terminal.line((f"{finding.severity}: ", "yellow"), finding.message)
     sizes = f"{count(len(definition.devices), 'device')}, {count(len(definition.scenes), 'scene')}"
-    terminal.line(("✓ ", "green"), f"{path} is valid: site {definition.settings.id}, {sizes}.")
+    verdict = f"{path} is valid: site {definition.settings.id}, {sizes}"
+    if warnings := sum(finding.severity == "warning" for finding in findings):
+        terminal.line(("! ", "red"), f"{verdict}, but it has {count(warnings, 'endless loop')}.")
+        terminal.line("  --json gives each a `witness`, which `cuelight simulate` replays.")
+    else:
+        terminal.line(("✓ ", "green"), f"{verdict}.")

@@ -101,6 +101,17 @@ def serve(
     weather_quota: Annotated[
         str | None, _setting("WEATHER_QUOTA", "Such as 600/1m,10000/1d, or none.")
     ] = None,
+    guard_same_laps: Annotated[
+        int, _setting("GUARD_SAME_LAPS", "Tight laps of a loop, with one value.", min=1)
+    ] = 5,
+    guard_any_laps: Annotated[int, _setting("GUARD_ANY_LAPS", "With any value.", min=1)] = 32,
+    guard_repeats: Annotated[
+        int, _setting("GUARD_REPEATS", "Equal starts in the window, before it slows.", min=1)
+    ] = 20,
+    guard_window: Annotated[str, _setting("GUARD_WINDOW", "That window.")] = "60s",
+    guard_slow: Annotated[str, _setting("GUARD_SLOW", "Between starts, once slowed.")] = "10s",
+    guard_burst: Annotated[int, _setting("GUARD_BURST", "A scene's starts at once.", min=1)] = 60,
+    guard_rate: Annotated[float, _setting("GUARD_RATE", "Then, a second.", min=0.001)] = 2,
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], _setting("LOG_LEVEL", "The least to log.")
     ] = "info",
@@ -112,6 +123,7 @@ def serve(
     from cuelight.cli import logs, server, serving, weather
     from cuelight.connectors.devices.brokers import Broker
     from cuelight.engine.model.durations import read_duration
+    from cuelight.engine.site.limits import GuardLimits, Limits
     from cuelight.runtime.store.retention import Retention
     from cuelight.runtime.weather.settings import read_quota
 
@@ -134,7 +146,13 @@ def serve(
     with _reading("--weather-slice / CUELIGHT_WEATHER_SLICE"):
         if weather_slice is not None:
             plan = weather.settings_of(weather_precision, weather_period, weather_slice, quota)
+    with _reading("--guard-window or --guard-slow"):
+        window, slow = read_duration(guard_window), read_duration(guard_slow)
+    guard = GuardLimits(
+        guard_same_laps, guard_any_laps, guard_repeats, window, slow, guard_burst, guard_rate
+    )
     settings = server.ServerSettings(
+        limits=Limits(guard),
         database=_database(data, database_url),
         host=host,
         port=port,
@@ -165,11 +183,17 @@ def _database(data: Path, url: str | None) -> Path:
 
 
 @app.command()
-def check(site_file: Path, as_json: AsJson = False) -> None:
-    """Validate a site file. Exit 2 if it is invalid."""
+def check(
+    site_file: Path,
+    as_json: AsJson = False,
+    graph: Annotated[
+        bool, typer.Option("--graph", help="Print which scene can start which, as Mermaid.")
+    ] = False,
+) -> None:
+    """Validate a site file and look for loops. Exit 1 for a warning, 2 if it is invalid."""
     from cuelight.cli import checking
 
-    checking.check(site_file, as_json=as_json)
+    checking.check(site_file, as_json=as_json, as_graph=graph)
 
 
 @app.command()
@@ -195,11 +219,12 @@ def apply(
     key: Key = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the plan.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Delete what the file lacks.")] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Refuse an endless loop.")] = False,
 ) -> None:
     """Apply a site file to a running server, whole or not at all."""
     from cuelight.cli import remote
 
-    remote.apply(remote.Remote(url, key), site_file, dry_run=dry_run, prune=prune)
+    remote.apply(remote.Remote(url, key), site_file, dry_run=dry_run, prune=prune, strict=strict)
 
 
 @app.command()

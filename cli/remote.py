@@ -70,7 +70,7 @@ def _fault(error: dict[str, Any]) -> Fault:
     return Fault(path, error["message"], error.get("line"))
 
 
-def apply(remote: Remote, path: Path, *, dry_run: bool, prune: bool) -> None:
+def apply(remote: Remote, path: Path, *, dry_run: bool, prune: bool, strict: bool) -> None:
     try:
         content = read_bytes(path)
         with reading(path, content) as source:
@@ -81,7 +81,7 @@ def apply(remote: Remote, path: Path, *, dry_run: bool, prune: bool) -> None:
         "PUT",
         site_id,
         content=content,
-        params={"dry_run": dry_run, "prune": prune},
+        params={"dry_run": dry_run, "prune": prune, "strict": strict},
         headers={"Content-Type": "application/json" if is_json(path) else "application/yaml"},
     )
     if response.status_code == httpx.codes.BAD_REQUEST:
@@ -100,6 +100,8 @@ def _show_plan(plan: dict[str, Any]) -> None:
         terminal.line(f"  and {', '.join(sums)}")
     for finding in plan["findings"]:
         terminal.line((f"{finding['severity']}: ", "yellow"), finding["message"])
+    if plan["analysis"] == "pending":
+        terminal.line("The search for loops goes on in the server. --strict waits for it.")
     if kept := [count(n, key.removesuffix("s")) for key, n in plan["kept"].items() if n]:
         terminal.line(f"Not in the file, and kept: {', '.join(kept)}. --prune deletes them.")
     if not changes:

@@ -20,6 +20,7 @@ from cuelight.connectors.devices.brokers import Broker
 from cuelight.connectors.weather.providers import Provider
 from cuelight.engine.model.faults import invalid
 from cuelight.engine.model.sites import DEFAULT_SITE_ID
+from cuelight.engine.site.limits import DEFAULT_LIMITS, Limits
 from cuelight.engine.validation.plans import edit_of_document, site_id_of
 from cuelight.runtime.callers import SYSTEM
 from cuelight.runtime.edits import Options
@@ -49,6 +50,7 @@ class ServerSettings:
     broker: Broker | None = None
     admin_key: str | None = field(default=None, repr=False)
     retention: Retention = field(default_factory=Retention)
+    limits: Limits = DEFAULT_LIMITS
     provider: Provider | None = None
     weather: WeatherSettings = field(default_factory=WeatherSettings)
 
@@ -94,6 +96,7 @@ async def start_server(settings: ServerSettings) -> AsyncIterator[Server]:
                 settings.retention,
                 provider=settings.provider,
                 weather=settings.weather,
+                limits=settings.limits,
             )
         )
         listener = stack.enter_context(_listen(settings.host, settings.port))
@@ -151,5 +154,7 @@ async def _apply_file(runtime: Runtime, path: Path) -> None:
         except RefusalError as error:
             raise invalid(str(error)) from None
     _log.info("site file applied", file=str(path), site=site_id, changes=len(plan["changes"]))
+    for finding in (each for each in plan["findings"] if each["severity"] == "warning"):
+        _log.warning("an endless loop", site=site_id, detail=finding["message"])
     if kept := {key: count for key, count in plan["kept"].items() if count}:
         _log.warning("the site has more than its file; `apply --prune` removes it", **kept)

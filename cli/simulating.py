@@ -79,7 +79,9 @@ def _narrate(story: Story, playback: Playback) -> None:
         clock = moment.time().isoformat("milliseconds" if moment.microsecond else "seconds")
         terminal.line((f"{clock:<12} ", "dim"), f"{scene:<{width}}  ", *pieces)
     if not playback.stopped:
-        runs = sum(run.status not in ("skipped", "missed") for run in playback.runs.values())
+        runs = sum(
+            run.status not in ("skipped", "throttled", "missed") for run in playback.runs.values()
+        )
         totals = f"{count(runs, 'run')} sent {count(len(playback.lines), 'action')}"
         terminal.line(f"{totals} in {show_duration(story.until - story.start)}.")
 

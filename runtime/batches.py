@@ -26,6 +26,7 @@ from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.journal import Changes
+from cuelight.engine.site.limits import Limits
 from cuelight.engine.site.site import Site
 from cuelight.runtime.errors import NotFoundError, UnavailableError
 from cuelight.runtime.inbox import Inbox
@@ -55,11 +56,16 @@ _INPUT_KINDS |= {"NewWeather": "weather"}
 
 class Batches:
     def __init__(
-        self, database: Database, installation: Installation, clock: Clock, metrics: Metrics
+        self,
+        database: Database,
+        installation: Installation,
+        clock: Clock,
+        metrics: Metrics,
+        limits: Limits,
     ) -> None:
         self._database, self.clock, self._metrics = database, clock, metrics
         self.inbox = Inbox()
-        self.residents = Residents(database, self.inbox, installation.site_ids)
+        self.residents = Residents(database, self.inbox, installation.site_ids, limits)
         # Each is told of a site's changes once they are on disk.
         self.listeners: list[Callable[[str, Changes], None]] = []
         self.removal_listeners: list[Callable[[str], None]] = []
@@ -293,6 +299,11 @@ class Batches:
         now = self.clock()
         for due_at in turn.woken:
             self._metrics.drift_seconds.observe((now - due_at) / SECOND)
+        for loop in changes.loops:
+            self._metrics.loops.labels(loop.code).inc()
+            _log.warning(
+                "a loop", site=turn.site_id, scene=loop.scene, code=loop.code, chain=loop.chain
+            )
         closed = Counter(run.status for run in changes.runs.values() if not run.is_open)
         for status, count in closed.items():
             self._metrics.runs.labels(status).inc(count)

@@ -8,15 +8,18 @@ import asyncio
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Set
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from msgspec import structs
 from sqlmodel import Session
 
 from cuelight.connectors.devices.routes import Route, route_of
+from cuelight.engine.loops.analysis import Subject
 from cuelight.engine.model.devices import Product
 from cuelight.engine.model.faults import quote
+from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.schedule.timers import Timers
@@ -28,6 +31,7 @@ from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition, Plan
 from cuelight.engine.validation.plans import Edit, InUseError, ReservedError, make_plan
 from cuelight.engine.validation.shapes import require_shape
+from cuelight.runtime.analyses import Analyses, Outcome, shown
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import Caller, Entry, Reply
 from cuelight.runtime.errors import ConflictError, ForbiddenError, NotFoundError
@@ -51,6 +55,8 @@ class Options:
     may_create_site: bool = False
     dry_run: bool = False
     fire_if_true: bool = False
+    # Waits for the whole analysis, and refuses a warning.
+    strict: bool = False
     # Runs on what is stored, under the lock, and raises to refuse the edit.
     precondition: Callable[[Session], object] | None = None
     # What to answer with, read inside the transaction. By default, the plan.
@@ -59,8 +65,21 @@ class Options:
     file: tuple[str, str] | None = None
 
 
+class _Checked(NamedTuple):
+    """An edit that is ready for its site's turn."""
+
+    plan: Plan
+    routes: dict[str, Route | None]
+    outcome: Outcome
+    made_at: Instant
+    hidden: Set[str]
+
+
 class Edits:
-    def __init__(self, database: Database, batches: Batches, links: Links) -> None:
+    def __init__(
+        self, database: Database, batches: Batches, links: Links, analyses: Analyses
+    ) -> None:
+        self._analyses = analyses
         self._database, self._batches, self._links = database, batches, links
         self._locks = Locks()
 
@@ -69,7 +88,8 @@ class Edits:
     ) -> Reply:
         """An edit that depends on what is stored is given as a query, which runs under the lock."""
         asked_at = self._batches.clock()
-        async with self._editing(site_id, options.precondition) as present:
+        async with self._editing(site_id, options.precondition) as site:
+            present = site and site.definition
             if present is None and not (options.may_create_site and caller.role == "admin"):
                 raise NotFoundError("site", site_id)
             definition = present or Definition(require_shape(Settings, {"id": site_id}))
@@ -79,29 +99,47 @@ class Edits:
             plan, routes = await asyncio.to_thread(_plan, caller, definition, edit)
             if present is None:
                 plan.settings = plan.settings or definition.settings
+            hidden, subject = (
+                edit.hidden or frozenset(),
+                Subject.after(definition, plan, _disabled(site)),
+            )
+            outcome = await self._analyses.follow(
+                site_id, subject, plan.given["scenes"], is_thorough=options.strict
+            )
+            if options.strict:
+                _refuse_warnings(outcome.findings_for(hidden))
             claims = any(route and route.custom_topics() for route in routes.values())
             async with self._locks.hold([_TOPICS] if claims else []):
                 self._require_free_topics(site_id, routes)
-                made_at, hidden = edit.made_at or asked_at, edit.hidden or frozenset()
-                work = partial(self._save, caller, plan, routes, options, made_at, hidden)
+                checked = _Checked(plan, routes, outcome, edit.made_at or asked_at, hidden)
+                work = partial(self._save, caller, checked, options)
                 reply = await self._batches.ask(site_id, work, alone=present is None)
         await self._links.subscribed()
         return reply
 
-    async def check_draft(self, caller: Caller, site_id: str, edit: Edit) -> Reply:
+    async def check_draft(
+        self, caller: Caller, site_id: str, edit: Edit, *, is_thorough: bool
+    ) -> Reply:
         """Judges the edit's one scene, which stands in for any saved one. Saves nothing."""
 
         def work(turn: Turn) -> Reply:
             site, [scene_id] = turn.require_site(), plan.given["scenes"]
             draft = plan.scenes.get(scene_id) or site.definition.scenes[scene_id]
-            findings = _findings(site, plan, turn.now)
-            return {"findings": findings} | outlook_of_draft(site, draft, turn.now)
+            findings = outcome.findings_for(edit.hidden or set()) + findings_of(
+                site, plan, turn.now
+            )
+            return shown(outcome.relevant, findings) | outlook_of_draft(site, draft, turn.now)
 
-        async with self._editing(site_id, None) as present:
-            if present is None:
+        async with self._editing(site_id, None) as site:
+            if site is None:
                 raise NotFoundError("site", site_id)
             edit = await self._as_made_by(caller, site_id, edit)
-            plan, _ = await asyncio.to_thread(_plan, caller, present, edit)
+            plan, _ = await asyncio.to_thread(_plan, caller, site.definition, edit)
+            subject, given = (
+                Subject.after(site.definition, plan, _disabled(site)),
+                plan.given["scenes"],
+            )
+            outcome = await self._analyses.follow(site_id, subject, given, is_thorough=is_thorough)
             return await self._batches.ask(site_id, work)
 
     async def switch(self, caller: Caller, site_id: str, scene_id: str, enabled: bool) -> Reply:
@@ -109,10 +147,31 @@ class Edits:
             memory = turn.require_site().scenes.memories[scene_id]
             turn.audit(caller, [_switch_entry(scene_id, memory, enabled)])
             turn.apply(Switch(scene_id, enabled))
+            self._store(turn, outcome)
             return turn.reply(caller, lambda session: scene_views.one(session, site_id, scene_id))
 
-        async with self._locks.hold([site_id]):
+        async with self._editing(site_id, None) as site:
+            outcome = await self._follow(site_id, site, Plan(switches={scene_id: enabled}))
             return await self._batches.ask_about(site_id, scene_id, work)
+
+    async def graph(self, caller: Caller, site_id: str) -> Reply:
+        async with self._editing(site_id, None) as site:
+            hidden = (await self._as_made_by(caller, site_id, Edit())).hidden
+            await self._follow(site_id, site, Plan())
+            return await self._analyses.map(site_id, frozenset(hidden or ()))
+
+    async def finish_analysis(self, site_id: str) -> None:
+        """Edits go on while it thinks. A judgement that they have outdated is just not used."""
+        async with self._editing(site_id, None) as site:
+            await self._follow(site_id, site, Plan())
+            pending = self._analyses.of(site_id).pending()
+        judgements = {digest: await self._analyses.judge(each) for digest, each in pending.items()}
+        async with self._editing(site_id, None) as site:
+            await self._follow(site_id, site, Plan())
+            for digest, judgement in judgements.items():
+                self._analyses.of(site_id).conclude(digest, judgement)
+            outcome = await self._follow(site_id, site, Plan())
+            await self._batches.ask(site_id, lambda turn: self._store(turn, outcome))
 
     async def delete_site(
         self, caller: Caller, site_id: str, precondition: Callable[[Session], object] | None
@@ -130,12 +189,23 @@ class Edits:
     @asynccontextmanager
     async def _editing(
         self, site_id: str, precondition: Callable[[Session], object] | None
-    ) -> AsyncIterator[Definition | None]:
+    ) -> AsyncIterator[Site | None]:
         async with self._locks.hold([site_id]):
             if precondition is not None:
                 await self._database.read(precondition)
             async with self._batches.holding(site_id) as site:
-                yield site.definition if site else None
+                yield site
+
+    async def _follow(self, site_id: str, site: Site | None, plan: Plan) -> Outcome:
+        if site is None:
+            raise NotFoundError("site", site_id)
+        return await self._analyses.follow(
+            site_id, Subject.after(site.definition, plan, _disabled(site))
+        )
+
+    def _store(self, turn: Turn, outcome: Outcome) -> None:
+        turn.writes.edits.append(outcome.store)
+        turn.effects.append(lambda: self._analyses.note_stored(outcome))
 
     async def _as_made_by(self, caller: Caller, site_id: str, edit: Edit) -> Edit:
         if caller.role == "admin":
@@ -155,18 +225,17 @@ class Edits:
     def _save(
         self,
         caller: Caller,
-        plan: Plan,
-        routes: dict[str, Route | None],
+        checked: _Checked,
         options: Options,
-        made_at: Instant,
-        hidden: Set[str],
         turn: Turn,
     ) -> Reply:
+        plan, routes, outcome, made_at, hidden = checked
         site_id, is_new = turn.site_id, turn.site is None
         site = turn.site or Site(
             Definition(Settings(id=site_id)),
             SiteMemory(secrets.token_hex(5)),
             Timers(self._batches.residents.horizon),
+            self._batches.residents.limits,
         )
         entries = _entries(site, plan, is_new)
         summary: Reply = {
@@ -178,8 +247,9 @@ class Edits:
             ],
             "kept": _kept(site.definition, plan, hidden),
         }
+        loops = outcome.findings_for(hidden)
         if options.dry_run:
-            return summary | {"findings": _findings(site, plan, turn.now)}
+            return summary | shown(outcome.relevant, loops + findings_of(site, plan, turn.now))
         added = (
             [] if is_new else [name for name in plan.devices if name not in site.definition.devices]
         )
@@ -196,13 +266,16 @@ class Edits:
         turn.audit(caller, entries)
         if is_new or routes:
             turn.effects.append(lambda: self._links.reroute(site_id, routes, added))
-        findings = _findings(site, plan, turn.now)
+        self._store(turn, outcome)
+        notices = findings_of(site, plan, turn.now)
         if options.fire_if_true:
-            findings = [each for each in findings if each["kind"] != "already_true"]
+            notices = [each for each in notices if each.kind != "already_true"]
+        found = shown(outcome.relevant, loops + notices)
         if (answer := options.answer) is None:
-            return turn.reply(caller, summary | {"findings": findings})
-        extra = {"findings": findings} if findings else {}
-        return turn.reply(caller, lambda session: answer(session) | extra)
+            return turn.reply(caller, summary | found)
+        return turn.reply(
+            caller, lambda session: answer(session) | (found if found["findings"] else {})
+        )
 
 
 def _plan(caller: Caller, site: Definition, edit: Edit) -> tuple[Plan, dict[str, Route | None]]:
@@ -261,5 +334,13 @@ def _kept(site: Definition, plan: Plan, hidden: Set[str]) -> dict[str, int]:
     }
 
 
-def _findings(site: Site, plan: Plan, now: Instant) -> list[Reply]:
-    return [asdict(finding) for finding in findings_of(site, plan, now)]
+def _disabled(site: Site | None) -> set[str]:
+    return (
+        {n for n, memory in site.scenes.memories.items() if not memory.enabled} if site else set()
+    )
+
+
+def _refuse_warnings(findings: list[Finding]) -> None:
+    if warnings := [finding for finding in findings if finding.severity == "warning"]:
+        message = f"{warnings[0].message} Nothing was saved."
+        raise ConflictError("endless_loop", message, findings=[each.as_data() for each in warnings])

@@ -16,16 +16,20 @@ from cuelight.connectors.devices.mqtt import LONGEST_CATCH_UP
 from cuelight.connectors.weather.providers import Provider
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
+from cuelight.engine.site.limits import DEFAULT_LIMITS, Limits
 from cuelight.runtime.accounts import Accounts
+from cuelight.runtime.analyses import Analyses
 from cuelight.runtime.batches import Batches, Clock
 from cuelight.runtime.callers import ID_LIFE
 from cuelight.runtime.controls import Controls
 from cuelight.runtime.edits import Edits
+from cuelight.runtime.errors import NotFoundError
 from cuelight.runtime.links import Links
 from cuelight.runtime.locks import Locks
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.reports import Reports
 from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.judgements import sites_pending
 from cuelight.runtime.store.loading import Installation, load_installation, timers_by_site
 from cuelight.runtime.store.retention import Retention, delete_expired
 from cuelight.runtime.weather.absence import NoProvider
@@ -56,14 +60,17 @@ class Runtime:
         clock: Clock,
         provider: Provider,
         weather: WeatherSettings,
+        limits: Limits,
     ) -> None:
         self._database, self._retention = database, retention
         self.clock = clock
         self.metrics = metrics = Metrics()
-        self.batches = batches = Batches(database, installation, clock, metrics)
+        self.batches = batches = Batches(database, installation, clock, metrics, limits)
         self.links = links = Links(batches, installation, broker, metrics)
         self.accounts = Accounts(database, clock)
-        self.edits = Edits(database, batches, links)
+        self.analyses = Analyses(database, clock)
+        batches.removal_listeners.append(self.analyses.forget)
+        self.edits = Edits(database, batches, links, self.analyses)
         self.reports = Reports(database, batches, links)
         self.controls = Controls(batches)
         self.weather = Fetcher(database, batches, metrics, provider, weather)
@@ -99,6 +106,7 @@ class Runtime:
     async def go_live(self) -> None:
         """Lets timers fire and connects the broker. Site files are applied before this."""
         self._tasks.append(self._spawn(self._chores()))
+        self._tasks.append(self._spawn(self._finish_analyses()))
         self._tasks.append(self._spawn(self.weather.run()))
         mqtt = self.links.mqtt
         if mqtt is None:
@@ -121,6 +129,7 @@ class Runtime:
                     await mqtt.flush()
         for task in self._tasks:
             task.cancel()
+        self.analyses.close()
         self.batches.stop()
         await asyncio.wait([self._loop], timeout=_PATIENCE_SECONDS)
         self._loop.cancel()
@@ -146,10 +155,27 @@ class Runtime:
         ):
             pass
 
+    async def _finish_analyses(self) -> None:
+        unfinished = self.analyses.unfinished
+        for site_id in await self._database.read(sites_pending):
+            unfinished.put_nowait(site_id)
+        while True:
+            site_id = await unfinished.get()
+            try:
+                await self.edits.finish_analysis(site_id)
+            except NotFoundError:
+                pass
+            except Exception:
+                _log.exception(
+                    "the search for loops failed; the next edit tries again", site=site_id
+                )
+            unfinished.task_done()
+
     async def _chores(self) -> None:
         while True:
             await asyncio.sleep(_CHORE_SECONDS)
             self.links.note_alive()
+            self.analyses.forget_idle()
             try:
                 await self.delete_expired()
             except SQLAlchemyError as error:
@@ -164,6 +190,7 @@ async def open_runtime(
     clock: Clock = wall_clock,
     provider: Provider | None = None,
     weather: WeatherSettings | None = None,
+    limits: Limits = DEFAULT_LIMITS,
 ) -> AsyncIterator[Runtime]:
     """Raises StartupError."""
     database = Database(path)
@@ -180,6 +207,7 @@ async def open_runtime(
             clock,
             provider or NoProvider(),
             weather or WeatherSettings(),
+            limits,
         )
         runtime.batches.timers_held.update(due_soon)
         await runtime.start()

@@ -22,6 +22,7 @@ class Metrics:
         self.inputs = counter("inputs", "Inputs applied and stored.", "kind")
         self.runs = counter("runs", "Runs that have closed.", "status")
         self.commands = counter("commands", "Commands made for devices.")
+        self.loops = counter("loops", "Loops that the guard has seen.", "code")
         self.dead_letters = counter("dead_letters", "Inputs set aside because the core raised.")
         self.commit_failures = counter("commit_failures", "Batches that could not be stored.")
         self.requests = counter("http_requests", "HTTP requests answered.", "route", "status")

@@ -26,6 +26,7 @@ from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.schedule.slices import SLICE, horizon
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.dormancy import StoredScene, scenes_of
+from cuelight.engine.site.limits import Limits
 from cuelight.engine.site.site import Site
 from cuelight.runtime.errors import UnavailableError
 from cuelight.runtime.inbox import Inbox
@@ -47,8 +48,10 @@ _TIMERS_AT_A_GO, _SITE_COST = 100, 10
 
 
 class Residents:
-    def __init__(self, database: Database, inbox: Inbox, site_ids: set[str]) -> None:
-        self._database, self._inbox = database, inbox
+    def __init__(
+        self, database: Database, inbox: Inbox, site_ids: set[str], limits: Limits
+    ) -> None:
+        self._database, self._inbox, self.limits = database, inbox, limits
         # Every site that exists.
         self.site_ids = site_ids
         self.loaded: dict[str, Site] = {}
@@ -234,7 +237,11 @@ class Residents:
                 async with self._load_slots:
                     self._arrivals[site_id] = await self._database.read(
                         lambda session: load_site(
-                            session, site_id, self.horizon, whole=site_id in self._pins
+                            session,
+                            site_id,
+                            self.horizon,
+                            limits=self.limits,
+                            whole=site_id in self._pins,
                         )
                     )
             except Exception:

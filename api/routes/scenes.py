@@ -6,13 +6,14 @@ from cuelight.api.access import Editor, PathId, SceneEditor, SceneViewer, Viewer
 from cuelight.api.bodies import mapping_of, read_body, read_form
 from cuelight.api.parts import Parts, id_in, new_id
 from cuelight.api.preconditions import IfMatch
-from cuelight.api.queries import IdFilter, Paging, Search
+from cuelight.api.queries import IdFilter, Paging, Search, Strict
 from cuelight.api.schemas import takes
 from cuelight.engine.model.scenes import Scene, SceneSource
 from cuelight.engine.site.memory import SceneStatus
 from cuelight.engine.validation.sources import Source
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.controls import RunForm
+from cuelight.runtime.edits import Options
 from cuelight.runtime.views import scenes
 
 router = APIRouter(prefix="/sites/{site}/scenes", tags=["scenes"])
@@ -35,18 +36,26 @@ async def list_scenes(
 
 @router.post("", status_code=201, openapi_extra=takes(Scene))
 async def create_scene(
-    visit: Editor, request: Request, response: Response, fire_if_true: bool = False
+    visit: Editor,
+    request: Request,
+    response: Response,
+    fire_if_true: bool = False,
+    strict: Strict = False,
 ) -> Reply:
-    return await _SCENES.post(visit, request, response, fire_if_true=fire_if_true)
+    return await _SCENES.post(
+        visit, request, response, Options(fire_if_true=fire_if_true, strict=strict)
+    )
 
 
 @router.post("/check", openapi_extra=takes(Scene))
-async def check_scene(visit: Editor, request: Request) -> Reply:
+async def check_scene(visit: Editor, request: Request, strict: Strict = False) -> Reply:
     """A draft's findings and next firings. It stands in for any saved scene with its id."""
     source = await read_body(request)
     with source.placing_faults():
         edit = _SCENES.edit(visit, id_in(mapping_of(source)) or new_id(), source)
-        return await visit.runtime.edits.check_draft(visit.caller, visit.site, edit)
+        return await visit.runtime.edits.check_draft(
+            visit.caller, visit.site, edit, is_thorough=strict
+        )
 
 
 @router.get("/{id}")
@@ -61,10 +70,13 @@ async def put_scene(
     request: Request,
     response: Response,
     fire_if_true: bool = False,
+    strict: Strict = False,
     if_match: IfMatch = None,
 ) -> Reply:
     """Saving fires nothing, unless `fire_if_true` is set and a trigger is true."""
-    return await _SCENES.put(visit, request, response, id, if_match, fire_if_true=fire_if_true)
+    return await _SCENES.put(
+        visit, request, response, id, if_match, Options(fire_if_true=fire_if_true, strict=strict)
+    )
 
 
 @router.delete("/{id}", status_code=204)

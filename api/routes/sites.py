@@ -4,7 +4,7 @@ from cuelight.api.access import Admin, Founder, Person, SiteAdmin, Viewer, Visit
 from cuelight.api.bodies import mapping_of, read_body
 from cuelight.api.parts import id_in, new_id
 from cuelight.api.preconditions import IfMatch, Precondition, tagged
-from cuelight.api.queries import Paging, Search
+from cuelight.api.queries import Paging, Search, Strict
 from cuelight.api.schemas import list_of, reference, takes
 from cuelight.engine.model.devices import Device, Product
 from cuelight.engine.model.limits import MAX_JSON_BYTES
@@ -78,6 +78,12 @@ async def delete_site(visit: SiteAdmin, if_match: IfMatch = None) -> None:
     await visit.runtime.edits.delete_site(visit.caller, visit.site, check)
 
 
+@router.get("/{site}/graph")
+async def get_graph(visit: Viewer) -> Reply:
+    """Which scene can start which, with a layout."""
+    return await visit.runtime.edits.graph(visit.caller, visit.site)
+
+
 @router.get("/{site}/document")
 async def get_document(visit: Viewer, response: Response) -> Reply:
     return tagged(response, await visit.runtime.read(sites.document, visit.caller, visit.site))
@@ -91,6 +97,7 @@ async def put_document(
     prune: bool = False,
     dry_run: bool = False,
     fire_if_true: bool = False,
+    strict: Strict = False,
     if_match: IfMatch = None,
 ) -> Reply:
     """Applies a site file whole or not at all. `prune` deletes what the file does not give."""
@@ -100,7 +107,11 @@ async def put_document(
     else:
         check = Precondition(lambda db: sites.document(db, visit.caller, visit.site), if_match)
     options = Options(
-        may_create_site=True, dry_run=dry_run, fire_if_true=fire_if_true, precondition=check
+        may_create_site=True,
+        dry_run=dry_run,
+        fire_if_true=fire_if_true,
+        strict=strict,
+        precondition=check,
     )
     with source.placing_faults():
         edit = edit_of_document(mapping_of(source), prune=prune)

@@ -142,6 +142,8 @@ class Mqtt(Model):
 class Product(Model):
     """The keys of a device, held once for many."""
 
+    reply_keys = frozenset({"findings", "analysis"})
+
     id: Id
     name: Text | None = None
     attributes: Named[Attribute] = {}
@@ -160,7 +162,7 @@ _MERGED = ("attributes", "commands", "metadata")
 
 
 class Device(Product):
-    reply_keys = frozenset({"state", "last_seen_at", "problems"})
+    reply_keys = Product.reply_keys | frozenset({"state", "last_seen_at", "problems"})
 
     product: Id | None = None
 

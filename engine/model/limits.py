@@ -32,6 +32,8 @@ MAX_NESTING = 100
 MAX_ALIASED_VALUES = 1_000_000
 
 MAX_RUNS_PER_SCENE = 100
+# Events and presses that the loop guard has put off, for one scene.
+MAX_DEFERRED = 100
 MAX_CHAIN_STEPS = 10_000
 # Blocks that a run is inside at once. Only scenes that `run` each other come near it.
 MAX_OPEN_BLOCKS = 500

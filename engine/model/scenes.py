@@ -30,6 +30,7 @@ class Scene(Model):
     enabled: Flag | None = None
     mode: Literal["restart", "single", "queued", "parallel"] = "restart"
     cooldown: Duration | None = None
+    on_loop: Literal["stop", "slow", "disable", "allow"] = "stop"
     when: Many[Trigger] = ()
     if_: Many[Condition] = Field((), alias="if")
     then: Many[Action]

@@ -70,7 +70,7 @@ def require_both(latitude: float | None, longitude: float | None) -> None:
 
 
 class Settings(Model):
-    reply_keys = frozenset({"created_at", "updated_at"})
+    reply_keys = frozenset({"created_at", "updated_at", "findings", "analysis"})
 
     id: Id = DEFAULT_SITE_ID
     name: Text | None = None

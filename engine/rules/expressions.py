@@ -64,6 +64,11 @@ class Expression:
     def keys(self) -> tuple[Key, ...]:
         return tuple(r.key for r in self.references.values() if isinstance(r, DeviceReference))
 
+    @property
+    def is_a_copy(self) -> bool:
+        """Whether it is one reference, and nothing more."""
+        return self.rule.text in self.references
+
     def evaluate(self, scope: Scope) -> Any:
         symbols = {symbol: resolve(each, scope) for symbol, each in self.references.items()}
         try:

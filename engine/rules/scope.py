@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.causes import Cause
 from cuelight.engine.schedule.calendars import Clock
 
 # A device's id and one of its attributes.
@@ -27,15 +28,6 @@ IDLE: Final = Idle.IDLE
 
 # A key that is absent is unknown.
 Values = dict[Key, Value | Idle]
-
-
-class Cause(Struct, frozen=True, gc=False):
-    """The run whose command led to a report."""
-
-    run: int
-    scene: str
-    # The first run in the chain of causes.
-    chain: int
 
 
 class Firing(Struct, omit_defaults=True, gc=False):

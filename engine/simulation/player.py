@@ -16,6 +16,7 @@ from cuelight.engine.site import inputs
 from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG
 from cuelight.engine.site.commands import Effect, effect_of, obey
 from cuelight.engine.site.journal import Changes
+from cuelight.engine.site.limits import Limits
 from cuelight.engine.site.memory import SiteMemory
 from cuelight.engine.site.records import Run, Step
 from cuelight.engine.site.site import Site
@@ -61,14 +62,14 @@ class _Shelf:
         for name, timer in changes.timers.items():
             _put(self.timers, name, timer)
 
-    def restore(self, site: Definition) -> Site:
+    def restore(self, site: Definition, limits: Limits) -> Site:
         definition = Definition.from_stored(
             site.settings.as_json(),
             *((item.as_json() for item in items.values()) for items in site.parts().values()),
         )
         timers = Timers()
         timers.load(self.timers.values(), NEVER)
-        return Site.restore(definition, self.rows, self.open_runs.values(), timers)
+        return Site.restore(definition, self.rows, self.open_runs.values(), timers, limits)
 
 
 def _put(items: dict[Any, Any], key: object, item: object) -> None:
@@ -85,7 +86,7 @@ def play(story: Story) -> Playback:
 class _Player:
     def __init__(self, story: Story) -> None:
         self._story = story
-        self._site = Site(Definition(Settings()), SiteMemory("sim"), Timers())
+        self._site = Site(Definition(Settings()), SiteMemory("sim"), Timers(), story.limits)
         self._shelf = _Shelf()
         self._playback = Playback()
         self._now = self._back_at = story.start
@@ -108,7 +109,7 @@ class _Player:
             if isinstance(step, Downtime):
                 self._back_at = max(self._back_at, at + step.length)
                 self._playback.downtimes.append((at, at + step.length))
-                self._site = self._shelf.restore(self._site.definition)
+                self._site = self._shelf.restore(self._site.definition, story.limits)
             elif isinstance(step, inputs.Report):
                 self._report(step)
             elif isinstance(step, inputs.PostEvent):

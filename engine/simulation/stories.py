@@ -14,6 +14,7 @@ from cuelight.engine.model.scenarios import Expectation, Scenario
 from cuelight.engine.model.sites import Document
 from cuelight.engine.model.weather import Reading
 from cuelight.engine.site import inputs
+from cuelight.engine.site.limits import Limits
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.definitions import Definition, Plan
 from cuelight.engine.validation.noting import noting
@@ -40,6 +41,7 @@ class Story:
     # How long devices take to report a command's effect. None if they do not.
     lag: Millis | None
     expected: list[tuple[Instant | None, Expectation]] | None
+    limits: Limits
 
 
 def read_story(raw: Any, read_used: Callable[[str], Plan]) -> Story:
@@ -97,6 +99,7 @@ class _Reader:
             steps=steps,
             lag=scenario.lag if scenario.obey else None,
             expected=None if scenario.expect is None else expected,
+            limits=Limits() if scenario.guard else Limits(guard=None),
         )
 
     def _time(self, time: Millis | datetime) -> Instant:

@@ -11,7 +11,7 @@ from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_PENDING_COMMANDS
 from cuelight.engine.model.scalars import Value
-from cuelight.engine.rules.scope import Cause
+from cuelight.engine.rules.causes import Cause
 from cuelight.engine.site.memory import Expected
 
 # Longer than slow hardware takes to answer, such as a blind that reports when it has arrived.

@@ -12,7 +12,8 @@ CHAIN_MESSAGE = (
 
 
 class Chains:
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
         self._steps: Counter[int] = Counter()
 
     def time_passed(self) -> None:
@@ -20,11 +21,11 @@ class Chains:
             self._steps.clear()
 
     def exhausted(self, chain: int) -> bool:
-        return self._steps[chain] >= MAX_CHAIN_STEPS
+        return self._steps[chain] >= self._limit
 
     def step(self, chain: int, *, cleaning_up: bool) -> bool:
         """Counts a step if it is allowed. Clean-up gets as many again: the valve must close."""
-        if self._steps[chain] >= MAX_CHAIN_STEPS * (2 if cleaning_up else 1):
+        if self._steps[chain] >= self._limit * (2 if cleaning_up else 1):
             return False
         self._steps[chain] += 1
         return True

@@ -8,7 +8,8 @@ from cuelight.engine.model.devices import Device
 from cuelight.engine.model.faults import Fault, quote
 from cuelight.engine.model.limits import MAX_PENDING_COMMANDS
 from cuelight.engine.model.scalars import Value
-from cuelight.engine.rules.scope import IDLE, Cause, Values
+from cuelight.engine.rules.causes import Cause
+from cuelight.engine.rules.scope import IDLE, Values
 from cuelight.engine.site.attribution import expect
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.journal import Journal

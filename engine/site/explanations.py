@@ -72,6 +72,8 @@ def explain(site: Site, scene_id: str, now: Instant) -> _Data:
         "if": [_watch(site, watch, clock, f"/if/{index}") for index, watch in enumerate(gates)],
         "cooldown_until": show_instant(cooldown_until) if cooldown_until > now else None,
         "mode": scene.mode,
+        "on_loop": scene.on_loop,
+        "deferred_starts": len(memory.guard.deferred) if memory.guard else 0,
         "waiting_runs": [
             public_id(site.journal.memory.token, run.number) for run in site.runs.active(scene_id)
         ],
@@ -138,6 +140,8 @@ def _summary(explanation: _Data, triggers: list[Watch], gates: list[Watch], cloc
             sentences.append(f"It would be skipped now, since this is {word}: {gate['text']}.")
     if until := explanation["cooldown_until"]:
         sentences.append(f"Its cooldown lasts until {until}.")
+    if starts := explanation["deferred_starts"]:
+        sentences.append(f"The loop guard has put off {count(starts, 'start')}.")
     if runs := explanation["waiting_runs"]:
         sentences.append(f"It has {count(len(runs), 'run')} waiting.")
     return " ".join(sentences)

@@ -7,7 +7,7 @@ from cuelight.engine.model.limits import MAX_RECORDED_STEPS
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.timers import Timer, Timers
 from cuelight.engine.site.memory import Memory, Need, RowKey, SceneMemory, SiteMemory
-from cuelight.engine.site.records import Command, Run, Step
+from cuelight.engine.site.records import Command, LoopNotice, Run, Step
 
 
 @dataclass(slots=True)
@@ -25,6 +25,7 @@ class Changes:
     undelivered: int = 0
     # All the weather that the site needs, if that has changed.
     needs: list[Need] | None = None
+    loops: list[LoopNotice] = field(default_factory=list)
     # Scenes whose status, snooze or dormancy has changed.
     switched: dict[str, SceneMemory] = field(default_factory=dict)
 

@@ -11,7 +11,8 @@ from msgspec import Struct
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.weather import Reading
-from cuelight.engine.rules.scope import Cause, Firing, Key
+from cuelight.engine.rules.causes import Cause
+from cuelight.engine.rules.scope import Firing, Key
 
 
 class RowKind(StrEnum):
@@ -96,13 +97,35 @@ class WatchMemory(Memory):
 
 
 class Skip(Memory):
-    """The scene's latest run, if that was skipped."""
+    """The scene's latest run, if that was skipped or throttled."""
 
     run: int
     at: Instant
     code: str
     message: str
     count: int
+
+
+class Deferred(Memory):
+    trigger: Firing
+    # The name of the watch that fired.
+    watch: str
+    # An event or a press, which no later one replaces.
+    is_single: bool = False
+
+
+class GuardMemory(Memory):
+    # The fingerprint and the time of each start within the window.
+    recent: list[tuple[str, Instant]] = []
+    # When the token bucket will be full again.
+    full_at: Instant = 0
+    # While it is slowed: since when, and when a start was last held back.
+    slowed: tuple[Instant, Instant] | None = None
+    deferred: list[Deferred] = []
+    # The latest chains on which it has been stopped.
+    stopped: list[int] = []
+    # The chain that started it last, and how often in a row that has after a pause.
+    chain: tuple[int, int] | None = None
 
 
 class SceneMemory(Memory):
@@ -116,6 +139,7 @@ class SceneMemory(Memory):
     started_at: Instant | None = None
     skip: Skip | None = None
     watches: dict[str, WatchMemory] = {}
+    guard: GuardMemory | None = None
     next_firing_at: Instant | None = None
     # Set once its triggers can never fire again.
     ended: Literal["completed", "failed"] | None = None

@@ -4,12 +4,17 @@ from typing import Any, Literal
 
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
-from cuelight.engine.rules.scope import Cause, Firing
+from cuelight.engine.rules.causes import Cause, Laps
+from cuelight.engine.rules.scope import Firing
 from cuelight.engine.site.memory import Memory
 
-RunStatus = Literal["running", "succeeded", "failed", "cancelled", "skipped", "missed"]
+RunStatus = Literal["running", "succeeded", "failed", "cancelled", "skipped", "throttled", "missed"]
 StepStatus = Literal["waiting", "pending", "succeeded", "timed_out", "failed", "cancelled"]
 Part = Literal["then", "finally", "on_failure"]
+
+# Two kinds of trigger.
+BY_HAND = "manual"
+SCHEDULE = "schedule"
 
 
 class Command(Memory):
@@ -50,6 +55,8 @@ class Frame(Memory):
     laps: int = 0
     # Set on the first frame of a scene that `run` has entered: its `trigger.data`.
     data: dict[str, Any] | None = None
+    # Likewise: the run's path of causes, to go back to when that scene is left.
+    outer_laps: Laps | None = None
 
 
 class Strand(Memory):
@@ -78,6 +85,7 @@ class Run(Memory):
     steps: list[Step] = []
     steps_omitted: int = 0
 
+    laps: Laps = {}
     queued: bool = False
     main: Strand | None = None
     rescue: Strand | None = None
@@ -96,10 +104,20 @@ class Run(Memory):
         return bool(self.queued or self.main or self.rescue or self.pending)
 
     def as_cause(self) -> Cause | None:
-        return None if self.scene is None else Cause(self.number, self.scene, self.chain)
+        return None if self.scene is None else Cause(self.number, self.scene, self.chain, self.laps)
 
     def strands(self) -> list[Strand]:
         return [strand for strand in (self.main, self.rescue) if strand]
+
+
+class LoopNotice(Memory):
+    """The guard has acted, or has seen a loop that it leaves alone."""
+
+    run: int
+    scene: str
+    code: str
+    policy: str
+    chain: list[str]
 
 
 def order_data(command: str | None, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -11,14 +11,11 @@ from cuelight.engine.site.actions import fail
 from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG
 from cuelight.engine.site.commands import RefusedError
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.memory import SceneMemory, Skip
-from cuelight.engine.site.records import Command, Run, Step, Strand
+from cuelight.engine.site.memory import Deferred, SceneMemory, Skip
+from cuelight.engine.site.records import BY_HAND, SCHEDULE, Command, Run, RunStatus, Step, Strand
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.strands import Strands
 from cuelight.engine.site.versions import Version
-
-BY_HAND = "manual"
-SCHEDULE = "schedule"
 
 # A result code and its message.
 Reason = tuple[str, str]
@@ -71,13 +68,18 @@ class Runs:
             return CHAIN_TOO_LONG, CHAIN_MESSAGE
         return None
 
-    def start(self, version: Version, trigger: Firing) -> Run:
+    def start(self, version: Version, trigger: Firing, waiting: Deferred | None = None) -> Run:
+        """`waiting` is what the guard keeps if it puts the start off. Without it, it does not."""
         scene, now = version.scene, self._journal.now
         memory = self._scenes.touch(scene.id)
         number = self._journal.next_number()
         run = Run(number, scene.id, memory.version, version.revision, trigger, now, "running")
         if reason := self.blocked(version, trigger):
-            return self._skip(run, memory, reason)
+            return self._skip(
+                run, memory, reason, "failed" if reason[0] == CHAIN_TOO_LONG else "skipped"
+            )
+        if (guard := self._strands.guard) and (reason := guard.admit(scene, run, waiting)):
+            return self._skip(run, memory, reason, "throttled")
         memory.started_at, memory.skip = now, None
         if scene.mode == "restart":
             for earlier in self._active.pop(scene.id, ()):
@@ -141,14 +143,15 @@ class Runs:
         for run in runs:
             self._begin_queued(run.scene)
 
-    def _skip(self, run: Run, memory: SceneMemory, reason: Reason) -> Run:
+    def _skip(self, run: Run, memory: SceneMemory, reason: Reason, status: RunStatus) -> Run:
         skip = memory.skip
         if skip is None or (skip.code, skip.message) != reason:
             skip = memory.skip = Skip(run.number, run.started_at, *reason, count=0)
         skip.count += 1
-        run.status = "failed" if skip.code == CHAIN_TOO_LONG else "skipped"
-        run.code, run.message = reason
+        run.status, (run.code, run.message) = status, reason
         run.ended_at = run.started_at
+        for notice in self._journal.changes.loops:
+            notice.run = skip.run if notice.run == run.number else notice.run
         run.number, run.started_at, run.count = skip.run, skip.at, skip.count
         self._journal.touch(run)
         return run
@@ -201,6 +204,7 @@ class Runs:
         if run.is_open:
             return
         del self.open[run.number]
+        run.laps = {}
         if run.status == "running":
             _conclude(run)
             run.ended_at = self._journal.now

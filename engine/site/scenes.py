@@ -64,7 +64,8 @@ class Scenes:
 
     def remove(self, scene_id: str, in_use: Collection[int]) -> None:
         self._cancel_unless(self._withdraw(self.current.pop(scene_id), in_use), ())
-        self._journal.timers.cancel(f"snooze/{scene_id}")
+        for kind in ("snooze", "guard"):
+            self._journal.timers.cancel(f"{kind}/{scene_id}")
         del self.memories[scene_id]
         self._journal.changes.rows[RowKind.SCENE, scene_id] = None
         self._journal.changes.switched.pop(scene_id, None)

@@ -18,7 +18,8 @@ from cuelight.engine.rules.timed import is_closed_for_good, next_change, opening
 from cuelight.engine.schedule import occurrences
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.runs import SCHEDULE, Runs
+from cuelight.engine.site.records import SCHEDULE
+from cuelight.engine.site.runs import Runs
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.versions import DUE, Version, Watch
 from cuelight.engine.site.watches import Watches

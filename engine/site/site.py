@@ -13,18 +13,22 @@ from msgspec.json import decode
 from cuelight.engine.model.devices import ONLINE, Device
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.rules.measures import EVERY_MEASURE
+from cuelight.engine.rules.nodes import Changed
 from cuelight.engine.rules.scope import QUIET, TICK, Firing, Moment, Scope
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site import inputs, weather
+from cuelight.engine.site import guard, inputs, weather
 from cuelight.engine.site.actions import Actions
 from cuelight.engine.site.attribution import attribute
 from cuelight.engine.site.chains import Chains
 from cuelight.engine.site.commands import Commands, RefusedError, obey
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.dormancy import Dormancy
+from cuelight.engine.site.guard import Guard
 from cuelight.engine.site.journal import Changes, Journal
+from cuelight.engine.site.limits import DEFAULT_LIMITS, Limits
 from cuelight.engine.site.memory import (
+    Deferred,
     DeviceMemory,
     RetiredMemory,
     RowKind,
@@ -32,8 +36,8 @@ from cuelight.engine.site.memory import (
     SiteMemory,
     WeatherMemory,
 )
-from cuelight.engine.site.records import Run, Strand
-from cuelight.engine.site.runs import BY_HAND, Runs
+from cuelight.engine.site.records import BY_HAND, Run, Strand
+from cuelight.engine.site.runs import Runs
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.schedules import Schedules
 from cuelight.engine.site.strands import Strands, trigger_of
@@ -46,7 +50,13 @@ _SITE_ROW = (RowKind.SITE, "")
 
 
 class Site:
-    def __init__(self, definition: Definition, memory: SiteMemory, timers: Timers) -> None:
+    def __init__(
+        self,
+        definition: Definition,
+        memory: SiteMemory,
+        timers: Timers,
+        limits: Limits = DEFAULT_LIMITS,
+    ) -> None:
         """An empty site. `restore` makes one from what was stored."""
         self.definition, self.timers = definition, timers
         self.journal = journal = Journal(memory, timers, Calendar.of(definition.settings))
@@ -55,10 +65,18 @@ class Site:
         self.weather = Weather(journal, self.devices.values, definition.settings.location)
         self.scenes = Scenes(journal, self.watches, self.weather)
         self.commands = Commands(journal, definition.devices, self.devices)
-        self._chains = Chains()
+        self._chains = Chains(limits.chain_steps)
+        self._guard = Guard(journal, self.scenes, limits.guard) if limits.guard else None
         actions = Actions(self.commands, self.scenes)
         self._strands = Strands(
-            journal, self.devices.values, self.scenes, self.watches, actions, self._chains, QUIET
+            journal,
+            self.devices.values,
+            self.scenes,
+            self.watches,
+            actions,
+            self._chains,
+            self._guard,
+            QUIET,
         )
         self.runs = Runs(journal, self.scenes, self._strands)
         self._schedules = Schedules(journal, self.watches, self.scenes, self.runs)
@@ -71,8 +89,9 @@ class Site:
         rows: Mapping[tuple[str, str], bytes],
         open_runs: Iterable[bytes],
         timers: Timers,
+        limits: Limits = DEFAULT_LIMITS,
     ) -> "Site":
-        site = cls(definition, decode(rows[_SITE_ROW], type=SiteMemory), timers)
+        site = cls(definition, decode(rows[_SITE_ROW], type=SiteMemory), timers, limits)
         for device in definition.devices.values():
             row = rows.get((RowKind.DEVICE, device.id))
             site.devices.restore(device, decode(row, type=DeviceMemory) if row else None)
@@ -204,7 +223,7 @@ class Site:
         return [watch for watch in watches if watch.waiters]
 
     def _react(
-        self, moment: Moment, also: Iterable[Watch] = (), chosen: dict[str, Firing] | None = None
+        self, moment: Moment, also: Iterable[Watch] = (), chosen: dict[str, Deferred] | None = None
     ) -> None:
         """Chooses the scenes that fire, resumes the runs that waited, then starts the scenes."""
         chosen = chosen or {}
@@ -221,14 +240,18 @@ class Site:
             elif self.watches.fires(watch, moment):
                 scene_id = watch.version.scene.id
                 if scene_id not in chosen and self.scenes.memories[scene_id].active:
-                    chosen[scene_id] = self.watches.firing(watch, moment)
+                    firing = self.watches.firing(watch, moment)
+                    is_single = (
+                        bool(moment.event) or (firing.device, firing.attribute) in moment.pressed
+                    )
+                    chosen[scene_id] = Deferred(firing, watch.name, is_single)
         if not chosen and not resumed:
             return
         self._strands.moment = moment
         for number in sorted(resumed):
             self.runs.resume(*resumed[number], timed_out=False)
-        for scene_id, trigger in chosen.items():
-            self.runs.start(self.scenes.current[scene_id], trigger)
+        for scene_id, start in chosen.items():
+            self.runs.start(self.scenes.current[scene_id], start.trigger, start)
         self._strands.moment = QUIET
 
     def _wake(self) -> None:
@@ -255,10 +278,24 @@ class Site:
                 self._react(self.devices.wake(self.definition.devices[device_id], name, timer))
             case [weather.TIMER]:
                 pass
+            case [guard.TIMER, scene_id]:
+                self._release(scene_id)
             case ["snooze", scene_id]:
                 self.scenes.snooze(scene_id, None)
             case _:
                 raise ValueError(f"no timer of the kind {timer.key}")
+
+    def _release(self, scene_id: str) -> None:
+        """A start that was put off happens only if its trigger is still there, and still true."""
+        # An edit may have made the scene dormant since, and it has no such trigger then.
+        version = self.scenes.current.get(scene_id)
+        while version and self._guard and (start := self._guard.release(scene_id)):
+            watch = version.watches.get(start.watch)
+            if watch is None or not self.scenes.memories[scene_id].active:
+                continue
+            is_passing = start.is_single or isinstance(watch.rule, Changed)
+            if is_passing or self.watches.truth(watch, QUIET, None):
+                self.runs.start(version, start.trigger)
 
     def _tick(self, watch: Watch, due_at: Instant) -> None:
         """All of a scene's triggers that are due at one instant go together, and start it once."""
@@ -268,7 +305,9 @@ class Site:
         version = watch.version
         firing = self._schedules.take(version, due_at)
         opening = [each for each in version.triggers() if each.memory.marks.get(CLOCK) == due_at]
-        self._react(TICK, opening, {version.scene.id: firing} if firing else None)
+        self._react(
+            TICK, opening, {version.scene.id: Deferred(firing, watch.name)} if firing else None
+        )
 
     def _follow_calendar(self) -> list[Watch]:
         """After the site's settings have changed. Returns the watches that read the clock."""

@@ -27,10 +27,12 @@ from cuelight.engine.model.actions import (
 from cuelight.engine.model.durations import Millis, read_duration, show_duration
 from cuelight.engine.model.limits import MAX_OPEN_BLOCKS
 from cuelight.engine.model.words import describe
+from cuelight.engine.rules.causes import PACED, paced
 from cuelight.engine.rules.scope import QUIET, Firing, Moment, Scope, Truth, Values
 from cuelight.engine.site.actions import Actions, fail, require_scene, work_out
 from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, Chains
 from cuelight.engine.site.commands import RefusedError
+from cuelight.engine.site.guard import Guard
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.records import Frame, Part, Run, Step, StepStatus, Strand
 from cuelight.engine.site.scenes import Scenes
@@ -60,6 +62,7 @@ class Strands:
     watches: Watches
     actions: Actions
     chains: Chains
+    guard: Guard | None
     # What is happening now. Actions can read the momentary values in it.
     moment: Moment
 
@@ -93,7 +96,16 @@ class Strands:
         gave_up = timed_out and isinstance(action, Wait)
         self.release(run, strand, "timed_out" if gave_up else "succeeded")
         frame.index += 1
+        if isinstance(action, Wait) and not timed_out and self.moment.cause is None:
+            # Something outside has moved it on, so whatever follows is no tight lap.
+            _pace(run, PACED)
         if gave_up:
+            _pace(
+                run,
+                action.timeout
+                if isinstance(action, Wait) and isinstance(action.timeout, int)
+                else 0,
+            )
             strand.frames.append(Frame(frame.revision, f"{path}/else"))
 
     def release(self, run: Run, strand: Strand, status: StepStatus) -> None:
@@ -120,8 +132,8 @@ class Strands:
         frame = strand.frames[-1]
         if frame.laps and self._test(run, strand, frame.block.removesuffix("/do")):
             frame.index, frame.laps = 0, frame.laps - 1
-        else:
-            strand.frames.pop()
+        elif (outer := strand.frames.pop().outer_laps) is not None:
+            run.laps = outer
 
     def _test(self, run: Run, strand: Strand, path: str) -> Truth:
         watches = self.scenes.by_revision[strand.frames[-1].revision].tests.get(path, ())
@@ -166,6 +178,7 @@ class Strands:
                 length = _length(action.delay, scope)
                 step.action = {"delay": show_duration(length)}
                 self._pause(run, strand, step, length)
+                _pace(run, length)
             case Wait():
                 self._wait(run, strand, action, step, scope)
             case Branch():
@@ -183,7 +196,7 @@ class Strands:
                 if strand.part == "then":
                     run.code, run.message = "stopped", action.stop
             case Call():
-                self._call(strand, action, step, scope)
+                self._call(run, strand, action, step, scope)
             case _:
                 assert_never(action)
 
@@ -205,18 +218,27 @@ class Strands:
         if watch := self.awaited(strand):
             watch.waiters[strand.paused] = run, strand
 
-    def _call(self, strand: Strand, action: Call, step: Step, scope: Scope) -> None:
+    def _call(self, run: Run, strand: Strand, action: Call, step: Step, scope: Scope) -> None:
         data = {name: work_out(value, scope) for name, value in action.with_.items()}
         step.action = {"run": action.run} | ({"with": data} if data else {})
         require_scene(self.scenes, action.run)
+        callee, outer = self.scenes.current[action.run], run.laps
+        if self.guard and (throttled := self.guard.admit_call(callee.scene, run)):
+            raise RefusedError(*throttled)
         # Blocks with nothing left are closed first, so a scene can run itself for ever.
         frames, performed = strand.frames, 1
         while frames and not frames[-1].laps:
             if frames[-1].index + performed < len(self._block(frames[-1])):
                 break
-            frames.pop()
-            performed = 0
-        frames.append(Frame(self.scenes.current[action.run].revision, "/then", data=data))
+            left = frames.pop().outer_laps
+            outer, performed = outer if left is None else left, 0
+        frames.append(Frame(callee.revision, "/then", data=data, outer_laps=outer))
+
+
+def _pace(run: Run, length: Millis) -> None:
+    run.laps = paced(run.laps, length)
+    for frame in (frame for strand in run.strands() for frame in strand.frames if frame.outer_laps):
+        frame.outer_laps = paced(frame.outer_laps or {}, length)
 
 
 def _path(frame: Frame) -> str:

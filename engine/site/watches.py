@@ -124,6 +124,8 @@ class Watches:
                 continue
             marks[node.slot] = new
             if new == RIPE:
+                if origin and origin.cause and isinstance(node, Hold):
+                    origin.cause = origin.cause.after(node.length)
                 watch.memory.origin = origin or watch.memory.origin
                 continue
             self._journal.set_timer(watch.timer_key(node.slot), new)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.devices import Device, Product
@@ -10,6 +10,7 @@ from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.validation.scenes import Uses
 
+T = TypeVar("T")
 Kind = Literal["site", "product", "device", "scene"]
 
 
@@ -61,6 +62,12 @@ class Definition:
         for scene_id in plan.scenes:
             self.uses.pop(scene_id, None)
         self.uses.update(plan.uses)
+
+
+def updated(present: dict[str, T], changes: Mapping[str, T | None]) -> dict[str, T]:
+    if not changes:
+        return present
+    return {key: item for key, item in {**present, **changes}.items() if item is not None}
 
 
 def _update(items: dict[str, Any], changes: dict[str, Any]) -> None:

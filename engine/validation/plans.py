@@ -20,14 +20,13 @@ from cuelight.engine.model.sites import DEFAULT_SITE_ID, Document, Settings
 from cuelight.engine.rules.measures import HERE
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.validation.catalog import Catalog
-from cuelight.engine.validation.definitions import Definition, Plan
+from cuelight.engine.validation.definitions import Definition, Plan, updated
 from cuelight.engine.validation.devices import check_connection, check_keys
 from cuelight.engine.validation.scenes import Uses, check_scene, past_dates, waiting_calls
 from cuelight.engine.validation.settings import check_settings
 from cuelight.engine.validation.shapes import read_shape, salvage
 
 M = TypeVar("M", Product, Device, Scene)
-T = TypeVar("T")
 
 _LIMITS = {"products": MAX_PRODUCTS, "devices": MAX_DEVICES, "scenes": MAX_SCENES}
 
@@ -106,12 +105,6 @@ def _id_of(raw: Any) -> str | None:
     with suppress(ValueError):
         return read_id(raw.get("id")) if isinstance(raw, dict) else None
     return None
-
-
-def _after(present: dict[str, T], changes: Mapping[str, T | None]) -> dict[str, T]:
-    if not changes:
-        return present
-    return {key: item for key, item in {**present, **changes}.items() if item is not None}
 
 
 class _Planner:
@@ -200,7 +193,7 @@ class _Planner:
 
     def _devices(self) -> None:
         plan, site = self._plan, self._site
-        products = _after(site.products, plan.products)
+        products = updated(site.products, plan.products)
         catalog = Catalog({}, ())
         for path, device in self._read("devices", Device):
             self._device(device, products, catalog, path, self._faults)
@@ -256,7 +249,7 @@ class _Planner:
         given = plan.given["scenes"]
         removed = self._removed("scenes", site.scenes)
         ids = (site.scenes.keys() - removed.keys()) | given.keys()
-        devices = _after(site.devices, plan.devices)
+        devices = updated(site.devices, plan.devices)
         catalog = Catalog(devices, ids, self._faulty["devices"], settings)
         seen = replace(catalog, scenes=ids - self._hidden) if self._hidden else catalog
         for path, scene in scenes:
@@ -281,7 +274,7 @@ class _Planner:
                 if faults:
                     self._broken_scenes[scene.id] = faults[0]
         if plan.scenes:
-            after = _after(site.scenes, plan.scenes)
+            after = updated(site.scenes, plan.scenes)
             self._finallies(after)
             self._reserved_calls(after)
         if any(place != HERE for uses in plan.uses.values() for place in uses.places):

@@ -68,6 +68,28 @@ def upgrade() -> None:
         batch_op.create_index("devices_in_order", ["site_id", "position"], unique=False)
 
     op.create_table(
+        "judged_scenes",
+        sa.Column("site_id", sa.String(), nullable=False),
+        sa.Column("scene_id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("site_id", "scene_id", "digest"),
+    )
+    with op.batch_alter_table("judged_scenes", schema=None) as batch_op:
+        batch_op.create_index("judged_scenes_by_digest", ["site_id", "digest"], unique=False)
+
+    op.create_table(
+        "judgements",
+        sa.Column("site_id", sa.String(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("is_pending", sa.Boolean(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.Column("public_body", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("site_id", "digest"),
+    )
+    with op.batch_alter_table("judgements", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_judgements_is_pending"), ["is_pending"], unique=False)
+
+    op.create_table(
         "keys",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("digest", sa.String(), nullable=False),

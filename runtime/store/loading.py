@@ -14,6 +14,7 @@ from cuelight.connectors.devices.routes import Route, Routes
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer, Timers
 from cuelight.engine.site.dormancy import FEW_DORMANT, StoredScene, scenes_of
+from cuelight.engine.site.limits import Limits
 from cuelight.engine.site.memory import RowKind
 from cuelight.engine.site.records import Command
 from cuelight.engine.site.site import Site
@@ -71,7 +72,9 @@ def last_batch(session: Session) -> int:
     return session.exec(select(ServerRow.last_batch)).one()
 
 
-def load_site(session: Session, site_id: str, timers_until: Instant, *, whole: bool) -> Site:
+def load_site(
+    session: Session, site_id: str, timers_until: Instant, *, limits: Limits, whole: bool
+) -> Site:
     """Unless it must be `whole`, a site with many dormant scenes gets only those that it needs."""
 
     def definitions(row: type[ProductRow | DeviceRow]) -> list[str]:
@@ -93,7 +96,7 @@ def load_site(session: Session, site_id: str, timers_until: Instant, *, whole: b
     timers.load(load_timers(session, site_id, 0, timers_until), timers_until)
     parts = definitions(ProductRow), definitions(DeviceRow), (scene.definition for scene in scenes)
     runs = session.exec(select(RunRow.body).where(*is_open))
-    site = Site.restore(Definition.from_stored(settings, *parts), rows, runs, timers)
+    site = Site.restore(Definition.from_stored(settings, *parts), rows, runs, timers, limits)
     site.dormancy.is_whole = whole
     site.dormancy.hand_over(
         load_dormant(session, site_id, site.dormancy.missing(scenes_of(timers.loaded())))

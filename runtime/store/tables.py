@@ -88,6 +88,28 @@ class VersionRow(SQLModel, table=True):
     user_id: int
 
 
+class JudgementRow(SQLModel, table=True):
+    """Findings, under the digest of all that they depend on."""
+
+    __tablename__ = "judgements"
+
+    site_id: str = Field(primary_key=True)
+    digest: str = Field(primary_key=True)
+    is_pending: bool = Field(index=True)
+    body: bytes
+    # As it is shown beside an ordinary scene, if it tells of reserved ones.
+    public_body: bytes | None
+
+
+class JudgedRow(SQLModel, table=True):
+    __tablename__ = "judged_scenes"
+    __table_args__ = (Index("judged_scenes_by_digest", "site_id", "digest"),)
+
+    site_id: str = Field(primary_key=True)
+    scene_id: str = Field(primary_key=True)
+    digest: str = Field(primary_key=True)
+
+
 class TagRow(SQLModel, table=True):
     __tablename__ = "device_tags"
     __table_args__ = (Index("device_tags_by_tag", "site_id", "tag"),)

@@ -7,6 +7,7 @@ from sqlmodel import Session, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.model.instants import Instant, show_instant
+from cuelight.engine.rules.causes import scenes_on
 from cuelight.engine.site.records import Run, Step, public_id
 from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
@@ -92,6 +93,7 @@ def show(token: str, run: Run) -> Reply:
         | {key: value for key in keys if (value := getattr(trigger, key)) is not None}
         | ({} if trigger.due_at is None else {"due_at": show_instant(trigger.due_at)}),
         "cause": cause and {"run_id": public_id(token, cause.run), "scene_id": cause.scene},
+        "chain": scenes_on(cause.laps) or [cause.scene] if cause else [],
         "steps": [_step(run, step) for step in run.steps],
         "steps_omitted": run.steps_omitted,
     }

@@ -9,8 +9,10 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.model.instants import show_instant
 from cuelight.engine.site.memory import RowKind, SceneMemory
+from cuelight.runtime.analyses import shown
 from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
+from cuelight.runtime.store.judgements import judgements_of
 from cuelight.runtime.store.tables import MemoryRow, RunRow, SceneRow, UseRow, VersionRow
 from cuelight.runtime.views import runs
 from cuelight.runtime.views.pages import Page, mentions, show_time
@@ -89,13 +91,17 @@ def states(
         col(MemoryRow.key).in_([row.id for row in rows]),
     )
     memories = {name: decode(body, type=SceneMemory) for name, body in session.exec(stored)}
+    reserved = {row.id for row in rows if row.source != "api"}
+    judged = judgements_of(session, site_id, [row.id for row in rows], reserved)
     for row in rows:
+        judgements = judged[row.id]
+        findings = (f for each in judgements for f in each.findings if row.id in f.scenes)
         state: Reply = {
             "version": row.version,
             "status": row.status,
             "next_run_at": show_time(memories[row.id].next_run_at),
             "last_run": (body := last_runs[row.id]) and runs.summary(token, runs.stored(body)),
-            "findings": [],
+            **shown(judgements, findings),
         }
         yield row, memories[row.id], state
 

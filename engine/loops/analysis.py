@@ -1,0 +1,150 @@
+"""A site's findings, kept current as its scenes and devices change.
+
+Each judgement is filed under a digest of all that it depends on. So an edit costs what it can
+influence, a draft is undone by showing the saved site again, and a judgement may be stored.
+"""
+
+from collections.abc import Collection, Mapping, Set
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from cuelight.engine.loops.contradictions import contradictions
+from cuelight.engine.loops.graph import Graph, cycles
+from cuelight.engine.loops.search import Budget
+from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.loops.verdicts import QUICK_STEPS, Component, Judgement
+from cuelight.engine.model.devices import Device
+from cuelight.engine.model.findings import Finding
+from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.sites import Settings
+from cuelight.engine.validation.definitions import Definition, Plan, updated
+
+# Judgements that are kept though they no longer apply, for when a draft is taken back.
+_MOST_SPARE = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """A site as it is, or as an edit would leave it."""
+
+    settings: Settings
+    # With their products' keys merged.
+    devices: Mapping[str, Device]
+    # In the order of their creation.
+    scenes: Mapping[str, Scene]
+    disabled: Collection[str]
+
+    @classmethod
+    def after(cls, site: Definition, plan: Plan, disabled: Set[str]) -> "Subject":
+        switches = plan.switches
+        return cls(
+            plan.settings or site.settings,
+            updated(site.devices, plan.devices),
+            updated(site.scenes, plan.scenes),
+            (disabled - switches.keys()) | {name for name, on in switches.items() if not on},
+        )
+
+
+class Analysis:
+    """For one thread at a time."""
+
+    def __init__(self, known: Mapping[str, Judgement] | None = None) -> None:
+        self.graph = Graph()
+        self._known = dict(known or {})
+        self._settings: Settings | None = None
+        self._devices: dict[str, Device] = {}
+        # Both hold what applies now: by digest, and the digest of each scene's contradictions.
+        self._components: dict[str, Component] = {}
+        self._remarks: dict[str, str] = {}
+
+    def follow(
+        self, site: Subject, first: Collection[str] = (), *, is_thorough: bool = False
+    ) -> None:
+        """Judges what has changed. Unless it is thorough, `first` get a save's budget first."""
+        changed = self._redraw(site)
+        affected = self.graph.downstream(changed)
+        outdated = affected | {sketch.id for sketch in changed}
+        kept = self._components.items()
+        self._components = {d: c for d, c in kept if c.scene_ids.isdisjoint(outdated)}
+        self._remark(changed)
+        budget, found = Budget(QUICK_STEPS), cycles(self.graph.draw(affected))
+        order = {name: index for index, name in enumerate(site.scenes)} if found else {}
+        for scene_ids in sorted(found, key=lambda each: each.isdisjoint(first)):
+            component = self._component(scene_ids, order, site.settings)
+            digest = _digest(f"{min(scene_ids)} {site.settings.as_json()}", component)
+            self._components[digest] = component
+            if digest not in self._known:
+                self._known[digest] = component.judge(None if is_thorough else budget)
+        for digest, component in self.pending().items() if is_thorough else ():
+            self.conclude(digest, component.judge())
+        self._forget()
+
+    def judgements(self) -> dict[str, Judgement]:
+        """Those that apply now, by digest."""
+        return {d: self._known[d] for d in (*self._components, *self._remarks.values())}
+
+    def findings(self) -> list[Finding]:
+        """Warnings first."""
+        found = [finding for each in self.judgements().values() for finding in each.findings]
+        return sorted(found, key=lambda finding: finding.severity != "warning")
+
+    def pending(self) -> dict[str, Component]:
+        """To be judged thoroughly, in any thread, and handed to `conclude`."""
+        return {d: each for d, each in self._components.items() if self._known[d].is_pending}
+
+    def conclude(self, digest: str, judgement: Judgement) -> None:
+        self._known[digest] = judgement
+
+    def _redraw(self, site: Subject) -> list[Sketch]:
+        """Returns the old and the new sketch of each scene that has changed."""
+        graph, changed = self.graph, []
+        stale = {n for n, device in self._devices.items() if site.devices.get(n) is not device}
+        is_moved, self._settings = site.settings != self._settings, site.settings
+        for name, sketch in list(graph.sketches.items()):
+            if (
+                is_moved
+                or site.scenes.get(name) is not sketch.scene
+                or (name in site.disabled) is sketch.enabled
+                or (stale and not stale.isdisjoint(sketch.devices))
+            ):
+                graph.remove(name)
+                changed.append(sketch)
+        for name in stale:
+            del self._devices[name]
+        for name in [name for name in site.scenes if name not in graph.sketches]:
+            sketch = Sketch(site.scenes[name], name not in site.disabled, site.devices)
+            graph.add(sketch)
+            changed.append(sketch)
+            self._devices |= sketch.devices
+        return changed
+
+    def _remark(self, changed: list[Sketch]) -> None:
+        callees = [link.runs for sketch in changed for link in sketch.links if link.runs]
+        for name in dict.fromkeys([sketch.id for sketch in changed] + callees):
+            self._remarks.pop(name, None)
+            sketch, is_run = self.graph.sketches.get(name), self.graph.is_run(name)
+            if sketch and (findings := contradictions(sketch, is_run)):
+                self._remarks[name] = f"{sketch.digest.hex()}{is_run:d}"
+                self._known[self._remarks[name]] = Judgement(tuple(findings))
+
+    def _component(self, scene_ids: set[str], order: dict[str, int], site: Settings) -> Component:
+        sketches, inside = self.graph.sketches, self.graph.slice(scene_ids)
+        reached, named = list(inside), set[str]()
+        for name in reached:
+            others = {each for each, _ in sketches[name].switches}
+            others |= {link.runs for link in sketches[name].links if link.runs}
+            reached += others - inside - named
+            named |= others - inside
+        members, others_named = (
+            [sketches[n] for n in sorted(part, key=order.__getitem__)] for part in (inside, named)
+        )
+        return Component(frozenset(scene_ids), members, others_named, self.graph.draw(inside), site)
+
+    def _forget(self) -> None:
+        if len(self._known) > len(self._components) + len(self._remarks) + _MOST_SPARE:
+            self._known = self.judgements()
+
+
+def _digest(heading: str, component: Component) -> str:
+    parts = (sketch.digest for sketch in (*component.slice, *component.named))
+    return blake2b(heading.encode() + b"".join(parts), digest_size=16).hexdigest()

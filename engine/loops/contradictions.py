@@ -1,0 +1,125 @@
+"""`never_true` notices: triggers that cannot fire, and actions that cannot be reached."""
+
+from collections.abc import Iterator, Sequence
+
+from cuelight.engine.loops.domains import domains_of
+from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.loops.states import SplitError, State
+from cuelight.engine.loops.truths import Truths, View
+from cuelight.engine.model.actions import Branch, Call, Delay, Repeat, Wait, walk
+from cuelight.engine.model.conditions import DeviceTest, SunTest, Window
+from cuelight.engine.model.findings import Finding
+from cuelight.engine.model.words import describe
+from cuelight.engine.rules.nodes import Changed, Formula, Hold, Junction, Negation, Node
+from cuelight.engine.rules.references import DeviceReference
+
+_MOST_TRIES = 300
+
+
+def contradictions(sketch: Sketch, is_run: bool) -> list[Finding]:
+    """`is_run` says whether another scene runs it, and so goes round its trigger and its `if`."""
+    tests = sketch.version.tests
+    if tests.keys() <= {"/when"} and all(_is_plain(t.rule, sketch) for t in sketch.triggers):
+        return []
+    return [
+        Finding(
+            "never_true", "notice", (sketch.id,), text, steps=({"scene": sketch.id, "pointer": at},)
+        )
+        for at, text in _Check(sketch).remarks(is_run)
+    ]
+
+
+def _is_plain(rule: Node, sketch: Sketch) -> bool:
+    """Most triggers are one test that can plainly go both ways."""
+    if not isinstance(leaf := rule.source, DeviceTest):
+        return not rule.keys() or isinstance(rule, Changed)
+    attribute = sketch.attribute((leaf.device, leaf.attribute))
+    return attribute.min is None and attribute.max is None and leaf.in_ is None
+
+
+class _Check:
+    def __init__(self, sketch: Sketch) -> None:
+        self._sketch, self._domains = sketch, domains_of([sketch])
+        self._truths = Truths({key: sketch.attribute(key) for key in sketch.reads})
+
+    def remarks(self, is_run: bool) -> Iterator[tuple[str, str]]:
+        sketch, name = self._sketch, self._sketch.id
+        gates = [watch.rule for watch in sketch.version.tests.get("/if", ())]
+        starts: list[list[Node]] = []
+        for trigger in sketch.triggers:
+            rule = trigger.rule
+            if not self._can_hold([rule]):
+                yield (
+                    trigger.path,
+                    f"This is never true, so it never starts {name}: {_say([rule])}.",
+                )
+            elif not self._can_hold([Negation(rule.source, rule)]):
+                yield (
+                    trigger.path,
+                    f"This is always true, so it never starts {name}: {_say([rule])}.",
+                )
+            elif not self._can_hold([rule, *gates]):
+                yield "/if", f"{name} never runs when {_say([rule])}: its `if` needs {_say(gates)}."
+            else:
+                starts.append([rule, *gates])
+        yield from self._branches("/then", [[]] if is_run or not starts else starts)
+
+    def _branches(self, block: str, known: list[list[Node]]) -> Iterator[tuple[str, str]]:
+        """One of the lists in `known` holds, until the run first waits."""
+        version = self._sketch.version
+        for index, action in enumerate(version.blocks.get(block, ())):
+            pointer = f"{block}/{index}"
+            if isinstance(action, Branch):
+                rules = [watch.rule for watch in version.tests.get(pointer, ())]
+                inside = [[*each, *rules] for each in known if self._can_hold([*each, *rules])]
+                if inside:
+                    yield from self._branches(f"{pointer}/then", inside)
+                elif action.then:
+                    text = f"A branch of {self._sketch.id} is never taken. This is not true there"
+                    yield f"{pointer}/if", f"{text}: {_say(rules)}."
+                yield from self._branches(f"{pointer}/else", known)
+            elif isinstance(action, Repeat):
+                yield from self._branches(f"{pointer}/do", [[]])
+            if any(isinstance(each, Delay | Wait | Call) for _, each in walk((action,), ())):
+                known = [[]]
+
+    def _can_hold(self, rules: Sequence[Node]) -> bool:
+        """True also if it cannot be told."""
+        states = [State(self._domains)]
+        for _ in range(_MOST_TRIES):
+            if not states:
+                return False
+            state = states.pop()
+            try:
+                if all(self._may_be(True, rule, View(state)) for rule in rules):
+                    return True
+            except SplitError as split:
+                states += [state.narrowed(split.variable, part) for part in reversed(split.parts)]
+        return True
+
+    def _may_be(self, wanted: bool, node: Node, view: View) -> bool:
+        match node:
+            case Negation():
+                return self._may_be(not wanted, node.part, view)
+            case Hold():
+                return not wanted or self._may_be(True, node.part, view)
+            case Junction():
+                parts = (self._may_be(wanted, part, view) for part in node.parts)
+                return any(parts) if wanted == node.deciding else all(parts)
+            case Changed() if wanted and node.source.to and not self._truths.is_momentary(node.key):
+                return view.state.decide(node.key, node.source.to.__contains__, True)
+        references = node.expression.references.values() if isinstance(node, Formula) else ()
+        is_told = (
+            (node.own_keys() or isinstance(node.source, Window | SunTest))
+            and not isinstance(node, Changed)
+            and not any(map(self._truths.is_momentary, node.own_keys()))
+            and all(isinstance(each, DeviceReference) for each in references)
+            and getattr(node.source, "if_unknown", None) is not wanted
+        )
+        return (
+            not is_told or self._truths.of(node, view, wanted) is wanted or bool(view.state.doubt)
+        )
+
+
+def _say(rules: Sequence[Node]) -> str:
+    return " and ".join(describe(rule.source) for rule in rules)

@@ -1,0 +1,100 @@
+"""A few values for each attribute, which stand for all that the scenes can tell apart."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any
+
+from rule_engine import ast
+
+from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.model.devices import Attribute
+from cuelight.engine.model.scalars import Value, tidy
+from cuelight.engine.rules.nodes import Changed, Formula, Latch, Node, Test
+from cuelight.engine.rules.references import DeviceReference
+from cuelight.engine.rules.scope import Key
+
+
+def domains_of(sketches: Sequence[Sketch]) -> dict[Key, tuple[Value, ...]]:
+    """For each key that they read."""
+    attributes = {key: sketch.attribute(key) for sketch in sketches for key in sketch.reads}
+    constants: dict[Key, set[Any]] = defaultdict(set)
+    # Where values may be copied from one attribute to another, so are their constants.
+    copied: set[Key] = set()
+    for sketch in sketches:
+        for node in sketch.nodes():
+            for key in node.own_keys():
+                constants[key].update(_constants(node))
+        for key, value in ((link.key, link.value) for link in sketch.links if link.key):
+            attribute = sketch.attribute(key)
+            constants[key].update((value, attribute.min, attribute.max))
+            if value is None and sketch.references:
+                copied.add(key)
+        copied.update(each.key for each in sketch.references if isinstance(each, DeviceReference))
+        if sketch.trigger_fields or _runs_others(sketch):
+            copied |= sketch.watched
+            formulas = (node for node in sketch.nodes() if isinstance(node, Formula))
+            for key, node in ((key, node) for node in formulas for key in sketch.watched):
+                constants[key].update(_constants(node))
+    if not any(sketch.references for sketch in sketches):
+        copied.clear()
+    pool = set().union(*(constants[key] for key in copied))
+    return {
+        key: _domain(attribute, pool if key in copied else constants[key])
+        for key, attribute in attributes.items()
+    }
+
+
+def _runs_others(sketch: Sketch) -> bool:
+    """They may read its trigger."""
+    return any(link.runs for link in sketch.links)
+
+
+def _constants(node: Node) -> Iterator[Any]:
+    match node:
+        case Latch():
+            yield from _constants(node.strict)
+            yield from _constants(node.relaxed)
+        case Test():
+            for operand in node.operands.values():
+                yield from operand if isinstance(operand, tuple) else (operand,)
+        case Changed():
+            yield from (*(node.source.from_ or ()), *(node.source.to or ()))
+        case Formula():
+            yield from node.expression.constants.values()
+            yield from _numbers(node.expression.rule.statement.expression)
+
+
+def _numbers(tree: Any) -> Iterator[Decimal]:
+    if isinstance(tree, ast.FloatExpression):
+        yield tree.value
+    for side in ("left", "right"):
+        if branch := getattr(tree, side, None):
+            yield from _numbers(branch)
+
+
+def _domain(attribute: Attribute, constants: Iterable[Any]) -> tuple[Value, ...]:
+    if attribute.type == "boolean":
+        return False, True
+    if attribute.type == "enum":
+        return attribute.values
+    if attribute.type == "string":
+        texts = sorted(each for each in constants if isinstance(each, str))
+        other = "other" + "s" * max(map(len, texts), default=0) * ("other" in " ".join(texts))
+        return *texts, other, f"an{other}"
+    low, high = attribute.min, attribute.max
+    numbers = {float(c) for c in (*constants, low, high) if isinstance(c, int | float | Decimal)}
+    points = sorted(n for n in numbers if (low is None or n >= low) and (high is None or n <= high))
+    points = points or [0]
+    between = [each for a, b in pairwise(points) for each in _two_between(a, b)]
+    between += [points[0] - 1, points[0] - 2] if low is None else []
+    between += [points[-1] + 1, points[-1] + 2] if high is None else []
+    return tuple(map(tidy, dict.fromkeys(points + between)))
+
+
+def _two_between(low: float, high: float) -> tuple[float, float]:
+    """Two, so that a value can change within a gap. Whole ones read better in a witness."""
+    third = high / 3 - low / 3
+    thirds = low + third, high - third
+    return (round(thirds[0]), round(thirds[1])) if third >= 2 else thirds

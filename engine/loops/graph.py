@@ -1,0 +1,178 @@
+"""The triggering graph: which scene can start which.
+
+An endless execution holds an infinite chain of causes. Each link of it is an edge here, so the
+chain ends up inside one strongly connected component, in whatever order reports arrive.
+
+Between two scenes stands a node for the value written, or for the `run`. So a thousand scenes that
+write what a thousand others watch make two thousand edges, not a million.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any, NamedTuple
+
+import networkx as nx
+
+from cuelight.engine.loops.literals import Literal, fired_by, is_rearmed
+from cuelight.engine.loops.sketches import Link, Sketch
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.scope import Key
+
+_Names = dict[str, None]
+
+
+class Via(NamedTuple):
+    key: Key | None
+    value: Value | None
+    runs: str | None
+
+
+class Graph:
+    """Indexes, from which the part that an edit concerns is drawn when it is needed."""
+
+    def __init__(self) -> None:
+        self.sketches: dict[str, Sketch] = {}
+        # By what they have in common with others: ("watches", key), ("runs", scene) and so on.
+        self._index: dict[tuple[str, object], _Names] = {}
+        self._started: dict[Key, dict[Value | None, dict[str, list[Literal]]]] = {}
+
+    def add(self, sketch: Sketch) -> None:
+        self.sketches[sketch.id] = sketch
+        for entry in self._refile(sketch):
+            self._index.setdefault(entry, {})[sketch.id] = None
+
+    def remove(self, scene_id: str) -> None:
+        for entry in self._refile(self.sketches.pop(scene_id)):
+            del self._index[entry][scene_id]
+            if not self._index[entry]:
+                del self._index[entry]
+
+    def is_run(self, scene_id: str) -> bool:
+        return ("runs", scene_id) in self._index
+
+    def may_be_enabled(self, scene_id: str) -> bool:
+        return self.sketches[scene_id].enabled or ("enables", scene_id) in self._index
+
+    def started_by(self, link: Link) -> dict[str, list[Literal]]:
+        if link.key is None:
+            return {str(link.runs): []}
+        if not (watchers := self._who("watches", link.key)):
+            return {}
+        by_value = self._started.setdefault(link.key, {})
+        if link.value not in by_value:
+            found = {name: fired_by(self.sketches[name], link.key, link.value) for name in watchers}
+            by_value[link.value] = {name: each for name, each in found.items() if each}
+        return {n: each for n, each in by_value[link.value].items() if self.may_be_enabled(n)}
+
+    def downstream(self, sketches: Iterable[Sketch]) -> set[str]:
+        """The scenes whose slices hold these, which need not be in the graph any longer."""
+        first = [entry for sketch in sketches for entry in _influenced(sketch)]
+        return self._closure(first, _influenced)
+
+    def slice(self, scene_ids: Iterable[str]) -> set[str]:
+        """These, and whatever can change what they do, so as to kick a loop or break it."""
+        return self._closure([("is", name) for name in scene_ids], _influencing)
+
+    def draw(self, scene_ids: Collection[str]) -> "nx.DiGraph[Any]":
+        """An edge from a scene has its `links`, and an edge to one its `literals`."""
+        graph: nx.DiGraph[Any] = nx.DiGraph()
+        leads_on: dict[Via, bool] = {}
+        for name in sorted(scene_ids):
+            for link in self.sketches[name].links:
+                via = Via(link.key, link.value, link.runs)
+                if via not in leads_on:
+                    for target, literals in self.started_by(link).items():
+                        if target in scene_ids:
+                            graph.add_edge(via, target, literals=literals)
+                    leads_on[via] = via in graph
+                if graph.has_edge(name, via):
+                    graph[name][via]["links"].append(link)
+                elif leads_on[via]:
+                    graph.add_edge(name, via, links=[link])
+        return graph
+
+    def _who(self, relation: str, subject: object) -> _Names:
+        return self._index.get((relation, subject), {})
+
+    def _refile(self, sketch: Sketch) -> set[tuple[str, object]]:
+        """Forgets the edges to it, and returns its entries in the index."""
+        for key in sketch.watched:
+            self._started.pop(key, None)
+        return {
+            ("is", sketch.id),
+            *(("watches", key) for key in sketch.watched),
+            *(("reads", key) for key in sketch.reads),
+            *(("writes", link.key) if link.key else ("runs", link.runs) for link in sketch.links),
+            *(("enables" if on else "disables", name) for name, on in sketch.switches),
+        }
+
+    def _closure(
+        self,
+        entries: list[tuple[str, object]],
+        further: Callable[[Sketch], Iterable[tuple[str, object]]],
+    ) -> set[str]:
+        found: set[str] = set()
+        visited = set()
+        while entries:
+            if (entry := entries.pop()) in self._index and entry not in visited:
+                visited.add(entry)
+                for name in self._index[entry].keys() - found:
+                    found.add(name)
+                    entries += further(self.sketches[name])
+        return found
+
+
+def _influenced(sketch: Sketch) -> Iterator[tuple[str, object]]:
+    yield from (("is", sketch.id), ("runs", sketch.id))
+    yield from (("reads", link.key) if link.key else ("is", link.runs) for link in sketch.links)
+    yield from (("is", name) for name, _ in sketch.switches)
+
+
+def _influencing(sketch: Sketch) -> Iterator[tuple[str, object]]:
+    """A scene that it runs is among them, for that may delay or stop it."""
+    yield from (("writes", key) for key in sketch.reads)
+    yield from ((relation, sketch.id) for relation in ("runs", "enables", "disables"))
+    yield from (("is", link.runs) for link in sketch.links if link.runs)
+
+
+def cycles(graph: "nx.DiGraph[Any]") -> list[set[str]]:
+    """The scenes of each component. Listing single cycles would take for ever."""
+    components = (each for each in nx.strongly_connected_components(graph) if len(each) > 1)
+    return sorted(({n for n in each if isinstance(n, str)} for each in components), key=min)
+
+
+def pruned(graph: "nx.DiGraph[Any]", sketches: dict[str, Sketch]) -> "nx.DiGraph[Any]":
+    """An edge fires for ever only if a scene that runs for ever keeps undoing its literal."""
+    graph = graph.copy()
+    while looping := set().union(*cycles(graph)):
+        written: dict[Key | None, set[Value | None]] = defaultdict(set)
+        for layer in nx.bfs_layers(graph, list(looping)):
+            for link in (link for n in layer if isinstance(n, str) for link in sketches[n].links):
+                written[link.key].add(link.value)
+        spent = [
+            (via, target)
+            for via, target, data in graph.edges(data=True)
+            if (literals := data.get("literals"))
+            and not any(is_rearmed(each, via.value, written[via.key]) for each in literals)
+        ]
+        if not spent:
+            break
+        graph.remove_edges_from(spent)
+    return graph
+
+
+def can_be_tight(graph: "nx.DiGraph[Any]", scene_ids: Collection[str]) -> bool:
+    """Whether some cycle through these scenes may be gone round in no time."""
+    quick: nx.DiGraph[Any] = nx.DiGraph()
+    for source, target, data in graph.edges(data=True):
+        ways = data.get("links") or data["literals"]
+        if not ways or any(each.at_once for each in ways):
+            quick.add_edge(source, target)
+    return any(not each.isdisjoint(scene_ids) for each in cycles(quick))
+
+
+def shortest_cycle(graph: "nx.DiGraph[Any]", scene_id: str) -> list[Link]:
+    """Through a scene that is on one. Each link starts the scene of the next."""
+    paths = nx.single_source_shortest_path(graph, scene_id)
+    path = min((paths[via] for via in graph.predecessors(scene_id) if via in paths), key=len)
+    return [graph[name][via]["links"][0] for name, via in zip(path[::2], path[1::2], strict=True)]

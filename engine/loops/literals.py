@@ -1,0 +1,87 @@
+"""What one written value can do to a condition, with everything else unknown."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.nodes import Changed, Hold, Junction, Latch, Negation, Node, Test
+from cuelight.engine.rules.scope import Key, Truth
+
+
+class Literal(NamedTuple):
+    """A leaf of a trigger, and the truth by which it helps the trigger fire."""
+
+    leaf: Node
+    wanted: bool
+    is_momentary: bool
+    # Whether the trigger can fire without waiting out a `for`.
+    at_once: bool
+
+
+def fired_by(sketch: Sketch, key: Key, value: Value | None) -> list[Literal]:
+    """The literals through which a write may start the scene. None is any value."""
+    found = []
+    gates = [watch.rule for watch in sketch.version.tests.get("/if", ())]
+    for trigger in sketch.triggers:
+        if key not in trigger.keys:
+            continue
+        # After a `for`, the `if` is read when the value may be another.
+        is_held = any(isinstance(node, Hold) for node in trigger.remembering)
+        needed = [trigger.rule] if is_held else [trigger.rule, *gates]
+        if value is not None and any(_truth(node, key, value) is False for node in needed):
+            continue
+        is_momentary = sketch.attribute(key).momentary
+        for leaf, wanted in _leaves(trigger.rule, True):
+            # A press makes a leaf true in passing, and false again.
+            if key in leaf.own_keys() and _can_turn(leaf, wanted or is_momentary, value):
+                found.append(Literal(leaf, wanted, is_momentary, type(trigger.rule) is not Hold))
+    return found
+
+
+def is_rearmed(literal: Literal, value: Value | None, others: Collection[Value | None]) -> bool:
+    """Whether one of the other values written to its attribute can undo what `value` did."""
+    if literal.is_momentary:
+        return True
+    if isinstance(literal.leaf, Changed):
+        return value is None or any(other != value for other in others)
+    return any(_can_turn(literal.leaf, not literal.wanted, other) for other in others)
+
+
+def _leaves(node: Node, wanted: bool) -> Iterator[tuple[Node, bool]]:
+    if not node.children():
+        yield node, wanted
+    for child in node.children():
+        yield from _leaves(child, wanted != isinstance(node, Negation))
+
+
+def _can_turn(leaf: Node, truth: bool, value: Value | None) -> bool:
+    if value is None:
+        return True
+    match leaf:
+        case Latch():
+            return (leaf.strict if truth else leaf.relaxed).passes(value) is truth
+        case Test():
+            return leaf.passes(value) is truth
+        case Changed():
+            return not leaf.source.to or value in leaf.source.to
+    return True
+
+
+def _truth(node: Node, key: Key, value: Value) -> Truth:
+    match node:
+        case Junction():
+            truths = {_truth(part, key, value) for part in node.parts}
+            if node.deciding in truths:
+                return node.deciding
+            return None if None in truths else not node.deciding
+        case Negation():
+            truth = _truth(node.part, key, value)
+            return None if truth is None else not truth
+        case Hold():
+            return False if _truth(node.part, key, value) is False else None
+        case Latch() if node.own_keys() == (key,):
+            return node.strict.passes(value) or (None if node.relaxed.passes(value) else False)
+        case Test() if node.own_keys() == (key,):
+            return node.passes(value)
+    return None

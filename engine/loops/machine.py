@@ -1,0 +1,182 @@
+"""One step of an execution, by the core's rules: a report is delivered, or a timer fires."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec.json import encode
+
+from cuelight.engine.loops.domains import domains_of
+from cuelight.engine.loops.performing import Performer, Step
+from cuelight.engine.loops.sketches import Link, Sketch
+from cuelight.engine.loops.states import Pending, Report, Run, State
+from cuelight.engine.loops.truths import Truths, View
+from cuelight.engine.model.instants import NEVER
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.causes import Cause
+from cuelight.engine.rules.nodes import Hold, Latch, Posted
+from cuelight.engine.rules.scope import Firing, Key, Moment
+from cuelight.engine.site.versions import Watch
+
+_SOME_SCENE = Cause(0, "", 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """A kick that is no report: the time comes, an event is posted, or someone runs the scene."""
+
+    scene: str
+    trigger: Watch | None
+
+
+class Machine:
+    def __init__(self, sketches: Sequence[Sketch]) -> None:
+        """In the order of their creation."""
+        self.sketches = {sketch.id: sketch for sketch in sketches}
+        self.attributes = {key: each.attribute(key) for each in sketches for key in each.reads}
+        self._truths = Truths(self.attributes)
+        self._performer = Performer(self.sketches, self.attributes, self._truths)
+        self._trigger_fields = set().union(*(sketch.trigger_fields for sketch in sketches))
+        followed = [w for s in sketches for w in s.version.watches.values() if w.followed]
+        self._rank = {watch: rank for rank, watch in enumerate(followed)}
+        self._owners = {node: watch for watch in followed for node in watch.remembering}
+        self._watches: dict[Key, list[Watch]] = {}
+        for watch in followed:
+            for key in watch.keys:
+                self._watches.setdefault(key, []).append(watch)
+
+    def at_rest(self) -> State:
+        """A scene is enabled as it is now, or either way if some action could have flipped it."""
+        switches = {each for sketch in self.sketches.values() for each in sketch.switches}
+        flags = {
+            ("/enabled", s.id): (s.enabled, not s.enabled)[
+                : 1 + ((s.id, not s.enabled) in switches)
+            ]
+            for s in self.sketches.values()
+        }
+        return State({**domains_of(list(self.sketches.values())), **flags})
+
+    def start(self, before: State, kick: Start) -> Step:
+        """Raises SplitError, like `step`."""
+        step, trigger = Step(before.copy()), kick.trigger
+        sketch, view = self.sketches[kick.scene], View(step.state)
+        if trigger is None:
+            self._performer.start(step, sketch, encode(Firing("manual")), is_gated=False)
+        elif isinstance(trigger.rule, Posted):
+            event = Moment(event=trigger.rule.source.event, data=trigger.rule.source.match)
+            listeners = [watch for watch in self._rank if isinstance(watch.rule, Posted)]
+            self._react(step, View(step.state, None, before, {}, event), listeners, None)
+        elif self._is_active(step.state, kick.scene) and (
+            trigger.schedule or self._truths.of(trigger.rule, view)
+        ):
+            self._performer.start(step, sketch, encode(Firing("schedule", trigger.rule.source.id)))
+        if "data" in self._trigger_fields:
+            step.state.doubt = "it depends on an event's data"
+        return step
+
+    def step(self, before: State) -> Step | None:
+        """None if the home is quiet."""
+        step = Step(before.copy())
+        state, (virtual, real) = step.state, before.queues
+        if virtual or real:
+            state.queues = (virtual[1:], real) if virtual else (virtual, real[1:])
+            step.queue, step.taken = (0, virtual[0]) if virtual else (1, real[0])
+            self._deliver(step, before, step.taken)
+            return step
+        # A cooldown is over at its last instant, ahead of any timer.
+        timer = min(state.pending, key=lambda p: (p.due_at, p.kind != "cooldown"), default=None)
+        if timer is None or timer.due_at == NEVER:
+            return None
+        state.now = timer.due_at
+        state.drop(timer)
+        if timer.kind == "hold":
+            self._react(step, View(state, None, before), [self._owners[timer.subject]], timer)
+        elif timer.kind in ("delay", "wait"):
+            self._performer.resume(step, timer.subject, timed_out=timer.kind == "wait")
+        return step
+
+    def _deliver(self, step: Step, before: State, report: Report) -> None:
+        state, reported = step.state, dict[Key, Value]()
+        for key, value in report.effect:
+            attribute = self.attributes[key]
+            if value is None and not attribute.momentary:
+                value = attribute.opposite(before.value(key))
+            if value is not None and (attribute.momentary or before.written.get(key) != value):
+                reported[key] = value
+                if not attribute.momentary:
+                    state.written[key] = value
+        watches = {watch for key in reported for watch in self._watches.get(key, ())}
+        view = View(state, None, before, reported)
+        self._react(step, view, sorted(watches, key=self._rank.__getitem__), None)
+
+    def _react(
+        self, step: Step, view: View, watches: Iterable[Watch], hold: Pending | None
+    ) -> None:
+        state, chosen = step.state, dict[str, tuple[bytes, Link | None]]()
+        for watch in watches:
+            origin = hold.origin if hold else self._origin(step, view, watch)
+            self._follow(watch, view, origin)
+            scene_id = watch.version.scene.id
+            if watch.role == "when" and scene_id not in chosen and self._fires(watch, view):
+                chosen[scene_id] = self._firing(watch, view, origin), origin and origin[1]
+        waits = [each for each in state.pending if each.kind == "wait"]
+        for wait in [each for each in waits if self._is_met(each.subject, view)]:
+            state.drop(wait)
+            self._performer.resume(step, wait.subject, timed_out=False)
+        for scene_id, (trigger, link) in chosen.items():
+            if self._performer.start(step, self.sketches[scene_id], trigger) and link:
+                step.links.append((link, scene_id))
+
+    def _is_met(self, run: Run, view: View) -> bool:
+        trigger = self._performer.trigger_of(run.frames, run.trigger)
+        moment = View(view.state, trigger, view.before, view.reported, view.event)
+        return self._performer.test(run.frames[-1], moment)
+
+    def _origin(self, step: Step, view: View, watch: Watch) -> tuple[Key, Link | None] | None:
+        key = next((key for key in watch.keys if key in view.reported), None)
+        if key is None or step.taken is None or (sender := step.taken.sender) is None:
+            return key and (key, None)
+        return key, Link(*sender, True, key, view.reported[key])
+
+    def _follow(self, watch: Watch, view: View, origin: tuple[Key, Link | None] | None) -> None:
+        assert view.before is not None
+        state, now, earlier = view.state, View(view.state), View(view.before)
+        for node in watch.remembering:
+            if isinstance(node, Latch):
+                if (value := view.reported.get(node.strict.key)) is not None:
+                    state.written["/latch", node] = bool(
+                        self._truths.passes(node.strict)(value)
+                        or (node.relaxed.passes(value) and self._truths.of(node, earlier))
+                    )
+            elif not self._truths.of(node.part, now):
+                state.drop(state.find("hold", node))
+            elif not self._truths.of(node.part, earlier, hope=False):
+                state.pending.append(Pending("hold", node, state.now + node.length, origin))
+
+    def _fires(self, trigger: Watch, view: View) -> bool:
+        assert view.before is not None
+        truths, rule = self._truths, trigger.rule
+        if not (truths.of(rule, view) and self._is_active(view.state, trigger.version.scene.id)):
+            return False
+        presses = (n for n in rule.walk() if any(map(truths.is_momentary, n.own_keys())))
+        is_pressed = any(not isinstance(n, Hold) and truths.of(n, view) for n in presses)
+        return is_pressed or not truths.of(rule, View(view.before), hope=False)
+
+    def _is_active(self, state: State, scene_id: str) -> bool:
+        is_snoozed = state.find("snooze", scene_id) is not None
+        return not is_snoozed and state.decide(("/enabled", scene_id), bool, True)
+
+    def _firing(self, watch: Watch, view: View, origin: tuple[Key, Link | None] | None) -> bytes:
+        """Only what some scene reads, so that states which differ in no other way are equal."""
+        fields, firing = self._trigger_fields, Firing("")
+        if fields:
+            firing.id, firing.data = watch.rule.source.id, view.event.data if view.event else None
+        if fields and origin:
+            firing.device, firing.attribute = key = origin[0]
+            firing.cause = _SOME_SCENE if origin[1] else None
+            if "value" in fields:
+                firing.value = view.reported[key] if key in view.reported else view.state.value(key)
+            if "previous" in fields and view.before and not self._truths.is_momentary(key):
+                firing.previous = view.before.value(key)
+                if key not in view.reported:
+                    view.state.doubt = "it depends on a value from before a `for`"
+        return encode(firing)

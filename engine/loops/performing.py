@@ -1,0 +1,247 @@
+"""Runs in a `State`: their gates, and their actions as far as other scenes can notice them."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from msgspec import structs
+from msgspec.json import decode
+
+from cuelight.engine.loops.sketches import Link, Sketch, reported
+from cuelight.engine.loops.states import Frame, Pending, Report, Run, State
+from cuelight.engine.loops.truths import Truths, View
+from cuelight.engine.model import actions
+from cuelight.engine.model.devices import Attribute
+from cuelight.engine.model.durations import Millis, read_duration
+from cuelight.engine.model.faults import Fault
+from cuelight.engine.model.instants import NEVER
+from cuelight.engine.model.limits import MAX_RUNS_PER_SCENE
+from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.scope import Firing, Key
+from cuelight.engine.site.commands import effect_of
+from cuelight.engine.validation.whitelist import arguments_of, permit
+
+_MOST_ACTIONS_A_STEP = 2_000
+_RUN_KINDS = ("delay", "wait", "queued")
+
+
+@dataclass(slots=True)
+class Step:
+    """What one step did, and the state that it left."""
+
+    state: State
+    # The report that it delivered, and from which queue. Neither for a timer.
+    queue: int | None = None
+    taken: Report | None = None
+    sent: tuple[list[Report], ...] = field(default_factory=lambda: ([], []))
+    # Each action that started or ran a scene, with that scene.
+    links: list[tuple[Link, str]] = field(default_factory=list)
+    actions: int = 0
+
+
+class RecursionFoundError(Exception):
+    """A `run` has come back to itself with no wait between. Without links, it merely went on."""
+
+    def __init__(self, step: Step, links: list[tuple[Link, str]]) -> None:
+        self.step, self.links = step, links
+
+
+@lru_cache(maxsize=1024)
+def _firing(trigger: bytes) -> Firing:
+    return decode(trigger, type=Firing)
+
+
+def _pointer(frame: Frame) -> str:
+    return f"{frame.block}/{frame.position}"
+
+
+class Performer:
+    def __init__(
+        self, sketches: dict[str, Sketch], attributes: dict[Key, Attribute], truths: Truths
+    ) -> None:
+        self._sketches, self._attributes, self._truths = sketches, attributes, truths
+        self._reports: dict[tuple[str, str, str], list[tuple[int, Report]]] = {}
+
+    def start(self, step: Step, sketch: Sketch, trigger: bytes, *, is_gated: bool = True) -> bool:
+        state, scene = step.state, sketch.scene
+        gates = [watch.rule for watch in sketch.version.tests.get("/if", ())]
+        if is_gated and (
+            state.find("cooldown", scene.id)
+            or not self._truths.junction(gates, View(state, _firing(trigger)))
+        ):
+            return False
+        waiting = self._waiting(state, scene.id)
+        if scene.mode == "restart":
+            for each in waiting:
+                state.drop(each)
+        elif len(waiting) >= (1 if scene.mode == "single" else MAX_RUNS_PER_SCENE):
+            return False
+        if scene.cooldown:
+            state.pending.append(Pending("cooldown", scene.id, state.now + scene.cooldown))
+        run = Run(scene.id, (Frame(scene.id, "/then"),), trigger)
+        if waiting and scene.mode == "queued":
+            state.pending.append(Pending("queued", run))
+        else:
+            self._go_on(step, run)
+        return True
+
+    def resume(self, step: Step, run: Run, *, timed_out: bool) -> None:
+        *outer, frame = run.frames
+        frames = [*outer, frame._replace(position=frame.position + 1)]
+        if timed_out:
+            frames.append(Frame(frame.scene, f"{_pointer(frame)}/else"))
+        self._go_on(step, run._replace(frames=tuple(frames)))
+
+    def trigger_of(self, frames: Sequence[Frame], trigger: bytes) -> Firing:
+        data = next((frame.data for frame in reversed(frames) if frame.data is not None), None)
+        firing = _firing(trigger)
+        return firing if data is None else structs.replace(firing, data=json.loads(data))
+
+    def test(self, frame: Frame, view: View, pointer: str | None = None) -> bool:
+        watches = self._sketches[frame.scene].version.tests.get(pointer or _pointer(frame), ())
+        return self._truths.junction([watch.rule for watch in watches], view)
+
+    def _waiting(self, state: State, scene_id: str) -> list[Pending]:
+        return [p for p in state.pending if p.kind in _RUN_KINDS and p.subject.scene == scene_id]
+
+    def _go_on(self, step: Step, run: Run) -> None:
+        while self._advance(step, run):
+            self._advance(step, run._replace(frames=(Frame(run.scene, "/finally"),)))
+            waiting = self._waiting(step.state, run.scene)
+            if not waiting or waiting[0].kind != "queued":
+                return
+            step.state.drop(waiting[0])
+            run = waiting[0].subject
+
+    def _block(self, frame: Frame) -> tuple[actions.Action, ...]:
+        return self._sketches[frame.scene].version.blocks.get(frame.block, ())
+
+    def _advance(self, step: Step, run: Run) -> bool:
+        """Returns whether it has ended."""
+        state, frames = step.state, list(run.frames)
+        # The `run` actions that it has entered in this step and not left, with their depths.
+        entered: list[tuple[int, Frame, Link]] = []
+        while frames:
+            frame, block = frames[-1], self._block(frames[-1])
+            view = View(state, self.trigger_of(frames, run.trigger))
+            if frame.position >= len(block):
+                if frame.laps and self.test(frame, view, frame.block.removesuffix("/do")):
+                    frames[-1] = frame._replace(position=0, laps=frame.laps - 1)
+                else:
+                    frames.pop()
+                    entered = [each for each in entered if each[0] <= len(frames)]
+                continue
+            step.actions += 1
+            if step.actions > _MOST_ACTIONS_A_STEP:
+                raise RecursionFoundError(step, [])
+            action = block[frame.position]
+            if pause := self._pause(action, frame, view):
+                waiting = run._replace(frames=tuple(frames))
+                state.pending.append(Pending(pause[0], waiting, min(state.now + pause[1], NEVER)))
+                return False
+            frames[-1] = frame._replace(position=frame.position + 1)
+            match action:
+                case actions.Send():
+                    self._send(step, frame, action, view)
+                case actions.Branch():
+                    arm = "then" if self.test(frame, view) else "else"
+                    frames.append(Frame(frame.scene, f"{_pointer(frame)}/{arm}"))
+                case actions.Repeat() if self.test(frame, view):
+                    frames.append(Frame(frame.scene, f"{_pointer(frame)}/do", 0, action.repeat - 1))
+                case actions.Stop():
+                    frames.clear()
+                case actions.Call():
+                    self._call(step, frame, action, view, frames, entered)
+                case actions.Enable() | actions.Disable():
+                    self._switch(state, action)
+        return True
+
+    def _pause(self, action: actions.Action, frame: Frame, view: View) -> tuple[Any, Millis] | None:
+        if isinstance(action, actions.Delay):
+            kind, length = "delay", action.delay
+        elif isinstance(action, actions.Wait) and not self.test(frame, view):
+            kind, length = "wait", NEVER if action.timeout is None else action.timeout
+            view.state.doubt = "it depends on how a `wait` ends"
+        else:
+            return None
+        try:
+            is_written = isinstance(length, int)
+            return kind, length if is_written else read_duration(self._work_out(length, view))  # type: ignore[return-value]
+        except ValueError:
+            return None
+
+    def _call(
+        self,
+        step: Step,
+        frame: Frame,
+        action: actions.Call,
+        view: View,
+        frames: list[Frame],
+        entered: list[tuple[int, Frame, Link]],
+    ) -> None:
+        data = {name: self._work_out(value, view) for name, value in action.with_.items()}
+        if any(data[n] is None for n, v in action.with_.items() if isinstance(v, actions.Computed)):
+            return
+        callee = Frame(action.run, "/then", data=json.dumps(data))
+        link = Link(frame.scene, _pointer(frame), True, runs=action.run)
+        step.links.append((link, action.run))
+        for index, (_, earlier, _) in enumerate(entered):
+            if earlier == callee:
+                cycle = [*(each[2] for each in entered[index + 1 :]), link]
+                raise RecursionFoundError(step, [(each, str(each.runs)) for each in cycle])
+        while (
+            frames and not frames[-1].laps and frames[-1].position >= len(self._block(frames[-1]))
+        ):
+            frames.pop()
+        frames.append(callee)
+        entered[:] = [(min(depth, len(frames)), *rest) for depth, *rest in entered]  # type: ignore[misc]
+        entered.append((len(frames), callee, link))
+
+    def _switch(self, state: State, action: actions.Enable | actions.Disable) -> None:
+        scene_id = action.enable if isinstance(action, actions.Enable) else action.disable
+        if scene_id in self._sketches:
+            state.drop(state.find("snooze", scene_id))
+            if isinstance(action, actions.Disable) and action.snooze:
+                state.pending.append(Pending("snooze", scene_id, state.now + action.snooze))
+            else:
+                state.written["/enabled", scene_id] = isinstance(action, actions.Enable)
+
+    def _work_out(self, value: Any, view: View) -> Any:
+        if isinstance(value, actions.Computed):
+            return self._truths.evaluate(parse_expression(value.expr), view)
+        return value
+
+    def _send(self, step: Step, frame: Frame, action: actions.Send, view: View) -> None:
+        arguments = {n: self._work_out(value, view) for n, value in arguments_of(action).items()}
+        known = frame.scene, _pointer(frame), repr(arguments)
+        if known not in self._reports:
+            self._reports[known] = self._reports_of(frame, action, arguments)
+        queues = list(step.state.queues)
+        for queue, report in self._reports[known]:
+            queues[queue] += (report,)
+            step.sent[queue].append(report)
+        step.state.queues = tuple(queues)
+
+    def _reports_of(
+        self, frame: Frame, action: actions.Send, arguments: dict[str, Any]
+    ) -> list[tuple[int, Report]]:
+        """Each with its queue. What no scene here reads is left out."""
+        reports = []
+        for device in map(self._sketches[frame.scene].devices.__getitem__, action.devices):
+            faults: list[Fault] = []
+            permitted = permit(device, action.command, arguments, (), faults)
+            effect = (
+                {} if faults else reported(device, effect_of(device, action.command, permitted))
+            )
+            for queue, is_virtual in enumerate((True, False)):
+                part = tuple(
+                    ((device.id, name), value)
+                    for name, value in effect.items()
+                    if device.is_virtual(name) == is_virtual
+                    and (device.id, name) in self._attributes
+                )
+                if part:
+                    reports.append((queue, Report(part, True, (frame.scene, _pointer(frame)))))
+        return reports

@@ -1,0 +1,64 @@
+"""The map of which scene can start which: as data with a layout, and as Mermaid."""
+
+from itertools import islice
+from typing import Any
+
+import networkx as nx
+
+from cuelight.engine.loops.analysis import Analysis
+from cuelight.engine.model.scalars import show
+
+# Beyond this, no picture can be read.
+_MOST_EDGES = 5_000
+_WORST_FIRST = ("endless", "possible", "settles")
+_COLOURS = {"endless": "#c62828", "possible": "#b26a00"}
+
+
+def map_of(analysis: Analysis, hidden: frozenset[str] = frozenset()) -> dict[str, Any]:
+    """A scene's `layer` is after those that start it. The scenes of a loop share one."""
+    graph, verdicts = analysis.graph, dict[str, str]()
+    loops = [finding for finding in analysis.findings() if finding.verdict]
+    for finding in sorted(loops, key=lambda each: _WORST_FIRST.index(str(each.verdict))):
+        verdicts = dict.fromkeys(finding.scenes, str(finding.verdict)) | verdicts
+    names = sorted(graph.sketches.keys() - hidden)
+    every_edge = (
+        {"source": name, "target": target, "pointer": link.pointer}
+        | dict(
+            zip(("device", "attribute"), link.key or (None, None), strict=True), value=link.value
+        )
+        for name in names
+        for link in graph.sketches[name].links
+        for target in graph.started_by(link)
+        if target not in hidden
+    )
+    edges: list[dict[str, Any]] = list(islice(every_edge, _MOST_EDGES))
+    plain: nx.DiGraph[str] = nx.DiGraph()
+    plain.add_nodes_from(names)
+    plain.add_edges_from((edge["source"], edge["target"]) for edge in edges)
+    groups, nodes = nx.condensation(plain), []
+    for layer, generation in enumerate(nx.topological_generations(groups)):
+        members = sorted(sorted(groups.nodes[group]["members"]) for group in generation)
+        for row, name in enumerate(name for group in members for name in group):
+            sketch = graph.sketches[name]
+            node = {"id": name, "name": sketch.scene.name, "enabled": sketch.enabled}
+            nodes.append(node | {"verdict": verdicts.get(name), "layer": layer, "row": row})
+    return {"nodes": nodes, "edges": edges, "truncated": next(every_edge, None) is not None}
+
+
+def mermaid(picture: dict[str, Any]) -> str:
+    numbers = {node["id"]: f"s{index}" for index, node in enumerate(picture["nodes"])}
+    lines = ["flowchart LR"]
+    for node in picture["nodes"]:
+        style = f":::{node['verdict']}" if node["verdict"] in _COLOURS else ""
+        lines.append(f"  {numbers[node['id']]}[{_label(node['id'])}]{style}")
+    for edge in picture["edges"]:
+        text = f"{edge['device']} {edge['attribute']}" if edge["device"] else "run"
+        text += "" if edge["value"] is None else f" {show(edge['value'])}"
+        lines.append(f"  {numbers[edge['source']]} -->|{_label(text)}| {numbers[edge['target']]}")
+    lines += [f"  classDef {name} stroke:{hue},stroke-width:3px" for name, hue in _COLOURS.items()]
+    return "\n".join(dict.fromkeys(lines))
+
+
+def _label(text: str) -> str:
+    """Mermaid would read quotes, backticks and angle brackets."""
+    return '"' + "".join(c if c.isalnum() or c in " -." else f"#{ord(c)};" for c in text) + '"'

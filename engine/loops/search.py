@@ -1,0 +1,164 @@
+"""The depth-first search over executions: every kick, from every start that makes a difference."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import networkx as nx
+
+from cuelight.engine.loops.graph import Via, cycles, shortest_cycle
+from cuelight.engine.loops.machine import Machine, Start
+from cuelight.engine.loops.performing import RecursionFoundError, Step
+from cuelight.engine.loops.repeats import Path
+from cuelight.engine.loops.sketches import Link
+from cuelight.engine.loops.states import Report, SplitError, State
+from cuelight.engine.loops.truths import CALCULATES
+from cuelight.engine.model.devices import ONLINE
+from cuelight.engine.model.durations import Millis
+from cuelight.engine.rules.nodes import Posted
+
+TOO_MANY_WAYS = "there are too many ways for it to go"
+
+# A counter never repeats itself, and must not use up the budget of other branches.
+_LONGEST_CALCULATION = 300
+
+Kick = Start | tuple[Report, ...]
+
+
+@dataclass(slots=True)
+class Budget:
+    """In steps and not in seconds, so that a verdict is the same on every machine."""
+
+    steps: int
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """One that goes on for ever."""
+
+    kick: Kick
+    # Its `start` says how it began.
+    state: State
+    cycle: list[Link]
+    begins_after: Millis
+    period: Millis
+    # How many actions are performed before the first lap, and in each.
+    lead_in_actions: int
+    lap_actions: int
+
+
+class Search:
+    def __init__(self, machine: Machine, scene_ids: Collection[str], budget: Budget) -> None:
+        """It looks for cycles through `scene_ids`. The machine holds their slice."""
+        self._machine, self._scene_ids, self._budget = machine, scene_ids, budget
+        self._at_rest = machine.at_rest()
+        # Why finding nothing would not prove that there is nothing.
+        self.doubt: str | None = None
+
+    def single_kicks(self) -> Iterator[Execution]:
+        """The scenes' own triggers come first."""
+        sketches = sorted(
+            self._machine.sketches.values(), key=lambda s: s.id not in self._scene_ids
+        )
+        kicks: dict[Kick, None] = {}
+        for sketch in sketches:
+            kicks |= {(report,): None for report in self._changes([sketch.id])}
+            others = [t for t in sketch.triggers if t.schedule or t.timed or type(t.rule) is Posted]
+            kicks |= {
+                Start(sketch.id, each): None for each in (others if sketch.triggers else [None])
+            }
+        return self._explore_all(kicks)
+
+    def double_kicks(self) -> Iterator[Execution]:
+        """The second change comes before any device has answered the first."""
+        changes = self._changes(self._scene_ids)
+        return self._explore_all((a, b) for a, b in product(changes, changes) if a != b)
+
+    def _changes(self, scene_ids: Iterable[str]) -> list[Report]:
+        machine, reports = self._machine, []
+        for key in sorted({key for name in scene_ids for key in machine.sketches[name].watched}):
+            online = key[0], ONLINE
+            also = ((online, True),) if online != key and online in machine.attributes else ()
+            reports += [Report(((key, value), *also)) for value in self._at_rest.at_start(key)]
+        return reports
+
+    def _explore_all(self, kicks: Iterable[Kick]) -> Iterator[Execution]:
+        for kick in kicks:
+            yield from self._explore(kick)
+            if self._budget.steps < 0:
+                return
+
+    def _explore(self, kick: Kick) -> Iterator[Execution]:
+        machine, path, first = self._machine, Path(), self._at_rest.copy()
+        if not isinstance(kick, Start):
+            first.queues = (), kick
+        branches = [(first, 0)]
+        while branches:
+            self._budget.steps -= 1
+            if self._budget.steps < 0:
+                self.doubt = TOO_MANY_WAYS
+                return
+            state, depth = branches.pop()
+            path.back_to(depth)
+            try:
+                is_kick = isinstance(kick, Start) and not depth
+                step = machine.start(state, kick) if is_kick else machine.step(state)  # type: ignore[arg-type]
+            except SplitError as split:
+                parts = reversed(split.parts)
+                branches += [(state.narrowed(split.variable, part), depth) for part in parts]
+                continue
+            except RecursionFoundError as found:
+                self._budget.steps -= found.step.actions // 10
+                self.doubt = self.doubt if found.links else TOO_MANY_WAYS
+                yield from self._credit(kick, path.steps, [found.step], found.links, 0)
+                continue
+            if step is None:
+                self.doubt = self.doubt or state.doubt
+            elif (lead_in := path.add(step)) is not None:
+                before, lap = path.steps[:lead_in], path.steps[lead_in:]
+                period = step.state.now - before[-1].state.now
+                yield from self._credit(kick, before, lap, self._links_of(lap), period)
+            elif step.state.doubt == CALCULATES and depth > _LONGEST_CALCULATION:
+                self.doubt = CALCULATES
+            else:
+                self._budget.steps -= step.actions // 10
+                branches.append((step.state, depth + 1))
+
+    def _links_of(self, lap: list[Step]) -> list[tuple[Link, str]]:
+        """From later laps: what is queued or held at first may have come from the lead-in."""
+        state, links = lap[-1].state, []
+        skipped = max(len(lap), sum(map(len, state.queues)))
+        for number in range(skipped + len(lap) + sum(len(s) for step in lap for s in step.sent)):
+            try:
+                step = self._machine.step(state)
+            except (SplitError, RecursionFoundError):
+                step = None
+            if step is None:
+                self.doubt = TOO_MANY_WAYS
+                return []
+            state = step.state
+            links += step.links if number >= skipped else []
+        return links
+
+    def _credit(
+        self,
+        kick: Kick,
+        lead_in: list[Step],
+        lap: list[Step],
+        links: list[tuple[Link, str]],
+        period: Millis,
+    ) -> Iterator[Execution]:
+        """Scenes that only ride along with another loop are not in one."""
+        graph: nx.DiGraph[Any] = nx.DiGraph()
+        for link, target in links:
+            via = Via(link.key, link.value, target)
+            graph.add_edge(link.scene, via, links=[link])
+            graph.add_edge(via, target)
+        looping = set().union(*cycles(graph)) & set(self._scene_ids)
+        state = lap[-1].state
+        self.doubt = self.doubt or state.doubt
+        if name := next((name for name in self._machine.sketches if name in looping), None):
+            counts = (sum(step.actions for step in steps) for steps in (lead_in, lap))
+            cycle = shortest_cycle(graph, name)
+            yield Execution(kick, state, cycle, state.now - period, period, *counts)

@@ -1,0 +1,114 @@
+"""A home in the middle of an execution, whose start is chosen only as far as it has mattered.
+
+An attribute begins as the set of all values of its domain. A test that tells some of them from
+the others raises `SplitError`, and the search tries the step again with each part.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from cuelight.engine.loops.sketches import Link
+from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.scope import Key
+
+# Beside attributes, each flag, latch and reading of the clock is a variable: true or false.
+Variable = Key | tuple[Literal["/enabled", "/latch", "/clock"], Hashable]
+Choices = tuple[Value, ...]
+
+EITHER: Choices = (False, True)
+
+
+class SplitError(Exception):
+    def __init__(self, variable: Variable, parts: list[Choices]) -> None:
+        """The part that is likelier to keep things moving comes first."""
+        self.variable, self.parts = variable, parts
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    # None is a toggle.
+    effect: tuple[tuple[Key, Value | None], ...]
+    by_scene: bool = False
+    # The scene and the pointer of the action. Two reports that do the same are the same.
+    sender: tuple[str, str] | None = field(default=None, compare=False)
+
+
+class Frame(NamedTuple):
+    scene: str
+    block: str
+    position: int = 0
+    laps: int = 0
+    # Its `trigger.data` as JSON, on the first frame of a scene that `run` has entered.
+    data: str | None = None
+
+
+class Run(NamedTuple):
+    scene: str
+    frames: tuple[Frame, ...]
+    # As JSON, and only the fields that some scene reads.
+    trigger: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """Whatever waits: for its time, for a condition, or for its turn."""
+
+    kind: Literal["hold", "cooldown", "snooze", "delay", "wait", "queued"]
+    # A hold's node, a scene's id, or a run.
+    subject: Any
+    due_at: Instant = field(default=NEVER, compare=False)
+    # Of a hold: the attribute that started it, and the action that wrote that.
+    origin: tuple[Key, Link | None] | None = field(default=None, compare=False)
+
+
+@dataclass(slots=True)
+class State:
+    domains: Mapping[Any, Choices]
+    # What each variable may have been at the start, where that has been narrowed.
+    start: dict[Variable, Choices] = field(default_factory=dict)
+    written: dict[Variable, Value] = field(default_factory=dict)
+    # Reports from virtual devices, which go first, and from real ones.
+    queues: tuple[tuple[Report, ...], ...] = ((), ())
+    # In the order in which they began to wait.
+    pending: list[Pending] = field(default_factory=list)
+    now: Instant = 0
+    # Why this execution may not stand for all that it should, if so.
+    doubt: str | None = None
+
+    def copy(self) -> "State":
+        written, pending = dict(self.written), list(self.pending)
+        return State(self.domains, self.start, written, self.queues, pending, self.now, self.doubt)
+
+    def narrowed(self, variable: Variable, choices: Choices) -> "State":
+        state = self.copy()
+        state.start = self.start | {variable: choices}
+        return state
+
+    def at_start(self, variable: Variable) -> Choices:
+        return self.start.get(variable) or self.domains.get(variable, EITHER)
+
+    def decide(self, variable: Variable, test: Callable[[Value], object], hope: bool) -> bool:
+        if variable in self.written:
+            return bool(test(self.written[variable]))
+        choices = self.at_start(variable)
+        passing = tuple(filter(test, choices))
+        if 0 < len(passing) < len(choices):
+            failing = tuple(each for each in choices if each not in passing)
+            raise SplitError(variable, [passing, failing] if hope else [failing, passing])
+        return bool(passing)
+
+    def value(self, variable: Variable) -> Value:
+        if variable in self.written:
+            return self.written[variable]
+        if len(choices := self.at_start(variable)) > 1:
+            raise SplitError(variable, [(each,) for each in choices])
+        return choices[0]
+
+    def find(self, kind: str, subject: object) -> Pending | None:
+        return next((p for p in self.pending if p.kind == kind and p.subject == subject), None)
+
+    def drop(self, pending: Pending | None) -> None:
+        if pending is not None:
+            self.pending = [each for each in self.pending if each is not pending]

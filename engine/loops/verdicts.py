@@ -1,0 +1,144 @@
+"""The verdict on one component of the triggering graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import networkx as nx
+
+from cuelight.engine.loops import sentences
+from cuelight.engine.loops.graph import can_be_tight, cycles, pruned, shortest_cycle
+from cuelight.engine.loops.machine import Machine
+from cuelight.engine.loops.search import TOO_MANY_WAYS, Budget, Execution, Search
+from cuelight.engine.loops.sketches import Link, Sketch
+from cuelight.engine.loops.witnesses import LAPS, witness_of
+from cuelight.engine.model.durations import SECOND
+from cuelight.engine.model.findings import Finding
+from cuelight.engine.model.scalars import tidy
+from cuelight.engine.model.sites import Settings
+
+# Steps for all that one save concerns; for each component afterwards; and for its races.
+QUICK_STEPS = 1_000
+THOROUGH_STEPS = 20_000
+_RACE_STEPS = 2_000
+# A larger slice takes too long to set up for someone who is typing.
+_LARGEST_QUICK_SLICE = 200
+# An action in the real core costs about as much as this many steps of the search.
+_STEPS_A_REPLAYED_ACTION = 2
+_MOST_REPLAYS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    findings: tuple[Finding, ...]
+    # Whether a thorough look could say more.
+    is_pending: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Component:
+    """It shares nothing that changes, so it can be judged in any thread."""
+
+    scene_ids: frozenset[str]
+    # In the order of their creation.
+    slice: Sequence[Sketch]
+    # Outside the slice, but a witness must hold them, for its scenes switch them.
+    named: Sequence[Sketch]
+    graph: "nx.DiGraph[Any]"
+    settings: Settings
+
+    def judge(self, quick: Budget | None = None) -> Judgement:
+        """Within what is left of a save's budget, or else thoroughly."""
+        if quick and (len(self.slice) > _LARGEST_QUICK_SLICE or quick.steps <= 0):
+            finding = self._unproved(self.scene_ids, self.graph, TOO_MANY_WAYS)
+            return Judgement((finding,), is_pending=True)
+        graph = pruned(self.graph, {sketch.id: sketch for sketch in self.slice})
+        cores = [core for core in cycles(graph) if core <= self.scene_ids]
+        if not cores:
+            return Judgement((self._settles(self.scene_ids, self.graph, "structural"),))
+        machine = Machine(self.slice)
+        parts = [self._search(machine, frozenset(core), graph, quick) for core in cores]
+        findings = tuple(finding for part in parts for finding in part.findings)
+        return Judgement(findings, any(part.is_pending for part in parts))
+
+    def _search(
+        self, machine: Machine, core: frozenset[str], graph: "nx.DiGraph[Any]", quick: Budget | None
+    ) -> Judgement:
+        budget = quick or Budget(THOROUGH_STEPS)
+        search, best, replays = Search(machine, core, budget), None, 0
+        may_be_tight = can_be_tight(graph, core)
+        for execution in search.single_kicks():
+            if best and execution.period:
+                continue
+            search.doubt = search.doubt or "it did not go on when it was tried"
+            actions = execution.lead_in_actions + LAPS * execution.lap_actions
+            budget.steps -= _STEPS_A_REPLAYED_ACTION * actions if quick else 0
+            if budget.steps < 0 or (replays := replays + 1) > _MOST_REPLAYS:
+                break
+            if witness := witness_of(execution, machine, self.named, self.settings):
+                best = self._endless(core, execution, witness)
+                # A paced loop is only a notice, so the search goes on for a tight one.
+                if not (execution.period and may_be_tight):
+                    return Judgement((best,))
+        is_pending = quick is not None and budget.steps < 0
+        if best:
+            return Judgement((best,), is_pending)
+        has_rescue = any(machine.sketches[name].scene.on_failure for name in core)
+        if doubt := search.doubt or (has_rescue and "it depends on whether an action fails"):
+            return Judgement((self._unproved(core, graph, doubt),), is_pending)
+        races = [] if quick or not may_be_tight else self._races(machine, core)
+        return Judgement(
+            (self._settles(core, graph, "search"), *races), bool(quick) and may_be_tight
+        )
+
+    def _races(self, machine: Machine, core: frozenset[str]) -> list[Finding]:
+        executions = Search(machine, core, Budget(_RACE_STEPS)).double_kicks()
+        tight = (each for each in executions if not each.period)
+        for _, execution in zip(range(_MOST_REPLAYS), tight, strict=False):
+            if witness := witness_of(execution, machine, self.named, self.settings):
+                return [
+                    self._finding("race", core, execution.cycle, sentences.RACE, witness=witness)
+                ]
+        return []
+
+    def _endless(self, core: frozenset[str], execution: Execution, witness: Any) -> Finding:
+        policies = {s.id: s.scene.on_loop for s in self.slice}
+        is_meant = all(policies[link.scene] == "allow" for link in execution.cycle)
+        return self._finding(
+            "loop",
+            core,
+            execution.cycle,
+            sentences.endless(execution.period, is_meant),
+            "notice" if execution.period or is_meant else "warning",
+            verdict="endless",
+            period=tidy(execution.period / SECOND),
+            witness=witness,
+        )
+
+    def _unproved(self, core: frozenset[str], graph: "nx.DiGraph[Any]", why: str) -> Finding:
+        ending = f"This may go on for ever: {why}."
+        return self._finding("loop", core, self._cycle(core, graph), ending, verdict="possible")
+
+    def _settles(self, core: frozenset[str], graph: "nx.DiGraph[Any]", proof: Any) -> Finding:
+        cycle = self._cycle(core, graph)
+        return self._finding("loop", core, cycle, sentences.SETTLES, verdict="settles", proof=proof)
+
+    def _cycle(self, core: frozenset[str], graph: "nx.DiGraph[Any]") -> list[Link]:
+        """Through the newest scene, which is the likeliest to have closed it."""
+        return shortest_cycle(graph, next(s.id for s in reversed(self.slice) if s.id in core))
+
+    def _finding(
+        self,
+        kind: Any,
+        core: frozenset[str],
+        cycle: list[Link],
+        ending: str,
+        severity: Any = "notice",
+        **more: Any,
+    ) -> Finding:
+        sketches = {sketch.id: sketch for sketch in self.slice}
+        scenes = dict.fromkeys([link.scene for link in cycle] + [n for n in sketches if n in core])
+        is_certain = more.get("verdict", "endless") == "endless"
+        message = f"{sentences.tell(cycle, sketches, is_certain)} {ending}"
+        steps = tuple(map(sentences.step_of, cycle, [*cycle[1:], cycle[0]]))
+        return Finding(kind, severity, tuple(scenes), message, steps=steps, **more)

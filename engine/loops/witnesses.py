@@ -1,0 +1,173 @@
+"""An execution as a scenario, and its replay by the real core."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from cuelight.engine.loops.machine import Machine, Start
+from cuelight.engine.loops.search import Execution
+from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.model.devices import Device
+from cuelight.engine.model.durations import HOUR, MINUTE, SECOND, Millis, show_duration
+from cuelight.engine.model.faults import InvalidError
+from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.model.sites import Settings
+from cuelight.engine.rules.compiling import compile_condition
+from cuelight.engine.rules.measures import is_weather, measure_of
+from cuelight.engine.rules.nodes import Posted
+from cuelight.engine.rules.scope import Key, Scope
+from cuelight.engine.rules.timed import next_change
+from cuelight.engine.schedule.calendars import Calendar, Clock
+from cuelight.engine.simulation.player import play
+from cuelight.engine.simulation.stories import read_story
+from cuelight.engine.site.limits import Limits
+
+LAPS = 10
+
+_Data = dict[str, Any]
+
+# Any Monday would do. A fixed one gives the same witness every time.
+_SOME_DAY = datetime(2027, 1, 4, 12, 0, 10)
+_MOST_TIMES_TRIED = 200
+_KICK_AT = SECOND
+# In a race, devices take a moment to answer, and the second change comes sooner than that.
+_LAG, _BETWEEN_KICKS = 100, 10
+# Sensors keep their values in a witness, and no broker is involved.
+_LEFT_OUT = ("product", "offline_after", "mqtt", "transport", "metadata")
+
+
+def witness_of(
+    execution: Execution, machine: Machine, named: Sequence[Sketch], settings: Settings
+) -> _Data | None:
+    """None unless the core goes round ten times. `named` are switched by the machine's scenes."""
+    calendar, state = Calendar.of(settings), execution.state
+    start = _start(execution, calendar)
+    if start is None:
+        return None
+    sketches = _cast(execution, [*machine.sketches.values(), *named])
+    devices = {name: device for sketch in sketches for name, device in sketch.devices.items()}
+    lasting = [key for key, attribute in machine.attributes.items() if not attribute.momentary]
+    read = {key for sketch in sketches for key in sketch.reads}
+    values = {key: state.at_start(key)[0] for key in sorted(lasting) if key in read}
+    is_race = not isinstance(execution.kick, Start) and len(execution.kick) > 1
+    lap = _LAG * execution.lap_actions if is_race else execution.period
+    lead_in = execution.begins_after + (_LAG * execution.lead_in_actions if is_race else 0)
+    until = _KICK_AT + lead_in + max((LAPS + 1) * lap, SECOND)
+    witness = {
+        "site": settings.as_data(),
+        "devices": [_device(devices[name]) for name in sorted(devices)],
+        "scenes": [
+            each.scene.as_data()
+            | {"enabled": each not in named and state.at_start(("/enabled", each.id))[0]}
+            for each in sketches
+        ],
+        "start": calendar.local(start).isoformat(),
+        "state": _by_device(values),
+        **({"weather": sky} if (sky := _sky(values)) else {}),
+        **({"lag": show_duration(_LAG)} if is_race else {}),
+        "steps": _steps(execution, values),
+        "until": show_duration(until),
+        "guard": False,
+    }
+    return witness if _replays(witness, execution, lap) else None
+
+
+def _cast(execution: Execution, sketches: list[Sketch]) -> list[Sketch]:
+    """Without the scenes that only a schedule could start: they would kick it again."""
+    needed = {each.id for each in sketches if any(not t.schedule for t in each.triggers)}
+    needed |= {execution.kick.scene} if isinstance(execution.kick, Start) else set()
+    while named := {n for s in sketches if s.id in needed for n in s.scene.named_scenes()} - needed:
+        needed |= named
+    return [each for each in sketches if each.id in needed]
+
+
+def _replays(witness: _Data, execution: Execution, lap: Millis) -> bool:
+    try:
+        story = read_story(witness, read_used=_no_file)
+    except InvalidError:
+        return False
+    # At no one instant of a paced loop are so many actions performed.
+    most_steps = execution.lead_in_actions + (LAPS + 1) * execution.lap_actions
+    playback = play(replace(story, limits=Limits(None, most_steps)))
+    link = execution.cycle[0]
+    times = [
+        step.at
+        for run, step in playback.steps
+        if (step.scene or run.scene, step.path) == (link.scene, link.pointer)
+    ]
+    if playback.stopped:
+        return bool(times) and (not execution.period)
+    return lap > 0 and len(times) >= LAPS and times[-1] >= story.until - lap
+
+
+def _no_file(name: str) -> Any:
+    raise AssertionError(name)
+
+
+def _device(device: Device) -> _Data:
+    data = {key: value for key, value in device.as_data().items() if key not in _LEFT_OUT}
+    for attribute in data.get("attributes", {}).values():
+        attribute.pop("stale_after", None)
+    return data
+
+
+def _by_device(values: Mapping[Key, Value]) -> dict[str, dict[str, Value]]:
+    state: dict[str, dict[str, Value]] = {}
+    for (device_id, name), value in values.items():
+        if not is_weather((device_id, name)):
+            state.setdefault(device_id, {})[name] = value
+    return state
+
+
+def _sky(values: Mapping[Key, Value]) -> _Data:
+    sky: _Data = {}
+    for key in filter(is_weather, values):
+        measure, value = measure_of(key[1]), values[key]
+        if not measure.hours:
+            sky[measure.field] = value
+            continue
+        hours = sky.setdefault("hourly", [])
+        hours += [{} for _ in range(measure.hours - len(hours))]
+        for index, hour in enumerate(hours):
+            is_counted = index and measure.take == "sum" and not isinstance(value, str)
+            hour[measure.field] = 0 if is_counted else value
+    return sky
+
+
+def _steps(execution: Execution, values: Mapping[Key, Value]) -> list[_Data]:
+    kick, at = execution.kick, show_duration(_KICK_AT)
+    if isinstance(kick, Start):
+        if kick.trigger and isinstance(rule := kick.trigger.rule, Posted):
+            return [{"at": at, "event": rule.source.event, "data": rule.source.match}]
+        return [{"at": at, "run": kick.scene}]
+    steps: list[_Data] = []
+    for index, report in enumerate(kick):
+        key, value = report.effect[0]
+        assert value is not None
+        values, at = {**values, key: value}, show_duration(_KICK_AT + index * _BETWEEN_KICKS)
+        change = {"device": key[0], "report": {key[1]: value}}
+        steps.append({"at": at} | ({"weather": _sky(values)} if is_weather(key) else change))
+    return steps
+
+
+def _start(execution: Execution, calendar: Calendar) -> Instant | None:
+    """A time at which windows are as the execution has them."""
+    clock = Clock(calendar, calendar.instant(_SOME_DAY))
+    assumed: list[Any] = [
+        (v[1], c[0]) for v, c in execution.state.start.items() if v[0] == "/clock"
+    ]
+    rules = [(compile_condition(leaf), truth) for leaf, truth in assumed]
+    needed = min(execution.begins_after + (LAPS + 1) * execution.period, HOUR) + MINUTE
+    fitting = None
+    for _ in range(_MOST_TIMES_TRIED):
+        change_at = min((next_change(rule, clock) for rule, _ in rules), default=NEVER)
+        if all(rule.truth(Scope({}, clock=clock)) is truth for rule, truth in rules):
+            fitting = fitting or clock.now
+            if change_at - clock.now >= needed:
+                return clock.now
+        if change_at == NEVER:
+            break
+        clock.now = change_at
+    return fitting

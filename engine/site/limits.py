@@ -1,0 +1,31 @@
+"""The limits of a running site that an operator may set."""
+
+from dataclasses import dataclass
+
+from cuelight.engine.model.durations import MINUTE, SECOND, Millis
+from cuelight.engine.model.limits import MAX_CHAIN_STEPS
+
+
+@dataclass(frozen=True, slots=True)
+class GuardLimits:
+    # Tight laps on one path of causes: with the same trigger and value, and with any. In homes
+    # that settle by themselves, one value came round four times at most.
+    same_laps: int = 5
+    any_laps: int = 32
+    # Starts with the same trigger and value within `window`, whatever their cause.
+    repeats: int = 20
+    window: Millis = MINUTE
+    slow_interval: Millis = 10 * SECOND
+    # The token bucket: starts at once, and starts a second after that.
+    burst: int = 60
+    rate: float = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    # None turns the guard off.
+    guard: GuardLimits | None = GuardLimits()
+    chain_steps: int = MAX_CHAIN_STEPS
+
+
+DEFAULT_LIMITS = Limits()
