@@ -73,6 +73,7 @@ class Analyses:
         self._kept: dict[str, _Kept] = {}
         # Sites with a stored judgement that is pending.
         self.unfinished: asyncio.Queue[str] = asyncio.Queue()
+        self._queued: set[str] = set()
         # One thread, so that tangles take no more than their share of the interpreter.
         self._thinker = ThreadPoolExecutor(1, "analysis")
 
@@ -98,7 +99,18 @@ class Analyses:
         if kept := self._kept.get(outcome.site_id):
             kept.stored = outcome.judgements.keys()
         if outcome.is_pending:
-            self.unfinished.put_nowait(outcome.site_id)
+            self.finish_later(outcome.site_id)
+
+    def finish_later(self, site_id: str) -> None:
+        """A site waits once, however often it is edited meanwhile."""
+        if site_id not in self._queued:
+            self._queued.add(site_id)
+            self.unfinished.put_nowait(site_id)
+
+    async def next_unfinished(self) -> str:
+        site_id = await self.unfinished.get()
+        self._queued.remove(site_id)
+        return site_id
 
     def of(self, site_id: str) -> Analysis:
         """Just after `follow`."""

@@ -105,6 +105,8 @@ class Runtime:
 
     async def go_live(self) -> None:
         """Lets timers fire and connects the broker. Site files are applied before this."""
+        for site_id in await self._database.read(sites_pending):
+            self.analyses.finish_later(site_id)
         self._tasks.append(self._spawn(self._chores()))
         self._tasks.append(self._spawn(self._finish_analyses()))
         self._tasks.append(self._spawn(self.weather.run()))
@@ -156,11 +158,8 @@ class Runtime:
             pass
 
     async def _finish_analyses(self) -> None:
-        unfinished = self.analyses.unfinished
-        for site_id in await self._database.read(sites_pending):
-            unfinished.put_nowait(site_id)
         while True:
-            site_id = await unfinished.get()
+            site_id = await self.analyses.next_unfinished()
             try:
                 await self.edits.finish_analysis(site_id)
             except NotFoundError:
@@ -169,7 +168,7 @@ class Runtime:
                 _log.exception(
                     "the search for loops failed; the next edit tries again", site=site_id
                 )
-            unfinished.task_done()
+            self.analyses.unfinished.task_done()
 
     async def _chores(self) -> None:
         while True:

@@ -80,3 +80,52 @@ def test_a_file_that_cannot_be_read_is_invalid(check, name, content, message):
     result = check(content, name=name)
     assert result.exit_code == 2
     assert message in result.stderr
+
+
+LOOP = """\
+devices:
+  - {id: fan, attributes: {power: {type: enum, values: [on, off], writable: true}}}
+scenes:
+  - id: up
+    when: {device: fan, attribute: power, is: off}
+    then: {device: fan, set: {power: on}}
+  - id: down
+    when: {device: fan, attribute: power, is: on}
+    then: {device: fan, set: {power: off}}
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--json"], ["--graph"]])
+def test_only_a_tight_loop_that_is_not_allowed_fails_the_check(check, options):
+    paced = LOOP.replace("is: on}", "is: on, for: 5m}")
+    allowed = LOOP.replace("    when:", "    on_loop: allow\n    when:")
+    half_allowed = LOOP + "    on_loop: allow\n"
+    sites = LOOP, half_allowed, paced, allowed, LOOP + "    enabled: false\n", FAULTY
+    assert [check(site, *options).exit_code for site in sites] == [1, 1, 0, 0, 0, 2]
+
+
+def test_a_warning_names_the_scenes_and_what_they_do(check):
+    told = " ".join(check(LOOP).stdout.split())
+    assert "warning: " in told
+    assert "up turns fan on, which starts down" in told
+    assert "1 endless loop" in told
+
+
+def test_simulate_plays_a_witness_for_ten_laps(check, tmp_path):
+    [finding] = json.loads(check(LOOP, "--json").stdout)["findings"]
+    (tmp_path / "witness.json").write_text(json.dumps(finding["witness"]))
+    result = CliRunner().invoke(app, ["simulate", "witness.json", "--json"])
+    assert result.exit_code == 3
+    scenes = [json.loads(line)["scene"] for line in result.stdout.splitlines()[:20]]
+    assert scenes in (["up", "down"] * 10, ["down", "up"] * 10)
+
+
+def test_the_graph_is_mermaid_with_the_loop_marked(check):
+    lines = [line.strip() for line in check(LOOP, "--graph").stdout.splitlines()]
+    assert lines[:5] == [
+        "flowchart LR",
+        's0["down"]:::endless',
+        's1["up"]:::endless',
+        's0 -->|"fan power off"| s1',
+        's1 -->|"fan power on"| s0',
+    ]

@@ -118,3 +118,16 @@ def test_a_refusal_is_told_in_one_line(cuelight, served, tmp_path):
     ]:
         [message] = cuelight(line, exit_code, **env).splitlines()
         assert words in message
+
+
+def test_apply_warns_of_a_loop_and_refuses_it_only_if_strict(cuelight, served, tmp_path):
+    text = SITE.replace("SITE", "loopy")
+    for name, power in (("wake", "off"), ("sleep", "on")):
+        when = f"    when: {{device: lamp, attribute: power, is: {power}}}\n"
+        text = text.replace(f"id: {name}\n", f"id: {name}\n{when}")
+    (tmp_path / "site.yaml").write_text(text)
+    assert "Nothing was saved." in cuelight("apply site.yaml --strict", exit_code=1)
+    assert "warning: " in cuelight("apply site.yaml --dry-run")
+    assert served.api.get("/sites/loopy").status_code == 404
+    assert "warning: " in cuelight("apply site.yaml")
+    assert ok(served.api.get("/sites/loopy/scenes/wake"))["findings"][0]["verdict"] == "endless"
