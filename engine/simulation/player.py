@@ -18,7 +18,7 @@ from cuelight.engine.site.commands import Effect, effect_of, obey
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.limits import Limits
 from cuelight.engine.site.memory import SiteMemory
-from cuelight.engine.site.records import Run, Step
+from cuelight.engine.site.records import LoopNotice, Run, Step
 from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition
 
@@ -41,6 +41,7 @@ class Playback:
     # Every run by its number, and every step in the order in which it was taken.
     runs: dict[int, Run] = field(default_factory=dict)
     steps: list[tuple[Run, Step]] = field(default_factory=list)
+    notices: list[LoopNotice] = field(default_factory=list)
     downtimes: list[tuple[Instant, Instant]] = field(default_factory=list)
     # When and why the story had to be stopped, if it never went quiet.
     stopped: tuple[Instant, str] | None = None
@@ -168,6 +169,7 @@ class _Player:
         self._shelf.commit(changes)
         playback.runs |= changes.runs
         playback.steps += changes.steps
+        playback.notices += changes.loops
         for run, step in changes.steps:
             if step.status != "failed" and not {"device", "log"}.isdisjoint(step.action):
                 playback.lines.append(Line(step.at, run.scene, step.action))

@@ -4,6 +4,9 @@ from collections import Counter
 
 from cuelight.engine.model.limits import MAX_CHAIN_STEPS
 
+# Conditions that the virtual reports of one input may have read again, one report at a time.
+MAX_REACTIONS = 10 * MAX_CHAIN_STEPS
+
 CHAIN_TOO_LONG = "chain_too_long"
 CHAIN_MESSAGE = (
     f"Stopped at the limit of {MAX_CHAIN_STEPS:,} steps at one instant. "
@@ -23,9 +26,12 @@ class Chains:
     def exhausted(self, chain: int) -> bool:
         return self._steps[chain] >= self._limit
 
-    def step(self, chain: int, *, cleaning_up: bool) -> bool:
-        """Counts a step if it is allowed. Clean-up gets as many again: the valve must close."""
+    def exhaust(self, chain: int) -> None:
+        self._steps[chain] = max(self._steps[chain], self._limit)
+
+    def step(self, chain: int, steps: int, *, cleaning_up: bool) -> bool:
+        """Counts an action if it is allowed. Clean-up gets as many again: the valve must close."""
         if self._steps[chain] >= self._limit * (2 if cleaning_up else 1):
             return False
-        self._steps[chain] += 1
+        self._steps[chain] += steps
         return True

@@ -22,6 +22,7 @@ from cuelight.engine.site.scenes import Scenes
 TIMER = "guard"
 
 _CHAINS_REMEMBERED = 8
+_SCENES_NAMED = 12
 _SLOWED_FOR_LONG = 10 * MINUTE
 
 
@@ -35,9 +36,17 @@ def _fingerprint(*parts: object) -> str:
     return FINGERPRINT + blake2b(ascii(parts).encode(), digest_size=8).hexdigest()
 
 
-def _one_more(laps: Laps, keys: tuple[str, str]) -> Laps:
-    others = {key: lap for key, lap in laps.items() if key not in keys}
-    return others | {key: (laps[key][0] + 1 if key in laps else 1, 0) for key in keys}
+def _circle(laps: Laps, scene_id: str) -> str:
+    """From the scene round to itself, without the scenes that only led into the loop."""
+    path = scenes_on(laps)
+    circle = [*path[path.index(scene_id) if scene_id in path else 0 :], scene_id]
+    if len(circle) > _SCENES_NAMED:
+        circle[1 : 1 - _SCENES_NAMED] = ["…"]
+    return " → ".join(circle)
+
+
+def _laps_before(run: Run) -> Laps:
+    return run.trigger.cause.laps if run.trigger.cause else {}
 
 
 class Guard:
@@ -49,7 +58,7 @@ class Guard:
         """`waiting` is how the start would be deferred. None if it has been, or never is."""
         trigger, now = run.trigger, self._journal.now
         fingerprint = _fingerprint(scene.id, trigger.path, trigger.value, trigger.data)
-        run.laps = _one_more(trigger.cause.laps if trigger.cause else {}, (scene.id, fingerprint))
+        run.laps = self._one_more(_laps_before(run), scene.id, fingerprint)
         if trigger.kind in (BY_HAND, SCHEDULE):
             return None
         row = self._scenes.touch(scene.id)
@@ -69,11 +78,11 @@ class Guard:
 
     def admit_call(self, callee: Scene, run: Run) -> Throttled | None:
         """A `run` action cannot be deferred: it is dropped. Many scenes may share one, often."""
-        keys = callee.id, _fingerprint(callee.id, "run")
-        laps, row = _one_more(run.laps, keys), self._scenes.touch(callee.id)
+        fingerprint = _fingerprint(callee.id, "run")
+        laps, row = self._one_more(run.laps, callee.id, fingerprint), self._scenes.touch(callee.id)
         memory = row.guard = row.guard or GuardMemory()
-        if self._is_looping(callee, memory, run.chain, laps, keys[1]):
-            return self._stop(callee, memory, run, laps)
+        if self._is_looping(callee, memory, run.chain, laps, fingerprint):
+            return self._stop(callee, memory, run, run.laps)
         if run.trigger.kind not in (BY_HAND, SCHEDULE) or callee.id in run.laps:
             if self._next_token_at(memory) > self._journal.now:
                 return Throttled("rate_limited", f"{callee.id} {self._rate()}")
@@ -86,10 +95,25 @@ class Guard:
         row = self._scenes.touch(scene_id)
         if row.guard is None or not row.guard.deferred:
             return None
+        self._end_slowing(self._scenes.current[scene_id].scene, row.guard)
         if (due_at := self._next_start_at(row, row.guard)) > self._journal.now:
             self._journal.set_timer(f"{TIMER}/{scene_id}", due_at)
             return None
         return row.guard.deferred.pop(0)
+
+    def _one_more(self, laps: Laps, scene_id: str, fingerprint: str) -> Laps:
+        """Past the limit values no longer matter, and a counter would add one for ever."""
+        is_past = scene_id in laps and laps[scene_id][0] >= self._limits.any_laps
+        laps = laps.copy()
+        for key in (scene_id,) if is_past else (scene_id, fingerprint):
+            laps[key] = laps.pop(key, (0, 0))[0] + 1, 0
+        return laps
+
+    def _end_slowing(self, scene: Scene, memory: GuardMemory) -> None:
+        if memory.slowed and (
+            scene.on_loop == "allow" or self._journal.now >= memory.slowed[1] + self._limits.window
+        ):
+            memory.slowed = None
 
     def _hold_back(
         self,
@@ -105,9 +129,8 @@ class Guard:
             scene, memory, run.chain, run.laps, fingerprint
         )
         if is_looping and scene.on_loop != "slow":
-            return self._stop(scene, memory, run, run.laps)
-        if memory.slowed and (scene.on_loop == "allow" or now >= memory.slowed[1] + limits.window):
-            memory.slowed = None
+            return self._stop(scene, memory, run, _laps_before(run))
+        self._end_slowing(scene, memory)
         repeats = len(memory.recent) >= limits.repeats and (
             sum(each == fingerprint for each, _ in memory.recent) >= limits.repeats
         )
@@ -127,8 +150,7 @@ class Guard:
     def _defer(
         self, scene: Scene, memory: GuardMemory, waiting: Deferred, due_at: Instant
     ) -> Throttled:
-        if not memory.deferred:
-            self._journal.set_timer(f"{TIMER}/{scene.id}", due_at)
+        self._journal.set_timer(f"{TIMER}/{scene.id}", max(due_at, self._journal.now))
         if not waiting.is_single:
             memory.deferred = [each for each in memory.deferred if each.is_single]
         if len(memory.deferred) >= MAX_DEFERRED and waiting.is_single:
@@ -147,12 +169,12 @@ class Guard:
         self, scene: Scene, memory: GuardMemory, chain: int, laps: Laps, fingerprint: str
     ) -> bool:
         return scene.on_loop != "allow" and (
-            laps[fingerprint][0] > self._limits.same_laps
-            or laps[scene.id][0] > self._limits.any_laps
+            laps[scene.id][0] > self._limits.any_laps
+            or laps[fingerprint][0] > self._limits.same_laps
             or chain in memory.stopped
         )
 
-    def _stop(self, scene: Scene, memory: GuardMemory, run: Run, laps: Laps) -> Throttled:
+    def _stop(self, scene: Scene, memory: GuardMemory, run: Run, before: Laps) -> Throttled:
         """The chain is marked, so that its other branches end here too."""
         is_closing = scene.on_loop == "disable"
         code = "loop_disabled" if is_closing else "loop_stopped"
@@ -161,7 +183,7 @@ class Guard:
             self._notify(scene, run, code)
             if is_closing:
                 self._scenes.switch(scene.id, False)
-        circle = " → ".join([scene.id, *scenes_on(laps)][-12:])
+        circle = _circle(before, scene.id)
         outcome = f"{scene.id} was disabled" if is_closing else "it was stopped here"
         return Throttled(
             code, f"Scenes were starting each other in a loop ({circle}), and {outcome}."

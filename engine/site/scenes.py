@@ -61,6 +61,13 @@ class Scenes:
         is_tied = memory.named or self.current[scene.id].weather
         memory.dormant = not is_tied and all(w.schedule or not w.remembers for w in watches)
         self._cancel_unless(holds, self.current[scene.id].watches)
+        self.drop_deferred(scene.id, but=self.current[scene.id].watches)
+
+    def drop_deferred(self, scene_id: str, but: Collection[str] = ()) -> None:
+        """Forgets the starts that the guard has put off, but for those of these watches."""
+        if (guard := self.memories[scene_id].guard) and guard.deferred:
+            guard.deferred = [start for start in guard.deferred if start.watch in but]
+            self.touch(scene_id)
 
     def remove(self, scene_id: str, in_use: Collection[int]) -> None:
         self._cancel_unless(self._withdraw(self.current.pop(scene_id), in_use), ())

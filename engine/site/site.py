@@ -20,8 +20,8 @@ from cuelight.engine.schedule.timers import Timers
 from cuelight.engine.site import guard, inputs, weather
 from cuelight.engine.site.actions import Actions
 from cuelight.engine.site.attribution import attribute
-from cuelight.engine.site.chains import Chains
-from cuelight.engine.site.commands import Commands, RefusedError, obey
+from cuelight.engine.site.chains import MAX_REACTIONS, Chains
+from cuelight.engine.site.commands import Commands, RefusedError, VirtualReport, obey
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.dormancy import Dormancy
 from cuelight.engine.site.guard import Guard
@@ -66,6 +66,7 @@ class Site:
         self.scenes = Scenes(journal, self.watches, self.weather)
         self.commands = Commands(journal, definition.devices, self.devices)
         self._chains = Chains(limits.chain_steps)
+        self._reactions = 0
         self._guard = Guard(journal, self.scenes, limits.guard) if limits.guard else None
         actions = Actions(self.commands, self.scenes)
         self._strands = Strands(
@@ -126,17 +127,31 @@ class Site:
         return run
 
     def _drain_virtual_reports(self) -> None:
-        memory = self.journal.memory
-        reports = self.commands.virtual_reports
+        reports, most = self.commands.virtual_reports, self._reactions + MAX_REACTIONS
         while reports:
-            report = reports.popleft()
-            # The edit that cancelled a run may have removed what its `finally` has set.
-            if (device := self.definition.devices.get(report.device)) is None:
+            if self._reactions < most:
+                self._react(self._store_virtual(reports.popleft()))
                 continue
-            obeyed = obey(device, report.effect, self.devices.values)
-            moment = self.devices.store(device, self.devices.memory(device.id), obeyed, memory.now)
-            moment.cause = report.cause
-            self._react(moment)
+            # Few steps, but each heard by many scenes. The rest count as one report, and the last.
+            rest = Moment({}, {}, certainty_changed=True)
+            while reports:
+                moment = self._store_virtual(reports.popleft())
+                rest.changed = moment.changed | rest.changed
+                rest.pressed = rest.pressed | moment.pressed
+                if moment.cause:
+                    rest.cause = moment.cause
+                    self._chains.exhaust(moment.cause.chain)
+            self._react(rest)
+
+    def _store_virtual(self, report: VirtualReport) -> Moment:
+        # The edit that cancelled a run may have removed what its `finally` has set.
+        if (device := self.definition.devices.get(report.device)) is None:
+            return Moment({}, {})
+        obeyed = obey(device, report.effect, self.devices.values)
+        memory = self.devices.memory(device.id)
+        moment = self.devices.store(device, memory, obeyed, self.journal.now)
+        moment.cause = report.cause
+        return moment
 
     def take_changes(self) -> Changes:
         if self.scenes.retired and self.journal.changes.runs:
@@ -229,6 +244,7 @@ class Site:
         chosen = chosen or {}
         resumed: dict[int, tuple[Run, Strand]] = {}
         for watch in (*self.watches.affected(moment), *also):
+            self._reactions += 1
             if watch.remembering or watch.timed:
                 self.watches.follow(watch, moment)
             if watch.role != "when":
@@ -330,6 +346,8 @@ class Site:
             self._cancel_runs({scene_id}, "disabled")
 
     def _cancel_runs(self, scene_ids: Collection[str], why: str) -> None:
+        for scene_id in self.scenes.memories.keys() & scene_ids:
+            self.scenes.drop_deferred(scene_id)
         runs = self.runs.open.values() if scene_ids else ()
         waiting = [run for run in runs if run.scene in scene_ids and (run.queued or run.strands())]
         self.runs.cancel(waiting, (f"scene_{why}", f"Its scene was {why}."))

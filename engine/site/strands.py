@@ -82,7 +82,7 @@ class Strands:
             if frame.index >= len(block):
                 self._end_block(run, strand)
             elif len(frames) <= MAX_OPEN_BLOCKS and self.chains.step(
-                run.chain, cleaning_up=strand.part != "then"
+                run.chain, _steps_in(block[frame.index]), cleaning_up=strand.part != "then"
             ):
                 self._perform(run, strand, block[frame.index])
             else:
@@ -94,19 +94,25 @@ class Strands:
         frame = strand.frames[-1]
         path, action = _path(frame), self._block(frame)[frame.index]
         gave_up = timed_out and isinstance(action, Wait)
+        if isinstance(action, Wait):
+            _pace(run, self._pace_of_wait(run, strand, timed_out=timed_out))
         self.release(run, strand, "timed_out" if gave_up else "succeeded")
         frame.index += 1
-        if isinstance(action, Wait) and not timed_out and self.moment.cause is None:
-            # Something outside has moved it on, so whatever follows is no tight lap.
-            _pace(run, PACED)
         if gave_up:
-            _pace(
-                run,
-                action.timeout
-                if isinstance(action, Wait) and isinstance(action.timeout, int)
-                else 0,
-            )
             strand.frames.append(Frame(frame.revision, f"{path}/else"))
+
+    def _pace_of_wait(self, run: Run, strand: Strand, *, timed_out: bool) -> Millis:
+        """A wait makes a lap less tight, unless it was for what the run itself had set off."""
+        if not timed_out:
+            if (cause := self.moment.cause) is None:
+                return PACED
+            if cause.chain == run.chain and self._scene_of(strand) in cause.laps:
+                return 0
+        step = _waiting_step(run, strand)
+        return self.journal.now - step.at if step else PACED
+
+    def _scene_of(self, strand: Strand) -> str:
+        return self.scenes.by_revision[strand.frames[-1].revision].scene.id
 
     def release(self, run: Run, strand: Strand, status: StepStatus) -> None:
         """Ends the strand's wait."""
@@ -114,10 +120,8 @@ class Strands:
         if watch := self.awaited(strand):
             del watch.waiters[strand.paused]
         strand.paused = 0
-        for step in reversed(run.steps):
-            if step.status == "waiting" and step.part == strand.part:
-                step.status, step.ended_at = status, self.journal.now
-                break
+        if step := _waiting_step(run, strand):
+            step.status, step.ended_at = status, self.journal.now
 
     def awaited(self, strand: Strand) -> Watch | None:
         """The watch of the `wait` that a paused strand is at. None at a delay."""
@@ -144,7 +148,7 @@ class Strands:
         frame = strand.frames[-1]
         step = Step(_path(frame), self.journal.now, {}, part=strand.part)
         if frame.revision != run.revision:
-            step.scene = self.scenes.by_revision[frame.revision].scene.id
+            step.scene = self._scene_of(strand)
         return step
 
     def _perform(self, run: Run, strand: Strand, action: Action) -> None:
@@ -233,6 +237,15 @@ class Strands:
             left = frames.pop().outer_laps
             outer, performed = outer if left is None else left, 0
         frames.append(Frame(callee.revision, "/then", data=data, outer_laps=outer))
+
+
+def _steps_in(action: Action) -> int:
+    return len(action.devices) if isinstance(action, Send) else 1
+
+
+def _waiting_step(run: Run, strand: Strand) -> Step | None:
+    own = (step for step in reversed(run.steps) if step.part == strand.part)
+    return next((step for step in own if step.status == "waiting"), None)
 
 
 def _pace(run: Run, length: Millis) -> None:

@@ -1,7 +1,8 @@
 import pytest
 
 from cuelight.engine.model.limits import MAX_CHAIN_STEPS
-from support.engine import playback, sent
+from cuelight.engine.site import site
+from support.engine import data, playback, sent
 
 COUNT = """{device: flags, set: {count: {expr: 'devices["flags"].count + 1'}}}"""
 
@@ -29,3 +30,22 @@ def test_a_scene_that_runs_itself_fails_and_still_cleans_up(then):
 def test_the_count_starts_again_when_time_passes():
     scene = "then: {repeat: 11, do: [{repeat: 1000, do: {log: x}}, {delay: 1ms}]}"
     assert len(sent(scene, "0s run a")) == 11_000
+
+
+def test_each_device_of_an_action_is_a_step():
+    flag = {"virtual": True, "attributes": {"x": {"type": "number"}}}
+    names = [f"flag-{n}" for n in range(20)]
+    scene = {"then": {"repeat": 1000, "do": {"device": names, "set": {"x": 1}}}}
+    result = playback(scene, "0s run a", devices=[flag | {"id": name} for name in names])
+    assert MAX_CHAIN_STEPS - 20 <= len(result.lines) <= MAX_CHAIN_STEPS + 20
+
+
+def test_a_flood_of_virtual_reports_to_many_scenes_is_cut_short_and_loses_no_value(monkeypatch):
+    monkeypatch.setattr(site, "MAX_REACTIONS", 100)
+    flood = [{"device": "flags", "set": {"count": n}} for n in range(1, 101)]
+    hearer = data("{when: {device: flags, attribute: count}, then: {log: heard}}")
+    waiter = data("then: [{wait: {device: flags, attribute: count, is: 100}}, {log: last}]")
+    result = playback([{"then": flood}, waiter, *[hearer] * 10], "0s run b", "1s run a")
+    logs = [line.action["log"] for line in result.lines if "log" in line.action]
+    assert (logs.count("heard"), logs[-1]) == (100, "last")
+    assert [run.code for run in result.runs.values()].count("chain_too_long") == 10

@@ -80,7 +80,7 @@ def test_on_failure_runs_once_and_only_after_a_failure(keys, lines):
 
 def test_a_scene_holds_a_limited_number_of_runs():
     steps = ["0s event go n=1"] * (MAX_RUNS_PER_SCENE + 2)
-    *started, skipped = playback(JOB | {"mode": "parallel"}, *steps).runs.values()
+    *started, skipped = playback(JOB | {"mode": "parallel"}, *steps, guard=False).runs.values()
     assert (len(started), skipped.code, skipped.count) == (MAX_RUNS_PER_SCENE, "too_many_runs", 2)
 
 

@@ -1,0 +1,326 @@
+from collections import Counter
+
+import pytest
+
+from cuelight.engine.model.limits import MAX_DEFERRED
+from cuelight.engine.rules.causes import scenes_on
+from support.engine import HOME, data, playback, sent
+
+
+def turns(device, value):
+    return {"device": device, "attribute": "power", "is": value}
+
+
+def turn(device, value):
+    return {"device": device, "set": {"power": value}}
+
+
+def link(name, source, seen, target, value, **keys):
+    return {"id": name, "when": turns(source, seen), "then": turn(target, value)} | keys
+
+
+def pair(**keys):
+    return [link("a", "lamp", "on", "lamp", "off", **keys), link("b", "lamp", "off", "lamp", "on")]
+
+
+POWER = {"type": "enum", "values": ["on", "off"], "writable": True}
+SWITCHES = [{"id": f"s{n}", "attributes": {"power": POWER}} for n in range(8)]
+OFF = {
+    "devices": HOME["devices"] + SWITCHES,
+    "state": {name: {"power": "off"} for name in ("lamp", *(each["id"] for each in SWITCHES))},
+    "lag": "200ms",
+    "until": "10m",
+}
+FOLLOW = [link("a", "s0", "on", "lamp", "on"), link("b", "s0", "off", "lamp", "off")]
+COUNTER = data("""
+    when: {device: flags, attribute: count}
+    then: {device: flags, set: {count: {expr: 'devices["flags"].count + 1'}}}
+""")
+BELL = data("{id: a, when: {event: go}, then: {log: '{{ trigger.data.n }}'}}")
+HOT = data("{id: a, when: {device: room, attribute: temperature, above: 30}, then: {log: hot}}")
+
+
+def play(scenes, *steps, **keys):
+    result = playback(scenes, *steps, **OFF | keys)
+    assert result.stopped is None
+    return result
+
+
+def flips(count, every, device="s0"):
+    return [f"{n * every}ms {device} power={'off' if n % 2 else 'on'}" for n in range(count)]
+
+
+def rings(count):
+    return [f"0s event go n={n}" for n in range(count)]
+
+
+def throttled(result):
+    return [run for run in result.runs.values() if run.status == "throttled"]
+
+
+def notices(result):
+    return [(notice.scene, notice.code) for notice in result.notices]
+
+
+def seconds(result):
+    start = next(iter(result.runs.values())).started_at
+    return [(line.at - start) / 1000 for line in result.lines]
+
+
+def fade(laps):
+    return data(f"""
+        when: {{device: lamp, attribute: level}}
+        if: {{device: lamp, attribute: level, below: {2 * laps + 1}}}
+        then: {{device: lamp, set: {{level: {{expr: trigger.value + 2}}}}}}
+    """)
+
+
+@pytest.mark.parametrize(
+    ("scenes", "steps", "commands"),
+    [
+        pytest.param(FOLLOW, flips(10, 500), 10, id="a light on and off five times"),
+        pytest.param(FOLLOW[:1], flips(150, 4000), 75, id="motion every 8 s"),
+        pytest.param(
+            pair()[:1], [f"{n}s lamp power=on" for n in range(10)], 10, id="against a keep-off"
+        ),
+        pytest.param(
+            [{"id": "shared", "then": {"log": "x"}}]
+            + [{"when": {"event": "go"}, "then": {"run": "shared"}}] * 12,
+            ["0s event go", "1s event go"],
+            24,
+            id="twelve scenes run one",
+        ),
+        pytest.param(
+            [{"when": {"device": "lamp", "attribute": "power"}, "then": {"log": "x"}}]
+            + [{"when": {"event": "go"}, "then": {"device": "lamp", "command": "toggle"}}] * 12,
+            ["0s event go"],
+            24,
+            id="twelve scenes start one",
+        ),
+    ],
+)
+def test_harmless_use_is_left_alone(scenes, steps, commands):
+    result = play(scenes, *steps)
+    assert (throttled(result), result.notices) == ([], [])
+    assert len(result.lines) == commands
+
+
+@pytest.mark.parametrize(("laps", "commands"), [(19, 19), (49, 32)])
+def test_a_fade_that_drives_itself_gets_32_laps(laps, commands):
+    assert len(play(fade(laps), "0s lamp level=2", state={"lamp": {"level": 0}}).lines) == commands
+
+
+@pytest.mark.parametrize(("count", "last"), [(60, "off"), (61, "on")])
+def test_frantic_switching_is_slowed_and_ends_in_the_right_state(count, last):
+    result = play(FOLLOW, *flips(count, 500))
+    assert 40 < len(result.lines) <= 44
+    assert result.lines[-1].action == turn("lamp", last)
+    assert notices(result) == [("a", "slowed"), ("b", "slowed")]
+
+
+def test_a_knob_is_held_to_the_rate_and_ends_on_its_last_value():
+    knob = "{when: {device: room, attribute: humidity}, then: {log: '{{ trigger.value }}'}}"
+    steps = [f"{n * 100}ms room humidity={n + 1}" for n in range(100)]
+    result = play(knob, *steps, state={"room": {"humidity": 0}})
+    assert (len(result.lines), result.lines[-1].action) == (80, {"log": "100"})
+
+
+@pytest.mark.parametrize("pace", ["delay", "for"])
+def test_a_blinker_goes_on_and_is_noted_once(pace):
+    scenes = pair()
+    for scene in scenes:
+        if pace == "for":
+            scene["when"]["for"] = "10s"
+        else:
+            scene["then"] = [{"delay": "10s"}, scene["then"]]
+    result = play(scenes, "0s lamp power=on")
+    assert (len(result.lines), throttled(result)) == (58, [])
+    assert sorted(notices(result)) == [("a", "paced_loop"), ("b", "paced_loop")]
+
+
+def test_a_short_hold_does_not_hide_a_loop():
+    scenes = [scene | {"when": scene["when"] | {"for": "100ms"}} for scene in pair()]
+    assert len(play(scenes, "0s lamp power=on").lines) == 10
+
+
+MIRROR = [link(f"m{a}{v}", f"s{a}", v, f"s{1 - a}", v) for a in (0, 1) for v in ("on", "off")]
+RING = [
+    link(f"r{n}{v}", f"s{n}", v, f"s{(n + 1) % 8}", v if n else other)
+    for n in range(8)
+    for v, other in [("on", "off"), ("off", "on")]
+]
+DOUBLING = {
+    "when": {"device": "lamp", "attribute": "power"},
+    "then": [turn("lamp", "off"), turn("lamp", "on")],
+}
+
+
+@pytest.mark.parametrize(
+    ("scenes", "steps", "lag", "most"),
+    [
+        pytest.param(pair(), ["0s lamp power=on"], "200ms", 10, id="a pair"),
+        pytest.param(pair(), ["0s lamp power=on"], "10s", 10, id="a pair with a slow device"),
+        pytest.param(MIRROR, flips(2, 50), "200ms", 22, id="a mirror, tapped twice"),
+        pytest.param(DOUBLING, ["0s lamp power=on"], "200ms", 130, id="a doubling queue"),
+        pytest.param(COUNTER, ["0s flags count=1"], "200ms", 32, id="a counter"),
+        pytest.param(
+            RING, ["0s s1 power=on"], "2500ms", 80, id="a ring of eight, with slow devices"
+        ),
+    ],
+)
+def test_a_loop_is_stopped(scenes, steps, lag, most):
+    result = play(scenes, *steps, lag=lag)
+    assert 10 <= len(result.lines) <= most
+    assert "loop_stopped" in {notice.code for notice in result.notices}
+
+
+def test_a_device_that_answers_after_40_seconds_looks_like_a_person():
+    result = play(pair(), "0s lamp power=on", lag="40s")
+    assert (len(result.lines), throttled(result)) == (16, [])
+
+
+def test_a_loop_through_the_room_is_slowed_if_it_is_fast_and_missed_if_not():
+    assert not throttled(play(FOLLOW, *flips(120, 5000)))
+    fast = play(FOLLOW, *flips(1400, 500), until="12m")
+    assert len(fast.lines) < 200
+    assert Counter(code for _, code in notices(fast)) == {"slowed": 2, "still_slowed": 2}
+
+
+def test_slowing_ends_after_a_quiet_window():
+    result = play(
+        FOLLOW, *flips(50, 100), "2m s0 power=on", "121s s0 power=off", "122s s0 power=on"
+    )
+    assert seconds(result)[-3:] == [120, 121, 122]
+
+
+def test_slowing_ends_though_starts_are_still_put_off():
+    result = play(BELL, *["0s event go n=1"] * 50)
+    assert (len(result.lines), seconds(result)[20:26]) == (50, [10, 20, 30, 40, 50, 60])
+    assert seconds(result)[-1] == 60
+
+
+def test_stop_leaves_the_scene_ready_for_the_next_press():
+    result = play(pair(), "0s lamp power=on", "2m lamp power=off")
+    assert len(result.lines) == 20
+    assert notices(result) == [("a", "loop_stopped"), ("b", "loop_stopped")]
+
+
+def test_slow_keeps_the_loop_going_at_a_run_in_ten_seconds():
+    scenes = [scene | {"on_loop": "slow"} for scene in pair()]
+    result = play(scenes, "0s lamp power=on", until="1m")
+    times = [
+        at for at, line in zip(seconds(result), result.lines, strict=True) if line.scene == "a"
+    ]
+    assert times[4:] == [1.6, 11.6, 21.6, 31.6, 41.6, 51.6]
+
+
+def test_disable_closes_the_scene():
+    result = play(pair(on_loop="disable"), "0s lamp power=on", "2m lamp power=off")
+    assert [line.scene for line in result.lines] == ["a", "b"] * 5 + ["b"]
+    assert notices(result) == [("a", "loop_disabled")]
+
+
+@pytest.mark.parametrize(("policy", "runs"), [("allow", 60 + 2 * 100), ("slow", 32 + 10)])
+def test_a_counter_that_may_go_on_is_held_to_a_pace_and_its_cause_stays_small(policy, runs):
+    result = play(COUNTER | {"on_loop": policy}, "0s flags count=1", until="100s")
+    assert len(result.lines) == runs
+    assert max(len(r.trigger.cause.laps) for r in result.runs.values() if r.trigger.cause) <= 33
+
+
+def test_the_throttled_run_names_the_circle_and_its_chain_has_the_way_in():
+    kick = {"id": "kick", "then": turn("lamp", "on")}
+    result = play([kick, *pair()], "0s run kick")
+    [run], [notice] = throttled(result), result.notices
+    assert run.message == (
+        "Scenes were starting each other in a loop (a → b → a), and it was stopped here."
+    )
+    assert scenes_on(run.trigger.cause.laps) == ["kick", "a", "b"]
+    assert (notice.run, notice.policy) == (run.number, "stop")
+
+
+@pytest.mark.parametrize("policy", ["stop", "slow", "disable", "allow"])
+@pytest.mark.parametrize(
+    "rest", ["{run: a}", "{run: a}, {run: a}", "{delay: 0}, {run: a}", "{repeat: 9, do: {run: a}}"]
+)
+def test_a_scene_that_runs_itself_fails_and_cleans_up(rest, policy):
+    scene = f"{{on_loop: {policy}, then: [{{log: x}}, {rest}], finally: {{log: closed}}}}"
+    result = play(scene, "0s run a")
+    assert [line.action["log"] for line in result.lines] == (
+        ["x"] * (61 if policy == "allow" else 6) + ["closed"]
+    )
+    assert [run.status for run in result.runs.values()] == ["failed"]
+
+
+@pytest.mark.parametrize(
+    "pause",
+    [
+        "{delay: 1s}",
+        "{wait: {event: never}, timeout: 1s}",
+        "{wait: {event: never}, timeout: {expr: '1'}}",
+    ],
+)
+def test_a_scene_may_run_itself_for_ever_after_a_pause(pause):
+    assert len(sent(f"then: [{{log: x}}, {pause}, {{run: a}}]", "0s run a", until="100s")) == 101
+
+
+@pytest.mark.parametrize("step", ["lamp power={}", "event go to={}"])
+def test_a_scene_may_run_itself_after_waiting_for_a_person_or_another_scene(step):
+    waiter = [{"wait": turns("lamp", "on")}, {"wait": turns("lamp", "off")}, {"log": "x"}]
+    other = {"when": {"event": "go"}, "then": turn("lamp", {"expr": "trigger.data.to"})}
+    steps = [f"{5 * n + 5}s {step.format('off' if n % 2 else 'on')}" for n in range(20)]
+    result = play([{"then": [*waiter, {"run": "a"}]}, other], "0s run a", *steps)
+    assert [line.scene for line in result.lines].count("a") == 10
+
+
+def test_waiting_for_its_own_slow_device_does_not_hide_a_loop():
+    lap = [step for v in ("on", "off") for step in (turn("lamp", v), {"wait": turns("lamp", v)})]
+    assert len(play({"then": [*lap, {"run": "a"}]}, "0s run a", lag="3s").lines) == 12
+
+
+def test_runs_by_hand_are_never_put_off():
+    assert len(sent("then: {log: x}", *["0s run a"] * 100, until="0s")) == 100
+
+
+def test_laps_are_counted_across_a_restart():
+    assert len(play(pair(), "0s lamp power=on", "11s down 1s", lag="5s").lines) == 10
+
+
+@pytest.mark.parametrize("restart", [[], ["2s down 100ms"]])
+def test_events_are_put_off_in_order_and_what_overflows_is_recorded(restart):
+    result = play(BELL, *rings(170), *restart)
+    kept = 60 + MAX_DEFERRED
+    assert [line.action["log"] for line in result.lines] == [str(n) for n in range(kept)]
+    assert seconds(result)[-1] == MAX_DEFERRED / 2
+    assert [(run.code, run.count) for run in throttled(result)] == [
+        ("rate_limited", MAX_DEFERRED),
+        ("too_many_deferred", 10),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "runs"),
+    [
+        ("5s room temperature=35", 21),
+        ("5s room temperature=20", 20),
+        ("5s flags away=true", 20),
+        ("5s disable a", 20),
+    ],
+)
+def test_a_start_that_was_put_off_is_checked_again(meanwhile, runs):
+    scene = HOT | data("if: {device: flags, attribute: away, is: false}")
+    steps = [f"0s room temperature={value}" for _ in range(25) for value in (20, 35)]
+    assert len(play(scene, *steps, meanwhile).lines) == runs
+
+
+@pytest.mark.parametrize(
+    ("steps", "later"),
+    [
+        ([{"save": BELL | {"then": {"log": "new"}}}], ["new", "new"]),
+        ([{"save": BELL | {"when": {"event": "other"}}}], []),
+        ([{"save": BELL | {"when": {"event": "other"}}}, {"save": BELL}], []),
+        ([{"disable": "a"}, {"enable": "a"}], []),
+    ],
+)
+def test_an_edit_keeps_the_starts_put_off_only_while_their_trigger_stays(steps, later):
+    result = play(BELL, *rings(62), *({"at": "100ms"} | step for step in steps))
+    assert [line.action["log"] for line in result.lines[60:]] == later
