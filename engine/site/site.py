@@ -244,7 +244,8 @@ class Site:
         chosen = chosen or {}
         resumed: dict[int, tuple[Run, Strand]] = {}
         for watch in (*self.watches.affected(moment), *also):
-            self._reactions += 1
+            # A run that resumes costs about as much as four conditions.
+            self._reactions += 1 + 4 * len(watch.waiters)
             if watch.remembering or watch.timed:
                 self.watches.follow(watch, moment)
             if watch.role != "when":

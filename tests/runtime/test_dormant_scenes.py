@@ -82,6 +82,7 @@ async def test_a_dormant_scene_can_be_run_and_explained(server):
 async def test_a_dormant_scene_stays_as_it_was_switched(server):
     await crowded(server, MORNING)
     ok(await server.api.post(f"{SCENE}/disable"))
+    await server.restart()
     await settle(server, "1m")
     assert in_memory(server) == set()
     await server.advance("119m")

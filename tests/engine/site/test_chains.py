@@ -49,3 +49,12 @@ def test_a_flood_of_virtual_reports_to_many_scenes_is_cut_short_and_loses_no_val
     logs = [line.action["log"] for line in result.lines if "log" in line.action]
     assert (logs.count("heard"), logs[-1]) == (100, "last")
     assert [run.code for run in result.runs.values()].count("chain_too_long") == 10
+
+
+def test_parallel_runs_that_wake_each_other_are_cut_short(monkeypatch):
+    monkeypatch.setattr(site, "MAX_REACTIONS", 1_000)
+    lap = f"[{{wait: {{device: flags, attribute: count}}}}, {COUNT}]"
+    scene = f"{{mode: parallel, then: {{repeat: 1000, do: {lap}}}}}"
+    result = playback(scene, *["0s run a"] * 10, "1s flags count=1")
+    assert len(result.lines) < 1_000
+    assert {run.code for run in result.runs.values()} == {"chain_too_long"}
