@@ -1,5 +1,6 @@
 """The commands and their options."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -146,8 +147,13 @@ def serve(
     with _reading("--weather-slice / CUELIGHT_WEATHER_SLICE"):
         if weather_slice is not None:
             plan = weather.settings_of(weather_precision, weather_period, weather_slice, quota)
-    with _reading("--guard-window or --guard-slow"):
-        window, slow = read_duration(guard_window), read_duration(guard_slow)
+    with _reading("--guard-window / CUELIGHT_GUARD_WINDOW"):
+        window = read_duration(guard_window)
+    with _reading("--guard-slow / CUELIGHT_GUARD_SLOW"):
+        slow = read_duration(guard_slow)
+    with _reading("--guard-rate / CUELIGHT_GUARD_RATE"):
+        if not math.isfinite(guard_rate):
+            raise ValueError(f"expected a number of starts a second, not {guard_rate}.")
     guard = GuardLimits(
         guard_same_laps, guard_any_laps, guard_repeats, window, slow, guard_burst, guard_rate
     )

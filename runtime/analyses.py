@@ -5,8 +5,9 @@ It runs in threads, outside the site's turn. Only the holder of the site's edit 
 
 import asyncio
 from collections.abc import Collection, Iterable, Set
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass
+from threading import Thread
 
 from sqlmodel import Session
 
@@ -74,8 +75,6 @@ class Analyses:
         # Sites with a stored judgement that is pending.
         self.unfinished: asyncio.Queue[str] = asyncio.Queue()
         self._queued: set[str] = set()
-        # One thread, so that tangles take no more than their share of the interpreter.
-        self._thinker = ThreadPoolExecutor(1, "analysis")
 
     async def follow(
         self,
@@ -120,8 +119,19 @@ class Analyses:
         return await asyncio.to_thread(map_of, self.of(site_id), hidden)
 
     async def judge(self, component: Component) -> Judgement:
-        """Needs no lock."""
-        return await asyncio.get_running_loop().run_in_executor(self._thinker, component.judge)
+        """Needs no lock. Ask for one at a time, or tangles take over the interpreter."""
+        judgement: Future[Judgement] = Future()
+        judgement.set_running_or_notify_cancel()
+
+        def think() -> None:
+            try:
+                judgement.set_result(component.judge())
+            except Exception as error:
+                judgement.set_exception(error)
+
+        # Not a pool's thread: the process would wait for that to end, and a tangle takes long.
+        Thread(target=think, name="analysis", daemon=True).start()
+        return await asyncio.wrap_future(judgement)
 
     def forget(self, site_id: str) -> None:
         self._kept.pop(site_id, None)
@@ -132,9 +142,6 @@ class Analyses:
             scenes += len(kept.analysis.graph.sketches) + 10
             if scenes > _MOST_SCENES_KEPT or kept.used_at < self._clock() - IDLE_LIFE:
                 self.forget(site_id)
-
-    def close(self) -> None:
-        self._thinker.shutdown(wait=False, cancel_futures=True)
 
 
 def _follow(

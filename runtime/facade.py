@@ -131,7 +131,6 @@ class Runtime:
                     await mqtt.flush()
         for task in self._tasks:
             task.cancel()
-        self.analyses.close()
         self.batches.stop()
         await asyncio.wait([self._loop], timeout=_PATIENCE_SECONDS)
         self._loop.cancel()
