@@ -61,7 +61,7 @@ async def test_a_stop_in_a_burst_loses_no_report_and_doubles_no_run(processes, t
     button = {"id": "button", "attributes": {"press": {"type": "number", "momentary": True}}}
     mosquitto = processes.mosquitto()
     path = site_file(tmp_path, BELL, devices=[button, DEVICES[3]])
-    server = processes.cuelight("serve", path, "--mqtt", mosquitto.url)
+    server = processes.cuelight("serve", path, "--mqtt", mosquitto.url, "--guard-burst", count)
     values = "SELECT json_extract(CAST(body AS TEXT), '$.trigger.value') FROM runs ORDER BY number"
     async with devices_on(mosquitto) as devices:
 
