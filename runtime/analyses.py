@@ -72,6 +72,7 @@ class Analyses:
     def __init__(self, database: Database, clock: Clock) -> None:
         self._database, self._clock = database, clock
         self._kept: dict[str, _Kept] = {}
+        self._thinking: tuple[str, str, Component] | None = None
         # Sites with a stored judgement that is pending.
         self.unfinished: asyncio.Queue[str] = asyncio.Queue()
         self._queued: set[str] = set()
@@ -95,6 +96,13 @@ class Analyses:
         return outcome
 
     def note_stored(self, outcome: Outcome) -> None:
+        if (
+            self._thinking
+            and self._thinking[0] == outcome.site_id
+            and self._thinking[1] not in outcome.judgements
+        ):
+            self._thinking[2].abandon()
+            self._thinking = None
         if kept := self._kept.get(outcome.site_id):
             kept.stored = outcome.judgements.keys()
         if outcome.is_pending:
@@ -118,8 +126,9 @@ class Analyses:
     async def map(self, site_id: str, hidden: frozenset[str]) -> Reply:
         return await asyncio.to_thread(map_of, self.of(site_id), hidden)
 
-    async def judge(self, component: Component) -> Judgement:
-        """Needs no lock. Ask for one at a time, or tangles take over the interpreter."""
+    async def judge(self, site_id: str, digest: str, component: Component) -> Judgement | None:
+        """Needs no lock. One at a time, or tangles take over. None if an edit has outdated it."""
+        self._thinking = site_id, digest, component
         judgement: Future[Judgement] = Future()
         judgement.set_running_or_notify_cancel()
 
@@ -131,7 +140,8 @@ class Analyses:
 
         # Not a pool's thread: the process would wait for that to end, and a tangle takes long.
         Thread(target=think, name="analysis", daemon=True).start()
-        return await asyncio.wrap_future(judgement)
+        result = await asyncio.wrap_future(judgement)
+        return result if self._thinking else None
 
     def forget(self, site_id: str) -> None:
         self._kept.pop(site_id, None)

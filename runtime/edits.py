@@ -147,11 +147,19 @@ class Edits:
             memory = turn.require_site().scenes.memories[scene_id]
             turn.audit(caller, [_switch_entry(scene_id, memory, enabled)])
             turn.apply(Switch(scene_id, enabled))
-            self._store(turn, outcome)
+            if outcome is not None:
+                self._store(turn, outcome)
             return turn.reply(caller, lambda session: scene_views.one(session, site_id, scene_id))
 
-        async with self._editing(site_id, None) as site:
-            outcome = await self._follow(site_id, site, Plan(switches={scene_id: enabled}))
+        def is_dormant(turn: Turn) -> bool:
+            return turn.require_site().scenes.memories[scene_id].dormant
+
+        async with self._locks.hold([site_id]):
+            outcome = None
+            # Nothing can start a dormant scene, so it is on no loop, and its site stays on disk.
+            if not await self._batches.ask_about(site_id, scene_id, is_dormant):
+                async with self._batches.holding(site_id) as site:
+                    outcome = await self._follow(site_id, site, Plan(switches={scene_id: enabled}))
             return await self._batches.ask_about(site_id, scene_id, work)
 
     async def graph(self, caller: Caller, site_id: str) -> Reply:
@@ -165,7 +173,11 @@ class Edits:
         async with self._editing(site_id, None) as site:
             await self._follow(site_id, site, Plan())
             pending = self._analyses.of(site_id).pending()
-        judgements = {digest: await self._analyses.judge(each) for digest, each in pending.items()}
+        judgements = {}
+        for digest, component in pending.items():
+            if (judgement := await self._analyses.judge(site_id, digest, component)) is None:
+                break
+            judgements[digest] = judgement
         async with self._editing(site_id, None) as site:
             await self._follow(site_id, site, Plan())
             for digest, judgement in judgements.items():

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass
 from hashlib import blake2b
 
+from cuelight import __version__
 from cuelight.engine.loops.contradictions import contradictions
 from cuelight.engine.loops.graph import Graph, cycles
 from cuelight.engine.loops.search import Budget
@@ -147,4 +148,6 @@ class Analysis:
 
 def _digest(heading: str, component: Component) -> str:
     parts = (sketch.digest for sketch in (*component.slice, *component.named))
-    return blake2b(heading.encode() + b"".join(parts), digest_size=16).hexdigest()
+    return blake2b(
+        f"{__version__} {heading}".encode() + b"".join(parts), digest_size=16
+    ).hexdigest()

@@ -113,6 +113,7 @@ class Machine:
     ) -> None:
         state, chosen = step.state, dict[str, tuple[bytes, Link | None]]()
         for watch in watches:
+            step.watches += 1
             origin = hold.origin if hold else self._origin(step, view, watch)
             self._follow(watch, view, origin)
             scene_id = watch.version.scene.id

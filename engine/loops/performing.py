@@ -39,6 +39,7 @@ class Step:
     # Each action that started or ran a scene, with that scene.
     links: list[tuple[Link, str]] = field(default_factory=list)
     actions: int = 0
+    watches: int = 0
 
 
 class RecursionFoundError(Exception):

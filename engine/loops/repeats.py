@@ -1,7 +1,7 @@
 """The proof that an execution never ends: it has come back to where it was."""
 
 from collections.abc import Hashable
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 
 from cuelight.engine.loops.performing import Step
 from cuelight.engine.loops.states import Pending, Run, State
@@ -9,6 +9,8 @@ from cuelight.engine.model.instants import NEVER
 
 # Of earlier moments with the same values, how many are compared with the present one.
 _MOST_COMPARED = 64
+# A queue this long, that was shorter at each of so many moments with the same values, has run away.
+_FLOOD, _FLOOD_MOMENTS = 100, 8
 
 
 class Path:
@@ -33,7 +35,17 @@ class Path:
         repeats = (i + 1 for i in islice(reversed(earlier), _MOST_COMPARED) if self._repeats(i))
         lead_in = next(repeats, None)
         earlier.append(len(self.steps) - 1)
-        return lead_in
+        return lead_in or self._floods(earlier)
+
+    def _floods(self, moments: list[int]) -> int | None:
+        """A queue may grow for ever in no fixed pattern. That is no proof: the replay decides."""
+        if len(moments) < _FLOOD_MOMENTS or _backlog(self.steps[-1].state) < _FLOOD:
+            return None
+        sampled = moments[:: -(len(moments) // _FLOOD_MOMENTS)][:_FLOOD_MOMENTS]
+        backlogs = [_backlog(self.steps[index].state) for index in sampled]
+        is_one_instant = self.steps[sampled[-1]].state.now == self.steps[-1].state.now
+        is_growing = all(later > sooner for later, sooner in pairwise(backlogs))
+        return sampled[2] + 1 if is_one_instant and is_growing else None
 
     def _repeats(self, index: int) -> bool:
         then, now = self.steps[index].state, self.steps[-1].state
@@ -70,6 +82,10 @@ def _outline(pending: Pending) -> Hashable:
     if isinstance(subject, Run) and len(subject.frames) > 1:
         subject = subject._replace(frames=tuple(dict.fromkeys(reversed(subject.frames))))
     return pending.kind, subject
+
+
+def _backlog(state: State) -> int:
+    return sum(map(len, state.queues))
 
 
 def _depth(state: State) -> int:

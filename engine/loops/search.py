@@ -122,7 +122,7 @@ class Search:
             elif step.state.doubt == CALCULATES and depth > _LONGEST_CALCULATION:
                 self.doubt = CALCULATES
             else:
-                self._budget.steps -= step.actions // 10
+                self._budget.steps -= (step.actions + step.watches) // 10
                 branches.append((step.state, depth + 1))
 
     def _links_of(self, lap: list[Step]) -> list[tuple[Link, str]]:
@@ -132,7 +132,11 @@ class Search:
         for number in range(skipped + len(lap) + sum(len(s) for step in lap for s in step.sent)):
             try:
                 step = self._machine.step(state)
-            except (SplitError, RecursionFoundError):
+            except SplitError as split:
+                # Only in a flood. Any one start will do for naming its cycle.
+                state = state.narrowed(split.variable, split.parts[0])
+                continue
+            except RecursionFoundError:
                 step = None
             if step is None:
                 self.doubt = TOO_MANY_WAYS

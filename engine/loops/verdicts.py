@@ -1,7 +1,7 @@
 """The verdict on one component of the triggering graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import networkx as nx
@@ -46,6 +46,13 @@ class Component:
     named: Sequence[Sketch]
     graph: "nx.DiGraph[Any]"
     settings: Settings
+    # Of the thorough searches under way.
+    _budgets: list[Budget] = field(default_factory=list)
+
+    def abandon(self) -> None:
+        """An edit has outdated it. What a search under way then returns is of no worth."""
+        for budget in self._budgets:
+            budget.steps = -1
 
     def judge(self, quick: Budget | None = None) -> Judgement:
         """Within what is left of a save's budget, or else thoroughly."""
@@ -65,6 +72,7 @@ class Component:
         self, machine: Machine, core: frozenset[str], graph: "nx.DiGraph[Any]", quick: Budget | None
     ) -> Judgement:
         budget = quick or Budget(THOROUGH_STEPS)
+        self._budgets.extend([] if quick else [budget])
         search, best, replays = Search(machine, core, budget), None, 0
         may_be_tight = can_be_tight(graph, core)
         for execution in search.single_kicks():

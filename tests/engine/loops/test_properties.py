@@ -146,8 +146,7 @@ def never_ends(story):
     return bool(playback.stopped) or is_busy
 
 
-# A known gap: the homes of seeds 0, 10 and 125 are endless, yet only reach `possible`.
-@pytest.mark.parametrize("seed", range(11, 31))
+@pytest.mark.parametrize("seed", [*range(25), 125])
 def test_a_home_is_endless_exactly_if_some_start_and_kick_never_go_quiet(seed):
     maker = Maker(seed)
     home = maker.home()
