@@ -14,10 +14,13 @@ from cuelight.api.routes import (
     audit,
     automations,
     commands,
+    dead_letters,
     devices,
     events,
     health,
     keys,
+    ledger,
+    outlets,
     products,
     reports,
     runs,
@@ -61,7 +64,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         events,
         weather,
     )
-    for resource in (*resources, audit, users, keys, schema):
+    for resource in (*resources, outlets, dead_letters, ledger, audit, users, keys, schema):
         app.include_router(resource.router, prefix=PREFIX)
     app.include_router(health.router)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]

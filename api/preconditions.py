@@ -16,6 +16,7 @@ from cuelight.runtime.views.sites import digest_of
 IfMatch = Annotated[str | None, Header(description="The ETag that you read, or a scene's version.")]
 
 _ONLY_SHOWN = (Device.reply_keys | Automation.reply_keys) - {"version"}
+_ONLY_SHOWN |= {"disabled_reason", "waiting", "secret"}
 
 
 def _tag(shown: Reply) -> str:

@@ -10,11 +10,13 @@ from pydantic_core import core_schema
 from cuelight.engine.model.actions import Order
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.devices import Device, Product
+from cuelight.engine.model.outlets import OUTLETS
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import Settings
 from cuelight.runtime.accounts import KeyForm, UserForm
 from cuelight.runtime.automations import Automation
 from cuelight.runtime.controls import RunForm
+from cuelight.runtime.events.controls import RotationForm
 from cuelight.runtime.reports import ReportForm, ResultForm
 
 _MODELS = (
@@ -29,6 +31,8 @@ _MODELS = (
     ResultForm,
     UserForm,
     KeyForm,
+    RotationForm,
+    *OUTLETS.values(),
 )
 _REFERENCE = "#/components/schemas/{model}"
 _TEXT = {"type": "string"}

@@ -84,6 +84,13 @@ def serve(
     mqtt_key_file: Annotated[Path | None, _setting("MQTT_KEY_FILE", "Its private key.")] = None,
     keep_runs: Annotated[str, _setting("KEEP_RUNS", "How long runs are kept.")] = "30d",
     keep_audit: Annotated[str, _setting("KEEP_AUDIT", "How long the audit trail is.")] = "365d",
+    keep_ledger: Annotated[str, _setting("KEEP_LEDGER", "How long the ledger is.")] = "30d",
+    allow_networks: Annotated[
+        str, _setting("ALLOW_NETWORKS", "Private ranges that webhooks may reach, with commas.")
+    ] = "",
+    notifications_an_hour: Annotated[
+        int, _setting("NOTIFICATIONS_AN_HOUR", "The most for one site.", min=1)
+    ] = 1_000,
     weather_provider: Annotated[
         Literal["open-meteo", "met-norway", "off"], _setting("WEATHER_PROVIDER", "Whom to ask.")
     ] = "open-meteo",
@@ -123,8 +130,11 @@ def serve(
     """Run the server."""
     from cuelight.cli import logs, server, serving, weather
     from cuelight.connectors.devices.brokers import Broker
+    from cuelight.connectors.webhooks.addresses import read_networks
     from cuelight.engine.model.durations import read_duration
     from cuelight.engine.site.limits import GuardLimits, Limits
+    from cuelight.runtime.events.couriers import DeliverySettings
+    from cuelight.runtime.settings import RuntimeSettings
     from cuelight.runtime.store.retention import Retention
     from cuelight.runtime.weather.settings import read_quota
 
@@ -157,17 +167,17 @@ def serve(
     guard = GuardLimits(
         guard_same_laps, guard_any_laps, guard_repeats, window, slow, guard_burst, guard_rate
     )
+    with _reading("--keep-ledger / CUELIGHT_KEEP_LEDGER"):
+        retention = Retention(runs, audit, read_duration(keep_ledger))
+    with _reading("--allow-networks / CUELIGHT_ALLOW_NETWORKS"):
+        deliveries = DeliverySettings(read_networks(allow_networks), notifications_an_hour)
     settings = server.ServerSettings(
-        limits=Limits(guard),
         database=_database(data, database_url),
         host=host,
         port=port,
         site_files=site_files or (),
-        broker=broker,
         admin_key=admin_key and admin_key.strip(),
-        retention=Retention(runs, audit),
-        provider=provider,
-        weather=plan,
+        runtime=RuntimeSettings(broker, retention, Limits(guard), provider, plan, deliveries),
     )
     logs.set_up_logs(log_level, log_format)
     serving.run_to_the_end(serving.serve(settings))
@@ -239,6 +249,20 @@ def export(site: str, url: Url = _URL, key: Key = None, as_json: AsJson = False)
     from cuelight.cli import remote
 
     remote.export(remote.Remote(url, key), site, as_json=as_json)
+
+
+@app.command()
+def watch(
+    site: str,
+    url: Url = _URL,
+    key: Key = None,
+    as_json: AsJson = False,
+    states: Annotated[bool, typer.Option(help="Also show devices' values as they change.")] = True,
+) -> None:
+    """Follow a site's events. After a lost connection, it goes on where it was."""
+    from cuelight.cli import remote, watching
+
+    watching.watch(remote.Remote(url, key), site, as_json=as_json, with_states=states)
 
 
 @app.command()

@@ -4,7 +4,7 @@ from cuelight.cli.terminal import Piece
 from cuelight.engine.model.scalars import show
 from cuelight.engine.model.words import describe_action, pairs
 from cuelight.engine.rules.scope import Firing
-from cuelight.engine.site.records import Run, Step
+from cuelight.engine.site.records import OUTGOING, Run, Step
 
 
 def describe_trigger(trigger: Firing) -> str:
@@ -33,7 +33,7 @@ def step_line(step: Step) -> list[Piece]:
     text = describe_action(step.action)
     if step.status == "failed":
         return [("  ✗ ", "red"), text, (f": {step.message}", "red")]
-    if "device" in step.action or "log" in step.action:
+    if not OUTGOING.isdisjoint(step.action):
         return [("  → ", "green"), (text, "bold")]
     return ["    ", (f"{text}: {step.code}" if step.code else text, "dim")]
 

@@ -32,13 +32,16 @@ class Remote:
     url: str
     key: str | None = field(repr=False)
 
-    def document(self, method: str, site_id: str, **options: Any) -> httpx.Response:
+    def address(self, site_id: str, leaf: str) -> tuple[str, dict[str, Any]]:
+        """A route's URL, and the headers for it."""
         if not self.key:
             stop("Give an API key with --key or CUELIGHT_KEY.", EXIT_FAILED)
-        url = f"{self.url.rstrip('/')}/api/v1/sites/{quote(site_id, safe='')}/document"
-        headers = {"Authorization": f"Bearer {self.key.strip()}".encode()} | options.pop(
-            "headers", {}
-        )
+        url = f"{self.url.rstrip('/')}/api/v1/sites/{quote(site_id, safe='')}/{leaf}"
+        return url, {"Authorization": f"Bearer {self.key.strip()}".encode()}
+
+    def document(self, method: str, site_id: str, **options: Any) -> httpx.Response:
+        url, headers = self.address(site_id, "document")
+        headers |= options.pop("headers", {})
         try:
             return httpx.request(method, url, headers=headers, timeout=_TIMEOUT_SECONDS, **options)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
@@ -57,7 +60,7 @@ def _body(response: httpx.Response) -> Any:
     return response.json()
 
 
-def _result(response: httpx.Response) -> Any:
+def result_of(response: httpx.Response) -> Any:
     body = _body(response)
     if not response.is_success:
         stop(body.get("detail", response.reason_phrase), EXIT_FAILED)
@@ -87,7 +90,7 @@ def apply(remote: Remote, path: Path, *, dry_run: bool, prune: bool, strict: boo
     if response.status_code == httpx.codes.BAD_REQUEST:
         faults = InvalidFileError(path, [_fault(each) for each in _body(response)["errors"]])
         stop(f"{faults}\nNothing was changed.", EXIT_INVALID)
-    _show_plan(_result(response))
+    _show_plan(result_of(response))
 
 
 def _show_plan(plan: dict[str, Any]) -> None:
@@ -100,6 +103,8 @@ def _show_plan(plan: dict[str, Any]) -> None:
         terminal.line(f"  and {', '.join(sums)}")
     for finding in plan["findings"]:
         terminal.line((f"{finding['severity']}: ", "yellow"), finding["message"])
+    for name, secret in plan.get("secrets", {}).items():
+        terminal.line(f"The secret of the webhook {name}, shown only this once: ", (secret, "bold"))
     if plan["analysis"] == "pending":
         terminal.line("The search for loops goes on in the server. --strict waits for it.")
     if kept := [count(n, key.removesuffix("s")) for key, n in plan["kept"].items() if n]:
@@ -142,7 +147,7 @@ def export(remote: Remote, site_id: str, *, as_json: bool) -> None:
         site_id = read_id(site_id)
     except ValueError as error:
         stop(error, EXIT_INVALID)
-    document = _result(remote.document("GET", site_id))
+    document = result_of(remote.document("GET", site_id))
     if as_json:
         sys.stdout.buffer.write(json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n")
         return

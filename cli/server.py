@@ -16,19 +16,15 @@ import uvicorn
 
 from cuelight.api.app import create_app
 from cuelight.cli.files import read_bytes, reading
-from cuelight.connectors.devices.brokers import Broker
-from cuelight.connectors.weather.providers import Provider
 from cuelight.engine.model.faults import invalid
 from cuelight.engine.model.sites import DEFAULT_SITE_ID
-from cuelight.engine.site.limits import DEFAULT_LIMITS, Limits
 from cuelight.engine.validation.plans import edit_of_document, site_id_of
 from cuelight.runtime.callers import SYSTEM
 from cuelight.runtime.edits import Options
 from cuelight.runtime.errors import RefusalError, StartupError
 from cuelight.runtime.facade import Runtime, open_runtime
-from cuelight.runtime.store.retention import Retention
+from cuelight.runtime.settings import RuntimeSettings
 from cuelight.runtime.views.sites import site_of_file
-from cuelight.runtime.weather.settings import WeatherSettings
 
 _log = structlog.get_logger()
 
@@ -47,12 +43,8 @@ class ServerSettings:
     host: str
     port: int
     site_files: Sequence[Path] = ()
-    broker: Broker | None = None
     admin_key: str | None = field(default=None, repr=False)
-    retention: Retention = field(default_factory=Retention)
-    limits: Limits = DEFAULT_LIMITS
-    provider: Provider | None = None
-    weather: WeatherSettings = field(default_factory=WeatherSettings)
+    runtime: RuntimeSettings = field(default_factory=RuntimeSettings)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,16 +81,7 @@ async def start_server(settings: ServerSettings) -> AsyncIterator[Server]:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop_asked.set))
     async with AsyncExitStack() as stack:
-        runtime = await stack.enter_async_context(
-            open_runtime(
-                settings.database,
-                settings.broker,
-                settings.retention,
-                provider=settings.provider,
-                weather=settings.weather,
-                limits=settings.limits,
-            )
-        )
+        runtime = await stack.enter_async_context(open_runtime(settings.database, settings.runtime))
         listener = stack.enter_context(_listen(settings.host, settings.port))
         for path in settings.site_files:
             await _apply_file(runtime, path)
@@ -122,7 +105,7 @@ async def start_server(settings: ServerSettings) -> AsyncIterator[Server]:
             yield Server(runtime, url, new_key, stop_asked)
         finally:
             _log.info("stopping")
-            runtime.links.mailboxes.close()
+            runtime.end_waits()
             http.should_exit = True
             await serving
 
@@ -154,6 +137,8 @@ async def _apply_file(runtime: Runtime, path: Path) -> None:
         except RefusalError as error:
             raise invalid(str(error)) from None
     _log.info("site file applied", file=str(path), site=site_id, changes=len(plan["changes"]))
+    for name in plan.get("secrets", ()):
+        _log.warning("rotate a new webhook's secret to see it, or give `secret`", webhook=name)
     for finding in (each for each in plan["findings"] if each["severity"] == "warning"):
         _log.warning("an endless loop", site=site_id, detail=finding["message"])
     if kept := {key: count for key, count in plan["kept"].items() if count}:

@@ -66,6 +66,8 @@ class Batches:
         self._database, self.clock, self._metrics = database, clock, metrics
         self.inbox = Inbox()
         self.residents = Residents(database, self.inbox, installation.site_ids, limits)
+        # Each may add to what a turn stores, by its changes.
+        self.recorders: list[Callable[[Turn, Changes], None]] = []
         # Each is told of a site's changes once they are on disk.
         self.listeners: list[Callable[[str, Changes], None]] = []
         self.removal_listeners: list[Callable[[str], None]] = []
@@ -87,6 +89,10 @@ class Batches:
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self.inbox.put(site_id, Job(self.clock(), (), None, Request(work, future, alone)))
         return await future
+
+    def tell(self, site_id: str, work: Callable[[Turn], None]) -> None:
+        """Like `ask`, but nobody waits, so it is tried until it is stored. "" is no site."""
+        self.inbox.put(site_id, Job(self.clock(), (), None, Request(work, None)))
 
     @asynccontextmanager
     async def holding(
@@ -120,7 +126,7 @@ class Batches:
             turn.effects.append(lambda: self.timers_held.discard(turn.site_id))
 
         for site_id in self.timers_held:
-            self.inbox.put(site_id, Job(self.clock(), (), None, Request(release, None)))
+            self.tell(site_id, release)
 
     def when_stored(self, then: Callable[[], object]) -> None:
         """Calls `then` once all that has arrived by now is on disk."""
@@ -135,7 +141,7 @@ class Batches:
             turn.effects.append(lambda: arrive(turn.site_id))
 
         for site_id in behind:
-            self.inbox.put(site_id, Job(self.clock(), (), None, Request(mark, None)))
+            self.tell(site_id, mark)
 
     async def drained(self) -> None:
         stored = asyncio.Event()
@@ -194,7 +200,7 @@ class Batches:
             # No later than the loaded timers reach, in case the clock has just jumped.
             now = min(self.clock(), site.timers.loaded_until if site else self.residents.horizon)
             turn.play(jobs, now, most, more_jobs=self.inbox.waiting(site_id) > 0)
-            turn.close()
+            turn.close(self.recorders)
         except Exception as error:
             self.residents.evict(site_id)
             if turn.steps > 1 or (turn.steps and most > 1):
@@ -222,6 +228,7 @@ class Batches:
         letter = DeadLetterRow(
             site_id=site_id,
             at=self.clock(),
+            kind="input",
             input=ascii(culprit.inputs or culprit.request if isinstance(culprit, Job) else culprit),
             error=ascii("".join(traceback.format_exception(error))),
         )

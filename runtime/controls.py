@@ -68,7 +68,9 @@ class Controls:
                     arguments[name] = value
             if faults:
                 raise InvalidError(faults)
-            run = _run_of(turn, SendByHand(device_id, order.command, arguments))
+            run = _run_of(
+                turn, SendByHand(device_id, order.command, arguments, order.expires_after)
+            )
             [step] = run["steps"]
             turn.audit(caller, [Entry("device.command", device_id, None, step["action"])])
             reply = {"id": step["command_id"] or run["id"], "run_id": run["id"]}

@@ -6,7 +6,7 @@ site's edit lock keeps its definition still until the plan has been applied and 
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable, Mapping, Set
+from collections.abc import AsyncIterator, Callable, Set
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,6 +21,7 @@ from cuelight.engine.model.devices import Product
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.outlets import OUTLETS
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.schedule.timers import Timers
 from cuelight.engine.site.explanations import outlook_of_draft
@@ -35,6 +36,7 @@ from cuelight.runtime.analyses import Analyses, Outcome, shown
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import Caller, Entry, Reply
 from cuelight.runtime.errors import ConflictError, ForbiddenError, NotFoundError
+from cuelight.runtime.events.endpoints import Endpoints, Updates, store_endpoints
 from cuelight.runtime.links import Links
 from cuelight.runtime.locks import Locks
 from cuelight.runtime.store.database import Database
@@ -70,6 +72,7 @@ class _Checked(NamedTuple):
 
     plan: Plan
     routes: dict[str, Route | None]
+    updates: Updates
     outcome: Outcome
     made_at: Instant
     hidden: Set[str]
@@ -77,11 +80,16 @@ class _Checked(NamedTuple):
 
 class Edits:
     def __init__(
-        self, database: Database, batches: Batches, links: Links, analyses: Analyses
+        self,
+        database: Database,
+        batches: Batches,
+        links: Links,
+        analyses: Analyses,
+        endpoints: Endpoints,
     ) -> None:
-        self._analyses = analyses
+        self._analyses, self._endpoints = analyses, endpoints
         self._database, self._batches, self._links = database, batches, links
-        self._locks = Locks()
+        self.locks = Locks()
 
     async def save(
         self, caller: Caller, site_id: str, edit: Edit | Callable[[Session], Edit], options: Options
@@ -108,13 +116,17 @@ class Edits:
             )
             if options.strict:
                 _refuse_warnings(outcome.findings_for(hidden))
+            updates, made = await asyncio.to_thread(self._endpoints.plan, caller, site_id, plan)
             claims = any(route and route.custom_topics() for route in routes.values())
-            async with self._locks.hold([_TOPICS] if claims else []):
+            async with self.locks.hold([_TOPICS] if claims else []):
                 self._require_free_topics(site_id, routes)
-                checked = _Checked(plan, routes, outcome, edit.made_at or asked_at, hidden)
+                checked = _Checked(plan, routes, updates, outcome, edit.made_at or asked_at, hidden)
                 work = partial(self._save, caller, checked, options)
                 reply = await self._batches.ask(site_id, work, alone=present is None)
         await self._links.subscribed()
+        # Added only now, so that no stored reply holds them.
+        if made and not options.dry_run:
+            return reply | ({"secret": made.popitem()[1]} if options.answer else {"secrets": made})
         return reply
 
     async def check_draft(
@@ -202,7 +214,7 @@ class Edits:
     async def _editing(
         self, site_id: str, precondition: Callable[[Session], object] | None
     ) -> AsyncIterator[Site | None]:
-        async with self._locks.hold([site_id]):
+        async with self.locks.hold([site_id]):
             if precondition is not None:
                 await self._database.read(precondition)
             async with self._batches.holding(site_id) as site:
@@ -241,7 +253,7 @@ class Edits:
         options: Options,
         turn: Turn,
     ) -> Reply:
-        plan, routes, outcome, made_at, hidden = checked
+        plan, routes, updates, outcome, made_at, hidden = checked
         site_id, is_new = turn.site_id, turn.site is None
         site = turn.site or Site(
             Definition(Settings(id=site_id)),
@@ -250,6 +262,8 @@ class Edits:
             self._batches.residents.limits,
         )
         entries = _entries(site, plan, is_new)
+        unseen = (key for key in updates if key not in plan.outlets)
+        entries += [Entry(f"{kind.removesuffix('s')}.update", name) for kind, name in unseen]
         summary: Reply = {
             "site": site_id,
             "applied": not options.dry_run,
@@ -275,6 +289,9 @@ class Edits:
         if options.file is not None:
             row = FileRow(path=options.file[0], digest=options.file[1], site_id=site_id)
             turn.writes.edits.append(lambda session: session.merge(row))
+        if updates:
+            turn.writes.edits.append(lambda session: store_endpoints(session, site_id, updates))
+            turn.effects.append(lambda: self._endpoints.adopt(site_id, updates))
         turn.audit(caller, entries)
         if is_new or routes:
             turn.effects.append(lambda: self._links.reroute(site_id, routes, added))
@@ -331,11 +348,7 @@ def _entries(site: Site, plan: Plan, is_new: bool) -> list[Entry]:
 
 def _kept(site: Definition, plan: Plan, hidden: Set[str]) -> dict[str, int]:
     """How many parts stay although the edit does not give them."""
-    changes: dict[str, Mapping[str, object]] = {
-        "products": plan.products,
-        "devices": plan.declared,
-        "scenes": plan.scenes,
-    }
+    changes = plan.parts()
     return {
         key: sum(
             name not in plan.given[key] and changes[key].get(name, True) is not None
@@ -343,6 +356,7 @@ def _kept(site: Definition, plan: Plan, hidden: Set[str]) -> dict[str, int]:
             if key != "scenes" or name not in hidden
         )
         for key, parts in site.parts().items()
+        if parts or key not in OUTLETS
     }
 
 

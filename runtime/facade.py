@@ -11,12 +11,9 @@ import structlog
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session
 
-from cuelight.connectors.devices.brokers import Broker
 from cuelight.connectors.devices.mqtt import LONGEST_CATCH_UP
-from cuelight.connectors.weather.providers import Provider
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
-from cuelight.engine.site.limits import DEFAULT_LIMITS, Limits
 from cuelight.runtime.accounts import Accounts
 from cuelight.runtime.analyses import Analyses
 from cuelight.runtime.batches import Batches, Clock
@@ -24,17 +21,20 @@ from cuelight.runtime.callers import ID_LIFE
 from cuelight.runtime.controls import Controls
 from cuelight.runtime.edits import Edits
 from cuelight.runtime.errors import NotFoundError
+from cuelight.runtime.events.controls import DeliveryControls
+from cuelight.runtime.events.deliveries import Deliveries
+from cuelight.runtime.events.streams import Streams
 from cuelight.runtime.links import Links
 from cuelight.runtime.locks import Locks
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.reports import Reports
+from cuelight.runtime.settings import RuntimeSettings
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.judgements import sites_pending
 from cuelight.runtime.store.loading import Installation, load_installation, timers_by_site
-from cuelight.runtime.store.retention import Retention, delete_expired
+from cuelight.runtime.store.retention import delete_expired
 from cuelight.runtime.weather.absence import NoProvider
 from cuelight.runtime.weather.fetcher import Fetcher
-from cuelight.runtime.weather.settings import WeatherSettings
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -55,25 +55,26 @@ class Runtime:
         self,
         database: Database,
         installation: Installation,
-        broker: Broker | None,
-        retention: Retention,
         clock: Clock,
-        provider: Provider,
-        weather: WeatherSettings,
-        limits: Limits,
+        settings: RuntimeSettings,
     ) -> None:
-        self._database, self._retention = database, retention
+        self._database, self._retention = database, settings.retention
         self.clock = clock
         self.metrics = metrics = Metrics()
-        self.batches = batches = Batches(database, installation, clock, metrics, limits)
-        self.links = links = Links(batches, installation, broker, metrics)
+        self.batches = batches = Batches(database, installation, clock, metrics, settings.limits)
+        self.links = links = Links(batches, installation, settings.broker, metrics)
         self.accounts = Accounts(database, clock)
         self.analyses = Analyses(database, clock)
         batches.removal_listeners.append(self.analyses.forget)
-        self.edits = Edits(database, batches, links, self.analyses)
+        self.deliveries = deliveries = Deliveries(database, batches, metrics, settings.deliveries)
+        self.edits = Edits(database, batches, links, self.analyses, deliveries.endpoints)
+        self.delivery_controls = DeliveryControls(database, batches, deliveries, self.edits.locks)
+        self.streams = Streams(database, batches)
         self.reports = Reports(database, batches, links)
         self.controls = Controls(batches)
-        self.weather = Fetcher(database, batches, metrics, provider, weather)
+        self.weather = Fetcher(
+            database, batches, metrics, settings.provider or NoProvider(), settings.weather
+        )
         # Held by each request that has an Idempotency-Key.
         self.requests = Locks()
         metrics.inbox.set_function(lambda: batches.inbox.size)
@@ -86,6 +87,7 @@ class Runtime:
 
     async def start(self) -> None:
         await self.weather.resume()
+        await self.deliveries.resume()
         self._loop = self._spawn(self.batches.run())
 
     def has_site(self, site_id: str) -> bool:
@@ -108,6 +110,7 @@ class Runtime:
         for site_id in await self._database.read(sites_pending):
             self.analyses.finish_later(site_id)
         self._tasks.append(self._spawn(self._chores()))
+        self._tasks.append(self._spawn(self.deliveries.run()))
         self._tasks.append(self._spawn(self._finish_analyses()))
         self._tasks.append(self._spawn(self.weather.run()))
         mqtt = self.links.mqtt
@@ -119,9 +122,14 @@ class Runtime:
         with suppress(TimeoutError):
             await asyncio.wait_for(mqtt.tried.wait(), _PATIENCE_SECONDS)
 
+    def end_waits(self) -> None:
+        """Answers every poll and ends every stream, so that none holds up a stop."""
+        self.links.mailboxes.close()
+        self.streams.close()
+
     async def stop(self) -> None:
         """Stores and acknowledges what has arrived, and gives commands a moment to leave."""
-        self.links.mailboxes.close()
+        self.end_waits()
         if mqtt := self.links.mqtt:
             self.links.note_alive()
             mqtt.stop_reading()
@@ -182,13 +190,7 @@ class Runtime:
 
 @asynccontextmanager
 async def open_runtime(
-    path: Path,
-    broker: Broker | None = None,
-    retention: Retention | None = None,
-    clock: Clock = wall_clock,
-    provider: Provider | None = None,
-    weather: WeatherSettings | None = None,
-    limits: Limits = DEFAULT_LIMITS,
+    path: Path, settings: RuntimeSettings, clock: Clock = wall_clock
 ) -> AsyncIterator[Runtime]:
     """Raises StartupError."""
     database = Database(path)
@@ -197,16 +199,7 @@ async def open_runtime(
         installation = await database.write(load_installation)
         soon = clock() + LONGEST_CATCH_UP
         due_soon = await database.read(lambda session: timers_by_site(session, 0, soon))
-        runtime = Runtime(
-            database,
-            installation,
-            broker,
-            retention or Retention(),
-            clock,
-            provider or NoProvider(),
-            weather or WeatherSettings(),
-            limits,
-        )
+        runtime = Runtime(database, installation, clock, settings)
         runtime.batches.timers_held.update(due_soon)
         await runtime.start()
         try:

@@ -12,6 +12,7 @@ from cuelight.connectors.devices.mailboxes import Mailboxes
 from cuelight.connectors.devices.mqtt import Delivery, Listener, MqttConnection
 from cuelight.connectors.devices.publishing import Publisher
 from cuelight.connectors.devices.routes import Route, default_topic
+from cuelight.connectors.devices.senders import Sender, in_doubt
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.site.inputs import Malformed, Report, Result
@@ -22,7 +23,7 @@ from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.store.batches import Work
 from cuelight.runtime.store.loading import Installation
 from cuelight.runtime.store.tables import ReceiptRow, ServerRow
-from cuelight.runtime.turns import Job, Request, Turn
+from cuelight.runtime.turns import Job, Turn
 
 # How long an edit's reply waits for the broker to confirm its subscriptions.
 _SUBSCRIBE_SECONDS = 5
@@ -34,20 +35,22 @@ class Links:
     ) -> None:
         self._batches, self._session, self._metrics = batches, installation.mqtt, metrics
         self.routes = installation.routes
-        self.mailboxes = Mailboxes()
+        sender = Sender(batches.clock, self._take_result, self._commit_to)
+        self.mailboxes = Mailboxes(sender)
         self.mqtt = None
         if broker is not None:
             listener = Listener(
                 now=batches.clock,
                 take=self._take,
                 room=batches.inbox.room,
-                on_result=self._take_result,
                 on_caught_up=self._caught_up,
                 on_session_lost=self._forget_receipts,
             )
-            self.mqtt = MqttConnection(broker, self._session, self.routes, listener)
+            self.mqtt = MqttConnection(broker, self._session, self.routes, listener, sender)
         # The stored commands that have no result yet, each with its site and its connector.
         self.outbox: dict[str, tuple[str, Command, Mailboxes | Publisher]] = {}
+        # The toggles among them that may have left.
+        self._gone = installation.toggles_gone
         for site_id, command in installation.outbox:
             self._send(site_id, command)
         batches.listeners.append(self._follow)
@@ -96,7 +99,10 @@ class Links:
     def _send(self, site_id: str, command: Command) -> None:
         connector = self._connector(site_id, command.device)
         self.outbox[command.id] = site_id, command, connector
-        connector.send(site_id, command)
+        if command.id not in self._gone:
+            connector.send(site_id, command)
+        elif connector is not self.mailboxes:
+            self._take_result(site_id, in_doubt(command))
 
     def _withdraw(self, command_id: str) -> None:
         site_id, command, connector = self.outbox.pop(command_id)
@@ -107,16 +113,31 @@ class Links:
             self._send(site_id, command)
             if self.outbox[command.id][2] is self.mailboxes:
                 self._note_dispatch(command)
+        for command in changes.resent:
+            self.outbox[command.id][2].send(site_id, command)
         for command in changes.settled:
             self._withdraw(command.id)
+            self._gone.discard(command.id)
+
+    async def _commit_to(self, toggles: list[tuple[str, Command]]) -> None:
+        stored = asyncio.Event()
+
+        def mark(turn: Turn) -> None:
+            turn.writes.mark_gone([(site_id, command.number) for site_id, command in toggles])
+            turn.effects.append(stored.set)
+
+        self._gone.update(command.id for _, command in toggles)
+        self._batches.tell("", mark)
+        await stored.wait()
 
     def _take(
-        self, site_id: str, inputs: list[Report | Malformed], delivery: Delivery | None
+        self, site_id: str, inputs: list[Report | Result | Malformed], delivery: Delivery | None
     ) -> bool:
         return self._batches.inbox.put(site_id, Job(self._batches.clock(), inputs, delivery))
 
     def _take_result(self, site_id: str, result: Result) -> None:
-        self._note_dispatch(self.outbox[result.command_id][1])
+        if result.ok:
+            self._note_dispatch(self.outbox[result.action_id][1])
         self._batches.inbox.put(site_id, Job(self._batches.clock(), (result,)))
 
     def _note_dispatch(self, command: Command) -> None:
@@ -135,7 +156,7 @@ class Links:
         def add(turn: Turn) -> None:
             turn.writes.edits.append(work)
 
-        self._batches.inbox.put("", Job(self._batches.clock(), (), None, Request(add, None)))
+        self._batches.tell("", add)
 
 
 def _store_heard_at(now: Instant, session: Session) -> None:

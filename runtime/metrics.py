@@ -23,6 +23,10 @@ class Metrics:
         self.runs = counter("runs", "Runs that have closed.", "status")
         self.commands = counter("commands", "Commands made for devices.")
         self.loops = counter("loops", "Loops that the guard has seen.", "code")
+        self.attempts = counter(
+            "delivery_attempts", "Tries at callbacks and notifications.", "type", "result"
+        )
+        self.deliveries_in_hand = gauge("deliveries_in_flight", "Those being tried now.")
         self.dead_letters = counter("dead_letters", "Inputs set aside because the core raised.")
         self.commit_failures = counter("commit_failures", "Batches that could not be stored.")
         self.requests = counter("http_requests", "HTTP requests answered.", "route", "status")

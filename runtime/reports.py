@@ -117,7 +117,7 @@ class Reports:
             command = turn.require_site().commands.pending.get(command_id)
             if command is None or command.device != device_id:
                 raise NotFoundError("command awaiting a result with the id", command_id)
-            turn.apply(Result(command_id, form.ok, form.message))
+            turn.apply(Result(command_id, form.ok, form.message, device=device_id))
             return turn.reply(
                 caller, {"id": command_id, "status": "succeeded" if form.ok else "failed"}
             )

@@ -95,10 +95,12 @@ class Turn:
         if not more_jobs:
             self._wake_until(now, most_steps)
 
-    def close(self) -> None:
+    def close(self, recorders: Iterable[Callable[["Turn", Changes], None]]) -> None:
         if self.site is not None and self.applied:
             self.changes = self.site.take_changes()
             self.writes.add_changes(self.site_id, self.changes)
+            for record in recorders:
+                record(self, self.changes)
 
     def require_site(self) -> Site:
         if self.site is None:

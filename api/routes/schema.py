@@ -9,6 +9,7 @@ from cuelight.engine.model.devices import Device
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.weather import FIELDS
 from cuelight.runtime.callers import Reply
+from cuelight.runtime.events import shapes
 
 router = APIRouter(tags=["schema"])
 
@@ -30,3 +31,9 @@ def _schema() -> Reply:
 async def get_schema(_: Person) -> Reply:
     """For a builder: JSON Schemas of the canonical forms, operators by type, weather fields."""
     return _schema()
+
+
+@router.get("/schema/events")
+async def get_event_schemas(_: Person) -> Reply:
+    """The JSON Schema of each event's envelope, by its name."""
+    return shapes.schemas()

@@ -16,6 +16,7 @@ from cuelight.cli.terminal import Piece, Terminal
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.records import Run
 from cuelight.engine.validation.definitions import Definition
+from cuelight.runtime.settings import RuntimeSettings
 
 _SCENE_WIDTH = 19
 
@@ -66,10 +67,8 @@ async def demo(host: str, port: int, admin_key: str | None) -> None:
             host,
             port,
             [site_file],
-            None,
             admin_key,
-            provider=SimulatedSky(),
-            weather=sky.SETTINGS,
+            RuntimeSettings(provider=SimulatedSky(), weather=sky.SETTINGS),
         )
         site = Definition.of(load_site(site_file))
         async with start_server(settings) as server:

@@ -6,15 +6,17 @@ from itertools import islice
 from typing import Any
 
 from cuelight.connectors.devices.payloads import command_data
+from cuelight.connectors.devices.senders import Sender
 from cuelight.engine.site.records import Command
 
 _Address = tuple[str, str]
 
 
 class Mailboxes:
-    """A command stays, and is handed out at every poll, until its result has been stored."""
+    """A command stays, and is handed out at every poll, until it has a result. A toggle, once."""
 
-    def __init__(self) -> None:
+    def __init__(self, sender: Sender) -> None:
+        self._sender = sender
         self._waiting: dict[_Address, dict[str, Command]] = {}
         self._polls: dict[_Address, set[asyncio.Event]] = {}
         self._closed = False
@@ -32,7 +34,7 @@ class Mailboxes:
 
     async def poll(self, site_id: str, device_id: str, wait: float, limit: int) -> list[Any]:
         address = site_id, device_id
-        if address not in self._waiting and not self._closed:
+        if not self._due(address, 1) and not self._closed:
             arrival, polls = asyncio.Event(), self._polls.setdefault(address, set())
             polls.add(arrival)
             try:
@@ -42,7 +44,16 @@ class Mailboxes:
                 polls.remove(arrival)
                 if not polls:
                     del self._polls[address]
-        return [command_data(c) for c in islice(self._waiting.get(address, {}).values(), limit)]
+        commands = self._due(address, limit)
+        if toggles := [(site_id, command) for command in commands if command.toggles]:
+            for _, command in toggles:
+                self.withdraw(site_id, command)
+            await self._sender.commit_to(toggles)
+        return list(map(command_data, commands))
+
+    def _due(self, address: _Address, limit: int) -> list[Command]:
+        now, commands = self._sender.now(), self._waiting.get(address, {}).values()
+        return list(islice((command for command in commands if command.expires_at > now), limit))
 
     def close(self) -> None:
         """Answers every poll now, so that none holds up a stop."""

@@ -22,6 +22,7 @@ from cuelight.connectors.devices.brokers import Broker
 from cuelight.connectors.devices.payloads import read_message
 from cuelight.connectors.devices.publishing import Publisher
 from cuelight.connectors.devices.routes import Routes
+from cuelight.connectors.devices.senders import Sender
 from cuelight.connectors.devices.sessions import Receipt, Session, receipt_of
 from cuelight.connectors.devices.subscriptions import Subscriptions
 from cuelight.engine.model.devices import TOPIC_ROOT
@@ -66,20 +67,19 @@ class Listener:
 
     now: Callable[[], Instant]
     # Takes a site's inputs from one message. Returns False when no more should come for now.
-    take: Callable[[str, list[Report | Malformed], Delivery | None], bool]
+    take: Callable[[str, list[Report | Result | Malformed], Delivery | None], bool]
     room: asyncio.Event
-    on_result: Callable[[str, Result], None]
     on_caught_up: Callable[[], None]
     on_session_lost: Callable[[], None]
 
 
 class MqttConnection:
     def __init__(
-        self, broker: Broker, session: Session, routes: Routes, listener: Listener
+        self, broker: Broker, session: Session, routes: Routes, listener: Listener, sender: Sender
     ) -> None:
         self._broker, self._session, self._routes = broker, session, routes
         self._listener = listener
-        self.publisher = Publisher(routes, listener.on_result)
+        self.publisher = Publisher(routes, sender)
         self.subscriptions = Subscriptions(routes)
         # Why there is no connection. None while there is one.
         self.trouble: str | None = "not connected yet"

@@ -10,9 +10,9 @@ from pydantic_core import from_json
 from cuelight.connectors.devices.routes import Purpose, Route
 from cuelight.engine.model.devices import ONLINE
 from cuelight.engine.model.faults import quote
-from cuelight.engine.model.limits import KIB, MAX_REPORT_BYTES
+from cuelight.engine.model.limits import KIB, MAX_REPORT_BYTES, MAX_TEXT_LENGTH
 from cuelight.engine.model.scalars import as_boolean, show
-from cuelight.engine.site.inputs import Malformed, Report
+from cuelight.engine.site.inputs import Malformed, Report, Result
 from cuelight.engine.site.records import Command, order_data
 
 _AVAILABILITY = {"online": True, "offline": False}
@@ -20,11 +20,13 @@ _AVAILABILITY = {"online": True, "offline": False}
 
 def read_message(
     route: Route, purpose: Purpose, payload: bytes, snapshot: bool
-) -> Report | Malformed:
+) -> Report | Result | Malformed:
     try:
         if len(payload) > MAX_REPORT_BYTES:
             raise ValueError(f"over the limit of {MAX_REPORT_BYTES // KIB} KiB for a report.")
         payload = payload.removeprefix(BOM_UTF8)
+        if purpose == "result":
+            return _result(route, _object(payload))
         if purpose == "availability":
             values: dict[str, Any] = {ONLINE: _availability(payload)}
         elif route.attribute is not None:
@@ -32,7 +34,10 @@ def read_message(
         else:
             values = _object(payload)
     except ValueError as error:
-        return Malformed(route.device, f"{_excerpt(payload)} is no report: {error}")
+        return Malformed(
+            route.device,
+            f"{_excerpt(payload)} is no {'result' if purpose == 'result' else 'report'}: {error}",
+        )
     return Report(route.device, values, None, snapshot)
 
 
@@ -42,6 +47,14 @@ def _object(payload: bytes) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise ValueError("expected a JSON object. For a bare value, use `format: plain`.")
     return values
+
+
+def _result(route: Route, values: dict[str, Any]) -> Result:
+    command_id, ok = values.get("id"), as_boolean(values.get("ok", True))
+    if not isinstance(command_id, str) or ok is None:
+        raise ValueError("expected the command's `id`, and `ok` as true or false.")
+    message = None if values.get("message") is None else show(values["message"])[:MAX_TEXT_LENGTH]
+    return Result(command_id, ok, message, device=route.device)
 
 
 def _bare(payload: bytes) -> str:

@@ -12,7 +12,9 @@ from msgspec import Struct
 from cuelight.engine.model.devices import TOPIC_ROOT, Device, Mqtt
 from cuelight.engine.model.scalars import normal_id
 
-Purpose = Literal["state", "availability"]
+Purpose = Literal["state", "availability", "result"]
+
+_HEARD = ("state", "result")
 
 
 class Route(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -59,9 +61,9 @@ def route_of(site_id: str, device: Device) -> Route | None:
     return None if route == Route(site_id, device.id) else route
 
 
-def _is_default_state(topic: str) -> bool:
+def _is_default(topic: str) -> bool:
     levels = topic.split("/")
-    return len(levels) == 4 and levels[0] == TOPIC_ROOT and levels[3] == "state"
+    return len(levels) == 4 and levels[0] == TOPIC_ROOT and levels[3] in _HEARD
 
 
 class Routes:
@@ -81,16 +83,20 @@ class Routes:
     def readers(self, topic: str) -> Iterable[tuple[Route, Purpose]]:
         if readers := self._readers.get(topic):
             return readers
-        if not _is_default_state(topic):
+        if not _is_default(topic):
             return ()
-        _, site_id, device_id, _ = topic.split("/")
+        _, site_id, device_id, leaf = topic.split("/")
         route = self.get(site_id, normal_id(device_id))
+        if leaf == "result":
+            return () if route.polls else ((route, "result"),)
         return () if route.polls or route.state_topic else ((route, "state"),)
 
     def filters(self) -> set[str]:
         """What to subscribe to. No two overlap, since a broker sends a copy for each."""
-        defaults = {default_topic(site_id, "+", "state") for site_id in self._by_site}
-        return defaults | {topic for topic in self._readers if not _is_default_state(topic)}
+        defaults = {
+            default_topic(site_id, "+", leaf) for site_id in self._by_site for leaf in _HEARD
+        }
+        return defaults | {topic for topic in self._readers if not _is_default(topic)}
 
     def update(self, site_id: str, changes: Mapping[str, Route | None]) -> None:
         routes = self._by_site.setdefault(site_id, {})

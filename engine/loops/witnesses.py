@@ -1,5 +1,6 @@
 """An execution as a scenario, and its replay by the real core."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -8,6 +9,7 @@ from typing import Any
 from cuelight.engine.loops.machine import Machine, Start
 from cuelight.engine.loops.search import Execution
 from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.model.actions import Notify, Post
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import HOUR, MINUTE, SECOND, Millis, show_duration
 from cuelight.engine.model.faults import InvalidError
@@ -35,7 +37,7 @@ _KICK_AT = SECOND
 # In a race, devices take a moment to answer, and the second change comes sooner than that.
 _LAG, _BETWEEN_KICKS = 100, 10
 # Sensors keep their values in a witness, and no broker is involved.
-_LEFT_OUT = ("product", "offline_after", "mqtt", "transport", "metadata")
+_LEFT_OUT = ("product", "offline_after", "confirm_within", "mqtt", "transport", "metadata")
 
 
 def witness_of(
@@ -58,6 +60,7 @@ def witness_of(
     witness = {
         "site": settings.as_data(),
         "devices": [_device(devices[name]) for name in sorted(devices)],
+        **_outlets(sketches),
         "scenes": [
             each.scene.as_data()
             | {"enabled": each not in named and state.at_start(("/enabled", each.id))[0]}
@@ -104,6 +107,19 @@ def _replays(witness: _Data, execution: Execution, lap: Millis) -> bool:
 
 def _no_file(name: str) -> Any:
     raise AssertionError(name)
+
+
+def _outlets(sketches: list[Sketch]) -> _Data:
+    """Stand-ins, for what a message says and where it goes does not bear on a loop."""
+    outlets: dict[str, dict[str, _Data]] = defaultdict(dict)
+    for action in (action for sketch in sketches for _, action in sketch.scene.actions()):
+        if isinstance(action, Post):
+            outlets["webhooks"][action.webhook] = {"url": "https://example.invalid"}
+        elif isinstance(action, Notify):
+            outlets["channels"][action.notify] = {}
+            if action.template:
+                outlets["templates"][action.template] = {"message": "A message."}
+    return {key: [{"id": n} | rest for n, rest in each.items()] for key, each in outlets.items()}
 
 
 def _device(device: Device) -> _Data:

@@ -39,6 +39,7 @@ class Order(Model):
     set: Named[Argument] | None = None
     command: Id | None = None
     with_: Named[Argument] = Field({}, alias="with")
+    expires_after: Span | None = None
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
@@ -99,16 +100,39 @@ class Disable(Model):
     snooze: Span | None = Field(None, alias="for")
 
 
+class Notify(Model):
+    notify: Id
+    to: OneOrMore[Text] = ()
+    title: Text | None = None
+    message: Text | None = None
+    template: Id | None = None
+    with_: dict[str, FreeArgument] = Field({}, alias="with")
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        if (self.message is None) == (self.template is None):
+            raise ValueError("give either `message` or `template`.")
+        return self
+
+
+class Post(Model):
+    webhook: Id
+    with_: dict[str, FreeArgument] = Field({}, alias="with")
+
+
 class Log(Model):
     log: Text
 
 
 Action = Annotated[
-    Send | Delay | Wait | Branch | Repeat | Stop | Call | Enable | Disable | Log,
+    Send | Delay | Wait | Branch | Repeat | Stop | Call | Enable | Disable | Notify | Post | Log,
     Kinds(
         "action",
-        "a mapping with device, delay, wait, if, repeat, stop, run, enable, disable or log",
+        "a mapping with device, notify, webhook, log, delay, wait, if, repeat, stop, run, enable "
+        "or disable",
         {
+            "notify": Notify,
+            "webhook": Post,
             "device": Send,
             "delay": Delay,
             "wait": Wait,

@@ -152,12 +152,13 @@ class Product(Model):
     metadata: Named[Scalar] = {}
     virtual: Flag | None = None
     offline_after: Span | None = None
+    confirm_within: Span | None = None
     transport: Literal["mqtt", "http"] | None = None
     mqtt: Mqtt | None = None
 
 
 _BUILT_IN_ONLINE = Attribute(type="boolean")
-_OVERRIDDEN = ("virtual", "offline_after", "transport")
+_OVERRIDDEN = ("virtual", "offline_after", "confirm_within", "transport")
 _MERGED = ("attributes", "commands", "metadata")
 
 

@@ -7,7 +7,9 @@ from msgspec import Struct, structs, to_builtins
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
-    kind: Literal["loop", "race", "never_true", "already_true", "past_date", "no_timezone"]
+    kind: Literal[
+        "loop", "race", "never_true", "already_true", "past_date", "no_timezone", "no_channel"
+    ]
     severity: Literal["notice", "warning"]
     scenes: tuple[str, ...]
     message: str

@@ -8,6 +8,8 @@ MAX_TEXT_LENGTH = 4_000
 MAX_SCENES = 20_000
 MAX_DEVICES = 100_000
 MAX_PRODUCTS = 10_000
+# Of each: webhooks, channels and templates.
+MAX_OUTLETS = 100
 MAX_ACTIONS = 200
 MAX_CONDITIONS = 500
 MAX_DEPTH = 16
@@ -41,3 +43,5 @@ MAX_OPEN_BLOCKS = 500
 MAX_RECORDED_STEPS = 1_000
 # As many as one chain can send at once, so that only a device that never collects is refused.
 MAX_PENDING_COMMANDS = MAX_CHAIN_STEPS
+# Notifications and webhook actions that a site has yet to deliver.
+MAX_PENDING_MESSAGES = 20_000

@@ -106,7 +106,13 @@ class Expectation(Model):
     device: Id | None = None
     set: Named[Scalar] | None = None
     command: Id | None = None
-    with_: Named[Scalar] | None = Field(None, alias="with")
+    with_: dict[str, Any] | None = Field(None, alias="with")
+    notify: Id | None = None
+    to: Text | None = None
+    title: Text | None = None
+    message: Text | None = None
+    template: Id | None = None
+    webhook: Id | None = None
     log: Text | None = None
 
 

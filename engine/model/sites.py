@@ -107,4 +107,7 @@ class Document(Model):
     site: Any = None
     products: Many[Any] = ()
     devices: Many[Any] = ()
+    webhooks: Many[Any] = ()
+    channels: Many[Any] = ()
+    templates: Many[Any] = ()
     scenes: Many[Any] = ()

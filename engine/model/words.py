@@ -127,7 +127,12 @@ def describe(trigger: Trigger) -> str:
 def describe_action(action: Mapping[str, Any]) -> str:
     """An action with its values resolved, as a run records it."""
     rest = {key: value for key, value in action.items() if key != "device"}
-    if "set" in rest:
+    if "notify" in rest and "message" in rest:
+        to = f" to {rest['to']}" if rest.get("to") else ""
+        text = ": ".join(
+            filter(None, (f"{rest['notify']}{to}", rest.get("title"), rest["message"]))
+        )
+    elif "set" in rest:
         text = f"set {pairs(rest['set'])}"
     elif "command" in rest:
         text = rest["command"] + (f" with {pairs(rest['with'])}" if rest.get("with") else "")

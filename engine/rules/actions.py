@@ -2,7 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
-from cuelight.engine.model.actions import Action, Call, Computed, Delay, Log, Send, Wait
+from cuelight.engine.model.actions import (
+    Action,
+    Call,
+    Computed,
+    Delay,
+    Log,
+    Notify,
+    Post,
+    Send,
+    Wait,
+)
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.messages import parse_message
 from cuelight.engine.rules.references import Reference
@@ -13,7 +23,11 @@ def references_of(action: Action) -> Iterator[Reference]:
     match action:
         case Send():
             values = (action.set or action.with_).values()
-        case Call():
+        case Notify():
+            values = action.with_.values()
+            for text in filter(None, (*action.to, action.title, action.message)):
+                yield from parse_message(text).references()
+        case Call() | Post():
             values = action.with_.values()
         case Delay():
             values = (action.delay,)

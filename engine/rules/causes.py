@@ -23,6 +23,8 @@ class Cause(Struct, frozen=True, omit_defaults=True, gc=False):
     # The first run in the chain of causes.
     chain: int
     laps: Laps = {}
+    # That of the chain's first trigger.
+    trace: int | None = None
 
     def after(self, length: Millis) -> "Cause":
         return structs.replace(self, laps=paced(self.laps, length))

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from cuelight.engine.model.limits import MAX_TEXT_LENGTH
 from cuelight.engine.model.scalars import show
-from cuelight.engine.rules.references import Reference, parse_reference, resolve
+from cuelight.engine.rules.references import Reference, Variable, parse_reference, resolve
 from cuelight.engine.rules.scope import Scope
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
@@ -25,6 +25,10 @@ class Message:
         return text if len(text) <= MAX_TEXT_LENGTH else text[: MAX_TEXT_LENGTH - 1] + "…"
 
 
+def _placeholder(text: str) -> Reference:
+    return Variable(text) if text.isidentifier() else parse_reference(text)
+
+
 @lru_cache(maxsize=4096)
 def parse_message(text: str) -> Message:
     """Raises ValueError with a message for the author."""
@@ -32,5 +36,5 @@ def parse_message(text: str) -> Message:
     if any("{{" in piece for piece in pieces[::2]):
         raise ValueError("a placeholder opens with {{ and is not closed with }}.")
     return Message(
-        tuple(parse_reference(p.strip()) if i % 2 else p for i, p in enumerate(pieces) if p)
+        tuple(_placeholder(p.strip()) if i % 2 else p for i, p in enumerate(pieces) if p)
     )

@@ -17,7 +17,16 @@ STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _SEGMENT = re.compile(rf"\.(\w+)|\[\s*({STRING})\s*\]")
 REFERENCE = re.compile(rf"([^\W\d]\w*)((?:{_SEGMENT.pattern})*)")
 
-_TRIGGER_FIELDS = ("id", "device", "attribute", "value", "previous", "data", "by_scene")
+_TRIGGER_FIELDS = (
+    "id",
+    "device",
+    "attribute",
+    "value",
+    "previous",
+    "threshold",
+    "data",
+    "by_scene",
+)
 _CLOCK_FIELDS: dict[str, Callable[[datetime], int | str]] = {
     **{name: attrgetter(name) for name in ("year", "month", "day", "hour", "minute", "second")},
     "weekday": datetime.weekday,
@@ -62,7 +71,17 @@ class ClockReference:
         return _CLOCK_FIELDS[self.field](scope.clock.calendar.local(scope.clock.now))
 
 
-Reference = DeviceReference | TriggerReference | ClockReference
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """A bare name in a message, which the action's `with` gives."""
+
+    text: str
+
+    def lookup(self, scope: Scope) -> Any:
+        return (scope.variables or {}).get(self.text)
+
+
+Reference = DeviceReference | TriggerReference | ClockReference | Variable
 
 
 def resolve(reference: Reference, scope: Scope) -> Any:

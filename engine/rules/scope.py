@@ -46,6 +46,13 @@ class Firing(Struct, omit_defaults=True, gc=False):
     cause: Cause | None = None
     # Of a schedule's occurrence.
     due_at: Instant | None = None
+    # The bound that the value has crossed.
+    threshold: int | float | None = None
+    # Of a report: the time that it stated, and when it came if that was before the run.
+    time: Instant | None = None
+    arrived_at: Instant | None = None
+    # A number that several runs share, if one input has started them all.
+    trace: int | None = None
 
     @property
     def by_scene(self) -> bool:
@@ -66,6 +73,7 @@ class Moment:
     data: dict[str, Any] | None = None
     context: dict[str, Any] | None = None
     cause: Cause | None = None
+    time: Instant | None = None
 
 
 QUIET: Final = Moment()
@@ -83,6 +91,8 @@ class Scope:
     clock: Clock = field(default_factory=Clock)
     # What a hold counts as while its clock runs again, after a spell of unknown.
     interrupted: Truth = False
+    # A notification's `with`.
+    variables: Mapping[str, Any] | None = None
 
     def value(self, key: Key) -> Value | None:
         value = self.values.get(key)

@@ -67,7 +67,12 @@ def _fits(wanted: Wanted, line: Line) -> bool:
 def _same(wanted: Any, sent: Any) -> bool:
     """What was sent has its declared type, and what is wanted is read by that."""
     if isinstance(sent, dict):
-        return wanted.keys() == sent.keys() and all(_same(wanted[k], sent[k]) for k in sent)
+        is_alike = isinstance(wanted, dict) and wanted.keys() == sent.keys()
+        return is_alike and all(_same(wanted[key], sent[key]) for key in sent)
+    if isinstance(sent, list):
+        return (
+            isinstance(wanted, list) and len(wanted) == len(sent) and all(map(_same, wanted, sent))
+        )
     if isinstance(sent, bool):
         return as_boolean(wanted) is sent
     return bool(sent == (show(wanted) if isinstance(sent, str) else as_number(wanted)))

@@ -18,7 +18,7 @@ from cuelight.engine.site.commands import Effect, effect_of, obey
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.limits import Limits
 from cuelight.engine.site.memory import SiteMemory
-from cuelight.engine.site.records import LoopNotice, Run, Step
+from cuelight.engine.site.records import OUTGOING, LoopNotice, Run, Step
 from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition
 
@@ -28,7 +28,7 @@ _MOST_REPORTS_IN_FLIGHT = 10 * MAX_CHAIN_STEPS
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """An action that was sent to a device or to the log."""
+    """An action that was sent to a device, a person, a webhook or the log."""
 
     at: Instant
     scene: str | None
@@ -66,7 +66,10 @@ class _Shelf:
     def restore(self, site: Definition, limits: Limits) -> Site:
         definition = Definition.from_stored(
             site.settings.as_json(),
-            *((item.as_json() for item in items.values()) for items in site.parts().values()),
+            (product.as_json() for product in site.products.values()),
+            (device.as_json() for device in site.declared.values()),
+            (scene.as_json() for scene in site.scenes.values()),
+            ((key, outlet.as_json()) for (key, _), outlet in site.outlets.all.items()),
         )
         timers = Timers()
         timers.load(self.timers.values(), NEVER)
@@ -158,11 +161,15 @@ class _Player:
     def _apply(self, event: inputs.Input) -> None:
         site, playback, lag = self._site, self._playback, self._story.lag
         site.apply(event, self._now)
+        for message in list(site.journal.changes.messages):
+            site.apply(inputs.Result(message.id, ok=True), self._now)
         for command in list(site.journal.changes.commands):
-            site.apply(inputs.Result(command.id, ok=True), self._now)
             device = site.definition.devices[command.device]
             effect = effect_of(device, command.command, command.arguments)
             real = {name: value for name, value in effect.items() if not device.is_virtual(name)}
+            # A device that obeys acknowledges what it has no way to report.
+            sender = device.id if lag is not None and not real else None
+            site.apply(inputs.Result(command.id, ok=True, device=sender), self._now)
             if lag is not None and real:
                 self._obeying.append((self._now + lag, device.id, real))
         changes = site.take_changes()
@@ -171,7 +178,7 @@ class _Player:
         playback.steps += changes.steps
         playback.notices += changes.loops
         for run, step in changes.steps:
-            if step.status != "failed" and not {"device", "log"}.isdisjoint(step.action):
+            if step.status != "failed" and not OUTGOING.isdisjoint(step.action):
                 playback.lines.append(Line(step.at, run.scene, step.action))
         overran = any(run.code == CHAIN_TOO_LONG for run in changes.runs.values())
         if overran or len(self._obeying) > _MOST_REPORTS_IN_FLIGHT:

@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from cuelight.engine.model.actions import Computed, Disable, Enable, Log, Send
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import quote
+from cuelight.engine.model.instants import NEVER
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.messages import parse_message
 from cuelight.engine.rules.references import UnresolvedError
 from cuelight.engine.rules.scope import Scope
 from cuelight.engine.site.commands import Commands, RefusedError
+from cuelight.engine.site.deadlines import DEFAULT_LIFE
 from cuelight.engine.site.records import Run, Step, order_data
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.validation.whitelist import arguments_of
@@ -23,6 +26,13 @@ def work_out(value: Any, scope: Scope) -> Any:
     except UnresolvedError as error:
         raise RefusedError("unresolved_value", str(error)) from None
     return value
+
+
+def render(text: str, scope: Scope) -> str:
+    try:
+        return parse_message(text).render(scope)
+    except UnresolvedError as error:
+        raise RefusedError("unresolved_value", str(error)) from None
 
 
 def fail(step: Step, error: RefusedError) -> None:
@@ -41,23 +51,28 @@ class Actions:
         self._commands, self._scenes = commands, scenes
 
     def send_to(
-        self, run: Run, step: Step, device: str, command: str | None, arguments: Mapping[str, Value]
+        self,
+        run: Run,
+        step: Step,
+        device: str,
+        command: str | None,
+        arguments: Mapping[str, Value],
+        life: Millis | None,
     ) -> None:
+        # However late, the valve must close.
+        life = life or (NEVER if step.part == "finally" else DEFAULT_LIFE)
         step.action = {"device": device} | order_data(command, dict(arguments))
         permitted = self._commands.permitted(device, command, arguments)
         step.action |= order_data(command, permitted)
-        if sent := self._commands.send(run, device, command, permitted):
-            step.status, step.command_id = "pending", sent.id
+        if sent := self._commands.send(run, device, command, permitted, life):
+            step.status, step.number = "pending", sent.number
 
     def send(self, run: Run, step: Step, device: str, action: Send, scope: Scope) -> None:
         arguments = {name: work_out(value, scope) for name, value in arguments_of(action).items()}
-        self.send_to(run, step, device, action.command, arguments)
+        self.send_to(run, step, device, action.command, arguments, action.expires_after)
 
     def log(self, step: Step, action: Log, scope: Scope) -> None:
-        try:
-            step.action = {"log": parse_message(action.log).render(scope)}
-        except UnresolvedError as error:
-            raise RefusedError("unresolved_value", str(error)) from None
+        step.action = {"log": render(action.log, scope)}
 
     def switch(self, step: Step, action: Enable | Disable) -> None:
         step.action = action.as_data()

@@ -34,7 +34,7 @@ def attribute(
     cause = None
     for name, value in values.items():
         for index, each in enumerate(expected):
-            if each.attribute == name and _matches(each.value, value, _tolerance(device, name)):
+            if each.attribute == name and answers(device, name, each.value, value):
                 expected[: index + 1] = [e for e in expected[:index] if e.attribute != name]
                 cause = cause or each.cause
                 break
@@ -56,7 +56,8 @@ def _tolerance(device: Device, name: str) -> float | None:
     return min(1, (declared.max - declared.min) / 10)
 
 
-def _matches(wanted: Value | None, value: Value, tolerance: float | None) -> bool:
+def answers(device: Device, name: str, wanted: Value | None, value: Value) -> bool:
+    tolerance = _tolerance(device, name)
     if tolerance is None or wanted is None or isinstance(wanted, str) or isinstance(value, str):
         return wanted is None or wanted == value
     return abs(wanted - value) <= tolerance

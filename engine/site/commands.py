@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cuelight.engine.model.devices import Device
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import Fault, quote
+from cuelight.engine.model.instants import NEVER
 from cuelight.engine.model.limits import MAX_PENDING_COMMANDS
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.causes import Cause
 from cuelight.engine.rules.scope import IDLE, Values
 from cuelight.engine.site.attribution import expect
+from cuelight.engine.site.deadlines import Deadlines, confirmation_of
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.records import Command, Run, public_id
@@ -66,10 +69,12 @@ class Commands:
         self.virtual_reports: deque[VirtualReport] = deque()
         self.pending: dict[str, Command] = {}
         self._pending_by_device: Counter[str] = Counter()
+        self.deadlines = Deadlines(journal, self.pending)
 
     def restore(self, command: Command) -> None:
         self.pending[command.id] = command
         self._pending_by_device[command.device] += 1
+        self.deadlines.restore(command)
 
     def permitted(
         self, device_id: str, command: str | None, arguments: Mapping[str, Value]
@@ -84,7 +89,7 @@ class Commands:
         return permitted
 
     def send(
-        self, run: Run, device_id: str, name: str | None, arguments: dict[str, Value]
+        self, run: Run, device_id: str, name: str | None, arguments: dict[str, Value], life: Millis
     ) -> Command | None:
         """Takes permitted arguments. Returns the command, if any hardware has to hear of it."""
         device, cause = self._whitelist[device_id], run.as_cause()
@@ -102,8 +107,13 @@ class Commands:
             command_id = public_id(self._journal.memory.token, number)
             now = self._journal.now
             command = Command(command_id, number, run.number, device_id, name, arguments, now)
+            command.expires_at, command.toggles = min(now + life, NEVER), None in real.values()
+            if device.confirm_within:
+                command.confirmation = confirmation_of(command, real, device.confirm_within)
+                command.expires_at = min(command.expires_at, command.confirmation.due_at)
             run.pending[command_id] = command
             self.restore(command)
+            self.deadlines.begin(command)
             self._journal.changes.commands.append(command)
             if cause and real:
                 expect(self._devices.memory(device_id).expected, real, cause, now)
@@ -115,5 +125,6 @@ class Commands:
         command = self.pending.pop(command_id, None)
         if command is not None:
             self._pending_by_device[command.device] -= 1
+            self.deadlines.end(command)
             self._journal.changes.settled.append(command)
         return command

@@ -1,8 +1,10 @@
 """Notices on the scenes of an edit, before or after it is applied."""
 
+from cuelight.engine.model.actions import Notify
 from cuelight.engine.model.conditions import Trigger
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.outlets import Channel
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.schedules import date_of
 from cuelight.engine.model.words import count, describe, describe_moment
@@ -11,13 +13,15 @@ from cuelight.engine.rules.scope import Scope
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.site.site import Site
 from cuelight.engine.site.versions import DUE
-from cuelight.engine.validation.definitions import Plan
+from cuelight.engine.validation.definitions import Plan, updated
 
 
 def findings_of(site: Site, plan: Plan, now: Instant) -> list[Finding]:
     definition = site.definition
     settings = plan.settings or definition.settings
     clock, findings, local = Clock(Calendar.of(settings), now), [], []
+    outlets = updated(definition.outlets.all, plan.outlets).values()
+    channels = {name for o in outlets if isinstance(o, Channel) for name in (o.id, o.type)}
     for scene_id in plan.given["scenes"]:
         scene = plan.scenes.get(scene_id) or definition.scenes[scene_id]
         if trigger := _true_trigger(site, scene, clock):
@@ -26,6 +30,10 @@ def findings_of(site: Site, plan: Plan, now: Instant) -> list[Finding]:
             )
             findings.append(Finding("already_true", "notice", (scene_id,), message))
         findings += _past_dates(site, scene, clock)
+        for kind in dict.fromkeys(a.notify for _, a in scene.actions() if isinstance(a, Notify)):
+            if kind not in channels:
+                message = f"The site has no {kind} channel yet, so {scene_id} cannot send by it."
+                findings.append(Finding("no_channel", "notice", (scene_id,), message))
         if (uses := plan.uses.get(scene_id) or definition.uses.get(scene_id)) and uses.local_time:
             local.append(scene_id)
     if local and settings.timezone is None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.weather import Location, Reading
@@ -48,11 +49,17 @@ class Wake:
 
 @dataclass(slots=True)
 class Result:
-    """How a command's delivery ended."""
+    """How an attempt to deliver a command or a message ended."""
 
-    command_id: str
+    action_id: str
     ok: bool
     message: str | None = None
+    code: str = "delivery_failed"
+    attempt: int = 1
+    # False if there will be another attempt.
+    final: bool = True
+    # The device that says so. None for a broker, which cannot confirm a command.
+    device: str | None = None
 
 
 @dataclass(slots=True)
@@ -66,6 +73,7 @@ class SendByHand:
     device: str
     command: str | None
     arguments: Mapping[str, Value]
+    expires_after: Millis | None = None
 
 
 @dataclass(slots=True)

@@ -1,13 +1,16 @@
 """A site's clock and counter, and the list of what has changed since it was last stored."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
+from cuelight.engine.model import events
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_RECORDED_STEPS
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.timers import Timer, Timers
+from cuelight.engine.site.facts import Fact, Facts
 from cuelight.engine.site.memory import Memory, Need, RowKey, SceneMemory, SiteMemory
-from cuelight.engine.site.records import Command, LoopNotice, Run, Step
+from cuelight.engine.site.records import OUTGOING, Command, LoopNotice, Message, Run, Step
 
 
 @dataclass(slots=True)
@@ -23,6 +26,9 @@ class Changes:
     settled: list[Command] = field(default_factory=list)
     # How many of those have failed.
     undelivered: int = 0
+    resent: list[Command] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
+    facts: Facts | None = None
     # All the weather that the site needs, if that has changed.
     needs: list[Need] | None = None
     loops: list[LoopNotice] = field(default_factory=list)
@@ -36,6 +42,9 @@ class Journal:
         self.memory = memory
         self.timers = timers
         self.changes = Changes()
+        self.open_runs: dict[int, Run] = {}
+        # Those since the changes were last taken. Each one's run is among the changes.
+        self.facts: list[Fact] = []
 
     @property
     def now(self) -> Instant:
@@ -51,6 +60,9 @@ class Journal:
     def touch(self, run: Run) -> None:
         self.changes.runs[run.number] = run
 
+    def touch_run(self, number: int) -> None:
+        self.touch(self.open_runs[number])
+
     def record(self, run: Run, step: Step) -> None:
         run.steps.append(step)
         self.changes.steps.append((run, step))
@@ -59,3 +71,35 @@ class Journal:
             run.steps_omitted += 1
         if step.status == "failed" and run.failure is None:
             run.failure = step.message
+        if not OUTGOING.isdisjoint(step.action):
+            step.number = step.number or self.next_number()
+            self.facts.append(Fact(events.REQUESTED, step.at, run.number, step.number, step.action))
+            if step.status != "pending":
+                self.note_result(run, step.number, step.action, step.at, step.code, step.message)
+            elif "device" in step.action:
+                self.facts.append(
+                    Fact(events.COMMAND, step.at, run.number, step.number, step.action)
+                )
+
+    def note_result(
+        self,
+        run: Run,
+        number: int,
+        action: dict[str, Any],
+        since: Instant,
+        code: str | None,
+        message: str | None,
+    ) -> Fact:
+        """Without a code, the action has succeeded."""
+        event = events.EXECUTED if code is None else events.FAILED
+        self.facts.append(
+            Fact(event, self.memory.now, run.number, number, action, since, code, message)
+        )
+        return self.facts[-1]
+
+    def note_end(self, run: Run) -> None:
+        event = events.JOB_FAILED if run.status in ("failed", "missed") else events.JOB_COMPLETED
+        outcome, now = {"status": run.status}, self.memory.now
+        self.facts.append(
+            Fact(event, now, run.number, 0, outcome, run.started_at, run.code, run.message)
+        )

@@ -37,6 +37,9 @@ class SiteMemory(Memory):
     now: Instant = 0
     # One counter numbers runs, commands, timers and versions, and so orders them.
     last_number: int = 0
+    last_fact: int = 0
+    # When the timer is due that looks for expired commands.
+    expiry_at: Instant | None = None
 
 
 class Expected(Memory):

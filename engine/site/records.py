@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.causes import Cause, Laps
 from cuelight.engine.rules.scope import Firing
@@ -12,9 +12,20 @@ RunStatus = Literal["running", "succeeded", "failed", "cancelled", "skipped", "t
 StepStatus = Literal["waiting", "pending", "succeeded", "timed_out", "failed", "cancelled"]
 Part = Literal["then", "finally", "on_failure"]
 
+# The keys of the actions that leave a scene.
+OUTGOING = frozenset({"device", "notify", "webhook", "log"})
+
 # Two kinds of trigger.
 BY_HAND = "manual"
 SCHEDULE = "schedule"
+
+
+class Confirmation(Memory):
+    due_at: Instant
+    # What the device has yet to report. None is any new value.
+    awaited: dict[str, Value | None]
+    # When it is to be sent again, if it is not confirmed by then.
+    resend_at: list[Instant] = []
 
 
 class Command(Memory):
@@ -28,6 +39,23 @@ class Command(Memory):
     command: str | None
     arguments: dict[str, Value]
     made_at: Instant = 0
+    # It must not leave at or after this.
+    expires_at: Instant = NEVER
+    # Sending it twice would undo it.
+    toggles: bool = False
+    confirmation: Confirmation | None = None
+
+
+class Message(Memory):
+    """A notification, or a post to a webhook, on its way."""
+
+    id: str
+    number: int
+    run: int
+    made_at: Instant
+    # The webhook or the channel, by its key in a site file and its id.
+    outlet: tuple[str, str]
+    action: dict[str, Any]
 
 
 class Step(Memory):
@@ -39,7 +67,8 @@ class Step(Memory):
     status: StepStatus = "succeeded"
     part: Part = "then"
     scene: str | None = None
-    command_id: str | None = None
+    # Of an action that leaves the scene, such as a command or a notification.
+    number: int = 0
     code: str | None = None
     message: str | None = None
     ended_at: Instant | None = None
@@ -85,12 +114,14 @@ class Run(Memory):
     steps: list[Step] = []
     steps_omitted: int = 0
 
+    is_reserved: bool = False
     laps: Laps = {}
     queued: bool = False
     main: Strand | None = None
     rescue: Strand | None = None
     rescued: bool = False
     pending: dict[str, Command] = {}
+    messages: dict[str, Message] = {}
     # The message of the first action that failed.
     failure: str | None = None
 
@@ -99,12 +130,20 @@ class Run(Memory):
         return self.trigger.cause.chain if self.trigger.cause else self.number
 
     @property
+    def trace(self) -> int:
+        cause = self.trigger.cause
+        return (cause.trace or cause.chain) if cause else self.trigger.trace or self.number
+
+    @property
     def is_open(self) -> bool:
         """Whether anything may still happen to it."""
-        return bool(self.queued or self.main or self.rescue or self.pending)
+        return bool(self.queued or self.main or self.rescue or self.pending or self.messages)
 
     def as_cause(self) -> Cause | None:
-        return None if self.scene is None else Cause(self.number, self.scene, self.chain, self.laps)
+        if self.scene is None:
+            return None
+        trace = self.trigger.cause.trace if self.trigger.cause else self.trigger.trace
+        return Cause(self.number, self.scene, self.chain, self.laps, trace)
 
     def strands(self) -> list[Strand]:
         return [strand for strand in (self.main, self.rescue) if strand]

@@ -1,18 +1,29 @@
 """The life of a run: its gates, its mode, its end, and its verdict."""
 
-from collections.abc import Mapping
-
 from cuelight.engine.model.durations import show_duration
+from cuelight.engine.model.events import TRIGGERED
 from cuelight.engine.model.limits import MAX_RUNS_PER_SCENE
-from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.words import describe
 from cuelight.engine.rules.scope import QUIET, Firing
 from cuelight.engine.site.actions import fail
 from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG
 from cuelight.engine.site.commands import RefusedError
+from cuelight.engine.site.facts import Fact
+from cuelight.engine.site.inputs import Result, SendByHand
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import Deferred, SceneMemory, Skip
-from cuelight.engine.site.records import BY_HAND, SCHEDULE, Command, Run, RunStatus, Step, Strand
+from cuelight.engine.site.records import (
+    BY_HAND,
+    OUTGOING,
+    SCHEDULE,
+    Command,
+    Message,
+    Run,
+    RunStatus,
+    Step,
+    Strand,
+    order_data,
+)
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.strands import Strands
 from cuelight.engine.site.versions import Version
@@ -20,13 +31,13 @@ from cuelight.engine.site.versions import Version
 # A result code and its message.
 Reason = tuple[str, str]
 
-_EFFECTS = frozenset({"device", "log", "enable", "disable"})
+_EFFECTS = OUTGOING | {"enable", "disable"}
 
 
 class Runs:
     def __init__(self, journal: Journal, scenes: Scenes, strands: Strands) -> None:
         self._journal, self._scenes, self._strands = journal, scenes, strands
-        self.open: dict[int, Run] = {}
+        self.open = journal.open_runs
         # Each scene's runs that are in their `then` or queued for it, oldest first.
         self._active: dict[str | None, list[Run]] = {}
 
@@ -74,6 +85,7 @@ class Runs:
         memory = self._scenes.touch(scene.id)
         number = self._journal.next_number()
         run = Run(number, scene.id, memory.version, version.revision, trigger, now, "running")
+        run.is_reserved = scene.is_reserved
         if reason := self.blocked(version, trigger):
             return self._skip(
                 run, memory, reason, "failed" if reason[0] == CHAIN_TOO_LONG else "skipped"
@@ -86,6 +98,7 @@ class Runs:
                 self._cancel(earlier, ("restarted", "A new trigger replaced it."), replaced=True)
         self.open[number] = run
         self._journal.touch(run)
+        self._journal.facts.append(Fact(TRIGGERED, now, number))
         run.queued = True
         self._active.setdefault(scene.id, []).append(run)
         if scene.mode != "queued" or len(self._active[scene.id]) == 1:
@@ -97,16 +110,20 @@ class Runs:
         memory = self._scenes.touch(scene_id)
         memory.skip, number = None, self._journal.next_number()
         run = Run(number, scene_id, memory.version, version.revision, trigger, now, "missed")
+        run.is_reserved = version.scene.is_reserved
         run.code, run.message, run.ended_at = "missed", message, now
+        self._journal.note_end(run)
         self._journal.touch(run)
 
-    def send_by_hand(self, device: str, command: str | None, arguments: Mapping[str, Value]) -> Run:
+    def send_by_hand(self, order: SendByHand) -> Run:
         """It gets a run of no scene, which holds its result."""
         number, now = self._journal.next_number(), self._journal.now
         run = self.open[number] = Run(number, None, None, 0, Firing(BY_HAND), now, "running")
         step = Step("", now, {})
         try:
-            self._strands.actions.send_to(run, step, device, command, arguments)
+            self._strands.actions.send_to(
+                run, step, order.device, order.command, order.arguments, order.expires_after
+            )
         except RefusedError as error:
             fail(step, error)
         self._journal.record(run, step)
@@ -123,17 +140,24 @@ class Runs:
             run.rescue = None
         self._settle(run)
 
-    def deliver(self, command: Command, error: RefusedError | None) -> None:
-        """Takes in the result of a command."""
-        run = self.open[command.run]
-        del run.pending[command.id]
-        if error is not None:
-            self._journal.changes.undelivered += 1
-            run.failure = run.failure or str(error)
-        if step := next((step for step in run.steps if step.command_id == command.id), None):
-            step.status, step.ended_at = "succeeded", self._journal.now
-            if error is not None:
-                fail(step, error)
+    def deliver(self, sent: Command | Message, result: Result) -> None:
+        """Takes in how an attempt has ended."""
+        run, journal = self.open[sent.run], self._journal
+        code, message = (None, None) if result.ok else (result.code, result.message)
+        if isinstance(sent, Command):
+            action = {"device": sent.device} | order_data(sent.command, sent.arguments)
+            journal.changes.undelivered += not result.ok
+        else:
+            action = sent.action
+        fact = journal.note_result(run, sent.number, action, sent.made_at, code, message)
+        fact.attempt, fact.final = result.attempt, result.final
+        if step := next((step for step in reversed(run.steps) if step.number == sent.number), None):
+            step.code, step.message = code, message
+            if result.final:
+                step.status, step.ended_at = "succeeded" if result.ok else "failed", journal.now
+        if result.final:
+            del (run.pending if isinstance(sent, Command) else run.messages)[sent.id]
+            run.failure = run.failure or message
         self._settle(run)
 
     def cancel(self, runs: list[Run], reason: Reason) -> None:
@@ -210,6 +234,7 @@ class Runs:
             run.ended_at = self._journal.now
             if run.failure is not None and run.scene and run.trigger.kind == SCHEDULE:
                 self._scenes.fail_if_one_off(run.scene, run.revision)
+        self._journal.note_end(run)
 
 
 def _conclude(run: Run) -> None:

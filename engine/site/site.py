@@ -17,15 +17,16 @@ from cuelight.engine.rules.nodes import Changed
 from cuelight.engine.rules.scope import QUIET, TICK, Firing, Moment, Scope
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site import guard, inputs, weather
+from cuelight.engine.site import deadlines, guard, inputs, weather
 from cuelight.engine.site.actions import Actions
 from cuelight.engine.site.attribution import attribute
 from cuelight.engine.site.chains import MAX_REACTIONS, Chains
-from cuelight.engine.site.commands import Commands, RefusedError, VirtualReport, obey
+from cuelight.engine.site.commands import Commands, VirtualReport, obey
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.dormancy import Dormancy
 from cuelight.engine.site.guard import Guard
 from cuelight.engine.site.journal import Changes, Journal
+from cuelight.engine.site.ledger import take_facts
 from cuelight.engine.site.limits import DEFAULT_LIMITS, Limits
 from cuelight.engine.site.memory import (
     Deferred,
@@ -36,7 +37,9 @@ from cuelight.engine.site.memory import (
     SiteMemory,
     WeatherMemory,
 )
+from cuelight.engine.site.messages import Messages
 from cuelight.engine.site.records import BY_HAND, Run, Strand
+from cuelight.engine.site.results import Results
 from cuelight.engine.site.runs import Runs
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.schedules import Schedules
@@ -68,6 +71,7 @@ class Site:
         self._chains = Chains(limits.chain_steps)
         self._reactions = 0
         self._guard = Guard(journal, self.scenes, limits.guard) if limits.guard else None
+        self.messages = Messages(journal, definition.outlets)
         actions = Actions(self.commands, self.scenes)
         self._strands = Strands(
             journal,
@@ -75,11 +79,13 @@ class Site:
             self.scenes,
             self.watches,
             actions,
+            self.messages,
             self._chains,
             self._guard,
             QUIET,
         )
         self.runs = Runs(journal, self.scenes, self._strands)
+        self._results = Results(self.commands, self.messages, self.runs)
         self._schedules = Schedules(journal, self.watches, self.scenes, self.runs)
         self.dormancy = Dormancy(definition, self.scenes, self.runs, timers)
 
@@ -105,6 +111,7 @@ class Site:
                 site.scenes.restore_retired(int(key), decode(row, type=RetiredMemory))
         for run in sorted((decode(row, type=Run) for row in open_runs), key=lambda r: r.number):
             site.runs.restore(run)
+            site.messages.pending |= run.messages
             for command in run.pending.values():
                 site.commands.restore(command)
         site.weather.changes_at = site.weather.next_change()
@@ -161,6 +168,7 @@ class Site:
         self.weather.note_runs(changes.runs.values())
         if self.weather.needs_review:
             changes.needs = self.weather.review_needs(self._may_run)
+        changes.facts = take_facts(self.journal, changes, self.definition)
         changes.rows[_SITE_ROW] = self.journal.memory
         changes.timers = self.timers.take_changes()
         return changes
@@ -179,10 +187,7 @@ class Site:
                 if device := self.definition.devices.get(event.device):
                     self._report(device, event)
             case inputs.Result():
-                if command := self.commands.settle(event.command_id):
-                    message = event.message or "the device could not carry it out."
-                    error = None if event.ok else RefusedError("delivery_failed", message)
-                    self.runs.deliver(command, error)
+                self._results.take(event)
             case inputs.Wake():
                 self._wake()
             case inputs.Malformed():
@@ -200,7 +205,7 @@ class Site:
                 trigger = Firing(BY_HAND, data=event.data or None)
                 return self.runs.start(self.scenes.current[event.scene], trigger)
             case inputs.SendByHand():
-                return self.runs.send_by_hand(event.device, event.command, event.arguments)
+                return self.runs.send_by_hand(event)
             case inputs.Switch():
                 self._switch(event.scene, event.enabled)
             case inputs.Cancel():
@@ -224,8 +229,10 @@ class Site:
             fills = {n: values.pop(n) for n in list(values) if (device.id, n) not in known}
             filled = self._absorb(self.devices.store(device, memory, fills, time))
         moment = self.devices.store(device, memory, values, time)
+        if device.confirm_within and not report.snapshot:
+            self._results.confirm(device, values, moment)
         if moment.changed or filled:
-            moment.cause, moment.context = cause, report.context
+            moment.cause, moment.context, moment.time = cause, report.context, report.time
             self._react(moment, filled)
 
     def _absorb(self, moment: Moment, also: Iterable[Watch] = ()) -> list[Watch]:
@@ -267,7 +274,9 @@ class Site:
         self._strands.moment = moment
         for number in sorted(resumed):
             self.runs.resume(*resumed[number], timed_out=False)
+        trace = self.journal.next_number() if len(chosen) > 1 else None
         for scene_id, start in chosen.items():
+            start.trigger.trace = trace
             self.runs.start(self.scenes.current[scene_id], start.trigger, start)
         self._strands.moment = QUIET
 
@@ -297,6 +306,10 @@ class Site:
                 pass
             case [guard.TIMER, scene_id]:
                 self._release(scene_id)
+            case [deadlines.EXPIRY]:
+                self._results.expire()
+            case [deadlines.CONFIRMATION, command_id]:
+                self._results.check(command_id)
             case ["snooze", scene_id]:
                 self.scenes.snooze(scene_id, None)
             case _:
@@ -394,22 +407,12 @@ class Site:
         for scene_id, enabled in switches.items():
             self.scenes.switch(scene_id, enabled)
         self._cancel_runs({name for name, on in switches.items() if not on}, "disabled")
-        self._withdraw_commands(plan.devices)
+        self._results.withdraw(plan.devices)
         for scene_id in plan.given.get("scenes", ()) if save.fire_if_true else ():
             if (watch := self.true_trigger(scene_id, self.journal.clock)) and memories[
                 scene_id
             ].active:
                 self.runs.start(watch.version, self.watches.firing(watch, QUIET))
-
-    def _withdraw_commands(self, device_ids: Collection[str]) -> None:
-        """Fails the undelivered commands that an edit has taken off the whitelist."""
-        for command in list(self.commands.pending.values()) if device_ids else ():
-            try:
-                if command.device in device_ids:
-                    self.commands.permitted(command.device, command.command, command.arguments)
-            except RefusedError as error:
-                self.commands.settle(command.id)
-                self.runs.deliver(command, error)
 
     def true_trigger(self, scene_id: str, clock: Clock) -> Watch | None:
         for watch in self.scenes.current[scene_id].triggers():

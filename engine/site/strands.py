@@ -19,6 +19,8 @@ from cuelight.engine.model.actions import (
     Disable,
     Enable,
     Log,
+    Notify,
+    Post,
     Repeat,
     Send,
     Stop,
@@ -34,6 +36,7 @@ from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, Chains
 from cuelight.engine.site.commands import RefusedError
 from cuelight.engine.site.guard import Guard
 from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.messages import Messages
 from cuelight.engine.site.records import Frame, Part, Run, Step, StepStatus, Strand
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.versions import Watch
@@ -61,6 +64,7 @@ class Strands:
     scenes: Scenes
     watches: Watches
     actions: Actions
+    messages: Messages
     chains: Chains
     guard: Guard | None
     # What is happening now. Actions can read the momentary values in it.
@@ -154,13 +158,14 @@ class Strands:
     def _perform(self, run: Run, strand: Strand, action: Action) -> None:
         frame = strand.frames[-1]
         scope = Scope(self.values, self.moment, trigger_of(run, strand), {}, self.journal.clock)
-        for device in action.devices if isinstance(action, Send) else ("",):
+        targets = action.devices if type(action) is Send else getattr(action, "to", ()) or ("",)
+        for target in targets:
             step = self._step(run, strand)
             try:
-                self._act(run, strand, action, device, step, scope)
+                self._act(run, strand, action, target, step, scope)
             except RefusedError as error:
                 step.action = step.action or action.as_data() | (
-                    {"device": device} if device else {}
+                    {"device": target} if target else {}
                 )
                 fail(step, error)
             self.journal.record(run, step)
@@ -168,12 +173,16 @@ class Strands:
             frame.index += 1
 
     def _act(
-        self, run: Run, strand: Strand, action: Action, device: str, step: Step, scope: Scope
+        self, run: Run, strand: Strand, action: Action, target: str, step: Step, scope: Scope
     ) -> None:
         revision = strand.frames[-1].revision
         match action:
             case Send():
-                self.actions.send(run, step, device, action, scope)
+                self.actions.send(run, step, target, action, scope)
+            case Notify():
+                self.messages.notify(run, step, action, target, scope)
+            case Post():
+                self.messages.post(run, step, action, scope)
             case Log():
                 self.actions.log(step, action, scope)
             case Enable() | Disable():

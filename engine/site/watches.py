@@ -15,11 +15,12 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from cuelight.engine.model.conditions import Comparison
 from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.rules.index import Index
 from cuelight.engine.rules.measures import EVERY_MEASURE, is_weather, measure_of
-from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Posted
+from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Node, Posted
 from cuelight.engine.rules.scope import IDLE, QUIET, TICK, Firing, Key, Moment, Scope, Truth, Values
 from cuelight.engine.rules.timed import next_change
 from cuelight.engine.schedule.calendars import Clock
@@ -226,10 +227,12 @@ class Watches:
         if len(changed) > 1:
             changed = [*self._passing(watch, self.scope(watch, moment), changed), *changed]
         kind = "clock" if moment is TICK else "report"
-        firing = Firing(kind, context=moment.context, cause=moment.cause)
+        firing = Firing(kind, context=moment.context, cause=moment.cause, time=moment.time)
+        firing.arrived_at = self._clock.now if watch.remembering and moment.changed else None
         if named := changed or keys:
             firing.device, firing.attribute = named[0]
             firing.previous = moment.changed.get(named[0])
+            firing.threshold = _threshold(watch.rule, named[0])
         return firing
 
     @staticmethod
@@ -242,3 +245,11 @@ class Watches:
 
     def _touch(self, watch: Watch) -> None:
         self._journal.changes.rows[watch.version.row_key] = watch.version.row
+
+
+def _threshold(rule: Node, key: Key) -> int | float | None:
+    for node in rule.walk():
+        if isinstance(leaf := node.source, Comparison) and key in node.own_keys():
+            bounds = leaf.above, leaf.at_least, leaf.below, leaf.at_most
+            return next((bound for bound in bounds if bound is not None), None)
+    return None

@@ -1,13 +1,15 @@
 """What a scene may refer to."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cuelight.engine.model.devices import Attribute, Device
 from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.model.outlets import CHANNEL_TYPES
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.validation.devices import attribute_of
 from cuelight.engine.validation.noting import AlreadyReportedError
+from cuelight.engine.validation.outlets import OutletKey, Outlets
 
 # Each suggestion compares a name with many others, so a file full of faults gets only some.
 _MOST_SUGGESTIONS = 50
@@ -20,6 +22,8 @@ class Catalog:
     faulty_devices: Collection[str] = ()
     # None if they are faulty themselves, so that what needs them cannot be judged yet.
     settings: Settings | None = None
+    outlets: Outlets = field(default_factory=Outlets)
+    faulty_outlets: Collection[OutletKey] = ()
     _suggested: int = 0
 
     def device(self, device_id: str) -> Device:
@@ -35,6 +39,13 @@ class Catalog:
     def require_scene(self, scene_id: str) -> None:
         if scene_id not in self.scenes:
             raise self.missing("scene", scene_id, self.scenes)
+
+    def require_outlet(self, key: str, name: str) -> None:
+        if (key, name) in self.faulty_outlets:
+            raise AlreadyReportedError
+        built_in = CHANNEL_TYPES if key == "channels" else ()
+        if (key, name) not in self.outlets.all and name not in built_in:
+            raise self.missing(key.removesuffix("s"), name, [*built_in, *self.outlets.ids(key)])
 
     def require_coordinates(self, what: str) -> None:
         if self.settings and self.settings.latitude is None:

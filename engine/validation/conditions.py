@@ -28,7 +28,7 @@ from cuelight.engine.model.weather import FIELDS
 from cuelight.engine.rules.compiling import compile_test
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.measures import HERE, is_weather, key_of
-from cuelight.engine.rules.references import ClockReference, DeviceReference, Reference
+from cuelight.engine.rules.references import ClockReference, DeviceReference, Reference, Variable
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.expressions import (
     ANY,
@@ -45,6 +45,7 @@ from cuelight.engine.validation.noting import noting
 T = TypeVar("T", bound=Trigger)
 
 _TRIGGER_TYPES = {"id": TEXT, "device": TEXT, "attribute": TEXT, "by_scene": BOOLEAN, "data": ANY}
+_TRIGGER_TYPES |= {"threshold": NUMBER}
 _EQUALITIES = ("is", "is_not", "in")
 _DEGREES = Attribute(type="number", min=-90, max=90)
 
@@ -119,6 +120,10 @@ class ConditionCheck:
             return type_of(FIELDS[reference.key[1]])
         if isinstance(reference, DeviceReference):
             return type_of(self._attribute(*reference.key, place))
+        if isinstance(reference, Variable):
+            raise ValueError(
+                f"no placeholder {quote(reference.text)}. Write one such as trigger.value."
+            )
         if isinstance(reference, ClockReference):
             if place.key in ("when", "wait") or place.held:
                 where = "under `for`" if place.held else f"in `{place.key}`"

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.devices import Device, Product
+from cuelight.engine.model.outlets import OUTLETS, Outlet
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import Settings
+from cuelight.engine.validation.outlets import OutletKey, Outlets
 from cuelight.engine.validation.scenes import Uses
 
+K = TypeVar("K")
 T = TypeVar("T")
-Kind = Literal["site", "product", "device", "scene"]
 
 
 @dataclass(slots=True)
@@ -24,6 +26,7 @@ class Definition:
     declared: dict[str, Device] = field(default_factory=dict)
     devices: dict[str, Device] = field(default_factory=dict)
     scenes: dict[str, Scene] = field(default_factory=dict)
+    outlets: Outlets = field(default_factory=Outlets)
     # Worked out when an edit first needs it, so that loading a site does not.
     uses: dict[str, Uses] = field(default_factory=dict)
 
@@ -36,12 +39,20 @@ class Definition:
 
     @classmethod
     def from_stored(
-        cls, settings: str, products: Iterable[str], devices: Iterable[str], scenes: Iterable[str]
+        cls,
+        settings: str,
+        products: Iterable[str],
+        devices: Iterable[str],
+        scenes: Iterable[str],
+        outlets: Iterable[tuple[str, str]],
     ) -> "Definition":
         """From canonical JSON, which was checked when it was saved."""
         site = cls(Settings.model_validate_json(settings))
         site.products = {each.id: each for each in map(Product.model_validate_json, products)}
         site.scenes = {each.id: each for each in map(Scene.model_validate_json, scenes)}
+        for key, text in outlets:
+            outlet = OUTLETS[key].model_validate_json(text)
+            site.outlets.all[key, outlet.id] = outlet
         for device in map(Device.model_validate_json, devices):
             site.declared[device.id] = device
             if device.product is not None:
@@ -51,7 +62,13 @@ class Definition:
 
     def parts(self) -> dict[str, Mapping[str, Model]]:
         """By their key in a site file."""
-        return {"products": self.products, "devices": self.declared, "scenes": self.scenes}
+        outlets = {key: self.outlets.ids(key) for key in OUTLETS}
+        return {
+            "products": self.products,
+            "devices": self.declared,
+            **outlets,
+            "scenes": self.scenes,
+        }
 
     def adopt(self, plan: "Plan") -> None:
         self.settings = plan.settings or self.settings
@@ -59,18 +76,19 @@ class Definition:
         _update(self.declared, plan.declared)
         _update(self.devices, plan.devices)
         _update(self.scenes, plan.scenes)
+        _update(self.outlets.all, plan.outlets)
         for scene_id in plan.scenes:
             self.uses.pop(scene_id, None)
         self.uses.update(plan.uses)
 
 
-def updated(present: dict[str, T], changes: Mapping[str, T | None]) -> dict[str, T]:
+def updated(present: dict[K, T], changes: Mapping[K, T | None]) -> dict[K, T]:
     if not changes:
         return present
     return {key: item for key, item in {**present, **changes}.items() if item is not None}
 
 
-def _update(items: dict[str, Any], changes: dict[str, Any]) -> None:
+def _update(items: dict[Any, Any], changes: dict[Any, Any]) -> None:
     for item_id, item in changes.items():
         if item is None:
             del items[item_id]
@@ -82,7 +100,7 @@ def _update(items: dict[str, Any], changes: dict[str, Any]) -> None:
 class Revision:
     """One part of a site, before and after a plan. None where it does not exist."""
 
-    kind: Kind
+    kind: str
     id: str
     before: Model | None
     after: Model | None
@@ -102,21 +120,32 @@ class Plan:
     devices: dict[str, Device | None] = field(default_factory=dict)
     scenes: dict[str, Scene | None] = field(default_factory=dict)
     uses: dict[str, Uses] = field(default_factory=dict)
+    outlets: dict[OutletKey, Outlet | None] = field(default_factory=dict)
+    # The signing secrets and channel URLs that the edit gave, whether or not they differ.
+    secrets: dict[OutletKey, str] = field(default_factory=dict, repr=False)
     # The `enabled` of each scene that states it, whether or not that differs.
     switches: dict[str, bool] = field(default_factory=dict)
     # The ids that the edit gave, changed or not, by the key of their list, with their places.
     given: dict[str, dict[str, tuple[str | int, ...]]] = field(default_factory=dict)
 
+    def parts(self) -> dict[str, Mapping[str, Model | None]]:
+        """As `Definition.parts`."""
+        outlets = {key: {n: o for (k, n), o in self.outlets.items() if k == key} for key in OUTLETS}
+        return {
+            "products": self.products,
+            "devices": self.declared,
+            **outlets,
+            "scenes": self.scenes,
+        }
+
     def revisions(self, site: Definition) -> list[Revision]:
         """To be asked before the site adopts the plan."""
-        parts: list[tuple[Kind, dict[str, Any], dict[str, Any]]] = [
-            ("product", site.products, self.products),
-            ("device", site.declared, self.declared),
-            ("scene", site.scenes, self.scenes),
-        ]
-        own = [Revision("site", site.settings.id, site.settings, self.settings)]
+        own, present = (
+            [Revision("site", site.settings.id, site.settings, self.settings)],
+            site.parts(),
+        )
         return (own if self.settings else []) + [
-            Revision(kind, item_id, present.get(item_id), item)
-            for kind, present, changes in parts
+            Revision(key.removesuffix("s"), item_id, present[key].get(item_id), item)
+            for key, changes in self.parts().items()
             for item_id, item in changes.items()
         ]

@@ -10,10 +10,12 @@ from cuelight.engine.model.faults import Fault, InvalidError, Path, quote
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import (
     MAX_DEVICES,
+    MAX_OUTLETS,
     MAX_PRODUCTS,
     MAX_SCENES,
     MAX_WEATHER_LOCATIONS,
 )
+from cuelight.engine.model.outlets import OUTLETS, Outlet
 from cuelight.engine.model.scalars import read_id
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import DEFAULT_SITE_ID, Document, Settings
@@ -22,13 +24,15 @@ from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.definitions import Definition, Plan, updated
 from cuelight.engine.validation.devices import check_connection, check_keys
+from cuelight.engine.validation.outlets import Outlets, check_outlet
 from cuelight.engine.validation.scenes import Uses, check_scene, past_dates, waiting_calls
 from cuelight.engine.validation.settings import check_settings
 from cuelight.engine.validation.shapes import read_shape, salvage
 
-M = TypeVar("M", Product, Device, Scene)
+M = TypeVar("M", bound=Product | Scene | Outlet)
 
 _LIMITS = {"products": MAX_PRODUCTS, "devices": MAX_DEVICES, "scenes": MAX_SCENES}
+_LIMITS |= dict.fromkeys(OUTLETS, MAX_OUTLETS)
 
 
 @dataclass(slots=True)
@@ -36,7 +40,7 @@ class Edit:
     """Unread parts to save, each with its place in the input, and ids to remove."""
 
     settings: tuple[Path, Any] | None = None
-    # Both are by "products", "devices" and "scenes".
+    # Both are by their key in a site file.
     parts: Mapping[str, Sequence[tuple[Path, Any]]] = field(default_factory=dict)
     removals: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Removes whatever `parts` does not give.
@@ -124,6 +128,7 @@ class _Planner:
         settings = self._settings()
         self._products()
         self._devices()
+        self._outlets()
         self._scenes(settings)
         if self._faults:
             raise InvalidError(self._faults)
@@ -238,6 +243,20 @@ class _Planner:
         if whole != self._site.devices.get(device.id):
             self._plan.devices[device.id] = whole
 
+    def _outlets(self) -> None:
+        plan, present = self._plan, self._site.outlets
+        for key, model in OUTLETS.items():
+            for path, given in self._read(key, model):
+                before = len(self._faults)
+                outlet, secret = check_outlet(given, path, self._faults)
+                if len(self._faults) > before:
+                    self._faulty[key].add(outlet.id)
+                elif outlet != present.all.get((key, outlet.id)):
+                    plan.outlets[key, outlet.id] = outlet
+                if secret:
+                    plan.secrets[key, outlet.id] = secret
+            plan.outlets |= {(key, name): None for name in self._removed(key, present.ids(key))}
+
     def _scenes(self, settings: Settings | None) -> None:
         plan, site = self._plan, self._site
         scenes = list(self._read("scenes", Scene))
@@ -251,6 +270,9 @@ class _Planner:
         ids = (site.scenes.keys() - removed.keys()) | given.keys()
         devices = updated(site.devices, plan.devices)
         catalog = Catalog(devices, ids, self._faulty["devices"], settings)
+        catalog.outlets = Outlets(updated(site.outlets.all, plan.outlets))
+        catalog.faulty_outlets = {(key, name) for key in OUTLETS for name in self._faulty[key]}
+        concerns_all = plan.settings or any(key in site.outlets.all for key in plan.outlets)
         seen = replace(catalog, scenes=ids - self._hidden) if self._hidden else catalog
         for path, scene in scenes:
             if scene.enabled is not None:
@@ -263,12 +285,12 @@ class _Planner:
                 self._faults += [Fault(path + each.path, each.message) for each in past]
         plan.scenes |= removed
         changed = {device_id for device_id in plan.devices if device_id in site.devices}
-        for scene in site.scenes.values() if changed or removed or plan.settings else ():
+        for scene in site.scenes.values() if changed or removed or concerns_all else ():
             if scene.id in given or scene.id in removed:
                 continue
             uses = self._uses(scene)
             apart = changed.isdisjoint(uses.devices) and removed.keys().isdisjoint(uses.scenes)
-            if plan.settings or not apart:
+            if concerns_all or not apart:
                 faults: list[Fault] = []
                 self._scene(scene, catalog, (), faults)
                 if faults:

@@ -1,6 +1,6 @@
 """Checks of a scene against its site."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,8 @@ from cuelight.engine.model.actions import (
     Disable,
     Enable,
     Log,
+    Notify,
+    Post,
     Repeat,
     Send,
     Wait,
@@ -21,13 +23,15 @@ from cuelight.engine.model.actions import (
 )
 from cuelight.engine.model.conditions import Change, DeviceTest, WeatherTest
 from cuelight.engine.model.devices import Device
-from cuelight.engine.model.faults import Fault, Path, quote
+from cuelight.engine.model.faults import Fault, Path, quote, suggest
 from cuelight.engine.model.limits import MAX_ACTIONS, MAX_CONDITIONS, MAX_DEPTH, MAX_REPEAT
+from cuelight.engine.model.outlets import read_recipient
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.schedules import date_of
 from cuelight.engine.model.weather import FIELDS
 from cuelight.engine.model.words import describe_moment
 from cuelight.engine.rules.messages import parse_message
+from cuelight.engine.rules.references import Variable
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.conditions import ConditionCheck, Place
@@ -163,17 +167,54 @@ class _ActionCheck:
                 return {"while_": check_all(action.while_, (*path, "while"), Place("if"))}
             case Call():
                 self._scene(action.run, (*path, "run"))
-                for name, value in action.with_.items():
-                    self._computed(value, (*path, "with", name), ANY)
             case Enable():
                 self._scene(action.enable, (*path, "enable"))
             case Disable():
                 self._scene(action.disable, (*path, "disable"))
             case Log():
                 with noting(self.faults, (*path, "log")):
-                    for reference in parse_message(action.log).references():
-                        self.conditions.reference(reference, _IN_ACTION)
+                    self._message(action.log, None)
+            case Notify():
+                self._notify(action, path)
+            case Post():
+                with noting(self.faults, (*path, "webhook")):
+                    self.catalog.require_outlet("webhooks", action.webhook)
+        if isinstance(action, Call | Notify | Post):
+            for name, value in action.with_.items():
+                self._computed(value, (*path, "with", name), ANY)
         return {}
+
+    def _notify(self, action: Notify, path: Path) -> None:
+        outlets = self.catalog.outlets
+        with noting(self.faults, (*path, "notify")):
+            self.catalog.require_outlet("channels", action.notify)
+        channel = outlets.channel(action.notify)
+        for index, text in enumerate(action.to):
+            with noting(self.faults, (*path, "to", index)):
+                if not self._message(text, action.with_) and channel:
+                    read_recipient(text, channel.type)
+        for key, written in (("title", action.title), ("message", action.message)):
+            with noting(self.faults, (*path, key)):
+                self._message(written or "", action.with_)
+        if action.template is not None:
+            with noting(self.faults, (*path, "template")):
+                self.catalog.require_outlet("templates", action.template)
+                if template := outlets.template(action.template):
+                    self._message(template.message, action.with_)
+                    self._message("" if action.title else template.title or "", action.with_)
+
+    def _message(self, text: str, variables: Collection[str] | None) -> bool:
+        """Returns whether it has a placeholder."""
+        references = parse_message(text).references()
+        for each in references:
+            if not isinstance(each, Variable) or variables is None:
+                self.conditions.reference(each, _IN_ACTION)
+            elif each.text not in variables:
+                hint = suggest(each.text, variables)
+                raise ValueError(
+                    f"`with` gives no value for the placeholder {quote(each.text)}.{hint}"
+                )
+        return bool(references)
 
     def _scene(self, scene_id: str, path: Path) -> None:
         self.scenes.add(scene_id)

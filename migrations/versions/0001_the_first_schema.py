@@ -16,6 +16,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("path"),
     )
     op.create_table(
+        "attempts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("site_id", sa.String(), nullable=False),
+        sa.Column("lane", sa.String(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("attempts", schema=None) as batch_op:
+        batch_op.create_index("attempts_by_lane", ["site_id", "lane", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_attempts_at"), ["at"], unique=False)
+
+    op.create_table(
         "audit",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("at", sa.BigInteger(), nullable=False),
@@ -39,10 +52,32 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("site_id", sa.String(), nullable=False),
         sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
         sa.Column("input", sa.String(), nullable=False),
         sa.Column("error", sa.String(), nullable=False),
+        sa.Column("scene_id", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
     )
+    with op.batch_alter_table("dead_letters", schema=None) as batch_op:
+        batch_op.create_index("dead_letters_by_site", ["site_id", "id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_dead_letters_at"), ["at"], unique=False)
+
+    op.create_table(
+        "deliveries",
+        sa.Column("site_id", sa.String(), nullable=False),
+        sa.Column("lane", sa.String(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("due_at", sa.BigInteger(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("site_id", "lane", "id"),
+    )
+    with op.batch_alter_table("deliveries", schema=None) as batch_op:
+        batch_op.create_index(
+            "deliveries_by_due", ["site_id", "lane", "due_at", "number"], unique=False
+        )
+
     op.create_table(
         "device_tags",
         sa.Column("site_id", sa.String(), nullable=False),
@@ -106,6 +141,17 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_keys_digest"), ["digest"], unique=True)
 
     op.create_table(
+        "ledger",
+        sa.Column("site_id", sa.String(), nullable=False),
+        sa.Column("last", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("site_id", "last"),
+    )
+    with op.batch_alter_table("ledger", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_ledger_at"), ["at"], unique=False)
+
+    op.create_table(
         "memory",
         sa.Column("site_id", sa.String(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
@@ -125,8 +171,21 @@ def upgrade() -> None:
         sa.Column("site_id", sa.String(), nullable=False),
         sa.Column("number", sa.BigInteger(), nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.Column("is_gone", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("site_id", "number"),
         sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "outlets",
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("site_id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("definition", sa.String(), nullable=False),
+        sa.Column("search", sa.String(), nullable=False),
+        sa.Column("state", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("position"),
+        sa.UniqueConstraint("site_id", "kind", "id", name="outlets_by_id"),
     )
     op.create_table(
         "products",

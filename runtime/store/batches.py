@@ -20,7 +20,12 @@ from sqlmodel import Session, SQLModel, col, update
 
 from cuelight.connectors.devices.sessions import WINDOW, Receipt
 from cuelight.engine.site.journal import Changes
+from cuelight.runtime.store.deliveries import Delivery
 from cuelight.runtime.store.tables import (
+    AttemptRow,
+    DeadLetterRow,
+    DeliveryRow,
+    LedgerRow,
     MemoryRow,
     NeedRow,
     OutboxRow,
@@ -69,6 +74,9 @@ _PUT_RUN = _upsert(RunRow, "device_id", "status", "is_open", "body")
 _PUT_TIMER, _DROP_TIMER = _upsert(TimerRow, "due_at", "number"), _delete(TimerRow)
 _PUT_COMMAND, _DROP_COMMAND = _upsert(OutboxRow, "body"), _delete(OutboxRow)
 _PUT_NEEDS, _DROP_NEEDS = _upsert(NeedRow, "body"), _delete(NeedRow)
+_PUT_FACTS = _upsert(LedgerRow, "body")
+_PUT_DELIVERY, _DROP_DELIVERY = _upsert(DeliveryRow, "due_at", "body"), _delete(DeliveryRow)
+_PUT_ATTEMPT, _PUT_DEAD_LETTER = _upsert(AttemptRow, "body"), _upsert(DeadLetterRow, "error")
 _PUT_REPORT_ID = _upsert(ReportIdRow, "at")
 _PUT_RECEIPTS = _upsert(ReceiptRow, "body")
 _MARK_BATCH = str(
@@ -78,6 +86,12 @@ _SWITCH_SCENE = str(
     update(SceneRow)
     .where(col(SceneRow.site_id) == bindparam("site"), col(SceneRow.id) == bindparam("scene"))
     .values({name: bindparam(name) for name in ("enabled", "snoozed_until", "status", "dormant")})
+    .compile(dialect=sqlite.dialect())
+)
+_MARK_GONE = str(
+    update(OutboxRow)
+    .where(col(OutboxRow.site_id) == bindparam("site"), col(OutboxRow.number) == bindparam("n"))
+    .values(is_gone=text("true"))
     .compile(dialect=sqlite.dialect())
 )
 _DROP_RECEIPTS = str(
@@ -105,7 +119,7 @@ class Writes:
         self._add(_DROP_MEMORY, [(site_id, *key) for key, row in rows if row is None])
         self._add(_PUT_TIMER, [(site_id, key, t.due_at, t.number) for key, t in timers if t])
         self._add(_DROP_TIMER, [(site_id, key) for key, timer in timers if timer is None])
-        self._add(_PUT_COMMAND, [(site_id, c.number, encode(c)) for c in changes.commands])
+        self._add(_PUT_COMMAND, [(site_id, c.number, encode(c), False) for c in changes.commands])
         self._add(_DROP_COMMAND, [(site_id, command.number) for command in changes.settled])
         self._add(
             _PUT_RUN,
@@ -130,10 +144,30 @@ class Writes:
                 for scene_id, m in changes.switched.items()
             ],
         )
+        if facts := changes.facts:
+            last = facts.first + len(facts.facts) - 1
+            self._add(_PUT_FACTS, [(site_id, last, facts.facts[-1].at, encode(facts).decode())])
         if changes.needs:
             self._add(_PUT_NEEDS, [(site_id, encode(changes.needs))])
         elif changes.needs is not None:
             self._add(_DROP_NEEDS, [(site_id,)])
+
+    def put_deliveries(self, site_id: str, deliveries: list[Delivery]) -> None:
+        rows = [(site_id, d.lane, d.id, d.due_at, d.number, encode(d)) for d in deliveries]
+        self._add(_PUT_DELIVERY, rows)
+
+    def drop_delivery(self, site_id: str, delivery: Delivery) -> None:
+        self._add(_DROP_DELIVERY, [(site_id, delivery.lane, delivery.id)])
+
+    def add_attempt(self, site_id: str, lane: str, at: int, record: object) -> None:
+        self._add(_PUT_ATTEMPT, [(None, site_id, lane, at, encode(record))])
+
+    def add_dead_letter(self, site_id: str, delivery: Delivery, at: int, error: str) -> None:
+        letter = encode(delivery).decode(), error, delivery.scene
+        self._add(_PUT_DEAD_LETTER, [(None, site_id, at, delivery.lane, *letter)])
+
+    def mark_gone(self, toggles: list[Row]) -> None:
+        self._add(_MARK_GONE, toggles)
 
     def add_report_ids(self, site_id: str, ids: list[tuple[str, str]], at: int) -> None:
         self._add(_PUT_REPORT_ID, [(site_id, *each, at) for each in ids])

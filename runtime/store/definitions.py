@@ -12,6 +12,7 @@ from sqlmodel import Session, SQLModel, col, select
 from cuelight.connectors.devices.routes import Route
 from cuelight.engine.model.devices import Product
 from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.outlets import Outlet
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.site.memory import SceneMemory
@@ -38,7 +39,7 @@ from cuelight.runtime.store.tables import (
 _Values = dict[str, Any]
 
 
-def search_text(item: Settings | Product | Scene) -> str:
+def search_text(item: Settings | Product | Scene | Outlet) -> str:
     return f"{item.id}\n{item.name or ''}".casefold()
 
 

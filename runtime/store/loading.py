@@ -23,6 +23,7 @@ from cuelight.runtime.store.tables import (
     DeviceRow,
     MemoryRow,
     OutboxRow,
+    OutletRow,
     ProductRow,
     ReceiptRow,
     RouteRow,
@@ -40,6 +41,7 @@ class Installation:
     routes: Routes
     # Commands without a result, each site's in order.
     outbox: list[tuple[str, Command]]
+    toggles_gone: set[str]
     mqtt: sessions.Session
     last_batch: int
     receipt_total: int
@@ -65,7 +67,9 @@ def load_installation(session: Session) -> Installation:
         total = row.total
     unsent = session.exec(select(OutboxRow.site_id, OutboxRow.body).order_by(col(OutboxRow.number)))
     outbox = [(site_id, decode(body, type=Command)) for site_id, body in unsent]
-    return Installation(site_ids, routes, outbox, mqtt, server.last_batch, total)
+    gone = session.exec(select(OutboxRow.body).where(col(OutboxRow.is_gone)))
+    toggles = {decode(body, type=Command).id for body in gone}
+    return Installation(site_ids, routes, outbox, toggles, mqtt, server.last_batch, total)
 
 
 def last_batch(session: Session) -> int:
@@ -94,9 +98,16 @@ def load_site(
     rows |= {(RowKind.SCENE, scene.id): scene.memory for scene in scenes}
     timers = Timers()
     timers.load(load_timers(session, site_id, 0, timers_until), timers_until)
+    outlets = (
+        select(OutletRow.kind, OutletRow.definition)
+        .filter_by(site_id=site_id)
+        .order_by(col(OutletRow.position))
+    )
     parts = definitions(ProductRow), definitions(DeviceRow), (scene.definition for scene in scenes)
     runs = session.exec(select(RunRow.body).where(*is_open))
-    site = Site.restore(Definition.from_stored(settings, *parts), rows, runs, timers, limits)
+    site = Site.restore(
+        Definition.from_stored(settings, *parts, session.exec(outlets)), rows, runs, timers, limits
+    )
     site.dormancy.is_whole = whole
     site.dormancy.hand_over(
         load_dormant(session, site_id, site.dormancy.missing(scenes_of(timers.loaded())))

@@ -8,9 +8,11 @@ from sqlmodel import Session, SQLModel
 from cuelight.engine.model.durations import DAY, Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.runtime.store.tables import (
+    AttemptRow,
     AuditRow,
     CallRow,
     DeadLetterRow,
+    LedgerRow,
     ReadingRow,
     ReplyRow,
     ReportIdRow,
@@ -25,6 +27,7 @@ _ROWS_AT_A_GO = 2_000
 class Retention:
     runs: Millis = 30 * DAY
     audit: Millis = 365 * DAY
+    ledger: Millis = 30 * DAY
 
 
 def delete_expired(session: Session, now: Instant, keep: Retention, id_life: Millis) -> bool:
@@ -32,6 +35,8 @@ def delete_expired(session: Session, now: Instant, keep: Retention, id_life: Mil
     lives: list[tuple[type[SQLModel], str, Millis]] = [
         (RunRow, "started_at", keep.runs),
         (DeadLetterRow, "at", keep.runs),
+        (AttemptRow, "at", keep.runs),
+        (LedgerRow, "at", keep.ledger),
         (AuditRow, "at", keep.audit),
         (ReportIdRow, "at", id_life),
         (ReplyRow, "at", id_life),

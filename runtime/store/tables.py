@@ -193,6 +193,62 @@ class OutboxRow(SQLModel, table=True):
     site_id: str = Field(primary_key=True)
     number: int = Field(primary_key=True, sa_type=BigInteger)
     body: bytes
+    # A toggle that may have left.
+    is_gone: bool
+
+
+class OutletRow(SQLModel, table=True):
+    """A webhook, a channel or a template."""
+
+    __tablename__ = "outlets"
+    __table_args__ = (UniqueConstraint("site_id", "kind", "id", name="outlets_by_id"),)
+
+    position: int | None = Field(default=None, primary_key=True)
+    site_id: str
+    kind: str
+    id: str
+    definition: str
+    search: str
+    # Its secrets, and whatever else is no part of its definition.
+    state: bytes
+
+
+class LedgerRow(SQLModel, table=True):
+    """The facts of one turn."""
+
+    __tablename__ = "ledger"
+
+    site_id: str = Field(primary_key=True)
+    # The number of the last.
+    last: int = Field(primary_key=True, sa_type=BigInteger)
+    at: int = Field(sa_type=BigInteger, index=True)
+    body: str
+
+
+class DeliveryRow(SQLModel, table=True):
+    """A callback or a notification that has yet to be delivered."""
+
+    __tablename__ = "deliveries"
+    __table_args__ = (Index("deliveries_by_due", "site_id", "lane", "due_at", "number"),)
+
+    site_id: str = Field(primary_key=True)
+    # Its webhook or channel, as `webhooks/billing`.
+    lane: str = Field(primary_key=True)
+    id: str = Field(primary_key=True)
+    due_at: int = Field(sa_type=BigInteger)
+    number: int = Field(sa_type=BigInteger)
+    body: bytes
+
+
+class AttemptRow(SQLModel, table=True):
+    __tablename__ = "attempts"
+    __table_args__ = (Index("attempts_by_lane", "site_id", "lane", "id"),)
+
+    id: int | None = Field(default=None, primary_key=True)
+    site_id: str
+    lane: str
+    at: int = Field(sa_type=BigInteger, index=True)
+    body: bytes
 
 
 class ReportIdRow(SQLModel, table=True):
@@ -206,15 +262,23 @@ class ReportIdRow(SQLModel, table=True):
 
 
 class DeadLetterRow(SQLModel, table=True):
-    """An input on which the core raised."""
+    """An input on which the core raised, or a delivery that has been given up."""
 
     __tablename__ = "dead_letters"
+    __table_args__ = (
+        Index("dead_letters_by_site", "site_id", "id"),
+        {"sqlite_autoincrement": True},
+    )
 
     id: int | None = Field(default=None, primary_key=True)
     site_id: str
-    at: int = Field(sa_type=BigInteger)
+    at: int = Field(sa_type=BigInteger, index=True)
+    # `input`, or the delivery's lane.
+    kind: str
     input: str
     error: str
+    # The scene that it comes from.
+    scene_id: str | None = None
 
 
 class NeedRow(SQLModel, table=True):

@@ -78,11 +78,11 @@ def _show(session: Session, site_id: str, rows: Sequence[DeviceRow]) -> list[Rep
         if row.product_id is not None:
             merged = merged.merged_with(shared[row.product_id])
         always: Reply = {"id": row.id, "attributes": {}, "commands": {}, "tags": []}
-        shown.append(always | merged.as_data() | _state(memories.get(row.id) or DeviceMemory()))
+        shown.append(always | merged.as_data() | show_state(memories.get(row.id) or DeviceMemory()))
     return shown
 
 
-def _state(memory: DeviceMemory) -> Reply:
+def show_state(memory: DeviceMemory) -> Reply:
     state: Reply = {}
     for name, (value, time) in memory.values.items():
         state[name] = {"value": value, "time": show_instant(time)}

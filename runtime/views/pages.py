@@ -42,8 +42,12 @@ class Page:
         cursor = None
         if len(rows) > self.limit:
             last = rows[self.limit - 1]
-            cursor = encode([getattr(last, key.key, last)]).hex()
+            cursor = cursor_of(getattr(last, key.key, last))
         return {"items": show(rows[: self.limit]), "next": cursor}
+
+
+def cursor_of(position: object) -> str:
+    return encode([position]).hex()
 
 
 def read_cursor(text: str | None) -> int | str | None:

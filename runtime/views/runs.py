@@ -8,6 +8,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.rules.causes import scenes_on
+from cuelight.engine.rules.scope import Firing
 from cuelight.engine.site.records import Run, Step, public_id
 from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
@@ -81,25 +82,34 @@ def summary(token: str, run: Run) -> Reply:
     }
 
 
+def show_trigger(trigger: Firing) -> Reply:
+    keys = ("id", "path", "device", "attribute", "value", "previous", "threshold", "event", "data")
+    shown = {key: getattr(trigger, key) for key in (*keys, "context")}
+    shown |= {"due_at": show_time(trigger.due_at), "time": show_time(trigger.time)}
+    known = {key: value for key, value in shown.items() if value is not None}
+    return {"type": trigger.kind, "by_scene": trigger.by_scene} | known
+
+
 def show(token: str, run: Run) -> Reply:
-    trigger, cause = run.trigger, run.trigger.cause
-    keys = ("id", "path", "device", "attribute", "value", "previous", "event", "data", "context")
+    cause = run.trigger.cause
     return summary(token, run) | {
         "scene_id": run.scene,
         "version": run.version,
         "queued": run.queued,
         "count": run.count,
-        "trigger": {"type": trigger.kind, "by_scene": trigger.by_scene}
-        | {key: value for key in keys if (value := getattr(trigger, key)) is not None}
-        | ({} if trigger.due_at is None else {"due_at": show_instant(trigger.due_at)}),
+        "trace_id": f"{token}-t{run.trace}",
+        "trigger": show_trigger(run.trigger),
         "cause": cause and {"run_id": public_id(token, cause.run), "scene_id": cause.scene},
         "chain": scenes_on(cause.laps) or [cause.scene] if cause else [],
-        "steps": [_step(run, step) for step in run.steps],
+        "steps": [_step(token, run, step) for step in run.steps],
         "steps_omitted": run.steps_omitted,
     }
 
 
-def _step(run: Run, step: Step) -> Reply:
+def _step(token: str, run: Run, step: Step) -> Reply:
+    action_id = public_id(token, step.number) if step.number else None
+    # Only a command that has been handed on has, or will have, an end of its own.
+    is_command = "device" in step.action and (step.status == "pending" or step.ended_at)
     return {
         "scene_id": step.scene or run.scene,
         "path": step.path,
@@ -107,7 +117,8 @@ def _step(run: Run, step: Step) -> Reply:
         "status": step.status,
         "result_code": step.code,
         "result_message": step.message,
-        "command_id": step.command_id,
+        "action_id": action_id,
+        "command_id": action_id if is_command else None,
         "started_at": show_instant(step.at),
         "ended_at": None
         if step.status in ("waiting", "pending")

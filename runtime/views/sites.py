@@ -11,7 +11,14 @@ from cuelight.engine.model.instants import show_instant
 from cuelight.engine.model.sites import FORMAT
 from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
-from cuelight.runtime.store.tables import DeviceRow, FileRow, ProductRow, SceneRow, SiteRow
+from cuelight.runtime.store.tables import (
+    DeviceRow,
+    FileRow,
+    OutletRow,
+    ProductRow,
+    SceneRow,
+    SiteRow,
+)
 from cuelight.runtime.views.pages import Page, mentions
 from cuelight.runtime.views.visibility import visible
 
@@ -54,6 +61,11 @@ def document(session: Session, caller: Caller, site_id: str) -> Reply:
         query = select(row.definition).where(row.site_id == site_id).order_by(col(row.position))
         return [decode(definition, type=Reply) for definition in session.exec(query)]
 
+    outlets: dict[str, list[Reply]] = {}
+    for row in session.exec(
+        select(OutletRow).filter_by(site_id=site_id).order_by(col(OutletRow.position))
+    ):
+        outlets.setdefault(row.kind, []).append(decode(row.definition, type=Reply))
     scenes = select(SceneRow.id, SceneRow.enabled, SceneRow.definition)
     scenes = scenes.where(visible(caller, site_id, SceneRow.id))
     scenes = scenes.where(SceneRow.site_id == site_id).order_by(col(SceneRow.position))
@@ -62,6 +74,7 @@ def document(session: Session, caller: Caller, site_id: str) -> Reply:
         "site": _settings(site_row(session, site_id)),
         "products": parts(ProductRow),
         "devices": parts(DeviceRow),
+        **outlets,
         "scenes": [
             {"id": scene_id, "enabled": enabled} | decode(definition, type=Reply)
             for scene_id, enabled, definition in session.exec(scenes)

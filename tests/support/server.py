@@ -8,6 +8,7 @@ import httpx
 from cuelight.api.app import PREFIX, create_app
 from cuelight.engine.model.durations import read_duration
 from cuelight.runtime.facade import open_runtime
+from cuelight.runtime.settings import RuntimeSettings
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
 # 2027-01-04T07:00:00Z
@@ -53,7 +54,7 @@ class Server:
 
     async def start(self):
         self._stack = AsyncExitStack()
-        opening = open_runtime(self.path, clock=lambda: self.now, **self.options)
+        opening = open_runtime(self.path, RuntimeSettings(**self.options), lambda: self.now)
         self.runtime = await self._stack.enter_async_context(opening)
         await self.runtime.accounts.ensure_admin(ADMIN_KEY)
         await self.runtime.go_live()

@@ -1,0 +1,35 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Path
+
+from cuelight.api.access import Editor, Viewer
+from cuelight.api.queries import IdFilter, Paging
+from cuelight.runtime.callers import Reply
+from cuelight.runtime.events.endpoints import lane_of
+from cuelight.runtime.views import dead_letters
+
+router = APIRouter(prefix="/sites/{site}/dead-letters", tags=["dead letters"])
+
+
+async def _lane(webhook: IdFilter = None, channel: IdFilter = None) -> str | None:
+    return lane_of(("webhooks", webhook)) if webhook else channel and lane_of(("channels", channel))
+
+
+_Lane = Annotated[str | None, Depends(_lane)]
+
+
+@router.get("")
+async def list_dead_letters(visit: Viewer, page: Paging, lane: _Lane) -> Reply:
+    return await visit.runtime.read(dead_letters.page, visit.caller, visit.site, page, lane)
+
+
+@router.post("/replay")
+async def replay_dead_letters(visit: Editor, lane: _Lane) -> Reply:
+    """The oldest 1,000. `more` says whether there are others."""
+    return await visit.runtime.delivery_controls.replay(visit.caller, visit.site, None, lane)
+
+
+@router.post("/{id}/replay")
+async def replay_dead_letter(visit: Editor, id: Annotated[int, Path(ge=0, lt=2**62)]) -> Reply:
+    """It goes again under its old id, with all of its retries."""
+    return await visit.runtime.delivery_controls.replay(visit.caller, visit.site, id, None)

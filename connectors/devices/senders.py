@@ -1,0 +1,22 @@
+"""What the runtime gives a connector that sends commands."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.site.inputs import Result
+from cuelight.engine.site.records import Command
+from cuelight.engine.site.results import OUTCOME_UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    now: Callable[[], Instant]
+    on_result: Callable[[str, Result], None]
+    # Stores that these toggles, each with its site, are about to leave. None then leaves again.
+    commit_to: Callable[[list[tuple[str, Command]]], Awaitable[None]]
+
+
+def in_doubt(command: Command) -> Result:
+    message = "it may or may not have arrived, and a toggle is never sent twice."
+    return Result(command.id, False, message, OUTCOME_UNKNOWN)

@@ -1,0 +1,25 @@
+"""Standard Webhooks."""
+
+import hmac
+import secrets
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+
+from cuelight.engine.model.durations import SECOND
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.outlets import SECRET_PREFIX
+
+
+def new_secret() -> str:
+    return SECRET_PREFIX + b64encode(secrets.token_bytes(32)).decode()
+
+
+def sign(event_id: str, body: bytes, now: Instant, keys: Iterable[str]) -> dict[str, str]:
+    """The headers. While a secret is being replaced, there is a signature for each."""
+    timestamp = str(now // SECOND)
+    signed = f"{event_id}.{timestamp}.".encode() + body
+    digests = (
+        hmac.digest(b64decode(key.removeprefix(SECRET_PREFIX)), signed, "sha256") for key in keys
+    )
+    signatures = " ".join(f"v1,{b64encode(digest).decode()}" for digest in digests)
+    return {"webhook-id": event_id, "webhook-timestamp": timestamp, "webhook-signature": signatures}

@@ -1,0 +1,29 @@
+"""The names of the events that leave the server."""
+
+from fnmatch import fnmatchcase
+
+from cuelight.engine.model.faults import quote, suggest
+
+TRIGGERED = "rule.triggered.v1"
+REQUESTED = "action.execute.requested.v1"
+EXECUTED = "action.executed.v1"
+FAILED = "action.failed.v1"
+COMMAND = "automation.command.requested.v1"
+JOB_COMPLETED = "automation.job.completed.v1"
+JOB_FAILED = "automation.job.failed.v1"
+LOOP = "scene.loop.detected.v1"
+
+EVENTS = (TRIGGERED, REQUESTED, EXECUTED, FAILED, COMMAND, JOB_COMPLETED, JOB_FAILED, LOOP)
+
+# Sent to one webhook, on request.
+PING = "webhook.ping.v1"
+
+
+def matching(pattern: str) -> list[str]:
+    return [name for name in EVENTS if fnmatchcase(name, pattern)]
+
+
+def require_pattern(pattern: str) -> str:
+    if not matching(pattern := pattern.strip()):
+        raise ValueError(f"no event matches {quote(pattern)}.{suggest(pattern, EVENTS)}")
+    return pattern

@@ -1,0 +1,110 @@
+"""Where a site's results and messages go: its webhooks, channels and templates."""
+
+import re
+from base64 import b64decode
+from contextlib import suppress
+from typing import Annotated, Any, Literal, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from cuelight.engine.model.base import Many, Model
+from cuelight.engine.model.durations import MINUTE, SECOND, Millis, Span
+from cuelight.engine.model.events import require_pattern
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.scalars import UNPRINTABLE, Id, Text
+
+ChannelType = Literal["sms", "email", "push", "whatsapp"]
+CHANNEL_TYPES: tuple[str, ...] = get_args(ChannelType)
+SECRET_PREFIX = "whsec_"
+
+_PHONE = re.compile(r"\+?\d{3,20}")
+_EMAIL = re.compile(r"[^\s@,;:<>()\[\]/\\\"]+@[^\s@,;:<>()\[\]/\\\"]+")
+# Apprise splits a recipient into several at any other character.
+_HANDLE = re.compile(r"[^\s,;/\[\]]+")
+_SECRET_BYTES = range(24, 65)
+
+
+def read_recipient(text: str, channel_type: str | None) -> str:
+    """One recipient and no more, also when a device's text has gone into it."""
+    if channel_type in ("sms", "whatsapp"):
+        shape, wanted, plain = _PHONE, "a phone number", re.sub(r"[ ().\xa0-]", "", text)
+    elif channel_type == "email":
+        shape, wanted, plain = _EMAIL, "an email address", text.strip()
+    else:
+        shape, wanted, plain = _HANDLE, "a name without spaces, commas or slashes", text.strip()
+    if not shape.fullmatch(plain) or UNPRINTABLE.search(plain):
+        raise ValueError(f"expected {wanted}, not {quote(text)}. For several, write a list.")
+    return plain
+
+
+def _web_address(url: str) -> str:
+    """The error does not repeat it, for it may hold a token."""
+    url = url.strip()
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = " " not in url and not UNPRINTABLE.search(url) and "@" not in parts.netloc
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and is_plain:
+            parts.hostname.encode("idna")
+            return url
+    raise ValueError("expected an http:// or https:// address, without a user name or spaces.")
+
+
+def _signing_secret(secret: str) -> str:
+    with suppress(ValueError):
+        key = b64decode(secret.strip().removeprefix(SECRET_PREFIX), validate=True)
+        if len(key) in _SECRET_BYTES:
+            return SECRET_PREFIX + secret.strip().removeprefix(SECRET_PREFIX)
+    raise ValueError(f"expected {SECRET_PREFIX} and 24 to 64 bytes in base64. Or leave it out.")
+
+
+def _bearable(length: Millis) -> Millis:
+    if length > MINUTE:
+        raise ValueError("over the limit of 1m for a send.")
+    return length
+
+
+class Webhook(Model):
+    reply_keys = frozenset({"status", "disabled_reason", "waiting", "findings", "analysis"})
+
+    id: Id
+    name: Text | None = None
+    url: Annotated[Text, AfterValidator(_web_address)]
+    events: Many[Annotated[Text, AfterValidator(require_pattern)]] = ()
+    scenes: Many[Id] = ()
+    # Write-only: a plan takes it out of the definition.
+    secret: Annotated[Text, AfterValidator(_signing_secret)] | None = Field(
+        default=None, repr=False
+    )
+
+
+class Channel(Model):
+    reply_keys = frozenset({"has_url", "waiting", "findings", "analysis"})
+
+    id: Id
+    name: Text | None = None
+    type: ChannelType | None = None
+    timeout: Annotated[Span, AfterValidator(_bearable)] = 5 * SECOND
+    # Write-only, likewise.
+    url: Text | None = Field(default=None, repr=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_named_for_its_type(cls, raw: Any) -> Any:
+        is_so_named = isinstance(raw, dict) and raw.get("id") in CHANNEL_TYPES
+        return raw | {"type": raw.get("type") or raw["id"]} if is_so_named else raw
+
+
+class Template(Model):
+    reply_keys = frozenset({"findings", "analysis"})
+
+    id: Id
+    name: Text | None = None
+    title: Text | None = None
+    message: Text
+
+
+Outlet = Webhook | Channel | Template
+
+# By their key in a site file.
+OUTLETS: dict[str, type[Outlet]] = {"webhooks": Webhook, "channels": Channel, "templates": Template}

@@ -1,0 +1,46 @@
+"""What has happened, in the few bytes from which events are built for whoever listens."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.scope import Firing
+
+
+class Fact(Struct, array_like=True, omit_defaults=True, gc=False):
+    """Stored by position: fields are only ever added, at the end."""
+
+    event: str
+    at: Instant
+    run: int
+    # The number of the action, and the action with its values resolved.
+    number: int = 0
+    action: dict[str, Any] | None = None
+    # When the action or the run began.
+    since: Instant = 0
+    code: str | None = None
+    message: str | None = None
+    attempt: int = 1
+    final: bool = True
+
+
+class Source(Struct, omit_defaults=True, gc=False):
+    """What the facts of one run share."""
+
+    scene: str | None
+    trigger: Firing
+    started_at: Instant
+    trace: int
+    metadata: dict[str, Value] = {}
+    is_reserved: bool = False
+
+
+class Facts(Struct, gc=False):
+    """Those of one turn. They are numbered through the life of their site."""
+
+    token: str
+    first: int
+    sources: dict[int, Source]
+    facts: list[Fact]

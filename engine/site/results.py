@@ -1,0 +1,68 @@
+"""How commands and messages end: by a result, by a report, by a deadline, or by an edit."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from cuelight.engine.model.devices import Device
+from cuelight.engine.model.durations import show_duration
+from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.scope import Moment
+from cuelight.engine.site.commands import Commands, RefusedError
+from cuelight.engine.site.inputs import Result
+from cuelight.engine.site.messages import Messages
+from cuelight.engine.site.records import Command
+from cuelight.engine.site.runs import Runs
+
+OUTCOME_UNKNOWN = "outcome_unknown"
+
+
+class Results:
+    def __init__(self, commands: Commands, messages: Messages, runs: Runs) -> None:
+        self._commands, self._messages, self._runs = commands, messages, runs
+
+    def take(self, result: Result) -> None:
+        """A second result for the same action is ignored."""
+        if not result.ok and not result.message:
+            result = replace(result, message="the device could not carry it out.")
+        if command := self._commands.pending.get(result.action_id):
+            # Whether it reached the broker or may have, the device is still to be heard.
+            says_little = result.device is None and (result.ok or result.code == OUTCOME_UNKNOWN)
+            if result.device in (None, command.device) and not (
+                command.confirmation and says_little
+            ):
+                self._settle(command, result)
+        elif result.device is None and (message := self._messages.pending.get(result.action_id)):
+            if result.final:
+                del self._messages.pending[message.id]
+            self._runs.deliver(message, result)
+
+    def confirm(self, device: Device, values: Mapping[str, Value], moment: Moment) -> None:
+        for command in self._commands.deadlines.confirmed(device, values, moment):
+            self._settle(command, Result(command.id, True))
+
+    def expire(self) -> None:
+        for command in self._commands.deadlines.expired():
+            life = show_duration(command.expires_at - command.made_at)
+            self._fail(command, "expired", f"it had no result within {life}, and was withdrawn.")
+
+    def check(self, command_id: str) -> None:
+        command = self._commands.pending[command_id]
+        if self._commands.deadlines.is_overdue(command) and command.confirmation:
+            within = show_duration(command.confirmation.due_at - command.made_at)
+            self._fail(command, "not_confirmed", f"the device did not confirm it within {within}.")
+
+    def withdraw(self, device_ids: Collection[str]) -> None:
+        """Fails the undelivered commands that an edit has taken off the whitelist."""
+        for command in list(self._commands.pending.values()) if device_ids else ():
+            try:
+                if command.device in device_ids:
+                    self._commands.permitted(command.device, command.command, command.arguments)
+            except RefusedError as error:
+                self._fail(command, error.code, str(error))
+
+    def _fail(self, command: Command, code: str, message: str) -> None:
+        self._settle(command, Result(command.id, False, message, code))
+
+    def _settle(self, command: Command, result: Result) -> None:
+        self._commands.settle(command.id)
+        self._runs.deliver(command, result)

@@ -1,0 +1,1 @@
+"""Events and their listeners: envelopes, the ledger, the stream, and deliveries with retries."""

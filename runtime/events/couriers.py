@@ -1,0 +1,81 @@
+"""One attempt at a delivery, by whichever connector its endpoint needs."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from msgspec.json import decode
+
+from cuelight.connectors.attempts import Attempt
+from cuelight.connectors.notify.sending import Notifier
+from cuelight.connectors.webhooks.addresses import Network
+from cuelight.connectors.webhooks.posting import Poster, post
+from cuelight.engine.model.durations import DAY, HOUR
+from cuelight.engine.model.events import PING
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.outlets import Channel, Webhook
+from cuelight.runtime.events.endpoints import Endpoint, key_of
+from cuelight.runtime.events.lanes import Lane
+from cuelight.runtime.store.deliveries import Delivery
+
+# Longer than all of its retries, so only a backlog that outgrows its endpoint comes to this.
+_LONGEST_LIFE = 3 * DAY
+
+
+@dataclass(frozen=True, slots=True)
+class DeliverySettings:
+    allowed_networks: Sequence[Network] = ()
+    # For each site. Messages cost money, and a scene can send them faster than anyone reads.
+    notifications_an_hour: int = 1_000
+
+
+def _hopeless(fault: str, message: str) -> Attempt:
+    return Attempt(fault, message, is_hopeless=True)
+
+
+class Courier:
+    def __init__(self, settings: DeliverySettings) -> None:
+        self._settings = settings
+        self._poster, self._notifier = Poster(settings.allowed_networks), Notifier()
+        self._notified_at: dict[str, deque[Instant]] = {}
+
+    async def carry(
+        self, lane: Lane, endpoint: Endpoint | None, delivery: Delivery, now: Instant
+    ) -> Attempt:
+        kind, name = key_of(lane.name)
+        if endpoint is None or not endpoint.state.secret:
+            lacks = "has no URL" if endpoint else "does not exist"
+            return _hopeless(
+                "NOT_CONFIGURED", f"the {kind.removesuffix('s')} {quote(name)} {lacks}."
+            )
+        if delivery.event != PING and (reason := endpoint.state.disabled_reason):
+            return _hopeless("DISABLED", f"the webhook is disabled: {reason}")
+        if now > delivery.queued_at + _LONGEST_LIFE:
+            return _hopeless("EXPIRED", "it waited for three days.")
+        if isinstance(outlet := endpoint.outlet, Webhook):
+            lane.transport = lane.transport or self._poster.connect()
+            body = bytes(delivery.payload)
+            return await post(
+                lane.transport, outlet.url, endpoint.keys(now), delivery.id, body, now
+            )
+        assert isinstance(outlet, Channel)
+        if not delivery.attempts and not self._count_notification(lane.site_id, now):
+            limit = f"{self._settings.notifications_an_hour:,} notifications an hour"
+            return _hopeless("RATE_LIMITED", f"the site has reached the limit of {limit}.")
+        action = decode(delivery.payload)
+        texts = action.get("to"), action.get("title", ""), action["message"]
+        return await self._notifier.send(endpoint.state.secret, *texts, outlet.timeout)
+
+    def close(self) -> None:
+        self._poster.close()
+        self._notifier.close()
+
+    def _count_notification(self, site_id: str, now: Instant) -> bool:
+        times = self._notified_at.setdefault(
+            site_id, deque(maxlen=self._settings.notifications_an_hour)
+        )
+        if len(times) == times.maxlen and times[0] > now - HOUR:
+            return False
+        times.append(now)
+        return True

@@ -1,0 +1,195 @@
+"""The life of a delivery: stored with its fact, tried, and then gone, retried or a dead letter."""
+
+import random
+from dataclasses import replace
+from functools import partial
+
+import structlog
+from msgspec import Raw, structs
+from msgspec.json import encode
+
+from cuelight.connectors.attempts import Attempt
+from cuelight.engine.model.durations import HOUR, MINUTE, SECOND
+from cuelight.engine.model.events import REQUESTED
+from cuelight.engine.model.instants import Instant, show_instant
+from cuelight.engine.model.outlets import CHANNEL_TYPES
+from cuelight.engine.site.facts import Facts
+from cuelight.engine.site.inputs import Result
+from cuelight.engine.site.journal import Changes
+from cuelight.runtime.batches import Batches
+from cuelight.runtime.callers import SYSTEM, Entry, Reply
+from cuelight.runtime.events.couriers import Courier, DeliverySettings
+from cuelight.runtime.events.endpoints import Endpoint, Endpoints, key_of, lane_of, store_endpoints
+from cuelight.runtime.events.envelopes import envelope_of, event_id
+from cuelight.runtime.events.lanes import Lane, Lanes
+from cuelight.runtime.metrics import Metrics
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.deliveries import Delivery, lanes_in_use
+from cuelight.runtime.turns import Turn
+from cuelight.runtime.views.pages import show_time
+
+_log = structlog.get_logger()
+
+_RETRIES = {
+    "webhooks": (5 * SECOND, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, 16 * HOUR),
+    # An alarm is of no use an hour later.
+    "channels": (2 * SECOND, 10 * SECOND, MINUTE),
+}
+_JITTER = 0.1
+_GONE = 410
+
+
+class Deliveries:
+    def __init__(
+        self, database: Database, batches: Batches, metrics: Metrics, settings: DeliverySettings
+    ) -> None:
+        self._database, self._batches, self._metrics = database, batches, metrics
+        self.endpoints, self._courier = Endpoints(), Courier(settings)
+        self.lanes = Lanes(database, batches.clock, self._attempt)
+        batches.recorders.append(self._record)
+        batches.removal_listeners.append(self.endpoints.remove_site)
+        metrics.deliveries_in_hand.set_function(lambda: self.lanes.in_hand)
+
+    async def resume(self) -> None:
+        await self._database.read(self.endpoints.load)
+        for site_id, lane in await self._database.read(lanes_in_use):
+            self.lanes.stir(site_id, lane)
+
+    async def run(self) -> None:
+        try:
+            await self.lanes.run()
+        finally:
+            self._courier.close()
+
+    def queue(self, turn: Turn, deliveries: list[Delivery]) -> None:
+        turn.writes.put_deliveries(turn.site_id, deliveries)
+        lanes = {delivery.lane for delivery in deliveries}
+        turn.effects += [partial(self.lanes.stir, turn.site_id, lane) for lane in lanes]
+
+    async def carry(self, lane: Lane, delivery: Delivery) -> tuple[Attempt, Reply]:
+        """Makes one attempt. Returns it also as the log of attempts has it."""
+        endpoint, now = (
+            self.endpoints.of_site(lane.site_id).get(key_of(lane.name)),
+            self._batches.clock(),
+        )
+        try:
+            attempt = await self._courier.carry(lane, endpoint, delivery, now)
+        except Exception as error:
+            # Its message may hold a channel's URL.
+            _log.error(
+                "a connector failed", site=lane.site_id, lane=lane.name, error=type(error).__name__
+            )
+            attempt = Attempt("FAILED", f"its connector failed with {type(error).__name__}.")
+        named = getattr(endpoint.outlet, "type", None) if endpoint else key_of(lane.name)[1]
+        kind = "webhook" if delivery.event else str(named) if named in CHANNEL_TYPES else "notify"
+        self._metrics.attempts.labels(kind, "failed" if attempt.fault else "succeeded").inc()
+        return attempt, {
+            "delivery_id": delivery.id,
+            "event": delivery.event,
+            "time": show_instant(now),
+            "attempt": delivery.attempts + 1,
+            "ok": attempt.fault is None,
+            "http_status": attempt.status,
+            "duration_ms": self._batches.clock() - now,
+            "error_code": attempt.fault and f"ACTION_{kind.upper()}_{attempt.fault}",
+            "error_message": attempt.message,
+        }
+
+    def _record(self, turn: Turn, changes: Changes) -> None:
+        endpoints, facts = self.endpoints.of_site(turn.site_id), changes.facts
+        if facts and (endpoints or changes.messages):
+            # A post stands in for the callback that its webhook would get for the same event.
+            found = self._callbacks(turn.site_id, facts) | self._messages(
+                turn.site_id, changes, facts
+            )
+            self.queue(turn, list(found.values()))
+
+    def _callbacks(self, site_id: str, facts: Facts) -> dict[tuple[str, str], Delivery]:
+        listening = [
+            (key, each) for key, each in self.endpoints.of_site(site_id).items() if each.events
+        ]
+        found: dict[tuple[str, str], Delivery] = {}
+        for index, fact in enumerate(facts.facts if listening else ()):
+            source = facts.sources[fact.run]
+            if lanes := [lane_of(key) for key, each in listening if each.wants(fact, source)]:
+                callback = _callback(site_id, facts, index)
+                found |= {
+                    (lane, callback.id): structs.replace(callback, lane=lane) for lane in lanes
+                }
+        return found
+
+    def _messages(
+        self, site_id: str, changes: Changes, facts: Facts
+    ) -> dict[tuple[str, str], Delivery]:
+        requests = facts.facts if changes.messages else ()
+        indexes = {fact.number: i for i, fact in enumerate(requests) if fact.event == REQUESTED}
+        found = {}
+        for message in changes.messages:
+            lane, index, at = lane_of(message.outlet), indexes[message.number], message.made_at
+            if message.outlet[0] == "webhooks":
+                delivery = structs.replace(_callback(site_id, facts, index), lane=lane)
+            else:
+                delivery = Delivery(
+                    lane, message.id, facts.first + index, at, at, Raw(encode(message.action))
+                )
+            delivery.action_id, delivery.scene = message.id, facts.sources[message.run].scene
+            found[lane, delivery.id] = delivery
+        return found
+
+    async def _attempt(self, lane: Lane, delivery: Delivery) -> None:
+        attempt, record = await self.carry(lane, delivery)
+        lane.is_failing = attempt.fault is not None and delivery.event is not None
+        waits, now = _RETRIES[key_of(lane.name)[0]], self._batches.clock()
+        retry_at = None
+        if attempt.fault and not attempt.is_hopeless and delivery.attempts < len(waits):
+            wait = waits[delivery.attempts] * random.uniform(1, 1 + _JITTER)
+            retry_at = now + max(round(wait), attempt.retry_after)
+        record["next_attempt_at"] = show_time(retry_at)
+        # A callback concerns no run, so its site need not be loaded for it.
+        needs_site = delivery.action_id or attempt.status == _GONE
+        self._batches.tell(
+            lane.site_id if needs_site else "",
+            partial(self._conclude, lane, delivery, record, retry_at),
+        )
+
+    def _conclude(
+        self, lane: Lane, delivery: Delivery, record: Reply, retry_at: Instant | None, turn: Turn
+    ) -> None:
+        site_id, writes = lane.site_id, turn.writes
+        turn.effects.append(partial(lane.release, delivery.id, is_due_again=retry_at is not None))
+        if site_id not in self._batches.residents.site_ids:
+            return
+        endpoint, ok = self.endpoints.of_site(site_id).get(key_of(lane.name)), record["ok"]
+        tried = structs.replace(
+            delivery, attempts=delivery.attempts + 1, due_at=retry_at or delivery.due_at
+        )
+        if endpoint is not None:
+            writes.add_attempt(site_id, lane.name, turn.now, record)
+        if retry_at is not None:
+            writes.put_deliveries(site_id, [tried])
+        else:
+            writes.drop_delivery(site_id, delivery)
+            if not ok and (endpoint or delivery.action_id):
+                writes.add_dead_letter(site_id, tried, turn.now, encode(record).decode())
+        if delivery.action_id and turn.site:
+            failure = record["error_message"], record["error_code"] or ""
+            turn.apply(Result(delivery.action_id, ok, *failure, tried.attempts, retry_at is None))
+        if record["http_status"] == _GONE and endpoint and turn.site:
+            self._disable(turn, lane, endpoint)
+
+    def _disable(self, turn: Turn, lane: Lane, endpoint: Endpoint) -> None:
+        key, reason = key_of(lane.name), "it answered 410 Gone. Save it again to enable it."
+        updates = {
+            key: replace(endpoint, state=structs.replace(endpoint.state, disabled_reason=reason))
+        }
+        turn.writes.edits.append(lambda session: store_endpoints(session, lane.site_id, updates))
+        turn.effects.append(lambda: self.endpoints.adopt(lane.site_id, updates))
+        turn.audit(SYSTEM, [Entry("webhook.disable", key[1], None, {"reason": reason})])
+
+
+def _callback(site_id: str, facts: Facts, index: int) -> Delivery:
+    fact, number = facts.facts[index], facts.first + index
+    payload, scene = Raw(encode(envelope_of(site_id, facts, index))), facts.sources[fact.run].scene
+    return Delivery(
+        "", event_id(facts.token, number), number, fact.at, fact.at, payload, fact.event, scene
+    )

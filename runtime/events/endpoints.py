@@ -1,0 +1,138 @@
+"""Every site's webhooks and channels with their secrets, which the core never sees."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct, structs
+from msgspec.json import decode, encode
+from sqlmodel import Session, col, delete, select
+
+from cuelight.connectors.notify.sending import is_usable
+from cuelight.connectors.webhooks.signatures import new_secret
+from cuelight.engine.model.events import matching
+from cuelight.engine.model.faults import invalid, quote
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.outlets import OUTLETS, Channel, Outlet, Webhook
+from cuelight.engine.site.facts import Fact, Source
+from cuelight.engine.validation.definitions import Plan
+from cuelight.engine.validation.outlets import OutletKey
+from cuelight.runtime.callers import Caller
+from cuelight.runtime.errors import ForbiddenError
+from cuelight.runtime.store.definitions import search_text
+from cuelight.runtime.store.tables import AttemptRow, OutletRow
+
+
+class State(Struct, frozen=True, omit_defaults=True):
+    # A webhook's signing secret, or a channel's URL.
+    secret: str | None = None
+    # The one before, and until when it signs too.
+    earlier: tuple[str, Instant] | None = None
+    disabled_reason: str | None = None
+    # Only a webhook that an admin has saved hears of reserved scenes.
+    by_admin: bool = False
+
+    def __repr__(self) -> str:
+        return "State(…)"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    outlet: Outlet
+    state: State
+
+    @cached_property
+    def events(self) -> frozenset[str]:
+        is_listening = isinstance(self.outlet, Webhook) and not self.state.disabled_reason
+        patterns = getattr(self.outlet, "events", ()) if is_listening else ()
+        return frozenset(name for pattern in patterns for name in matching(pattern))
+
+    def wants(self, fact: Fact, source: Source) -> bool:
+        if fact.event not in self.events or (source.is_reserved and not self.state.by_admin):
+            return False
+        scenes = getattr(self.outlet, "scenes", ())
+        return not scenes or source.scene in scenes
+
+    def keys(self, now: Instant) -> list[str]:
+        secret, earlier = self.state.secret, self.state.earlier
+        return [secret or "", *([earlier[0]] if earlier and earlier[1] > now else [])]
+
+
+Updates = Mapping[OutletKey, Endpoint | None]
+
+
+def lane_of(key: OutletKey) -> str:
+    return "/".join(key)
+
+
+def key_of(lane: str) -> OutletKey:
+    kind, _, name = lane.partition("/")
+    return kind, name
+
+
+class Endpoints:
+    def __init__(self) -> None:
+        self._by_site: dict[str, dict[OutletKey, Endpoint]] = {}
+
+    def load(self, session: Session) -> None:
+        for row in session.exec(select(OutletRow)):
+            outlet = OUTLETS[row.kind].model_validate_json(row.definition)
+            self.adopt(
+                row.site_id, {(row.kind, row.id): Endpoint(outlet, decode(row.state, type=State))}
+            )
+
+    def of_site(self, site_id: str) -> Mapping[OutletKey, Endpoint]:
+        return self._by_site.get(site_id, {})
+
+    def adopt(self, site_id: str, updates: Updates) -> None:
+        merged = {**self.of_site(site_id), **updates}
+        self._by_site[site_id] = {key: each for key, each in merged.items() if each}
+        if not self._by_site[site_id]:
+            self.remove_site(site_id)
+
+    def remove_site(self, site_id: str) -> None:
+        self._by_site.pop(site_id, None)
+
+    def plan(self, caller: Caller, site_id: str, plan: Plan) -> tuple[Updates, dict[str, str]]:
+        """What an edit changes, and the secrets that it makes for new webhooks."""
+        present, made = self.of_site(site_id), {}
+        updates: dict[OutletKey, Endpoint | None] = {
+            k: None for k, o in plan.outlets.items() if not o
+        }
+        for kind, name, path in (
+            (k, n, p) for k in OUTLETS for n, p in plan.given.get(k, {}).items()
+        ):
+            key, is_admin = (kind, name), caller.role == "admin"
+            old, secret = present.get(key), plan.secrets.get(key)
+            outlet = plan.outlets.get(key) or present[key].outlet
+            state = structs.replace(old.state, disabled_reason=None) if old else State()
+            if secret and isinstance(outlet, Channel) and not is_admin:
+                raise ForbiddenError(f"Only an admin sets a channel's URL, as for {quote(name)}.")
+            if secret and secret != state.secret:
+                if isinstance(outlet, Channel) and not is_usable(secret, outlet.type):
+                    raise invalid("this is no URL that Apprise can send by.", *path, "url")
+                state = State(secret)
+            elif isinstance(outlet, Webhook) and not state.secret:
+                made[name] = secret = new_secret()
+                state = State(secret)
+            if Endpoint(outlet, state) != old:
+                updates[key] = Endpoint(outlet, structs.replace(state, by_admin=is_admin))
+        return updates, made
+
+
+def store_endpoints(session: Session, site_id: str, updates: Updates) -> None:
+    for (kind, name), endpoint in updates.items():
+        place: dict[str, Any] = {"site_id": site_id, "kind": kind, "id": name}
+        row = session.exec(select(OutletRow).filter_by(**place)).first() or OutletRow(**place)
+        if endpoint is None:
+            session.delete(row)
+            its_own = (
+                col(AttemptRow.site_id) == site_id,
+                col(AttemptRow.lane) == lane_of((kind, name)),
+            )
+            session.exec(delete(AttemptRow).where(*its_own))
+            continue
+        row.definition, row.search = endpoint.outlet.as_json(), search_text(endpoint.outlet)
+        row.state = encode(endpoint.state)
+        session.add(row)

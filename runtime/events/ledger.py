@@ -1,0 +1,113 @@
+"""Reading the ledger: a site's stored facts, as envelopes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import to_builtins
+from msgspec.json import decode, encode
+from sqlmodel import Session, col, func, select
+
+from cuelight.engine.model.events import matching
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.site.facts import Facts
+from cuelight.runtime.callers import Caller, Reply
+from cuelight.runtime.events.envelopes import envelope_of
+from cuelight.runtime.events.shapes import Envelope
+from cuelight.runtime.store.tables import LedgerRow
+from cuelight.runtime.views.pages import Page, cursor_of
+from cuelight.runtime.views.sites import site_row
+
+# A search that has looked at so many answers with what it has, and a cursor to go on from.
+_MOST_SEARCHED = 20_000
+_ROWS_AT_A_GO = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Filters:
+    q: str | None
+    event: str | None
+    scene: str | None
+    device: str | None
+    run: str | None
+    trace: str | None
+    since: Instant | None
+
+    def admit(self, envelope: Envelope[Any]) -> bool:
+        devices = envelope.context.device_id, getattr(envelope.data, "target_device_id", None)
+        return (
+            self.scene in (None, envelope.data.rule_id)
+            and self.run in (None, envelope.data.run_id)
+            and self.trace in (None, envelope.meta.trace_id)
+            and (self.device is None or self.device in devices)
+            and (
+                not self.q
+                or any(
+                    self.q.casefold() in text.casefold() for text in _texts(to_builtins(envelope))
+                )
+            )
+        )
+
+
+def _texts(data: object) -> Iterator[str]:
+    if isinstance(data, dict | list | tuple):
+        for value in data.values() if isinstance(data, dict) else data:
+            yield from _texts(value)
+    elif data is not None:
+        yield str(data)
+
+
+def _may_see(caller: Caller, facts: Facts, index: int) -> bool:
+    return caller.role == "admin" or not facts.sources[facts.facts[index].run].is_reserved
+
+
+def search(session: Session, caller: Caller, site_id: str, page: Page, filters: Filters) -> Reply:
+    """Newest first."""
+    before = page.after if isinstance(page.after, int) else 2**62
+    rows = select(LedgerRow.last).where(LedgerRow.site_id == site_id)
+    start = session.exec(
+        rows.where(LedgerRow.last >= before).order_by(col(LedgerRow.last)).limit(1)
+    ).first()
+    query = select(LedgerRow.body).where(
+        LedgerRow.site_id == site_id, LedgerRow.last <= (start or before)
+    )
+    for name in filter(None, (filters.scene, filters.device)):
+        query = query.where(col(LedgerRow.body).contains(encode(name).decode(), autoescape=True))
+    query = query.order_by(col(LedgerRow.last).desc()).execution_options(yield_per=_ROWS_AT_A_GO)
+    names, items, searched = set(matching(filters.event or "*")), list[Reply](), 0
+    for facts in (decode(body, type=Facts) for body in session.exec(query)):
+        for index in reversed(range(min(len(facts.facts), before - facts.first))):
+            fact = facts.facts[index]
+            if fact.at < (filters.since or 0):
+                return {"items": items, "next": None}
+            searched += 1
+            is_candidate = fact.event in names and _may_see(caller, facts, index)
+            is_match = is_candidate and filters.admit(
+                envelope := envelope_of(site_id, facts, index)
+            )
+            if (is_match and len(items) == page.limit) or searched > _MOST_SEARCHED:
+                return {"items": items, "next": cursor_of(facts.first + index + 1)}
+            items += [to_builtins(envelope)] if is_match else []
+    return {"items": items, "next": None}
+
+
+def position(session: Session, site_id: str) -> tuple[str, int]:
+    """The site's token, and the number of its latest event."""
+    last = session.exec(select(func.max(LedgerRow.last)).where(LedgerRow.site_id == site_id)).one()
+    return site_row(session, site_id).token, last or 0
+
+
+def following(
+    session: Session, caller: Caller, site_id: str, after: int
+) -> tuple[list[Envelope[Any]], int]:
+    """Some of the events after that number, oldest first, and the number to go on from."""
+    query = select(LedgerRow.last, LedgerRow.body).where(
+        LedgerRow.site_id == site_id, LedgerRow.last > after
+    )
+    envelopes = []
+    for last, body in session.exec(query.order_by(col(LedgerRow.last)).limit(_ROWS_AT_A_GO)):
+        facts = decode(body, type=Facts)
+        indexes = range(max(0, after + 1 - facts.first), len(facts.facts))
+        envelopes += [envelope_of(site_id, facts, i) for i in indexes if _may_see(caller, facts, i)]
+        after = last
+    return envelopes, after

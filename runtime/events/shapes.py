@@ -1,0 +1,129 @@
+"""The envelope and each event's data. The published JSON Schemas are made from these."""
+
+from functools import cache
+from typing import Any, Generic, Literal, TypeVar
+
+from msgspec import Struct
+from msgspec.json import schema
+
+from cuelight.engine.model import events
+
+D = TypeVar("D")
+
+ActionType = Literal["notify", "automate", "log", "webhook"]
+
+
+class Meta(Struct, gc=False):
+    event_id: str
+    trace_id: str
+    producer_service: str
+    produced_at: str
+    process_ms: int
+
+
+class Context(Struct, gc=False):
+    """From the report that set the run off, and its device's metadata."""
+
+    site_id: str
+    device_id: str | None
+    raw_id: Any
+    stream_id: Any
+    device_time: str | None
+    stream_time: str | None
+    iccid: str | None
+    imei: str | None
+    firmware: str | None
+
+
+class Error(Struct, gc=False):
+    failed_stage: str
+    error_code: str
+    error_message: str
+    failed_at: str
+
+
+class Envelope(Struct, Generic[D], gc=False):
+    event: str
+    meta: Meta
+    context: Context
+    data: D
+    error: Error | None
+
+
+class OfRun(Struct, kw_only=True, omit_defaults=True, gc=False):
+    rule_id: str | None
+    run_id: str
+
+
+class Triggered(OfRun, kw_only=True):
+    trigger: dict[str, Any]
+
+
+class OfAction(OfRun, kw_only=True):
+    action_id: str
+    action_type: ActionType
+    target_device_id: str | None = None
+    target_channel: str | None = None
+    target_webhook_id: str | None = None
+    recipient: str | None = None
+    template_id: str | None = None
+
+
+class Requested(OfAction, kw_only=True):
+    payload: dict[str, Any]
+
+
+class Executed(OfAction, kw_only=True):
+    duration_ms: int
+
+
+class Failed(OfAction, kw_only=True):
+    attempt: int
+    final: bool
+
+
+class CommandRequested(OfRun, kw_only=True):
+    """`device_command_id` is null for a `set`, whose values are then in `params`."""
+
+    action_id: str
+    target_device_id: str
+    device_command_id: str | None
+    params: dict[str, Any]
+
+
+class Settled(OfRun, kw_only=True):
+    status: str
+    result_code: str | None
+    result_message: str | None
+
+
+class LoopDetected(OfRun, kw_only=True):
+    chain: list[str]
+    policy: str
+    outcome: str | None
+
+
+class Ping(Struct, gc=False):
+    webhook_id: str
+
+
+_ENVELOPES: dict[str, Any] = {
+    events.TRIGGERED: Envelope[Triggered],
+    events.REQUESTED: Envelope[Requested],
+    events.EXECUTED: Envelope[Executed],
+    events.FAILED: Envelope[Failed],
+    events.COMMAND: Envelope[CommandRequested],
+    events.JOB_COMPLETED: Envelope[Settled],
+    events.JOB_FAILED: Envelope[Settled],
+    events.LOOP: Envelope[LoopDetected],
+    events.PING: Envelope[Ping],
+}
+
+
+@cache
+def schemas() -> dict[str, dict[str, Any]]:
+    heading = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {
+        name: heading | {"title": name, "properties": {"event": {"const": name}}} | schema(shape)
+        for name, shape in _ENVELOPES.items()
+    }

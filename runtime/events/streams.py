@@ -1,0 +1,110 @@
+"""Following a site as it happens.
+
+A follower reads its events from the ledger, at its own pace, so a slow one misses none and takes no
+memory. Of a device's state it gets only the latest.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.json import encode
+
+from cuelight.engine.site.journal import Changes
+from cuelight.engine.site.memory import DeviceMemory
+from cuelight.runtime.batches import Batches
+from cuelight.runtime.callers import Caller, Reply
+from cuelight.runtime.events import ledger
+from cuelight.runtime.events.envelopes import event_id, number_of
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.views.devices import show_state
+
+STATE = "device.state"
+
+# Proxies close a connection that is silent for long.
+_KEEPALIVE_SECONDS = 15
+_GATHERING_SECONDS = 0.02
+
+
+class Item(NamedTuple):
+    event: str | None
+    id: str | None
+    data: str | None
+
+
+@dataclass(slots=True, eq=False)
+class _Follower:
+    stirred: asyncio.Event = field(default_factory=asyncio.Event)
+    states: dict[str, Reply] = field(default_factory=dict)
+    has_news: bool = True
+    is_over: bool = False
+
+
+class Streams:
+    def __init__(self, database: Database, batches: Batches) -> None:
+        self._database = database
+        self._followers: dict[str, set[_Follower]] = {}
+        self._is_closed = False
+        batches.listeners.append(self._follow)
+        batches.removal_listeners.append(self._end)
+
+    async def follow(
+        self, caller: Caller, site_id: str, last_event_id: str | None
+    ) -> AsyncGenerator[list[Item], None]:
+        """An empty list only says that it is still there."""
+        follower = _Follower(is_over=self._is_closed)
+        self._followers.setdefault(site_id, set()).add(follower)
+        try:
+            token, latest = await self._database.read(lambda s: ledger.position(s, site_id))
+            resumed = number_of(token, last_event_id or "")
+            after = latest if resumed is None else min(resumed, latest)
+            # So that a client which loses the connection before any event can resume too.
+            yield [Item(None, event_id(token, after), None)]
+            while not follower.is_over:
+                follower.stirred.clear()
+                states, follower.states, items = follower.states, {}, list[Item]()
+                if follower.has_news:
+                    follower.has_news, was = False, after
+                    items, after = await self._read(caller, site_id, after)
+                    follower.has_news |= after > was
+                yield [Item(STATE, None, encode(each).decode()) for each in states.values()] + items
+                if not follower.has_news:
+                    await asyncio.sleep(_GATHERING_SECONDS)
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(follower.stirred.wait(), _KEEPALIVE_SECONDS)
+        finally:
+            self._followers[site_id].remove(follower)
+            if not self._followers[site_id]:
+                del self._followers[site_id]
+
+    def close(self) -> None:
+        """Ends every stream, so that none holds up a stop."""
+        self._is_closed = True
+        for site_id in self._followers:
+            self._end(site_id)
+
+    async def _read(self, caller: Caller, site_id: str, after: int) -> tuple[list[Item], int]:
+        found, last = await self._database.read(
+            lambda s: ledger.following(s, caller, site_id, after)
+        )
+        return [Item(each.event, each.meta.event_id, encode(each).decode()) for each in found], last
+
+    def _end(self, site_id: str) -> None:
+        for follower in self._followers.get(site_id, ()):
+            follower.is_over = True
+            follower.stirred.set()
+
+    def _follow(self, site_id: str, changes: Changes) -> None:
+        if site_id not in self._followers:
+            return
+        states = {
+            name: {"event": STATE, "site_id": site_id, "device_id": name} | show_state(row)
+            for (_, name), row in changes.rows.items()
+            if isinstance(row, DeviceMemory)
+        }
+        for follower in self._followers[site_id]:
+            follower.states |= states
+            follower.has_news |= changes.facts is not None
+            follower.stirred.set()

@@ -1,0 +1,21 @@
+"""What an operator may set about a runtime."""
+
+from dataclasses import dataclass, field
+
+from cuelight.connectors.devices.brokers import Broker
+from cuelight.connectors.weather.providers import Provider
+from cuelight.engine.site.limits import DEFAULT_LIMITS, Limits
+from cuelight.runtime.events.couriers import DeliverySettings
+from cuelight.runtime.store.retention import Retention
+from cuelight.runtime.weather.settings import WeatherSettings
+
+
+@dataclass(frozen=True, slots=True)
+class RuntimeSettings:
+    broker: Broker | None = None
+    retention: Retention = field(default_factory=Retention)
+    limits: Limits = DEFAULT_LIMITS
+    # None turns the weather off.
+    provider: Provider | None = None
+    weather: WeatherSettings = field(default_factory=WeatherSettings)
+    deliveries: DeliverySettings = field(default_factory=DeliverySettings)
