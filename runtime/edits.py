@@ -166,7 +166,7 @@ class Edits:
         def is_dormant(turn: Turn) -> bool:
             return turn.require_site().scenes.memories[scene_id].dormant
 
-        async with self._locks.hold([site_id]):
+        async with self.locks.hold([site_id]):
             outcome = None
             # Nothing can start a dormant scene, so it is on no loop, and its site stays on disk.
             if not await self._batches.ask_about(site_id, scene_id, is_dormant):
