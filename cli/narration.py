@@ -13,6 +13,10 @@ def describe_trigger(trigger: Firing) -> str:
     if trigger.kind in ("schedule", "clock"):
         what = "on schedule" if trigger.kind == "schedule" else "the time has come"
         return what + (f" ({trigger.id})" if trigger.id else "")
+    if trigger.kind in ("clear", "digest"):
+        return f"all clear {trigger.device or ''}".strip() if trigger.kind == "clear" else "digest"
+    if trigger.kind == "group":
+        return f"{trigger.value} pass the test of {trigger.attribute}"
     if trigger.attribute is None:
         return "run by hand" if trigger.path is None else "its trigger is true"
     value = "unknown" if trigger.value is None else show(trigger.value)

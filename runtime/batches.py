@@ -187,7 +187,7 @@ class Batches:
             del ready[site_id]
             if not self.residents.is_away(site_id) and (turn := self._take_turn(site_id)):
                 turns.append(turn)
-                steps += turn.steps
+                steps += turn.steps + turn.weight
         return turns
 
     def _take_turn(self, site_id: str) -> Turn | None:

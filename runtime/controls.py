@@ -1,5 +1,6 @@
 """What people and programs ask of a running site: runs, commands, events and explanations."""
 
+from itertools import islice
 from typing import Any
 
 from pydantic import Field
@@ -7,16 +8,23 @@ from pydantic import Field
 from cuelight.engine.model.actions import Computed, Order
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.faults import Fault, InvalidError
-from cuelight.engine.model.scalars import Data
-from cuelight.engine.site.explanations import explain
+from cuelight.engine.model.scalars import Data, Id
+from cuelight.engine.site.explanations import explain, member_of
 from cuelight.engine.site.inputs import Cancel, Input, PostEvent, RunByHand, SendByHand
+from cuelight.engine.site.records import member_key
 from cuelight.engine.validation.whitelist import arguments_of, permit
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import Caller, Entry, Reply
-from cuelight.runtime.errors import ConflictError
+from cuelight.runtime.errors import ConflictError, NotFoundError
 from cuelight.runtime.reports import require_device
 from cuelight.runtime.turns import Turn
 from cuelight.runtime.views import runs
+from cuelight.runtime.views.pages import Page, cursor_of
+
+
+def _require_member(turn: Turn, scene_id: str, member: str | None) -> None:
+    if member_key(scene_id, member) not in turn.require_site().scenes.current:
+        raise NotFoundError("member", member)
 
 
 def _run_of(turn: Turn, event: Input) -> Reply:
@@ -28,15 +36,20 @@ def _run_of(turn: Turn, event: Input) -> Reply:
 
 class RunForm(Model):
     data: dict[str, Data] = Field({}, alias="with")
+    # One member of a fleet. Left out, it runs for each.
+    device: Id | None = None
 
 
 class Controls:
     def __init__(self, batches: Batches) -> None:
         self._ask, self._ask_about = batches.ask, batches.ask_about
 
-    async def run(self, caller: Caller, site_id: str, scene_id: str, data: dict[str, Any]) -> Reply:
+    async def run(self, caller: Caller, site_id: str, scene_id: str, form: RunForm) -> Reply:
         def work(turn: Turn) -> Reply:
-            run = _run_of(turn, RunByHand(scene_id, data))
+            _require_member(turn, scene_id, form.device)
+            if not turn.require_site().scenes.instances(scene_id):
+                raise ConflictError("no_members", "No device belongs to this scene's fleet.")
+            run = _run_of(turn, RunByHand(scene_id, form.data, form.device))
             turn.audit(caller, [Entry("scene.run", scene_id, None, {"run_id": run["id"]})])
             return turn.reply(caller, run)
 
@@ -86,7 +99,27 @@ class Controls:
 
         return await self._ask(site_id, work)
 
-    async def explain(self, site_id: str, scene_id: str) -> Reply:
-        return await self._ask_about(
-            site_id, scene_id, lambda turn: explain(turn.require_site(), scene_id, turn.now)
-        )
+    async def explain(self, site_id: str, scene_id: str, member: str | None) -> Reply:
+        def work(turn: Turn) -> Reply:
+            _require_member(turn, scene_id, member)
+            return explain(turn.require_site(), scene_id, turn.now, member)
+
+        return await self._ask_about(site_id, scene_id, work)
+
+    async def members(self, site_id: str, scene_id: str, page: Page, active: bool | None) -> Reply:
+        """In the order of their ids, which no edit shifts."""
+
+        def work(turn: Turn) -> Reply:
+            versions = turn.require_site().scenes.instances(scene_id)
+            later = (v for v in versions if v.member and v.member > str(page.after or ""))
+            members = map(member_of, sorted(later, key=lambda version: version.key))
+            found = list(
+                islice((m for m in members if active in (None, m["active"])), page.limit + 1)
+            )
+            items = found[: page.limit]
+            return {
+                "items": items,
+                "next": cursor_of(items[-1]["id"]) if found[page.limit :] else None,
+            }
+
+        return await self._ask_about(site_id, scene_id, work)

@@ -72,7 +72,7 @@ class Turn:
         self.woken: list[Instant] = []
         self.done: list[Job] = []
         # Jobs and timers so far, and whether the one in hand is a timer.
-        self.steps = 0
+        self.steps = self.weight = 0
         self.waking = False
 
     def play(self, jobs: list[Job], now: Instant, most_steps: int, *, more_jobs: bool) -> None:
@@ -138,9 +138,14 @@ class Turn:
         """Returns whether the turn has room for more."""
         if (site := self.site) is not None and not self.timers_held:
             now = max(now, site.journal.memory.now)
-            while self.steps < most_steps and (due_at := site.timers.next_due_at) <= now:
+            while (
+                self.steps + self.weight < most_steps and (due_at := site.timers.next_due_at) <= now
+            ):
                 self.woken.append(due_at)
                 self.now, self.waking = now, True
+                commands = len(site.journal.changes.commands)
                 self.apply(_WAKE)
+                # A part of an order for a tag weighs as much as its commands.
+                self.weight += 2 * max(0, len(site.journal.changes.commands) - commands - 1)
                 self.steps, self.waking = self.steps + 1, False
-        return self.steps < most_steps
+        return self.steps + self.weight < most_steps

@@ -88,7 +88,7 @@ async def delete_scene(visit: SceneEditor, id: PathId, if_match: IfMatch = None)
 async def run_scene(visit: SceneEditor, id: PathId, request: Request) -> Reply:
     """Skips `enabled`, `if` and `cooldown`, and obeys `mode`. Answers with the run."""
     form = await read_form(request, RunForm)
-    return await visit.runtime.controls.run(visit.caller, visit.site, id, form.data)
+    return await visit.runtime.controls.run(visit.caller, visit.site, id, form)
 
 
 @router.post("/{id}/enable")
@@ -103,9 +103,17 @@ async def disable_scene(visit: SceneEditor, id: PathId) -> Reply:
 
 
 @router.get("/{id}/explain")
-async def explain_scene(visit: SceneViewer, id: PathId) -> Reply:
+async def explain_scene(visit: SceneViewer, id: PathId, device: IdFilter = None) -> Reply:
     """Why it is or is not running now: each condition with its value and its result."""
-    return await visit.runtime.controls.explain(visit.site, id)
+    return await visit.runtime.controls.explain(visit.site, id, device)
+
+
+@router.get("/{id}/members")
+async def list_members(
+    visit: SceneViewer, id: PathId, page: Paging, active: bool | None = None
+) -> Reply:
+    """The devices of a scene with `for_each`. Those that are `active` are in alarm."""
+    return await visit.runtime.controls.members(visit.site, id, page, active)
 
 
 @router.get("/{id}/versions")

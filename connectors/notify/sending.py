@@ -40,7 +40,7 @@ def is_usable(url: str, channel_type: str | None) -> bool:
 
 
 def _send(url: str, to: str | None, title: str, message: str, seconds: float) -> Attempt:
-    from apprise import Apprise, NotifyFormat
+    from apprise import Apprise, NotifyFormat, OverflowMode
 
     service = _service(url, to)
     if service is None:
@@ -50,6 +50,8 @@ def _send(url: str, to: str | None, title: str, message: str, seconds: float) ->
     # Just past our own deadline, so that the thread ends soon after we have given up on it.
     service.socket_connect_timeout = service.socket_read_timeout = seconds + 1
     service.redirects = False
+    # By default, a service cuts a long message short.
+    service.overflow_mode = OverflowMode.SPLIT
     if Apprise(service).notify(
         message, title, body_format=NotifyFormat.TEXT, interpret_escapes=False
     ):

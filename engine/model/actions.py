@@ -18,7 +18,7 @@ from cuelight.engine.model.base import (
 from cuelight.engine.model.conditions import Condition, Trigger
 from cuelight.engine.model.durations import Duration, Span
 from cuelight.engine.model.faults import Path
-from cuelight.engine.model.scalars import Data, Id, Scalar, Text, Whole
+from cuelight.engine.model.scalars import Data, DeviceId, Id, Scalar, Text, Whole
 
 
 class Computed(Model):
@@ -53,11 +53,20 @@ class Order(Model):
 
 
 class _Addressed(Model):
-    devices: OneOrMore[Id] = Field(alias="device")
+    devices: OneOrMore[DeviceId] = Field(alias="device")
 
 
 class Send(Order, _Addressed):
     """An order for one device or several."""
+
+
+class _Tagged(Model):
+    tag: Id
+    spread: Span | None = None
+
+
+class Broadcast(Order, _Tagged):
+    """An order for every device with a tag."""
 
 
 class Delay(Model):
@@ -106,6 +115,7 @@ class Notify(Model):
     title: Text | None = None
     message: Text | None = None
     template: Id | None = None
+    digest: Span | None = None
     with_: dict[str, FreeArgument] = Field({}, alias="with")
 
     @model_validator(mode="after")
@@ -125,14 +135,27 @@ class Log(Model):
 
 
 Action = Annotated[
-    Send | Delay | Wait | Branch | Repeat | Stop | Call | Enable | Disable | Notify | Post | Log,
+    Send
+    | Broadcast
+    | Delay
+    | Wait
+    | Branch
+    | Repeat
+    | Stop
+    | Call
+    | Enable
+    | Disable
+    | Notify
+    | Post
+    | Log,
     Kinds(
         "action",
-        "a mapping with device, notify, webhook, log, delay, wait, if, repeat, stop, run, enable "
-        "or disable",
+        "a mapping with device, tag, notify, webhook, log, delay, wait, if, repeat, stop, run, "
+        "enable or disable",
         {
             "notify": Notify,
             "webhook": Post,
+            "tag": Broadcast,
             "device": Send,
             "delay": Delay,
             "wait": Wait,

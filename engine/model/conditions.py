@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from cuelight.engine.model.base import Kinds, Many, Model, OneOrMore
 from cuelight.engine.model.durations import DAY, MINUTE, Duration, Span
 from cuelight.engine.model.faults import Path
-from cuelight.engine.model.limits import MAX_FORECAST_DAYS
-from cuelight.engine.model.scalars import Data, Flag, Id, Number, Scalar, Text
+from cuelight.engine.model.limits import MAX_DEVICES, MAX_FORECAST_DAYS
+from cuelight.engine.model.scalars import Data, DeviceId, Flag, Id, Number, Scalar, Text, Whole
 from cuelight.engine.model.schedules import At, Cron, Every
 from cuelight.engine.model.sites import Latitude, Longitude, require_both
 from cuelight.engine.model.times import Dates, Days, Time
@@ -31,6 +31,7 @@ class Comparison(Model):
     hysteresis: Number | None = None
     if_unknown: Flag | None = None
     hold: Duration | None = Field(None, alias="for")
+    clear: "Condition | None" = None
 
     @model_validator(mode="after")
     def _has_an_operator(self) -> Self:
@@ -45,12 +46,45 @@ class Comparison(Model):
 
 class _OfDevice(Model):
     id: Id | None = None
-    device: Id
+    device: DeviceId
     attribute: Id
 
 
 class DeviceTest(Comparison, _OfDevice):
-    pass
+    average: Span | None = None
+
+
+class Count(Model):
+    is_: Whole | None = Field(default=None, alias="is")
+    above: Whole | None = None
+    at_least: Whole | None = None
+    below: Whole | None = None
+    at_most: Whole | None = None
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if not self.as_data():
+            raise ValueError("a count needs an operator, as in {at_least: 3}.")
+        if self.bounds()[0] > self.bounds()[1]:
+            raise ValueError("no count passes all of these operators.")
+        return self
+
+    def bounds(self) -> tuple[int, int]:
+        """The fewest and the most that pass."""
+        lows = 0, self.is_, self.at_least, None if self.above is None else self.above + 1
+        highs = MAX_DEVICES, self.is_, self.at_most, None if self.below is None else self.below - 1
+        return max(n for n in lows if n is not None), min(n for n in highs if n is not None)
+
+
+class _OfGroup(Model):
+    id: Id | None = None
+    tag: Id
+    attribute: Id
+
+
+class GroupTest(Comparison, _OfGroup):
+    # Left out, any one member will do.
+    count: Count | None = None
 
 
 class _OfSun(Model):
@@ -98,6 +132,7 @@ class Window(Model):
     dates: Dates | None = None
     if_unknown: Flag | None = None
     hold: Duration | None = Field(None, alias="for")
+    clear: "Condition | None" = None
 
     @model_validator(mode="after")
     def _says_when(self) -> Self:
@@ -113,24 +148,28 @@ class ExpressionTest(Model):
     expr: Text
     if_unknown: Flag | None = None
     hold: Duration | None = Field(None, alias="for")
+    clear: "Condition | None" = None
 
 
 class AllOf(Model):
     id: Id | None = None
     parts: "Many[Condition]" = Field(alias="all")
     hold: Duration | None = Field(None, alias="for")
+    clear: "Condition | None" = None
 
 
 class AnyOf(Model):
     id: Id | None = None
     parts: "Many[Condition]" = Field(alias="any")
     hold: Duration | None = Field(None, alias="for")
+    clear: "Condition | None" = None
 
 
 class Not(Model):
     id: Id | None = None
     part: "Condition" = Field(alias="not")
     hold: Duration | None = Field(None, alias="for")
+    clear: "Condition | None" = None
 
 
 class Change(_OfDevice):
@@ -147,19 +186,21 @@ class Event(Model):
 
 
 _TESTS: dict[str, type[Model]] = {"all": AllOf, "any": AnyOf, "not": Not, "expr": ExpressionTest}
-_TESTS |= {"sun": SunTest, "weather": WeatherTest}
+_TESTS |= {"sun": SunTest, "weather": WeatherTest, "tag": GroupTest}
 _TESTS |= dict.fromkeys(OPERATORS, DeviceTest)
 _TESTS |= dict.fromkeys(("after", "before", "days", "dates"), Window)
 _SCHEDULES: dict[str, type[Model]] = {"at": At, "every": Every, "cron": Cron}
 
-Test = DeviceTest | WeatherTest | SunTest | Window | ExpressionTest | AllOf | AnyOf | Not
+Test = (
+    DeviceTest | GroupTest | WeatherTest | SunTest | Window | ExpressionTest | AllOf | AnyOf | Not
+)
 
 Condition = Annotated[
     Test,
     Kinds(
         "condition",
         "{device, attribute, is: …}, or a mapping with after, before, days, dates, sun, "
-        "weather, expr, "
+        "weather, tag, expr, "
         "all, any or not",
         _TESTS | {"device": DeviceTest, "attribute": DeviceTest},
     ),

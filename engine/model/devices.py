@@ -166,6 +166,7 @@ class Device(Product):
     reply_keys = Product.reply_keys | frozenset({"state", "last_seen_at", "problems"})
 
     product: Id | None = None
+    links: Named[Id] = {}
 
     def attribute(self, name: str) -> Attribute | None:
         return self.attributes.get(name) or (_BUILT_IN_ONLINE if name == ONLINE else None)

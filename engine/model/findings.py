@@ -8,7 +8,14 @@ from msgspec import Struct, structs, to_builtins
 
 class Finding(Struct, frozen=True, omit_defaults=True):
     kind: Literal[
-        "loop", "race", "never_true", "already_true", "past_date", "no_timezone", "no_channel"
+        "loop",
+        "race",
+        "never_true",
+        "already_true",
+        "past_date",
+        "no_timezone",
+        "no_channel",
+        "no_members",
     ]
     severity: Literal["notice", "warning"]
     scenes: tuple[str, ...]

@@ -13,9 +13,12 @@ from cuelight.engine.model.limits import MAX_ID_LENGTH, MAX_TEXT_LENGTH
 
 Value = bool | int | float | str
 
+# In a scene with `for_each`, each member; and with `.name` after it, the device that it links to.
+THIS = "this"
+
 # Beyond this, not every whole number is a float, nor survives other programs' JSON.
 _EXACT = 2**53
-_RESERVED_IDS = frozenset({".", "..", "this"})
+_RESERVED_IDS = frozenset({".", "..", THIS})
 _BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
 _BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -96,11 +99,22 @@ def read_id(raw: object) -> str:
     text = normal_id(read_text(raw))
     if not 1 <= len(text) <= MAX_ID_LENGTH:
         raise ValueError(f"an id has 1 to {MAX_ID_LENGTH} characters, not {len(text)}.")
-    if text in _RESERVED_IDS:
+    if text in _RESERVED_IDS or text.startswith(f"{THIS}."):
         raise ValueError(f"{quote(text)} is reserved, and cannot be an id.")
     if "/" in text or "+" in text or "#" in text or UNPRINTABLE.search(text):
         raise ValueError(f"an id cannot hold /, +, # or a control character: {quote(text)}.")
     return text
+
+
+def is_relative(device_id: str) -> bool:
+    return device_id.partition(".")[0] == THIS
+
+
+def _read_device(raw: object) -> str:
+    text = normal_id(read_text(raw))
+    if text == THIS:
+        return text
+    return f"{THIS}.{read_id(text.partition('.')[2])}" if is_relative(text) else read_id(raw)
 
 
 def _read_number(raw: object) -> int | float:
@@ -146,6 +160,7 @@ def read_data(raw: Any) -> Any:
 
 Text = Annotated[str, PlainValidator(read_text, json_schema_input_type=str)]
 Id = Annotated[str, PlainValidator(read_id, json_schema_input_type=str)]
+DeviceId = Annotated[str, PlainValidator(_read_device, json_schema_input_type=str)]
 Number = Annotated[int | float, PlainValidator(_read_number, json_schema_input_type=float)]
 Whole = Annotated[int, PlainValidator(_read_whole, json_schema_input_type=int)]
 Flag = Annotated[bool, PlainValidator(_read_flag, json_schema_input_type=bool)]

@@ -53,6 +53,7 @@ class EventStep(_Step):
 
 class RunStep(_Step):
     run: Id
+    device: Id | None = None
     data: dict[str, Data] = Field({}, alias="with")
 
 

@@ -1,18 +1,36 @@
 """A scene: when, if, then."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from cuelight.engine.model.actions import Action, Call, Disable, Enable, walk
 from cuelight.engine.model.base import Many, Model
 from cuelight.engine.model.conditions import Condition, Trigger
+from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Duration
 from cuelight.engine.model.faults import Path
 from cuelight.engine.model.scalars import Flag, Id, Text
 
 SceneSource = Literal["api", "system", "fota"]
+
+
+class Fleet(Model):
+    tag: Id | None = None
+    product: Id | None = None
+
+    @model_validator(mode="after")
+    def _names_one_group(self) -> Self:
+        if (self.tag is None) == (self.product is None):
+            raise ValueError("give either `tag` or `product`.")
+        return self
+
+    def has(self, device: Device | None) -> bool:
+        """`device` has its product's keys merged."""
+        if device is None:
+            return False
+        return self.tag in device.tags if self.tag else device.product == self.product
 
 
 class Scene(Model):
@@ -31,18 +49,26 @@ class Scene(Model):
     mode: Literal["restart", "single", "queued", "parallel"] = "restart"
     cooldown: Duration | None = None
     on_loop: Literal["stop", "slow", "disable", "allow"] = "stop"
+    for_each: Fleet | None = None
+    recheck: Flag = False
     when: Many[Trigger] = ()
     if_: Many[Condition] = Field((), alias="if")
     then: Many[Action]
     finally_: Many[Action] = Field((), alias="finally")
     on_failure: Many[Action] = ()
+    on_clear: Many[Action] = ()
 
     @property
     def is_reserved(self) -> bool:
         return self.source != "api"
 
     def blocks(self) -> dict[str, tuple[Action, ...]]:
-        return {"then": self.then, "finally": self.finally_, "on_failure": self.on_failure}
+        return {
+            "then": self.then,
+            "finally": self.finally_,
+            "on_failure": self.on_failure,
+            "on_clear": self.on_clear,
+        }
 
     def actions(self) -> Iterator[tuple[Path, Action]]:
         for key, block in self.blocks().items():

@@ -14,6 +14,7 @@ from cuelight.engine.model.conditions import (
     DeviceTest,
     Event,
     ExpressionTest,
+    GroupTest,
     Not,
     SunTest,
     Trigger,
@@ -105,7 +106,12 @@ def describe(trigger: Trigger) -> str:
             text += f" from {_either(trigger.from_)}" if trigger.from_ else ""
             return text + (f" to {_either(trigger.to)}" if trigger.to else "")
         case DeviceTest():
-            text = f"{trigger.device} {trigger.attribute} is {_passes(trigger)}"
+            mean = f", averaged over {show_duration(trigger.average)}," if trigger.average else ""
+            text = f"{trigger.device} {trigger.attribute}{mean} is {_passes(trigger)}"
+        case GroupTest():
+            bounds = trigger.count.as_data().items() if trigger.count else [("at_least", 1)]
+            many = " and ".join(f"{_OPERATORS.get(op, f'{op} ')}{n}" for op, n in bounds)
+            text = f"{trigger.attribute} is {_passes(trigger)} on {many} of {trigger.tag}"
         case WeatherTest():
             text = _weather(trigger)
         case SunTest():
@@ -121,7 +127,8 @@ def describe(trigger: Trigger) -> str:
             text = f"not ({describe(trigger.part)})"
         case _:
             assert_never(trigger)
-    return f"{text} for {show_duration(trigger.hold)}" if trigger.hold else text
+    text += f" for {show_duration(trigger.hold)}" if trigger.hold else ""
+    return f"{text}, until {describe(trigger.clear)}" if trigger.clear else text
 
 
 def describe_action(action: Mapping[str, Any]) -> str:

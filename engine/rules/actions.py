@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from cuelight.engine.model.actions import (
     Action,
+    Broadcast,
     Call,
     Computed,
     Delay,
@@ -21,7 +22,7 @@ from cuelight.engine.rules.references import Reference
 def references_of(action: Action) -> Iterator[Reference]:
     values: Iterable[object] = ()
     match action:
-        case Send():
+        case Send() | Broadcast():
             values = (action.set or action.with_).values()
         case Notify():
             values = action.with_.values()

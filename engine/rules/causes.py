@@ -35,4 +35,4 @@ def paced(laps: Laps, length: Millis) -> Laps:
 
 
 def scenes_on(laps: Laps) -> list[str]:
-    return list(dict.fromkeys(key.partition("/")[0] for key in laps if key[0] != FINGERPRINT))
+    return list(dict.fromkeys(key.partition("#")[0] for key in laps if key[0] != FINGERPRINT))

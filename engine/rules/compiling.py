@@ -10,6 +10,7 @@ from cuelight.engine.model.conditions import (
     DeviceTest,
     Event,
     ExpressionTest,
+    GroupTest,
     Not,
     SunTest,
     Trigger,
@@ -19,8 +20,10 @@ from cuelight.engine.model.conditions import (
 from cuelight.engine.model.schedules import At, Cron, Every
 from cuelight.engine.model.weather import CONDITION
 from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.fleets import key_of_test, tally_name
 from cuelight.engine.rules.measures import key_of
 from cuelight.engine.rules.nodes import (
+    Alarm,
     Changed,
     Formula,
     Hold,
@@ -30,6 +33,7 @@ from cuelight.engine.rules.nodes import (
     Node,
     Posted,
     SomeHour,
+    Tally,
     Test,
 )
 from cuelight.engine.rules.shapes import parse_shape
@@ -55,6 +59,8 @@ def compile_condition(source: Trigger, slot: str = "") -> Node:
             node = compile_test(source)
             if source.hysteresis:
                 node = Latch(source, f"{slot}h", node, compile_test(source, source.hysteresis))
+        case GroupTest():
+            node = Tally(source, tally_name(source), compile_test(source))
         case Event():
             return Posted(source)
         case Change():
@@ -70,10 +76,14 @@ def compile_condition(source: Trigger, slot: str = "") -> Node:
             node = Junction(source, tuple(parts), deciding=isinstance(source, AnyOf))
         case Not():
             node = Negation(source, compile_condition(source.part, f"{slot}0."))
-    return Hold(source, f"{slot}for", node, source.hold, f"{slot}for?") if source.hold else node
+    if source.hold:
+        node = Hold(source, f"{slot}for", node, source.hold, f"{slot}for?")
+    if source.clear:
+        node = Alarm(source, f"{slot}alarm", node, compile_condition(source.clear, f"{slot}clear."))
+    return node
 
 
-def compile_test(source: DeviceTest | WeatherTest | SunTest, margin: float = 0) -> Test:
+def compile_test(source: DeviceTest | GroupTest | WeatherTest | SunTest, margin: float = 0) -> Test:
     """A leaf's operators alone, with its bounds moved out by `margin`."""
     terms, operands = [], dict[str, Any]()
     for operator, operand in source.operators().items():
@@ -88,4 +98,6 @@ def compile_test(source: DeviceTest | WeatherTest | SunTest, margin: float = 0) 
     if isinstance(source, WeatherTest):
         kind = SomeHour if source.next and source.weather == CONDITION else Test
         return kind(source, key_of(source), rule, operands, source.if_unknown)
-    return Test(source, (source.device, source.attribute), rule, operands, source.if_unknown)
+    if isinstance(source, GroupTest):
+        return Test(source, ("", source.attribute), rule, operands, None)
+    return Test(source, key_of_test(source), rule, operands, source.if_unknown)

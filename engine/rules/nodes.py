@@ -1,6 +1,6 @@
 """A condition, compiled to a tree that answers true, false or unknown.
 
-`truth` only reads. The two kinds of node that remember, holds and latches, keep their marks in
+`truth` only reads. The nodes that remember, such as holds and latches, keep their marks in
 a dictionary that their watch owns and stores; `follow` brings those marks up to date.
 """
 
@@ -14,10 +14,12 @@ from rule_engine import Rule, errors
 from cuelight.engine.model.conditions import (
     Change,
     Event,
+    GroupTest,
     Trigger,
 )
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.limits import MAX_DEVICES
 from cuelight.engine.model.scalars import Value, show
 from cuelight.engine.rules.expressions import Expression
 from cuelight.engine.rules.references import UnresolvedError
@@ -184,6 +186,43 @@ class Hold(Node):
 
 
 @dataclass(slots=True, eq=False)
+class Alarm(Node):
+    """Once its part has been true, it stays true until `clear` is."""
+
+    slot: str
+    part: Node
+    clear: Node
+
+    def children(self) -> tuple[Node, ...]:
+        return self.part, self.clear
+
+    def truth(self, scope: Scope) -> Truth:
+        return (self.slot in scope.marks and not self.clear.truth(scope)) or self.part.truth(scope)
+
+    def follow(self, scope: Scope, now: Instant) -> Instant | None:
+        return RIPE if self.truth(scope) else None
+
+
+@dataclass(slots=True, eq=False)
+class Tally(Node):
+    """How many of a group pass a test. The site keeps that count, and that of the unknown."""
+
+    source: GroupTest
+    name: str
+    test: Test
+
+    def own_keys(self) -> tuple[Key, ...]:
+        return (self.name, "passing"), (self.name, "unknown")
+
+    def truth(self, scope: Scope) -> Truth:
+        passing, unknown = (int(scope.value(key) or 0) for key in self.own_keys())
+        fewest, most = self.source.count.bounds() if self.source.count else (1, MAX_DEVICES)
+        if passing + unknown < fewest or passing > most:
+            return False
+        return True if fewest <= passing and passing + unknown <= most else self.source.if_unknown
+
+
+@dataclass(slots=True, eq=False)
 class Changed(Node):
     source: Change
     key: Key
@@ -218,3 +257,6 @@ def _matches(wanted: Any, given: Any) -> bool:
         same_length = isinstance(given, list) and len(given) == len(wanted)
         return same_length and all(map(_matches, wanted, given))
     return show(wanted) == show(given)
+
+
+Remembering = Hold | Latch | Alarm

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from cuelight.engine.model.faults import quote, suggest
-from cuelight.engine.model.scalars import normal_id
+from cuelight.engine.model.scalars import THIS, normal_id
 from cuelight.engine.model.weather import require_field
 from cuelight.engine.rules.measures import HERE
 from cuelight.engine.rules.scope import Key, Scope
@@ -46,6 +46,8 @@ class DeviceReference:
     key: Key
 
     def lookup(self, scope: Scope) -> Any:
+        if scope.partners and self.key[0] in scope.partners:
+            return scope.value((scope.partners[self.key[0]], self.key[1]))
         return scope.value(self.key)
 
 
@@ -116,6 +118,11 @@ def parse_reference(text: str) -> Reference:
             wanted = "trigger.data.key" if field == "data" else f"trigger.{field}"
             raise ValueError(f"expected {wanted}, not {text}.")
         return TriggerReference(text, field, tuple(keys))
+    if root == THIS:
+        if len(names) not in (1, 2):
+            raise ValueError(f"expected this.attribute or this.link.attribute, not {text}.")
+        *link, attribute = map(normal_id, names)
+        return DeviceReference(text, (".".join((THIS, *link)), attribute))
     if root == "weather":
         return DeviceReference(text, (HERE, require_field(".".join(names))))
     if root == "now":

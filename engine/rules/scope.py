@@ -93,6 +93,8 @@ class Scope:
     interrupted: Truth = False
     # A notification's `with`.
     variables: Mapping[str, Any] | None = None
+    # In a fleet, the devices that `this` and its links stand for.
+    partners: Mapping[str, str] | None = None
 
     def value(self, key: Key) -> Value | None:
         value = self.values.get(key)

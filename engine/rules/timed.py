@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from cuelight.engine.model.conditions import SunTest, Window
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.schedules import Schedule
-from cuelight.engine.rules.nodes import Hold, Junction, Latch, Node, Test
+from cuelight.engine.rules.nodes import Hold, Junction, Node, Remembering, Test
 from cuelight.engine.rules.scope import Key, Scope, Truth
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.windows import state_of
@@ -83,7 +83,7 @@ def is_closed_for_good(rule: Node, clock: Clock) -> bool:
 
 def openings(rule: Node, clock: Clock) -> Iterator[Instant]:
     """When a condition will turn true, if that depends on nothing but the clock."""
-    if rule.keys() or any(isinstance(node, Hold | Latch) for node in rule.walk()):
+    if rule.keys() or any(isinstance(node, Remembering) for node in rule.walk()):
         return
     scope = Scope({}, clock=Clock(clock.calendar, clock.now))
     was_true, changes = rule.truth(scope), 0

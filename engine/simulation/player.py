@@ -178,7 +178,7 @@ class _Player:
         playback.steps += changes.steps
         playback.notices += changes.loops
         for run, step in changes.steps:
-            if step.status != "failed" and not OUTGOING.isdisjoint(step.action):
+            if step.status not in ("failed", "digested") and not OUTGOING.isdisjoint(step.action):
                 playback.lines.append(Line(step.at, run.scene, step.action))
         overran = any(run.code == CHAIN_TOO_LONG for run in changes.runs.values())
         if overran or len(self._obeying) > _MOST_REPORTS_IN_FLIGHT:

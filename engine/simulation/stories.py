@@ -133,7 +133,9 @@ class _Reader:
             case scenarios.EventStep():
                 return inputs.PostEvent(step.event, step.data)
             case scenarios.RunStep():
-                return inputs.RunByHand(self._scene(step.run, (*path, "run")), step.data)
+                return inputs.RunByHand(
+                    self._scene(step.run, (*path, "run")), step.data, step.device
+                )
             case scenarios.EnableStep():
                 return inputs.Switch(self._scene(step.enable, (*path, "enable")), True)
             case scenarios.DisableStep():

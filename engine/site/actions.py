@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cuelight.engine.model.actions import Computed, Disable, Enable, Log, Send
+from cuelight.engine.model.actions import Broadcast, Computed, Disable, Enable, Log, Send
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import NEVER
@@ -67,7 +67,9 @@ class Actions:
         if sent := self._commands.send(run, device, command, permitted, life):
             step.status, step.number = "pending", sent.number
 
-    def send(self, run: Run, step: Step, device: str, action: Send, scope: Scope) -> None:
+    def send(
+        self, run: Run, step: Step, device: str, action: Send | Broadcast, scope: Scope
+    ) -> None:
         arguments = {name: work_out(value, scope) for name, value in arguments_of(action).items()}
         self.send_to(run, step, device, action.command, arguments, action.expires_after)
 

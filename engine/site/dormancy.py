@@ -69,7 +69,7 @@ class Dormancy:
         """Scenes come back as they are needed, but a save goes by the order of their creation."""
         if self._is_shuffled:
             memories = self._scenes.memories
-            for name in sorted(memories, key=lambda name: memories[name].position):
+            for name in sorted(self._definition.scenes, key=lambda name: memories[name].position):
                 self._scenes.current[name] = self._scenes.current.pop(name)
                 self._definition.scenes[name] = self._definition.scenes.pop(name)
             self._is_shuffled = False

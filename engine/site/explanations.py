@@ -11,6 +11,7 @@ from cuelight.engine.model.words import count, describe, describe_moment, descri
 from cuelight.engine.rules.measures import is_weather, measure_of
 from cuelight.engine.rules.nodes import (
     RIPE,
+    Alarm,
     Changed,
     Formula,
     Hold,
@@ -19,12 +20,13 @@ from cuelight.engine.rules.nodes import (
     Negation,
     Node,
     Posted,
+    Tally,
 )
 from cuelight.engine.rules.references import TriggerReference
 from cuelight.engine.rules.scope import QUIET, Scope
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.site.memory import RowKind, SceneMemory
-from cuelight.engine.site.records import public_id
+from cuelight.engine.site.records import member_key, public_id
 from cuelight.engine.site.schedules import firings
 from cuelight.engine.site.site import Site
 from cuelight.engine.site.versions import DUE, Version, Watch
@@ -52,13 +54,26 @@ def outlook_of_draft(site: Site, scene: Scene, now: Instant) -> _Data:
     return outlook(draft, Clock(site.journal.clock.calendar, now))
 
 
-def explain(site: Site, scene_id: str, now: Instant) -> _Data:
-    version, memory = site.scenes.current[scene_id], site.scenes.memories[scene_id]
+def member_of(version: Version) -> _Data:
+    """A member is in alarm from when a trigger turns true until it is false again."""
+    is_active = any(each.memory.spent and not each.schedule for each in version.triggers())
+    started_at = version.row.started_at if isinstance(version.row, SceneMemory) else None
+    return {
+        "id": version.member,
+        "active": is_active,
+        "started_at": started_at and show_instant(started_at),
+    }
+
+
+def explain(site: Site, scene_id: str, now: Instant, member: str | None = None) -> _Data:
+    key, memory = member_key(scene_id, member), site.scenes.memories[scene_id]
+    version, own = site.scenes.current[key], site.scenes.memories[key]
     scene, clock = version.scene, Clock(site.journal.clock.calendar, max(now, site.journal.now))
     triggers, gates = version.tests.get("/when", []), version.tests.get("/if", [])
-    cooldown_until = (memory.started_at or 0) + (scene.cooldown or 0)
+    cooldown_until = (own.started_at or 0) + (scene.cooldown or 0)
     explanation = {
         "scene_id": scene_id,
+        "member": member,
         "version": memory.version,
         "enabled": memory.enabled,
         "status": memory.status,
@@ -73,11 +88,17 @@ def explain(site: Site, scene_id: str, now: Instant) -> _Data:
         "cooldown_until": show_instant(cooldown_until) if cooldown_until > now else None,
         "mode": scene.mode,
         "on_loop": scene.on_loop,
-        "deferred_starts": len(memory.guard.deferred) if memory.guard else 0,
+        "deferred_starts": len(own.guard.deferred) if own.guard else 0,
         "waiting_runs": [
-            public_id(site.journal.memory.token, run.number) for run in site.runs.active(scene_id)
+            public_id(site.journal.memory.token, run.number) for run in site.runs.active(key)
         ],
     }
+    if version.is_shell:
+        members = list(map(member_of, site.scenes.instances(scene_id)))
+        explanation |= {
+            "members": len(members),
+            "in_alarm": sum(each["active"] for each in members),
+        }
     return {"summary": _summary(explanation, triggers, gates, clock)} | explanation
 
 
@@ -97,6 +118,11 @@ def _node(node: Node, path: str, scope: Scope) -> _Data:
             inner = _node(node.part, path, scope)
             due_at = None if mark is None or mark == RIPE else show_instant(mark)
             return inner | data | {"hold": {"inner_result": inner["result"], "due_at": due_at}}
+        case Alarm():
+            clear = _node(node.clear, f"{path}/clear", scope)
+            return _node(node.part, path, scope) | data | {"clear": clear}
+        case Tally():
+            return data | {name: scope.value((group, name)) for group, name in node.own_keys()}
         case Junction():
             word = "any" if node.deciding else "all"
             parts = [_node(p, f"{path}/{word}/{i}", scope) for i, p in enumerate(node.parts)]
@@ -114,7 +140,7 @@ def _node(node: Node, path: str, scope: Scope) -> _Data:
     elif isinstance(node.source, SunTest) and clock.calendar.sun:
         data["value"] = round(clock.calendar.sun.elevation(clock.now), 2)
     for key in node.own_keys():
-        named = {"device": key[0], "attribute": key[1]}
+        named = {"device": key[0], "attribute": key[1].partition("/")[0]}
         data |= {"weather": measure_of(key[1]).field} if is_weather(key) else named
         data["value"] = scope.value(key)
     return data
@@ -129,6 +155,9 @@ def _summary(explanation: _Data, triggers: list[Watch], gates: list[Watch], cloc
         return "It is disabled."
     if until := explanation["snoozed_until"]:
         return f"It is snoozed until {until}."
+    if "members" in explanation:
+        members, in_alarm = count(explanation["members"], "member"), explanation["in_alarm"]
+        return f"It has {members}, {in_alarm:,} in alarm. Ask about one with ?device=."
     sentences = [
         _trigger_sentence(*each, clock) for each in zip(triggers, explanation["when"], strict=True)
     ]

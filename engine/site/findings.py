@@ -14,12 +14,14 @@ from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.site.site import Site
 from cuelight.engine.site.versions import DUE
 from cuelight.engine.validation.definitions import Plan, updated
+from cuelight.engine.validation.groups import Samples
 
 
 def findings_of(site: Site, plan: Plan, now: Instant) -> list[Finding]:
     definition = site.definition
     settings = plan.settings or definition.settings
     clock, findings, local = Clock(Calendar.of(settings), now), [], []
+    samples = Samples(updated(definition.devices, plan.devices))
     outlets = updated(definition.outlets.all, plan.outlets).values()
     channels = {name for o in outlets if isinstance(o, Channel) for name in (o.id, o.type)}
     for scene_id in plan.given["scenes"]:
@@ -29,12 +31,18 @@ def findings_of(site: Site, plan: Plan, now: Instant) -> list[Finding]:
                 f"{describe(trigger)} already, so {scene_id} starts only after that has been false."
             )
             findings.append(Finding("already_true", "notice", (scene_id,), message))
+        uses = plan.uses.get(scene_id) or definition.uses.get(scene_id)
+        for group in uses.groups if uses else ():
+            if not samples.of(group):
+                what = f"the tag {group.tag}" if group.tag else f"the product {group.product}"
+                message = f"No device has {what} yet, which {scene_id} uses."
+                findings.append(Finding("no_members", "notice", (scene_id,), message))
         findings += _past_dates(site, scene, clock)
         for kind in dict.fromkeys(a.notify for _, a in scene.actions() if isinstance(a, Notify)):
             if kind not in channels:
                 message = f"The site has no {kind} channel yet, so {scene_id} cannot send by it."
                 findings.append(Finding("no_channel", "notice", (scene_id,), message))
-        if (uses := plan.uses.get(scene_id) or definition.uses.get(scene_id)) and uses.local_time:
+        if uses and uses.local_time:
             local.append(scene_id)
     if local and settings.timezone is None:
         who = local[0] if len(local) == 1 else count(len(local), "scene")
@@ -45,7 +53,7 @@ def findings_of(site: Site, plan: Plan, now: Instant) -> list[Finding]:
 
 def _true_trigger(site: Site, scene: Scene, clock: Clock) -> Trigger | None:
     if site.definition.scenes.get(scene.id) is scene:
-        watch = site.true_trigger(scene.id, clock)
+        watch = site.saving.true_trigger(scene.id, clock)
         return watch.rule.source if watch else None
     scope = Scope(site.devices.values, clock=clock)
     return next((each for each in scene.when if compile_condition(each).truth(scope)), None)

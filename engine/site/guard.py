@@ -57,11 +57,11 @@ class Guard:
     def admit(self, scene: Scene, run: Run, waiting: Deferred | None) -> Throttled | None:
         """`waiting` is how the start would be deferred. None if it has been, or never is."""
         trigger, now = run.trigger, self._journal.now
-        fingerprint = _fingerprint(scene.id, trigger.path, trigger.value, trigger.data)
-        run.laps = self._one_more(_laps_before(run), scene.id, fingerprint)
+        fingerprint = _fingerprint(run.key, trigger.path, trigger.value, trigger.data)
+        run.laps = self._one_more(_laps_before(run), run.key, fingerprint)
         if trigger.kind in (BY_HAND, SCHEDULE):
             return None
-        row = self._scenes.touch(scene.id)
+        row = self._scenes.touch(run.key)
         memory = row.guard = row.guard or GuardMemory()
         if memory.recent and memory.recent[0][1] <= now - self._limits.window:
             memory.recent = [each for each in memory.recent if each[1] > now - self._limits.window]
@@ -81,9 +81,11 @@ class Guard:
         fingerprint = _fingerprint(callee.id, "run")
         laps, row = self._one_more(run.laps, callee.id, fingerprint), self._scenes.touch(callee.id)
         memory = row.guard = row.guard or GuardMemory()
-        if self._is_looping(callee, memory, run.chain, laps, fingerprint):
+        if self._is_looping(callee, callee.id, memory, run.chain, laps, fingerprint):
             return self._stop(callee, memory, run, run.laps)
-        if run.trigger.kind not in (BY_HAND, SCHEDULE) or callee.id in run.laps:
+        # Each member of a fleet has been through a bucket of its own.
+        is_limited = run.member is None and run.trigger.kind not in (BY_HAND, SCHEDULE)
+        if is_limited or callee.id in run.laps:
             if self._next_token_at(memory) > self._journal.now:
                 return Throttled("rate_limited", f"{callee.id} {self._rate()}")
             self._take_token(memory)
@@ -126,7 +128,7 @@ class Guard:
     ) -> Throttled | None:
         limits, now = self._limits, self._journal.now
         is_looping = run.trigger.cause and self._is_looping(
-            scene, memory, run.chain, run.laps, fingerprint
+            scene, run.key, memory, run.chain, run.laps, fingerprint
         )
         if is_looping and scene.on_loop != "slow":
             return self._stop(scene, memory, run, _laps_before(run))
@@ -145,12 +147,12 @@ class Guard:
             memory.slowed = since, now
             if last < since + _SLOWED_FOR_LONG <= now:
                 self._notify(scene, run, "still_slowed")
-        return self._defer(scene, memory, waiting, due_at)
+        return self._defer(run.key, memory, waiting, due_at)
 
     def _defer(
-        self, scene: Scene, memory: GuardMemory, waiting: Deferred, due_at: Instant
+        self, key: str, memory: GuardMemory, waiting: Deferred, due_at: Instant
     ) -> Throttled:
-        self._journal.set_timer(f"{TIMER}/{scene.id}", max(due_at, self._journal.now))
+        self._journal.set_timer(f"{TIMER}/{key}", max(due_at, self._journal.now))
         if not waiting.is_single:
             memory.deferred = [each for each in memory.deferred if each.is_single]
         if len(memory.deferred) >= MAX_DEFERRED and waiting.is_single:
@@ -166,10 +168,10 @@ class Guard:
         return Throttled("rate_limited", f"It {self._rate()} This start is put off.")
 
     def _is_looping(
-        self, scene: Scene, memory: GuardMemory, chain: int, laps: Laps, fingerprint: str
+        self, scene: Scene, key: str, memory: GuardMemory, chain: int, laps: Laps, fingerprint: str
     ) -> bool:
         return scene.on_loop != "allow" and (
-            laps[scene.id][0] > self._limits.any_laps
+            laps[key][0] > self._limits.any_laps
             or laps[fingerprint][0] > self._limits.same_laps
             or chain in memory.stopped
         )
@@ -193,7 +195,7 @@ class Guard:
         chain, laps = memory.chain or (0, 0)
         if chain != run.chain:
             memory.chain = run.chain, 0
-        elif run.laps[scene.id][0] == 1 and self._journal.now >= (row.started_at or 0) + PACED:
+        elif run.laps[run.key][0] == 1 and self._journal.now >= (row.started_at or 0) + PACED:
             memory.chain = chain, laps + 1
             if laps + 1 == self._limits.same_laps and scene.on_loop != "allow":
                 self._notify(scene, run, "paced_loop")

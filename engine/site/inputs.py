@@ -66,6 +66,8 @@ class Result:
 class RunByHand:
     scene: str
     data: dict[str, Any] = field(default_factory=dict)
+    # Of a fleet. None runs it for every member.
+    member: str | None = None
 
 
 @dataclass(slots=True)

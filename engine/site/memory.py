@@ -4,7 +4,7 @@ Stored rows outlive releases: add fields with defaults, and never rename one.
 """
 
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -19,7 +19,9 @@ class RowKind(StrEnum):
     SITE = "site"
     DEVICE = "device"
     SCENE = "scene"
+    MEMBER = "member"
     RETIRED = "retired"
+    DIGEST = "digest"
     WEATHER = "weather"
 
 
@@ -52,6 +54,24 @@ class Expected(Memory):
     until: Instant
 
 
+class Average(Memory):
+    # Each value with the time from which it held. The first may reach back beyond the span.
+    samples: list[tuple[Instant, float]]
+    mean: float | None = None
+
+
+class Digest(Memory):
+    """The messages that have followed one which went at once."""
+
+    scene: str | None
+    outlet: tuple[str, str]
+    action: dict[str, Any]
+    is_reserved: bool = False
+    texts: list[str] = []
+    # Those that no longer fitted.
+    more: int = 0
+
+
 class DeviceMemory(Memory):
     # The last readable value of each attribute, with its time. It is kept when it goes stale.
     values: dict[str, tuple[Value, Instant]] = {}
@@ -62,6 +82,7 @@ class DeviceMemory(Memory):
     # For attributes that silence changes: when each was last heard, and that moment's number.
     heard: dict[str, tuple[Instant, int]] = {}
     expected: list[Expected] = []
+    averages: dict[str, Average] = {}
     undeclared: int = 0
     unreadable: int = 0
     malformed: int = 0
@@ -95,6 +116,9 @@ class WatchMemory(Memory):
     origin: Firing | None = None
     # The occurrences that a schedule has used up.
     fired: int = 0
+    # While it is spent: the run that it started, for `on_clear`; or what it could not start.
+    raised: int | None = None
+    blocked: Firing | None = None
     # Weather that was unknown when the trigger was saved or enabled, and has been ever since.
     unseen: list[Key] = []
 
@@ -132,6 +156,8 @@ class GuardMemory(Memory):
 
 
 class SceneMemory(Memory):
+    """Of a scene, or of a member of its fleet. Only the scene's own says if it is enabled."""
+
     # The order of creation.
     position: int
     version: int
@@ -169,4 +195,5 @@ class RetiredMemory(Memory):
     """A version that was replaced or deleted while a run was still on it."""
 
     definition: str
+    partners: dict[str, str] | None = None
     watches: dict[str, WatchMemory] = {}

@@ -11,8 +11,15 @@ from cuelight.engine.rules.scope import Scope
 from cuelight.engine.site.actions import render, work_out
 from cuelight.engine.site.commands import RefusedError
 from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.memory import Digest, RowKind
 from cuelight.engine.site.records import Message, Run, Step, public_id
 from cuelight.engine.validation.outlets import OutletKey, Outlets
+
+DIGEST_TIMER = "digest"
+
+# The characters of a digest. A text message of this length is two parts.
+_LENGTHS, _USUAL_LENGTH = {"sms": 306, "email": 20_000}, 1_000
+_FOR_THE_COUNT = len("and 100,000 more")
 
 
 def _gone(noun: str, name: str) -> RefusedError:
@@ -25,6 +32,8 @@ class Messages:
     def __init__(self, journal: Journal, outlets: Outlets) -> None:
         self._journal, self._outlets = journal, outlets
         self.pending: dict[str, Message] = {}
+        # By scene, channel and recipient.
+        self.digests: dict[str, Digest] = {}
 
     def notify(self, run: Run, step: Step, action: Notify, to: str, scope: Scope) -> None:
         step.action = {"notify": action.notify}
@@ -50,7 +59,35 @@ class Messages:
             # It may become a header, which a line break would end.
             step.action["title"] = " ".join(render(title, scope).split())
         step.action["message"] = render(text or "", scope)
-        self._send(run, step, ("channels", channel.id))
+        outlet = "channels", channel.id
+        key = f"{run.scene}#{channel.id}#{step.action.get('to', '')}"
+        if action.digest and (digest := self.digests.get(key)):
+            text, room = step.action["message"], _LENGTHS.get(channel.type or "", _USUAL_LENGTH)
+            if (
+                digest.more
+                or sum(len(each) + 1 for each in (*digest.texts, text)) > room - _FOR_THE_COUNT
+            ):
+                digest.more += 1
+            else:
+                digest.texts.append(text)
+            step.status, self._journal.changes.rows[RowKind.DIGEST, key] = "digested", digest
+            return
+        self._send(run, step, outlet)
+        if action.digest:
+            shared = {name: value for name, value in step.action.items() if name != "with"}
+            digest = self.digests[key] = Digest(run.scene, outlet, shared, run.is_reserved)
+            self._journal.changes.rows[RowKind.DIGEST, key] = digest
+            self._journal.set_timer(f"{DIGEST_TIMER}/{key}", step.at + action.digest)
+
+    def close_digest(self, key: str) -> Digest | None:
+        """Returns it if it has gathered anything."""
+        digest, self._journal.changes.rows[RowKind.DIGEST, key] = self.digests.pop(key), None
+        return digest if digest.texts or digest.more else None
+
+    def send_digest(self, run: Run, step: Step, digest: Digest) -> None:
+        rest = [f"{'and ' if digest.texts else ''}{digest.more:,} more"] if digest.more else []
+        step.action = digest.action | {"message": "\n".join([*digest.texts, *rest])}
+        self._send(run, step, digest.outlet)
 
     def post(self, run: Run, step: Step, action: Post, scope: Scope) -> None:
         step.action = {"webhook": action.webhook}

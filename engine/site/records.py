@@ -9,13 +9,16 @@ from cuelight.engine.rules.scope import Firing
 from cuelight.engine.site.memory import Memory
 
 RunStatus = Literal["running", "succeeded", "failed", "cancelled", "skipped", "throttled", "missed"]
-StepStatus = Literal["waiting", "pending", "succeeded", "timed_out", "failed", "cancelled"]
-Part = Literal["then", "finally", "on_failure"]
+StepStatus = Literal[
+    "waiting", "pending", "succeeded", "timed_out", "failed", "cancelled", "digested"
+]
+Part = Literal["then", "finally", "on_failure", "on_clear"]
 
 # The keys of the actions that leave a scene.
 OUTGOING = frozenset({"device", "notify", "webhook", "log"})
 
-# Two kinds of trigger.
+# Kinds of trigger.
+CLEAR = "clear"
 BY_HAND = "manual"
 SCHEDULE = "schedule"
 
@@ -74,6 +77,15 @@ class Step(Memory):
     ended_at: Instant | None = None
 
 
+class Progress(Memory):
+    """How far an order for a tag has come."""
+
+    started_at: Instant
+    total: int
+    done: int = 0
+    last: str | None = None
+
+
 class Frame(Memory):
     """A place in one list of actions. Pointers, unlike compiled addresses, outlive a release."""
 
@@ -86,6 +98,7 @@ class Frame(Memory):
     data: dict[str, Any] | None = None
     # Likewise: the run's path of causes, to go back to when that scene is left.
     outer_laps: Laps | None = None
+    progress: Progress | None = None
 
 
 class Strand(Memory):
@@ -114,6 +127,7 @@ class Run(Memory):
     steps: list[Step] = []
     steps_omitted: int = 0
 
+    member: str | None = None
     is_reserved: bool = False
     laps: Laps = {}
     queued: bool = False
@@ -124,6 +138,11 @@ class Run(Memory):
     messages: dict[str, Message] = {}
     # The message of the first action that failed.
     failure: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Under which its gates and its mode are kept."""
+        return member_key(self.scene or "", self.member)
 
     @property
     def chain(self) -> int:
@@ -157,6 +176,11 @@ class LoopNotice(Memory):
     code: str
     policy: str
     chain: list[str]
+
+
+def member_key(scene_id: str, member: str | None) -> str:
+    """No id holds a #."""
+    return scene_id if member is None else f"{scene_id}#{member}"
 
 
 def order_data(command: str | None, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from cuelight.engine.site.commands import RefusedError
 from cuelight.engine.site.facts import Fact
 from cuelight.engine.site.inputs import Result, SendByHand
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.memory import Deferred, SceneMemory, Skip
+from cuelight.engine.site.memory import Deferred, Digest, SceneMemory, Skip
 from cuelight.engine.site.records import (
     BY_HAND,
+    CLEAR,
     OUTGOING,
     SCHEDULE,
     Command,
@@ -45,7 +46,7 @@ class Runs:
         """To be called in the order of their numbers."""
         self.open[run.number] = run
         if run.main or run.queued:
-            self._active.setdefault(run.scene, []).append(run)
+            self._active.setdefault(run.key, []).append(run)
         for strand in run.strands():
             if watch := self._strands.awaited(strand):
                 watch.waiters[strand.paused] = run, strand
@@ -60,7 +61,7 @@ class Runs:
 
     def blocked(self, version: Version, trigger: Firing) -> Reason | None:
         """The first gate that would stop a start now."""
-        scene, memory = version.scene, self._scenes.memories[version.scene.id]
+        scene, memory = version.scene, self._scenes.memories[version.key]
         if trigger.kind != BY_HAND:
             for watch in version.tests.get("/if", ()):
                 truth = self._strands.watches.truth(watch, QUIET, trigger)
@@ -70,7 +71,7 @@ class Runs:
             started_at = memory.started_at
             if scene.cooldown and started_at and self._journal.now < started_at + scene.cooldown:
                 return "cooldown", f"It started less than {show_duration(scene.cooldown)} ago."
-        waiting = len(self.active(scene.id))
+        waiting = len(self.active(version.key))
         if waiting and scene.mode == "single":
             return "already_running", "An earlier run is waiting, and the mode is single."
         if waiting >= MAX_RUNS_PER_SCENE and scene.mode != "restart":
@@ -81,11 +82,8 @@ class Runs:
 
     def start(self, version: Version, trigger: Firing, waiting: Deferred | None = None) -> Run:
         """`waiting` is what the guard keeps if it puts the start off. Without it, it does not."""
-        scene, now = version.scene, self._journal.now
-        memory = self._scenes.touch(scene.id)
-        number = self._journal.next_number()
-        run = Run(number, scene.id, memory.version, version.revision, trigger, now, "running")
-        run.is_reserved = scene.is_reserved
+        scene, now, run = version.scene, self._journal.now, self._new(version, trigger)
+        memory, number = self._scenes.touch(version.key), run.number
         if reason := self.blocked(version, trigger):
             return self._skip(
                 run, memory, reason, "failed" if reason[0] == CHAIN_TOO_LONG else "skipped"
@@ -94,24 +92,68 @@ class Runs:
             return self._skip(run, memory, reason, "throttled")
         memory.started_at, memory.skip = now, None
         if scene.mode == "restart":
-            for earlier in self._active.pop(scene.id, ()):
+            for earlier in self._active.pop(run.key, ()):
                 self._cancel(earlier, ("restarted", "A new trigger replaced it."), replaced=True)
         self.open[number] = run
         self._journal.touch(run)
         self._journal.facts.append(Fact(TRIGGERED, now, number))
         run.queued = True
-        self._active.setdefault(scene.id, []).append(run)
-        if scene.mode != "queued" or len(self._active[scene.id]) == 1:
+        self._active.setdefault(run.key, []).append(run)
+        if scene.mode != "queued" or len(self._active[run.key]) == 1:
             self._begin(run)
         return run
 
+    def clear(self, version: Version, trigger: Firing, raised: int) -> None:
+        """The all-clear passes no gate. It goes ahead of queued runs, after the one it ends."""
+        if (earlier := self.open.get(raised)) and (earlier.queued or earlier.strands()):
+            self._leave(earlier)
+            self._cancel(earlier, ("cleared", "Its trigger is false again."), replaced=False)
+        run = self._new(version, trigger)
+        run.laps = trigger.cause.laps if trigger.cause else {}
+        self.open[run.number], run.main = run, self._strands.new(run, "on_clear")
+        self._journal.facts.append(Fact(TRIGGERED, run.started_at, run.number))
+        self._active.setdefault(run.key, []).insert(0, run)
+        self._advance(run)
+        self._begin_queued(run.key)
+
+    def send_digest(self, digest: Digest) -> None:
+        """It gets a run of its own, which holds its result."""
+        number, now = self._journal.next_number(), self._journal.now
+        run = self.open[number] = Run(
+            number, digest.scene, None, 0, Firing("digest"), now, "running"
+        )
+        run.is_reserved, step = digest.is_reserved, Step("", now, {})
+        try:
+            self._strands.messages.send_digest(run, step, digest)
+        except RefusedError as error:
+            fail(step, error)
+        self._journal.record(run, step)
+        self._settle(run)
+
+    def _new(self, version: Version, trigger: Firing) -> Run:
+        memory, number = self._scenes.touch(version.key), self._journal.next_number()
+        run = Run(
+            number,
+            version.scene.id,
+            memory.version,
+            version.revision,
+            trigger,
+            self._journal.now,
+            "running",
+        )
+        run.member, run.is_reserved = version.member, version.scene.is_reserved
+        if run.member and trigger.attribute is None:
+            trigger.device = run.member
+        return run
+
     def miss(self, version: Version, trigger: Firing, message: str) -> None:
-        scene_id, now = version.scene.id, self._journal.now
-        memory = self._scenes.touch(scene_id)
-        memory.skip, number = None, self._journal.next_number()
-        run = Run(number, scene_id, memory.version, version.revision, trigger, now, "missed")
-        run.is_reserved = version.scene.is_reserved
-        run.code, run.message, run.ended_at = "missed", message, now
+        run, self._scenes.touch(version.key).skip = self._new(version, trigger), None
+        run.status, run.code, run.message, run.ended_at = (
+            "missed",
+            "missed",
+            message,
+            run.started_at,
+        )
         self._journal.note_end(run)
         self._journal.touch(run)
 
@@ -134,7 +176,7 @@ class Runs:
         self._strands.resume(run, strand, timed_out=timed_out)
         if strand is run.main:
             self._advance(run)
-            self._begin_queued(run.scene)
+            self._begin_queued(run.key)
             return
         if self._strands.advance(run, strand):
             run.rescue = None
@@ -151,7 +193,11 @@ class Runs:
             action = sent.action
         fact = journal.note_result(run, sent.number, action, sent.made_at, code, message)
         fact.attempt, fact.final = result.attempt, result.final
-        if step := next((step for step in reversed(run.steps) if step.number == sent.number), None):
+        # A command to thousands has most of its steps omitted, and they are not searched for.
+        steps = (
+            () if run.steps_omitted and sent.number < run.steps[0].number else reversed(run.steps)
+        )
+        if step := next((step for step in steps if step.number == sent.number), None):
             step.code, step.message = code, message
             if result.final:
                 step.status, step.ended_at = "succeeded" if result.ok else "failed", journal.now
@@ -165,7 +211,7 @@ class Runs:
             self._leave(run)
             self._cancel(run, reason, replaced=False)
         for run in runs:
-            self._begin_queued(run.scene)
+            self._begin_queued(run.key)
 
     def _skip(self, run: Run, memory: SceneMemory, reason: Reason, status: RunStatus) -> Run:
         skip = memory.skip
@@ -196,12 +242,14 @@ class Runs:
         self._settle(run)
 
     def _leave(self, run: Run) -> None:
-        others = [each for each in self._active.pop(run.scene, ()) if each is not run]
+        others = [each for each in self._active.pop(run.key, ()) if each is not run]
         if others:
-            self._active[run.scene] = others
+            self._active[run.key] = others
+        if (version := self._scenes.current.get(run.key)) and version.scene.recheck:
+            self._scenes.unblocked[run.key] = None
 
     def _finally(self, run: Run) -> None:
-        if strand := self._strands.new(run, "finally"):
+        if run.trigger.kind != CLEAR and (strand := self._strands.new(run, "finally")):
             self._strands.advance(run, strand)
 
     def _cancel(self, run: Run, reason: Reason, *, replaced: bool) -> None:

@@ -4,13 +4,19 @@ from collections.abc import Collection, Iterable
 from copy import deepcopy
 
 from cuelight.engine.model.actions import Call, Enable
+from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.schedules import date_of
+from cuelight.engine.rules.fleets import partners_of
+from cuelight.engine.rules.nodes import Tally
 from cuelight.engine.rules.scope import Key
+from cuelight.engine.site.averages import Averages
+from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.memory import RetiredMemory, RowKind, SceneMemory, WatchMemory
+from cuelight.engine.site.memory import RetiredMemory, RowKey, RowKind, SceneMemory, WatchMemory
+from cuelight.engine.site.records import member_key
 from cuelight.engine.site.versions import Version, Watch
 from cuelight.engine.site.watches import Watches
 from cuelight.engine.site.weather import Weather
@@ -24,9 +30,26 @@ def _calls(scene: Scene, other: str) -> bool:
     )
 
 
+def _row_key(key: str) -> RowKey:
+    return RowKind.MEMBER if "#" in key else RowKind.SCENE, key
+
+
 class Scenes:
-    def __init__(self, journal: Journal, watches: Watches, weather: Weather) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        watches: Watches,
+        weather: Weather,
+        groups: Groups,
+        averages: Averages,
+    ) -> None:
+        self._groups, self._averages = groups, averages
         self._journal, self._watches, self._weather = journal, watches, weather
+        # Each fleet's scene as it is compiled once, for all of its members.
+        self.templates: dict[str, Version] = {}
+        # Those for which something that blocked a start may have changed.
+        self.unblocked: dict[str, None] = {}
+        # Like `current`, by a scene's id or a member's key.
         self.memories: dict[str, SceneMemory] = {}
         self.current: dict[str, Version] = {}
         self.retired: dict[int, Version] = {}
@@ -35,12 +58,53 @@ class Scenes:
     def restore(self, scene: Scene, memory: SceneMemory, long_held: Collection[Key] = ()) -> None:
         self.memories[scene.id] = memory
         version = Version(scene, memory.revision, (RowKind.SCENE, scene.id), memory)
+        self.templates.pop(scene.id, None)
+        if scene.for_each:
+            self.templates[scene.id], version = version, version.shell()
         self.current[scene.id] = version
         self._install(version, long_held)
+
+    def restore_member(
+        self, scene_id: str, device: Device, memory: SceneMemory, long_held: Collection[Key] = ()
+    ) -> Version:
+        key, order = member_key(scene_id, device.id), self._groups.order(device.id)
+        version = self.templates[scene_id].for_member(
+            memory.revision, _row_key(key), memory, partners_of(device), order
+        )
+        self.memories[key], self.current[key] = memory, version
+        self._install(version, long_held)
+        return version
+
+    def save_member(
+        self, scene_id: str, device: Device, in_use: Collection[int], long_held: Collection[Key]
+    ) -> Version:
+        """A member is a version of its own, with its own memory and revision."""
+        key, revision = member_key(scene_id, device.id), self._journal.next_number()
+        holds = self._withdraw(self.current[key], in_use) if key in self.current else []
+        memory = self.memories.get(key) or SceneMemory(0, 0, 0)
+        memory.version, memory.revision, memory.skip = (
+            self.memories[scene_id].version,
+            revision,
+            None,
+        )
+        version = self.restore_member(scene_id, device, memory, long_held)
+        self.touch(key)
+        self._cancel_unless(holds, version.watches)
+        self.drop_deferred(key, but=version.watches)
+        return version
+
+    def instances(self, scene_id: str) -> list[Version]:
+        """A fleet's members in order, or else the scene alone."""
+        if scene_id not in self.templates:
+            return [self.current[scene_id]]
+        members = (v for v in self.current.values() if v.partners and v.scene.id == scene_id)
+        return sorted(members, key=lambda version: self._groups.order(version.member or ""))
 
     def restore_retired(self, revision: int, memory: RetiredMemory) -> None:
         scene = Scene.model_validate_json(memory.definition)
         version = Version(scene, revision, (RowKind.RETIRED, str(revision)), memory)
+        if memory.partners:
+            version = version.for_member(revision, version.row_key, memory, memory.partners, 0)
         self.retired[revision] = version
         self._install(version, ())
 
@@ -58,8 +122,10 @@ class Scenes:
         self.restore(scene, memory, long_held)
         self.touch(scene.id)
         watches = self.current[scene.id].watches.values()
-        is_tied = memory.named or self.current[scene.id].weather
+        is_tied = memory.named or scene.for_each or self.current[scene.id].weather
         memory.dormant = not is_tied and all(w.schedule or not w.remembers for w in watches)
+        # Its averages and counts are kept up only while it is in memory.
+        memory.dormant &= not any(True for _ in self.current[scene.id].derived())
         self._cancel_unless(holds, self.current[scene.id].watches)
         self.drop_deferred(scene.id, but=self.current[scene.id].watches)
 
@@ -71,10 +137,11 @@ class Scenes:
 
     def remove(self, scene_id: str, in_use: Collection[int]) -> None:
         self._cancel_unless(self._withdraw(self.current.pop(scene_id), in_use), ())
-        for kind in ("snooze", "guard"):
+        for kind in ("snooze", "guard", "recheck"):
             self._journal.timers.cancel(f"{kind}/{scene_id}")
         del self.memories[scene_id]
-        self._journal.changes.rows[RowKind.SCENE, scene_id] = None
+        self.templates.pop(scene_id, None)
+        self._journal.changes.rows[_row_key(scene_id)] = None
         self._journal.changes.switched.pop(scene_id, None)
 
     def unload(self, scene_id: str) -> None:
@@ -123,7 +190,7 @@ class Scenes:
         memory = self.touch(scene_id)
         if enabled != memory.enabled:
             self._weather.needs_review = True
-            for trigger in self.current[scene_id].triggers() if enabled else ():
+            for trigger in (t for v in self.instances(scene_id) if enabled for t in v.triggers()):
                 self._watches.await_weather(trigger)
         memory.enabled = enabled
         self.snooze(scene_id, None)
@@ -136,11 +203,12 @@ class Scenes:
             self._journal.set_timer(f"snooze/{scene_id}", memory.snoozed_until)
         elif memory.snoozed_until is not None:
             memory.snoozed_until = None
+            self.unblocked |= dict.fromkeys(version.key for version in self.instances(scene_id))
             self._journal.timers.cancel(f"snooze/{scene_id}")
 
     def touch(self, scene_id: str) -> SceneMemory:
         """The scene's memory, marked as changed."""
-        memory = self._journal.changes.rows[RowKind.SCENE, scene_id] = self.memories[scene_id]
+        memory = self._journal.changes.rows[_row_key(scene_id)] = self.memories[scene_id]
         return memory
 
     def _touch_status(self, scene_id: str) -> SceneMemory:
@@ -148,7 +216,7 @@ class Scenes:
         return memory
 
     def watch(self, kind: str, key: str, name: str) -> Watch | None:
-        version = self.current.get(key) if kind == RowKind.SCENE else self.retired.get(int(key))
+        version = self.retired.get(int(key)) if kind == RowKind.RETIRED else self.current.get(key)
         return version.watches.get(name) if version else None
 
     def _install(self, version: Version, long_held: Collection[Key]) -> None:
@@ -156,6 +224,13 @@ class Scenes:
         self.by_revision[version.revision] = version
         if version.weather:
             self._weather.add(version)
+        for each in version.derived():
+            if isinstance(each, Tally):
+                self._groups.add(each)
+            else:
+                self._averages.add(each, long_held)
+        if version.scene.recheck:
+            self.unblocked[version.key] = None
         stored, version.row.watches = version.row.watches, {}
         for name, watch in version.watches.items():
             self._watches.add(watch)
@@ -167,6 +242,11 @@ class Scenes:
     def _withdraw(self, version: Version, in_use: Collection[int]) -> list[tuple[str, str]]:
         """Stops following a version. Returns its running holds, as watch name and timer key."""
         del self.by_revision[version.revision]
+        for each in version.derived():
+            if isinstance(each, Tally):
+                self._groups.remove(each)
+            else:
+                self._averages.remove(each)
         holds = []
         for name, watch in version.watches.items():
             self._watches.remove(watch)
@@ -179,7 +259,9 @@ class Scenes:
 
     def _retire(self, version: Version) -> None:
         """Runs go on with a copy of the memory, since the next version may take over the same."""
-        memory = RetiredMemory(version.scene.as_json(), deepcopy(version.row.watches))
+        memory = RetiredMemory(
+            version.scene.as_json(), version.partners, deepcopy(version.row.watches)
+        )
         if version.weather:
             self._weather.remove(version)
         self.restore_retired(version.revision, memory)

@@ -98,24 +98,27 @@ class Schedules:
                 missed = missed or (firing, grace)
             used_up = isinstance(schedule, Every) and schedule.count == watch.memory.fired
             self._arm(watch, NEVER if used_up else next_at)
-        if missed and not fired:
+        if missed and not fired and not version.is_shell:
             due, grace_text = describe_moment(calendar.local(due_at)), show_duration(missed[1])
             message = f"It was due at {due}, and its grace of {grace_text} has passed."
             self._runs.miss(version, missed[0], message)
         self._review(version)
-        return fired
+        return None if version.is_shell else fired
 
     def _arm(self, watch: Watch, due_at: Instant) -> None:
         watch.memory.spent = due_at == NEVER
         self._watches.set_alarm(watch, DUE, due_at)
 
     def _review(self, version: Version) -> None:
+        if version.partners:
+            return
         triggers, clock, next_at = version.triggers(), self._clock, NEVER
         for watch in triggers:
             next_at = min(
                 next_at, watch.memory.marks.get(DUE) or next(_firings(watch, clock), NEVER)
             )
         is_over = next_at == NEVER and bool(triggers) and all(map(self._is_over, triggers))
+        is_over &= not version.is_shell or all(isinstance(t, Schedule) for t in version.scene.when)
         self._scenes.foresee(version.scene.id, None if next_at == NEVER else next_at, is_over)
 
     def _is_over(self, trigger: Watch) -> bool:

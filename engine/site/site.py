@@ -5,32 +5,32 @@ is what will happen. A driver owes it three things: a `Wake` for each timer that
 other input, a `Result` for each command, and storage for the changes.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import assert_never
 
 from msgspec.json import decode
 
-from cuelight.engine.model.devices import ONLINE, Device
-from cuelight.engine.model.instants import NEVER, Instant
-from cuelight.engine.rules.measures import EVERY_MEASURE
-from cuelight.engine.rules.nodes import Changed
-from cuelight.engine.rules.scope import QUIET, TICK, Firing, Moment, Scope
-from cuelight.engine.schedule.calendars import Calendar, Clock
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.rules.scope import QUIET, Firing, Moment
+from cuelight.engine.schedule.calendars import Calendar
 from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site import deadlines, guard, inputs, weather
+from cuelight.engine.site import alarms, deadlines, guard, inputs, messages, weather
 from cuelight.engine.site.actions import Actions
-from cuelight.engine.site.attribution import attribute
-from cuelight.engine.site.chains import MAX_REACTIONS, Chains
-from cuelight.engine.site.commands import Commands, VirtualReport, obey
+from cuelight.engine.site.alarms import Alarms
+from cuelight.engine.site.averages import Averages
+from cuelight.engine.site.chains import Chains
+from cuelight.engine.site.commands import Commands
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.dormancy import Dormancy
+from cuelight.engine.site.fleets import Fleets
+from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.guard import Guard
 from cuelight.engine.site.journal import Changes, Journal
 from cuelight.engine.site.ledger import take_facts
 from cuelight.engine.site.limits import DEFAULT_LIMITS, Limits
 from cuelight.engine.site.memory import (
-    Deferred,
     DeviceMemory,
+    Digest,
     RetiredMemory,
     RowKind,
     SceneMemory,
@@ -38,13 +38,15 @@ from cuelight.engine.site.memory import (
     WeatherMemory,
 )
 from cuelight.engine.site.messages import Messages
-from cuelight.engine.site.records import BY_HAND, Run, Strand
+from cuelight.engine.site.reactions import Reactions
+from cuelight.engine.site.records import BY_HAND, Run
 from cuelight.engine.site.results import Results
 from cuelight.engine.site.runs import Runs
+from cuelight.engine.site.saving import Saving
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.schedules import Schedules
-from cuelight.engine.site.strands import Strands, trigger_of
-from cuelight.engine.site.versions import CLOCK, DUE, Version, Watch
+from cuelight.engine.site.strands import Strands
+from cuelight.engine.site.versions import CLOCK, DUE, Version
 from cuelight.engine.site.watches import Watches
 from cuelight.engine.site.weather import Weather
 from cuelight.engine.validation.definitions import Definition
@@ -66,10 +68,11 @@ class Site:
         self.devices = Devices(journal)
         self.watches = Watches(journal, self.devices.values)
         self.weather = Weather(journal, self.devices.values, definition.settings.location)
-        self.scenes = Scenes(journal, self.watches, self.weather)
+        self.groups = Groups(definition.devices, self.devices.values)
+        self._averages = Averages(journal, self.devices)
+        self.scenes = Scenes(journal, self.watches, self.weather, self.groups, self._averages)
         self.commands = Commands(journal, definition.devices, self.devices)
         self._chains = Chains(limits.chain_steps)
-        self._reactions = 0
         self._guard = Guard(journal, self.scenes, limits.guard) if limits.guard else None
         self.messages = Messages(journal, definition.outlets)
         actions = Actions(self.commands, self.scenes)
@@ -78,6 +81,7 @@ class Site:
             self.devices.values,
             self.scenes,
             self.watches,
+            self.groups,
             actions,
             self.messages,
             self._chains,
@@ -87,7 +91,42 @@ class Site:
         self.runs = Runs(journal, self.scenes, self._strands)
         self._results = Results(self.commands, self.messages, self.runs)
         self._schedules = Schedules(journal, self.watches, self.scenes, self.runs)
+        self._alarms = Alarms(journal, self.scenes, self.watches, self.runs)
+        self._fleets = Fleets(definition, self.scenes, self._schedules)
         self.dormancy = Dormancy(definition, self.scenes, self.runs, timers)
+        self._reactions = Reactions(
+            definition,
+            journal,
+            self.devices,
+            self.watches,
+            self.groups,
+            self._averages,
+            self.scenes,
+            self.commands,
+            self._chains,
+            self._guard,
+            self._strands,
+            self.runs,
+            self._results,
+            self._schedules,
+            self._alarms,
+        )
+        self.saving = Saving(
+            definition,
+            journal,
+            self.devices,
+            self.watches,
+            self.weather,
+            self.groups,
+            self.scenes,
+            self.runs,
+            self._results,
+            self._schedules,
+            self._alarms,
+            self._fleets,
+            self.dormancy,
+            self._reactions,
+        )
 
     @classmethod
     def restore(
@@ -109,6 +148,13 @@ class Site:
         for (kind, key), row in rows.items():
             if kind == RowKind.RETIRED:
                 site.scenes.restore_retired(int(key), decode(row, type=RetiredMemory))
+            elif kind == RowKind.MEMBER:
+                scene_id, _, member = key.partition("#")
+                site.scenes.restore_member(
+                    scene_id, definition.devices[member], decode(row, type=SceneMemory)
+                )
+            elif kind == RowKind.DIGEST:
+                site.messages.digests[key] = decode(row, type=Digest)
         for run in sorted((decode(row, type=Run) for row in open_runs), key=lambda r: r.number):
             site.runs.restore(run)
             site.messages.pending |= run.messages
@@ -127,43 +173,17 @@ class Site:
             self._chains.time_passed()
             # Ahead of its timer, so that no overdue run reads weather that has expired since.
             if now >= self.weather.changes_at:
-                self._react(self.weather.refresh())
-                self._drain_virtual_reports()
+                self._reactions.react(self.weather.refresh())
+                self._reactions.drain()
         run = self._take(event)
-        self._drain_virtual_reports()
+        self._reactions.drain()
         return run
-
-    def _drain_virtual_reports(self) -> None:
-        reports, most = self.commands.virtual_reports, self._reactions + MAX_REACTIONS
-        while reports:
-            if self._reactions < most:
-                self._react(self._store_virtual(reports.popleft()))
-                continue
-            # Few steps, but each heard by many scenes. The rest count as one report, and the last.
-            rest = Moment({}, {}, certainty_changed=True)
-            while reports:
-                moment = self._store_virtual(reports.popleft())
-                rest.changed = moment.changed | rest.changed
-                rest.pressed = rest.pressed | moment.pressed
-                if moment.cause:
-                    rest.cause = moment.cause
-                    self._chains.exhaust(moment.cause.chain)
-            self._react(rest)
-
-    def _store_virtual(self, report: VirtualReport) -> Moment:
-        # The edit that cancelled a run may have removed what its `finally` has set.
-        if (device := self.definition.devices.get(report.device)) is None:
-            return Moment({}, {})
-        obeyed = obey(device, report.effect, self.devices.values)
-        memory = self.devices.memory(device.id)
-        moment = self.devices.store(device, memory, obeyed, self.journal.now)
-        moment.cause = report.cause
-        return moment
 
     def take_changes(self) -> Changes:
         if self.scenes.retired and self.journal.changes.runs:
             self.scenes.forget_retired(self.runs.revisions_in_use())
             self.weather.set_timer()
+        self._averages.sweep()
         changes, self.journal.changes = self.journal.changes, Changes()
         self.weather.note_runs(changes.runs.values())
         if self.weather.needs_review:
@@ -175,8 +195,13 @@ class Site:
 
     def _may_run(self, version: Version) -> bool:
         """Another scene may run or enable a disabled one at any moment, with no time to fetch."""
-        memory = version.row
-        if not isinstance(memory, SceneMemory) or memory.enabled or memory.called:
+        memory = self.scenes.memories.get(version.scene.id)
+        if (
+            version.revision in self.scenes.retired
+            or memory is None
+            or memory.enabled
+            or memory.called
+        ):
             return True
         return any(run.revision == version.revision for run in self.runs.open.values())
 
@@ -185,7 +210,7 @@ class Site:
             case inputs.Report():
                 # A connector may still hold a report from a device that has just been removed.
                 if device := self.definition.devices.get(event.device):
-                    self._report(device, event)
+                    self._reactions.report(device, event)
             case inputs.Result():
                 self._results.take(event)
             case inputs.Wake():
@@ -196,89 +221,34 @@ class Site:
                     memory.malformed += 1
                     memory.last_problem = event.reason, self.journal.now
             case inputs.PostEvent():
-                self._react(Moment(event=event.name, data=event.data))
+                self._reactions.react(Moment(event=event.name, data=event.data))
             case inputs.NewWeather():
-                self._react(self.weather.take(event.reading, event.location))
+                self._reactions.react(self.weather.take(event.reading, event.location))
                 for watch, keys in self.weather.still_unseen(event.location):
                     self.watches.await_only(watch, keys)
             case inputs.RunByHand():
-                trigger = Firing(BY_HAND, data=event.data or None)
-                return self.runs.start(self.scenes.current[event.scene], trigger)
+                versions = [
+                    v
+                    for v in self.scenes.instances(event.scene)
+                    if event.member in (None, v.member)
+                ]
+                runs = [
+                    self.runs.start(v, Firing(BY_HAND, data=event.data or None)) for v in versions
+                ]
+                return runs[0] if runs else None
             case inputs.SendByHand():
                 return self.runs.send_by_hand(event)
             case inputs.Switch():
-                self._switch(event.scene, event.enabled)
+                self.saving.switch(event.scene, event.enabled)
             case inputs.Cancel():
                 run = self.runs.open[event.run]
                 self.runs.cancel([run], ("cancelled", "It was cancelled by hand."))
                 return run
             case inputs.Save():
-                self._save(event)
+                self.saving.save(event)
             case _:
                 assert_never(event)
         return None
-
-    def _report(self, device: Device, report: inputs.Report) -> None:
-        now, memory = self.journal.memory.now, self.devices.memory(device.id)
-        time = now if report.time is None else min(report.time, now)
-        values = self.devices.read(device, memory, report)
-        cause = attribute(memory.expected, device, values, now) if memory.expected else None
-        filled: Iterable[Watch] = ()
-        if report.snapshot:
-            known = self.devices.values
-            fills = {n: values.pop(n) for n in list(values) if (device.id, n) not in known}
-            filled = self._absorb(self.devices.store(device, memory, fills, time))
-        moment = self.devices.store(device, memory, values, time)
-        if device.confirm_within and not report.snapshot:
-            self._results.confirm(device, values, moment)
-        if moment.changed or filled:
-            moment.cause, moment.context, moment.time = cause, report.context, report.time
-            self._react(moment, filled)
-
-    def _absorb(self, moment: Moment, also: Iterable[Watch] = ()) -> list[Watch]:
-        """Follows a change without firing. Returns the watches with runs that may now resume."""
-        watches = [*self.watches.affected(moment), *also]
-        for watch in watches:
-            self.watches.follow(watch, moment)
-            if watch.role == "when":
-                self.watches.fires(watch, moment)
-        return [watch for watch in watches if watch.waiters]
-
-    def _react(
-        self, moment: Moment, also: Iterable[Watch] = (), chosen: dict[str, Deferred] | None = None
-    ) -> None:
-        """Chooses the scenes that fire, resumes the runs that waited, then starts the scenes."""
-        chosen = chosen or {}
-        resumed: dict[int, tuple[Run, Strand]] = {}
-        for watch in (*self.watches.affected(moment), *also):
-            # A run that resumes costs about as much as four conditions.
-            self._reactions += 1 + 4 * len(watch.waiters)
-            if watch.remembering or watch.timed:
-                self.watches.follow(watch, moment)
-            if watch.role != "when":
-                for number, (run, strand) in watch.waiters.items():
-                    if watch.rule.truth(self.watches.scope(watch, moment, trigger_of(run, strand))):
-                        resumed[number] = run, strand
-            elif watch.memory.unseen and self.watches.sees_first_weather(watch, moment):
-                self.watches.fires(watch, moment)
-            elif self.watches.fires(watch, moment):
-                scene_id = watch.version.scene.id
-                if scene_id not in chosen and self.scenes.memories[scene_id].active:
-                    firing = self.watches.firing(watch, moment)
-                    is_single = (
-                        bool(moment.event) or (firing.device, firing.attribute) in moment.pressed
-                    )
-                    chosen[scene_id] = Deferred(firing, watch.name, is_single)
-        if not chosen and not resumed:
-            return
-        self._strands.moment = moment
-        for number in sorted(resumed):
-            self.runs.resume(*resumed[number], timed_out=False)
-        trace = self.journal.next_number() if len(chosen) > 1 else None
-        for scene_id, start in chosen.items():
-            start.trigger.trace = trace
-            self.runs.start(self.scenes.current[scene_id], start.trigger, start)
-        self._strands.moment = QUIET
 
     def _wake(self) -> None:
         timer = self.timers.first()
@@ -297,15 +267,22 @@ class Site:
                 if (watch := self.scenes.watch(kind, key, name)) is None:
                     raise ValueError(f"the scene of the timer {timer.key} is not loaded")
                 if slot in (CLOCK, DUE):
-                    self._tick(watch, timer.due_at)
+                    self._reactions.tick(watch, timer.due_at)
                 else:
-                    self._react(QUIET, [watch])
+                    self._reactions.react(QUIET, [watch])
             case ["silence", device_id, name]:
-                self._react(self.devices.wake(self.definition.devices[device_id], name, timer))
+                moment = self.devices.wake(self.definition.devices[device_id], name, timer)
+                self._averages.follow(device_id, [name] if moment.changed else [], moment)
+                self._reactions.react(moment)
+            case [alarms.TIMER, key]:
+                self.scenes.unblocked[key] = None
+            case [messages.DIGEST_TIMER, key]:
+                if digest := self.messages.close_digest(key):
+                    self.runs.send_digest(digest)
             case [weather.TIMER]:
                 pass
             case [guard.TIMER, scene_id]:
-                self._release(scene_id)
+                self._reactions.release(scene_id)
             case [deadlines.EXPIRY]:
                 self._results.expire()
             case [deadlines.CONFIRMATION, command_id]:
@@ -314,108 +291,3 @@ class Site:
                 self.scenes.snooze(scene_id, None)
             case _:
                 raise ValueError(f"no timer of the kind {timer.key}")
-
-    def _release(self, scene_id: str) -> None:
-        """A start that was put off happens only if its trigger is still there, and still true."""
-        # An edit may have made the scene dormant since, and it has no such trigger then.
-        version = self.scenes.current.get(scene_id)
-        while version and self._guard and (start := self._guard.release(scene_id)):
-            watch = version.watches.get(start.watch)
-            if watch is None or not self.scenes.memories[scene_id].active:
-                continue
-            is_passing = start.is_single or isinstance(watch.rule, Changed)
-            if is_passing or self.watches.truth(watch, QUIET, None):
-                self.runs.start(version, start.trigger)
-
-    def _tick(self, watch: Watch, due_at: Instant) -> None:
-        """All of a scene's triggers that are due at one instant go together, and start it once."""
-        if watch.role != "when":
-            self._react(TICK, [watch])
-            return
-        version = watch.version
-        firing = self._schedules.take(version, due_at)
-        opening = [each for each in version.triggers() if each.memory.marks.get(CLOCK) == due_at]
-        self._react(
-            TICK, opening, {version.scene.id: Deferred(firing, watch.name)} if firing else None
-        )
-
-    def _follow_calendar(self) -> list[Watch]:
-        """After the site's settings have changed. Returns the watches that read the clock."""
-        if (calendar := Calendar.of(self.definition.settings)) == self.journal.clock.calendar:
-            return []
-        self.journal.clock.calendar = calendar
-        watches = [
-            w for version in self.scenes.by_revision.values() for w in version.watches.values()
-        ]
-        timed = [watch for watch in watches if watch.timed and watch.remembers]
-        for watch in timed:
-            self.watches.set_alarm(watch, CLOCK, NEVER)
-        for version in self.scenes.current.values():
-            self._schedules.recalculate(version)
-        return timed
-
-    def _switch(self, scene_id: str, enabled: bool) -> None:
-        self.scenes.switch(scene_id, enabled)
-        if not enabled:
-            self._cancel_runs({scene_id}, "disabled")
-
-    def _cancel_runs(self, scene_ids: Collection[str], why: str) -> None:
-        for scene_id in self.scenes.memories.keys() & scene_ids:
-            self.scenes.drop_deferred(scene_id)
-        runs = self.runs.open.values() if scene_ids else ()
-        waiting = [run for run in runs if run.scene in scene_ids and (run.queued or run.strands())]
-        self.runs.cancel(waiting, (f"scene_{why}", f"Its scene was {why}."))
-
-    def _save(self, save: inputs.Save) -> None:
-        plan, definition = save.plan, self.definition
-        removed = {scene_id for scene_id, scene in plan.scenes.items() if scene is None}
-        # First, while the devices that their `finally` commands are still there.
-        self._cancel_runs(removed, "deleted")
-        if save.weather or self.weather.memory.readings:
-            self._react(
-                self.weather.take(save.weather, None) if save.weather else self.weather.refresh()
-            )
-        changed = self.weather.move((plan.settings or definition.settings).location)
-        for moved in self.watches.affected(Moment(dict.fromkeys(changed), certainty_changed=True)):
-            if moved.role == "when":
-                self.watches.await_weather(moved)
-        for device_id, device in plan.devices.items():
-            changed += self.devices.redefine(definition.devices.get(device_id), device)
-        definition.adopt(plan)
-        timed = self._follow_calendar()
-        for device_id, values in save.state.items():
-            self._report(definition.devices[device_id], inputs.Report(device_id, values))
-        long_held = {(d, name) for d, values in save.state.items() for name in (*values, ONLINE)}
-        long_held |= {EVERY_MEASURE} if save.weather else set()
-        waits = self._absorb(Moment(dict.fromkeys(changed), certainty_changed=True), timed)
-        self._react(QUIET, waits)
-        in_use = self.runs.revisions_in_use()
-        for scene_id, scene in plan.scenes.items():
-            if scene is None:
-                self.scenes.remove(scene_id, in_use)
-            else:
-                self.scenes.save(scene, in_use, long_held)
-                made_at = self.journal.now if save.made_at is None else save.made_at
-                self._schedules.begin(self.scenes.current[scene_id], made_at)
-        self.scenes.note_named(filter(None, plan.scenes.values()))
-        if self.dormancy.is_whole:
-            self.scenes.forget_callers()
-        self.weather.needs_review = True
-        self.weather.set_timer()
-        memories = self.scenes.memories
-        switches = {name: on for name, on in plan.switches.items() if on != memories[name].enabled}
-        for scene_id, enabled in switches.items():
-            self.scenes.switch(scene_id, enabled)
-        self._cancel_runs({name for name, on in switches.items() if not on}, "disabled")
-        self._results.withdraw(plan.devices)
-        for scene_id in plan.given.get("scenes", ()) if save.fire_if_true else ():
-            if (watch := self.true_trigger(scene_id, self.journal.clock)) and memories[
-                scene_id
-            ].active:
-                self.runs.start(watch.version, self.watches.firing(watch, QUIET))
-
-    def true_trigger(self, scene_id: str, clock: Clock) -> Watch | None:
-        for watch in self.scenes.current[scene_id].triggers():
-            if watch.rule.truth(Scope(self.devices.values, QUIET, None, watch.memory.marks, clock)):
-                return watch
-        return None

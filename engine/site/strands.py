@@ -5,6 +5,7 @@ until the stack is empty or one has to wait. The strand is then only data, with 
 among a watch's waiters, and `resume` takes it past that action.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -13,6 +14,7 @@ from msgspec import structs
 from cuelight.engine.model.actions import (
     Action,
     Branch,
+    Broadcast,
     Call,
     Computed,
     Delay,
@@ -26,23 +28,28 @@ from cuelight.engine.model.actions import (
     Stop,
     Wait,
 )
-from cuelight.engine.model.durations import Millis, read_duration, show_duration
+from cuelight.engine.model.durations import SECOND, Millis, read_duration, show_duration
 from cuelight.engine.model.limits import MAX_OPEN_BLOCKS
 from cuelight.engine.model.words import describe
-from cuelight.engine.rules.causes import PACED, paced
+from cuelight.engine.rules.causes import PACED, paced, scenes_on
 from cuelight.engine.rules.scope import QUIET, Firing, Moment, Scope, Truth, Values
 from cuelight.engine.site.actions import Actions, fail, require_scene, work_out
 from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, Chains
 from cuelight.engine.site.commands import RefusedError
+from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.guard import Guard
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.messages import Messages
-from cuelight.engine.site.records import Frame, Part, Run, Step, StepStatus, Strand
+from cuelight.engine.site.records import Frame, Part, Progress, Run, Step, StepStatus, Strand
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.versions import Watch
 from cuelight.engine.site.watches import Watches
 
 _TRUTHS = {True: "true", False: "false", None: "unknown"}
+# An order for a tag goes out in parts of this size, between which other sites get their turns.
+_DEVICES_AT_A_GO = 100
+# A `spread` that is later than this, as after downtime, goes on at its pace instead of catching up.
+_LATE = 5 * SECOND
 
 
 def trigger_of(run: Run, strand: Strand) -> Firing:
@@ -63,6 +70,7 @@ class Strands:
     values: Values
     scenes: Scenes
     watches: Watches
+    groups: Groups
     actions: Actions
     messages: Messages
     chains: Chains
@@ -101,7 +109,7 @@ class Strands:
         if isinstance(action, Wait):
             _pace(run, self._pace_of_wait(run, strand, timed_out=timed_out))
         self.release(run, strand, "timed_out" if gave_up else "succeeded")
-        frame.index += 1
+        frame.index += frame.progress is None
         if gave_up:
             strand.frames.append(Frame(frame.revision, f"{path}/else"))
 
@@ -110,7 +118,7 @@ class Strands:
         if not timed_out:
             if (cause := self.moment.cause) is None:
                 return PACED
-            if cause.chain == run.chain and self._scene_of(strand) in cause.laps:
+            if cause.chain == run.chain and self._scene_of(strand) in scenes_on(cause.laps):
                 return 0
         step = _waiting_step(run, strand)
         return self.journal.now - step.at if step else PACED
@@ -158,7 +166,12 @@ class Strands:
     def _perform(self, run: Run, strand: Strand, action: Action) -> None:
         frame = strand.frames[-1]
         scope = Scope(self.values, self.moment, trigger_of(run, strand), {}, self.journal.clock)
-        targets = action.devices if type(action) is Send else getattr(action, "to", ()) or ("",)
+        scope.partners = partners = self.scenes.by_revision[frame.revision].partners
+        targets: Iterable[str] = getattr(action, "to", ()) or ("",)
+        if isinstance(action, Send):
+            targets = [partners.get(n, n) for n in action.devices] if partners else action.devices
+        elif isinstance(action, Broadcast):
+            targets = self._members_due(run, strand, action)
         for target in targets:
             step = self._step(run, strand)
             try:
@@ -172,12 +185,31 @@ class Strands:
         if not strand.paused:
             frame.index += 1
 
+    def _members_due(self, run: Run, strand: Strand, action: Broadcast) -> Iterator[str]:
+        """Pauses the strand if more are to come. Members may join and leave meanwhile."""
+        frame, now, members = strand.frames[-1], self.journal.now, self.groups.members(action.tag)
+        progress, frame.progress = frame.progress or Progress(now, len(members)), None
+        place = self.groups.place_after(action.tag, progress.last) if progress.last else 0
+        place = max(0, progress.done - 1) if place is None else place
+        for count, index in enumerate(range(place, len(members))):
+            share = min(progress.done, progress.total - 1) / progress.total
+            due_at = progress.started_at + round((action.spread or 0) * share)
+            if action.spread and not count and now - due_at > _LATE:
+                progress.started_at += now - due_at
+            if due_at > now or (count >= _DEVICES_AT_A_GO and strand.part != "finally"):
+                frame.progress, strand.paused = progress, self.journal.next_number()
+                self.journal.set_timer(_timer_key(run, strand), max(due_at, now))
+                _pace(run, max(0, due_at - now))
+                return
+            progress.done, progress.last = progress.done + 1, members[index]
+            yield members[index]
+
     def _act(
         self, run: Run, strand: Strand, action: Action, target: str, step: Step, scope: Scope
     ) -> None:
         revision = strand.frames[-1].revision
         match action:
-            case Send():
+            case Send() | Broadcast():
                 self.actions.send(run, step, target, action, scope)
             case Notify():
                 self.messages.notify(run, step, action, target, scope)
@@ -206,7 +238,7 @@ class Strands:
             case Stop():
                 step.action = action.as_data()
                 strand.frames.clear()
-                if strand.part == "then":
+                if strand is run.main:
                     run.code, run.message = "stopped", action.stop
             case Call():
                 self._call(run, strand, action, step, scope)

@@ -1,18 +1,22 @@
 """One version of a scene, compiled: its blocks of actions, and a watch for each condition."""
 
+from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Literal
 
 from cuelight.engine.model.actions import Action, Branch, Repeat, Wait, blocks_of
-from cuelight.engine.model.conditions import Trigger
+from cuelight.engine.model.conditions import DeviceTest, Trigger
 from cuelight.engine.model.faults import pointer
+from cuelight.engine.model.scalars import THIS
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.schedules import Schedule
 from cuelight.engine.rules.actions import references_of
 from cuelight.engine.rules.compiling import compile_condition
+from cuelight.engine.rules.fleets import bind
 from cuelight.engine.rules.measures import is_weather
-from cuelight.engine.rules.nodes import Hold, Latch, Node
+from cuelight.engine.rules.nodes import Node, Remembering, Tally
 from cuelight.engine.rules.references import DeviceReference
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.rules.timed import is_timed
@@ -33,13 +37,13 @@ class Watch:
     version: "Version"
     role: Role
     path: str
-    # Scenes in the order of their creation, then a scene's conditions in theirs.
-    rank: tuple[int, int]
+    # Scenes in the order of their creation, then a fleet's members, then a scene's conditions.
+    rank: tuple[int, int, int]
     # A digest of the condition, by which its memory is found again after an edit.
     name: str
     rule: Node
     keys: tuple[Key, ...]
-    remembering: tuple[Hold | Latch, ...]
+    remembering: tuple[Remembering, ...]
     # Whether it holds a window or a test of the sun.
     timed: bool
     memory: WatchMemory = field(default_factory=WatchMemory)
@@ -48,7 +52,7 @@ class Watch:
 
     @property
     def remembers(self) -> bool:
-        return self.role == "when" or bool(self.remembering) or (self.timed and self.role == "wait")
+        return self.role == "when" or bool(self.remembering) or (self.timed and self.followed)
 
     @property
     def schedule(self) -> Schedule | None:
@@ -57,7 +61,11 @@ class Watch:
     @property
     def followed(self) -> bool:
         """A plain `if` is only read when it is asked. Others see every change."""
-        return self.remembers or self.role == "wait"
+        return self.role != "if" or bool(self.remembering) or self.is_rechecked
+
+    @property
+    def is_rechecked(self) -> bool:
+        return self.version.scene.recheck and self.path.startswith("/if")
 
     def timer_key(self, slot: str) -> str:
         kind, key = self.version.row_key
@@ -68,6 +76,7 @@ class Version:
     __slots__ = (
         "_position",
         "blocks",
+        "partners",
         "revision",
         "row",
         "row_key",
@@ -81,6 +90,7 @@ class Version:
         self, scene: Scene, revision: int, row_key: RowKey, row: SceneMemory | RetiredMemory
     ) -> None:
         self.scene, self.revision = scene, revision
+        self.partners: dict[str, str] | None = None
         # The stored row that holds the memory of its watches.
         self.row_key, self.row = row_key, row
         self._position = row.position if isinstance(row, SceneMemory) else revision
@@ -107,6 +117,71 @@ class Version:
         keys += (key for watch in self.watches.values() for key in watch.keys)
         self.weather = tuple(dict.fromkeys(filter(is_weather, keys)))
 
+    @property
+    def key(self) -> str:
+        return self.row_key[1]
+
+    @property
+    def member(self) -> str | None:
+        return self.partners[THIS] if self.partners else None
+
+    @property
+    def is_shell(self) -> bool:
+        """A fleet's scene itself starts nothing, and follows only its schedules, to show them."""
+        return self.scene.for_each is not None and self.partners is None
+
+    def shell(self) -> "Version":
+        schedules = [watch for watch in self.watches.values() if watch.schedule]
+        return self._copy(schedules, {}, 0)
+
+    def for_member(
+        self,
+        revision: int,
+        row_key: RowKey,
+        row: SceneMemory | RetiredMemory,
+        partners: dict[str, str],
+        order: int,
+    ) -> "Version":
+        version = self._copy(self.watches.values(), partners, order)
+        version.revision, version.row_key, version.row, version.partners = (
+            revision,
+            row_key,
+            row,
+            partners,
+        )
+        version.tests = {
+            path: [version.watches[w.name] for w in each] for path, each in self.tests.items()
+        }
+        return version
+
+    def derived(self) -> Iterator[Key | Tally]:
+        """The averages and the counts that the site must keep for it."""
+        for node in (node for watch in self.watches.values() for node in watch.rule.walk()):
+            if isinstance(node, Tally):
+                yield node
+            elif isinstance(node.source, DeviceTest) and node.source.average:
+                yield from node.own_keys()
+
+    def _copy(self, watches: Iterable[Watch], partners: dict[str, str], order: int) -> "Version":
+        version = copy(self)
+        version.watches, version.tests = {}, {}
+        for watch in watches:
+            rule = bind(watch.rule, partners)
+            remembering = tuple(node for node in rule.walk() if isinstance(node, Remembering))
+            rank = watch.rank[0], order, watch.rank[2]
+            version.watches[watch.name] = Watch(
+                version,
+                watch.role,
+                watch.path,
+                rank,
+                watch.name,
+                rule,
+                rule.keys(),
+                remembering,
+                watch.timed,
+            )
+        return version
+
     def triggers(self) -> list[Watch]:
         """One that is written twice is here once."""
         return [watch for watch in self.watches.values() if watch.role == "when"]
@@ -121,11 +196,11 @@ class Version:
                     version=self,
                     role=role,
                     path=f"{path}/{index}",
-                    rank=(self._position, len(self.watches)),
+                    rank=(self._position, 0, len(self.watches)),
                     name=name,
                     rule=rule,
                     keys=rule.keys(),
-                    remembering=tuple(n for n in rule.walk() if isinstance(n, Hold | Latch)),
+                    remembering=tuple(n for n in rule.walk() if isinstance(n, Remembering)),
                     timed=is_timed(rule),
                 )
             self.tests.setdefault(path, []).append(self.watches[name])

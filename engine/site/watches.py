@@ -18,6 +18,7 @@ from msgspec import structs
 from cuelight.engine.model.conditions import Comparison
 from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.rules.fleets import GROUP, averaged
 from cuelight.engine.rules.index import Index
 from cuelight.engine.rules.measures import EVERY_MEASURE, is_weather, measure_of
 from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Node, Posted
@@ -53,7 +54,11 @@ class Watches:
         """Starts a new watch. What is true already does not fire."""
         for node in watch.remembering if long_held else ():
             known = [key for key in node.keys() if key in self._values]  # noqa: SIM118
-            known = [EVERY_MEASURE if is_weather(key) else key for key in known]
+            known = [
+                EVERY_MEASURE if is_weather(key) else (key[0], averaged(key)[0])
+                for key in known
+                if not key[0].startswith(GROUP)
+            ]
             if isinstance(node, Hold) and known and all(key in long_held for key in known):
                 watch.memory.marks[node.slot] = RIPE
         self.follow(watch, QUIET)
@@ -218,8 +223,21 @@ class Watches:
             if is_weather((firing.device, firing.attribute)):
                 firing.kind = "weather" if firing.kind == "report" else firing.kind
                 firing.device, firing.attribute = None, measure_of(firing.attribute).field
+            elif firing.device.startswith(GROUP):
+                firing.value = self.scope(watch, moment).value((firing.device, "passing"))
+                firing.kind = "group" if firing.kind == "report" else firing.kind
+                firing.attribute = firing.device.split("/")[2]
+                firing.device = firing.threshold = None
+            else:
+                firing.attribute = averaged((firing.device, firing.attribute))[0]
         firing.id, firing.path = watch.rule.source.id, watch.path
         return firing
+
+    def refresh(self, firing: Firing) -> None:
+        """A start that comes later than its trigger sees the value as it is then."""
+        value = self._values.get((firing.device or "", firing.attribute or ""))
+        if value is not None and value is not IDLE:
+            firing.value = value
 
     def _origin(self, watch: Watch, moment: Moment, keys: tuple[Key, ...]) -> Firing:
         """The attribute to name: one that has changed, and of several, one that passes."""

@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 from cuelight.engine.model.devices import Attribute, Device
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.outlets import CHANNEL_TYPES
+from cuelight.engine.model.scalars import is_relative
+from cuelight.engine.model.scenes import Fleet
 from cuelight.engine.model.sites import Settings
+from cuelight.engine.rules.fleets import partners_of
 from cuelight.engine.validation.devices import attribute_of
+from cuelight.engine.validation.groups import Samples
 from cuelight.engine.validation.noting import AlreadyReportedError
 from cuelight.engine.validation.outlets import OutletKey, Outlets
 
@@ -24,9 +28,32 @@ class Catalog:
     settings: Settings | None = None
     outlets: Outlets = field(default_factory=Outlets)
     faulty_outlets: Collection[OutletKey] = ()
+    # The scenes that have `for_each`.
+    fleets: Collection[str] = ()
+    # While one of those is checked: its `for_each`, and the member that `this` stands for.
+    fleet: Fleet | None = None
+    member: Device | None = None
+    _samples: Samples | None = None
     _suggested: int = 0
 
+    def samples(self, fleet: Fleet) -> list[Device]:
+        self._samples = self._samples or Samples(self.devices)
+        return self._samples.of(fleet)
+
+    def _partner(self, relative: str) -> str:
+        if self.fleet is None:
+            raise ValueError("`this` needs the scene's `for_each`.")
+        if self.member is None:
+            # With no member yet there is nothing to check against. The first to join is checked.
+            raise AlreadyReportedError
+        if (device_id := partners_of(self.member).get(relative)) is None:
+            link = relative.partition(".")[2]
+            hint = suggest(link, self.member.links)
+            raise ValueError(f"{quote(self.member.id)} has no link {quote(link)}.{hint}")
+        return device_id
+
     def device(self, device_id: str) -> Device:
+        device_id = self._partner(device_id) if is_relative(device_id) else device_id
         if device_id in self.faulty_devices:
             raise AlreadyReportedError
         if device_id not in self.devices:

@@ -11,6 +11,7 @@ from cuelight.engine.model.conditions import (
     Comparison,
     DeviceTest,
     ExpressionTest,
+    GroupTest,
     Not,
     SunTest,
     Test,
@@ -22,6 +23,8 @@ from cuelight.engine.model.conditions import (
 from cuelight.engine.model.devices import Attribute
 from cuelight.engine.model.faults import Fault, Path, quote
 from cuelight.engine.model.limits import MAX_DEPTH
+from cuelight.engine.model.scalars import is_relative
+from cuelight.engine.model.scenes import Fleet
 from cuelight.engine.model.schedules import At, Cron, Every, Schedule, date_of
 from cuelight.engine.model.times import TimeOfDay
 from cuelight.engine.model.weather import FIELDS
@@ -30,6 +33,7 @@ from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.measures import HERE, is_weather, key_of
 from cuelight.engine.rules.references import ClockReference, DeviceReference, Reference, Variable
 from cuelight.engine.validation.catalog import Catalog
+from cuelight.engine.validation.devices import attribute_of
 from cuelight.engine.validation.expressions import (
     ANY,
     BOOLEAN,
@@ -57,6 +61,7 @@ class Place:
     key: Literal["when", "if", "wait", "action"]
     held: bool = False
     depth: int = 1
+    is_clear: bool = False
 
 
 @dataclass(slots=True)
@@ -68,6 +73,7 @@ class ConditionCheck:
     # The type of `trigger.value` and `trigger.previous`.
     value_type: Type = ANY
     devices: set[str] = field(default_factory=set)
+    groups: set[Fleet] = field(default_factory=set)
     # The places whose weather they read.
     places: set[str] = field(default_factory=set)
     # Whether any of them depends on the site's time zone.
@@ -84,12 +90,15 @@ class ConditionCheck:
             return condition
         if condition.id is not None and (place.key != "when" or place.depth > 1):
             self._fault((*path, "id"), "only a trigger, directly under `when`, has an id.")
+        cleared = self._clear(condition, path, place) if isinstance(condition, Test) else {}
         if isinstance(condition, Test) and condition.hold:
             place = replace(place, held=True)
         update: dict[str, Any] = {}
         match condition:
             case DeviceTest() | Change():
                 update = self._leaf(condition, path, place)
+            case GroupTest():
+                update = self._group(condition, path)
             case At() | Every() | Cron():
                 self._schedule(condition, path, place)
             case Window():
@@ -109,6 +118,7 @@ class ConditionCheck:
                 if not parts:
                     self._fault(path, "the list holds no condition.")
                 update = {"part": parts[0]} if isinstance(condition, Not) else {"parts": parts}
+        update |= cleared
         return condition.model_copy(update=update) if update else condition  # type: ignore[return-value]
 
     def expression(self, text: str, place: Place) -> Type:
@@ -140,6 +150,33 @@ class ConditionCheck:
 
     def _fault(self, path: Path, message: str) -> None:
         self.faults.append(Fault(path, message))
+
+    def _clear(self, condition: Test, path: Path, place: Place) -> dict[str, Any]:
+        if condition.clear is None:
+            return {}
+        if place.key != "when" or place.depth > 1:
+            self._fault((*path, "clear"), "only a trigger, directly under `when`, has `clear`.")
+            return {}
+        return {
+            "clear": self.check(
+                condition.clear, (*path, "clear"), Place("when", depth=2, is_clear=True)
+            )
+        }
+
+    def _group(self, leaf: GroupTest, path: Path) -> dict[str, Any]:
+        self.groups.add(group := Fleet(tag=leaf.tag))
+        if leaf.hysteresis is not None:
+            self._fault((*path, "hysteresis"), "a group has none. Give the trigger a `clear`.")
+        update: dict[str, Any] = {}
+        for member in self.catalog.samples(group):
+            with noting(self.faults, (*path, "attribute")):
+                if (attribute := attribute_of(member, leaf.attribute)).momentary:
+                    raise ValueError(f"{quote(leaf.attribute)} is momentary, and keeps no value.")
+                values = self._values(leaf, leaf.attribute, attribute, path)
+                if update and values != update:
+                    raise ValueError(f"{quote(member.id)} spells its values unlike the others.")
+                update = values
+        return update
 
     def _schedule(self, schedule: Schedule, path: Path, place: Place) -> None:
         if place.key != "when":
@@ -181,6 +218,8 @@ class ConditionCheck:
         attribute = self.catalog.attribute(device_id, name)
         if attribute.momentary and place.held:
             raise ValueError(f"{quote(name)} is momentary, so it cannot hold `for` a time.")
+        if attribute.momentary and place.is_clear:
+            raise ValueError(f"{quote(name)} is momentary. Have a scene set a virtual flag for it.")
         if attribute.momentary and place.key == "if":
             raise ValueError(
                 f"{quote(name)} is momentary, and has no value to test here. "
@@ -190,14 +229,22 @@ class ConditionCheck:
 
     def _leaf(self, leaf: DeviceTest | Change, path: Path, place: Place) -> dict[str, Any]:
         attribute = None
-        culprit = "attribute" if leaf.device in self.catalog.devices else "device"
+        culprit = (
+            "attribute"
+            if leaf.device in self.catalog.devices
+            or (self.catalog.member and is_relative(leaf.device))
+            else "device"
+        )
         with noting(self.faults, (*path, culprit)):
             attribute = self._attribute(leaf.device, leaf.attribute, place)
+        is_number = attribute is None or (attribute.type == "number" and not attribute.momentary)
+        if isinstance(leaf, DeviceTest) and leaf.average and not is_number:
+            self._fault((*path, "average"), "only a number that keeps its value has an average.")
         return {} if attribute is None else self._values(leaf, leaf.attribute, attribute, path)
 
     def _values(
         self,
-        leaf: DeviceTest | WeatherTest | Change,
+        leaf: DeviceTest | GroupTest | WeatherTest | Change,
         subject: str,
         attribute: Attribute,
         path: Path,
@@ -235,7 +282,9 @@ class ConditionCheck:
                 if attribute.momentary:
                     raise ValueError("a momentary attribute keeps no value.")
 
-    def _refuse_empty(self, leaf: DeviceTest | WeatherTest | SunTest, path: Path) -> None:
+    def _refuse_empty(
+        self, leaf: DeviceTest | GroupTest | WeatherTest | SunTest, path: Path
+    ) -> None:
         """Tries the values that the leaf names, and one in each gap between its bounds."""
         named: list[Any] = [leaf.is_] if leaf.is_ is not None else list(leaf.in_ or ())
         if not named:

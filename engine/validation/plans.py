@@ -272,6 +272,10 @@ class _Planner:
         catalog = Catalog(devices, ids, self._faulty["devices"], settings)
         catalog.outlets = Outlets(updated(site.outlets.all, plan.outlets))
         catalog.faulty_outlets = {(key, name) for key in OUTLETS for name in self._faulty[key]}
+        fleets = {name for name, each in site.scenes.items() if each.for_each and name not in given}
+        catalog.fleets = fleets | {scene.id for _, scene in scenes if scene.for_each}
+        # Whoever runs a scene is checked again if that is gone, or has become a fleet's.
+        unrunnable = removed.keys() | ((catalog.fleets - fleets) & site.scenes.keys())
         concerns_all = plan.settings or any(key in site.outlets.all for key in plan.outlets)
         seen = replace(catalog, scenes=ids - self._hidden) if self._hidden else catalog
         for path, scene in scenes:
@@ -285,12 +289,12 @@ class _Planner:
                 self._faults += [Fault(path + each.path, each.message) for each in past]
         plan.scenes |= removed
         changed = {device_id for device_id in plan.devices if device_id in site.devices}
-        for scene in site.scenes.values() if changed or removed or concerns_all else ():
+        for scene in site.scenes.values() if plan.devices or unrunnable or concerns_all else ():
             if scene.id in given or scene.id in removed:
                 continue
             uses = self._uses(scene)
-            apart = changed.isdisjoint(uses.devices) and removed.keys().isdisjoint(uses.scenes)
-            if concerns_all or not apart:
+            apart = changed.isdisjoint(uses.devices) and unrunnable.isdisjoint(uses.scenes)
+            if concerns_all or not apart or (plan.devices and uses.groups):
                 faults: list[Fault] = []
                 self._scene(scene, catalog, (), faults)
                 if faults:

@@ -1,12 +1,13 @@
 """Checks of a scene against its site."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from cuelight.engine.model.actions import (
     Action,
     Branch,
+    Broadcast,
     Call,
     Computed,
     Delay,
@@ -21,12 +22,13 @@ from cuelight.engine.model.actions import (
     blocks_of,
     walk,
 )
-from cuelight.engine.model.conditions import Change, DeviceTest, WeatherTest
+from cuelight.engine.model.conditions import Change, DeviceTest, Test, WeatherTest
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.faults import Fault, Path, quote, suggest
 from cuelight.engine.model.limits import MAX_ACTIONS, MAX_CONDITIONS, MAX_DEPTH, MAX_REPEAT
 from cuelight.engine.model.outlets import read_recipient
-from cuelight.engine.model.scenes import Scene
+from cuelight.engine.model.scalars import is_relative
+from cuelight.engine.model.scenes import Fleet, Scene
 from cuelight.engine.model.schedules import date_of
 from cuelight.engine.model.weather import FIELDS
 from cuelight.engine.model.words import describe_moment
@@ -50,12 +52,29 @@ class Uses:
     scenes: tuple[str, ...]
     places: tuple[str, ...]
     local_time: bool
+    groups: tuple[Fleet, ...]
 
 
 def check_scene(
     scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]
 ) -> tuple[Scene, Uses]:
-    """The scene with its values read by their declared types."""
+    """The scene with its values read by their declared types. A fleet's must suit every member."""
+    catalog.fleet, checked = scene.for_each, []
+    members: Sequence[Device | None] = catalog.samples(scene.for_each) if scene.for_each else ()
+    for member in members or [None]:
+        catalog.member = member
+        own: list[Fault] = []
+        checked.append(_check(scene, catalog, path, own))
+        if checked[-1][0] != checked[0][0] and not own and catalog.member:
+            message = f"{quote(catalog.member.id)} spells a value unlike the other members."
+            own.append(Fault((*path, "for_each"), message))
+        faults += own
+        if own:
+            break
+    return checked[0]
+
+
+def _check(scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> tuple[Scene, Uses]:
     conditions = ConditionCheck(catalog, faults, _value_type(scene, catalog))
     actions = _ActionCheck(catalog, faults, conditions, set())
     update: dict[str, Any] = {
@@ -64,19 +83,23 @@ def check_scene(
         "then": actions.block(scene.then, (*path, "then")),
         "finally_": actions.block(scene.finally_, (*path, "finally")),
         "on_failure": actions.block(scene.on_failure, (*path, "on_failure")),
+        "on_clear": actions.block(scene.on_clear, (*path, "on_clear")),
     }
+    for key, is_given in (("on_clear", scene.on_clear), ("recheck", scene.recheck)):
+        if is_given and not any(isinstance(trigger, Test) for trigger in scene.when):
+            message = "this needs a trigger that stays true, such as {…, above: 30}."
+            faults.append(Fault((*path, key), message))
     for at, action in walk(scene.finally_, (*path, "finally")):
-        if isinstance(action, Delay | Wait):
+        if _waits(action):
             faults.append(Fault(at, "`finally` cannot wait: it also runs when a run is cancelled."))
     if actions.count > MAX_ACTIONS:
         faults.append(Fault(path, f"over the limit of {MAX_ACTIONS} actions a scene."))
     if conditions.count > MAX_CONDITIONS:
         faults.append(Fault(path, f"over the limit of {MAX_CONDITIONS} conditions a scene."))
+    devices = tuple(name for name in conditions.devices if not is_relative(name))
+    groups = tuple(conditions.groups | ({scene.for_each} if scene.for_each else set()))
     uses = Uses(
-        tuple(conditions.devices),
-        tuple(actions.scenes),
-        tuple(conditions.places),
-        conditions.local_time,
+        devices, tuple(actions.scenes), tuple(conditions.places), conditions.local_time, groups
     )
     return scene.model_copy(update=update), uses
 
@@ -91,6 +114,10 @@ def past_dates(scene: Scene, saved: Scene | None, clock: Clock) -> Iterator[Faul
             yield Fault(("when", index, "at"), message)
 
 
+def _waits(action: Action) -> bool:
+    return isinstance(action, Delay | Wait) or bool(isinstance(action, Broadcast) and action.spread)
+
+
 def waiting_calls(scene: Scene, scenes: Mapping[str, Scene]) -> list[Fault]:
     """The `run` actions in `finally` that lead to a delay or a wait in another scene."""
     faults = []
@@ -98,7 +125,7 @@ def waiting_calls(scene: Scene, scenes: Mapping[str, Scene]) -> list[Fault]:
         reached = [action.run] if isinstance(action, Call) else []
         for scene_id in reached:
             inner = [a for _, a in walk(scenes[scene_id].then, ())] if scene_id in scenes else []
-            if any(isinstance(each, Delay | Wait) for each in inner):
+            if any(map(_waits, inner)):
                 faults.append(Fault(path, f"`finally` cannot wait, and {quote(scene_id)} does."))
                 break
             reached.extend({each.run for each in inner if isinstance(each, Call)} - set(reached))
@@ -146,7 +173,13 @@ class _ActionCheck:
         check_all = self.conditions.check_all
         match action:
             case Send():
-                return self._send(action, path)
+                if not action.devices:
+                    self.faults.append(Fault((*path, "device"), "the list holds no device."))
+                self.conditions.devices.update(action.devices)
+                return self._send(action, action.devices, path)
+            case Broadcast():
+                self.conditions.groups.add(group := Fleet(tag=action.tag))
+                self._send(action, [member.id for member in self.catalog.samples(group)], path)
             case Delay():
                 self._computed(action.delay, (*path, "delay"), NUMBER)
             case Wait():
@@ -167,6 +200,9 @@ class _ActionCheck:
                 return {"while_": check_all(action.while_, (*path, "while"), Place("if"))}
             case Call():
                 self._scene(action.run, (*path, "run"))
+                if action.run in self.catalog.fleets:
+                    message = f"{quote(action.run)} has `for_each`, so no scene can run it."
+                    self.faults.append(Fault((*path, "run"), message))
             case Enable():
                 self._scene(action.enable, (*path, "enable"))
             case Disable():
@@ -227,13 +263,10 @@ class _ActionCheck:
                 found = self.conditions.expression(value.expr, _IN_ACTION)
                 expect(found, wanted, "the expression")
 
-    def _send(self, action: Send, path: Path) -> dict[str, Any]:
-        if not action.devices:
-            self.faults.append(Fault((*path, "device"), "the list holds no device."))
+    def _send(self, action: Send | Broadcast, devices: Sequence[str], path: Path) -> dict[str, Any]:
         key = "set" if action.command is None else "with"
         readings = []
-        for index, device_id in enumerate(action.devices):
-            self.conditions.devices.add(device_id)
+        for index, device_id in enumerate(devices):
             with noting(self.faults, (*path, "device", index)):
                 device = self.catalog.device(device_id)
                 arguments = permit(device, action.command, arguments_of(action), path, self.faults)

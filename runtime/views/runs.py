@@ -94,6 +94,7 @@ def show(token: str, run: Run) -> Reply:
     cause = run.trigger.cause
     return summary(token, run) | {
         "scene_id": run.scene,
+        "member": run.member,
         "version": run.version,
         "queued": run.queued,
         "count": run.count,

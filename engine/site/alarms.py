@@ -1,0 +1,74 @@
+"""What follows from a trigger that stays true: its all-clear, and a start that is tried again."""
+
+from cuelight.engine.rules.scope import QUIET, Firing, Moment
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.memory import Deferred
+from cuelight.engine.site.records import CLEAR, Run
+from cuelight.engine.site.runs import Runs
+from cuelight.engine.site.scenes import Scenes
+from cuelight.engine.site.versions import Version, Watch
+from cuelight.engine.site.watches import Watches
+
+TIMER = "recheck"
+
+
+class Alarms:
+    def __init__(self, journal: Journal, scenes: Scenes, watches: Watches, runs: Runs) -> None:
+        self._journal, self._scenes, self._watches, self._runs = journal, scenes, watches, runs
+
+    def start(self, version: Version, start: Deferred, *, may_defer: bool = True) -> Run:
+        run = self._runs.start(version, start.trigger, start if may_defer else None)
+        scene = version.scene
+        if (scene.on_clear or scene.recheck) and (
+            trigger := version.watches[start.watch]
+        ).memory.spent:
+            if run.status == "skipped":
+                self.note_blocked(trigger, start.trigger)
+            elif run.status != "throttled" and not trigger.schedule:
+                trigger.memory.raised = run.number if scene.on_clear else None
+                for each in version.triggers():
+                    each.memory.blocked = None
+        return run
+
+    def note_blocked(self, trigger: Watch, firing: Firing) -> None:
+        version = trigger.version
+        if version.scene.recheck and trigger.memory.spent and not trigger.schedule:
+            trigger.memory.blocked = firing
+            ends_at = (self._scenes.touch(version.key).started_at or 0) + (
+                version.scene.cooldown or 0
+            )
+            if ends_at > self._journal.now:
+                self._journal.set_timer(f"{TIMER}/{version.key}", ends_at)
+
+    def clear(self, trigger: Watch, moment: Moment) -> None:
+        """For a trigger that is no longer spent."""
+        memory, version = trigger.memory, trigger.version
+        raised, memory.raised, memory.blocked = memory.raised, None, None
+        self._scenes.touch(version.key)
+        if raised is not None and version.scene.on_clear:
+            firing = self._watches.firing(trigger, moment)
+            firing.kind = CLEAR
+            self._runs.clear(version, firing, raised)
+
+    def forget(self, scene_id: str) -> None:
+        """Whoever disables a scene by hand wants nothing more from it."""
+        for version in self._scenes.instances(scene_id):
+            for memory in (trigger.memory for trigger in version.triggers()):
+                if memory.raised or memory.blocked:
+                    memory.raised = memory.blocked = None
+                    self._scenes.touch(version.key)
+
+    def recheck(self) -> None:
+        """Of the scenes for which some block may have lifted."""
+        keys, self._scenes.unblocked = self._scenes.unblocked, {}
+        for version in filter(None, map(self._scenes.current.get, keys)):
+            is_active = self._scenes.memories[version.scene.id].active
+            for trigger in version.triggers() if is_active and version.scene.recheck else ():
+                firing = trigger.memory.blocked
+                if firing and self._watches.truth(trigger, QUIET, None):
+                    if self._runs.blocked(version, firing):
+                        self.note_blocked(trigger, firing)
+                        continue
+                    trigger.memory.blocked = None
+                    self._watches.refresh(firing)
+                    self.start(version, Deferred(firing, trigger.name))

@@ -1,0 +1,99 @@
+"""Time-weighted means of attributes, worked out at each of their reports."""
+
+from collections import Counter
+from collections.abc import Collection
+from itertools import pairwise
+from math import fsum
+
+from cuelight.engine.model.durations import Millis
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.scalars import tidy
+from cuelight.engine.rules.fleets import averaged
+from cuelight.engine.rules.scope import Key, Moment
+from cuelight.engine.site.devices import Devices
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.memory import Average
+
+# Closer samples are merged, which bounds what is stored. Only the span's oldest edge is blurred.
+_MOST_SAMPLES = 200
+
+
+class Averages:
+    def __init__(self, journal: Journal, devices: Devices) -> None:
+        self._journal, self._devices = journal, devices
+        # By device, the readers of each.
+        self.wanted: dict[str, Counter[str]] = {}
+        self._unread: set[Key] = set()
+
+    def add(self, key: Key, long_held: Collection[Key]) -> None:
+        self.wanted.setdefault(key[0], Counter())[key[1]] += 1
+        memory, (attribute, span) = self._devices.peek(key[0]), averaged(key)
+        if memory and key[1] in memory.averages:
+            self._show(key, memory.averages[key[1]].mean, Moment())
+        elif (key[0], attribute) in self._devices.values:
+            if (key[0], attribute) in long_held:
+                self._take(key, self._journal.now - span, Moment())
+            self._take(key, self._journal.now, Moment())
+
+    def remove(self, key: Key) -> None:
+        self.wanted[key[0]][key[1]] -= 1
+        self._unread.add(key)
+
+    def sweep(self) -> None:
+        """Not at once, since a scene's next version may take the history over."""
+        while self._unread:
+            device_id, name = key = self._unread.pop()
+            if not (readers := self.wanted[device_id])[name]:
+                del readers[name]
+                self._devices.values.pop(key, None)
+                if self._devices.peek(device_id):
+                    self._devices.memory(device_id).averages.pop(name, None)
+            if not readers:
+                del self.wanted[device_id]
+
+    def follow(self, device_id: str, attributes: Collection[str], moment: Moment) -> None:
+        """These have been reported, changed or not, or have gone stale."""
+        for name in self.wanted.get(device_id, ()):
+            if averaged((device_id, name))[0] in attributes:
+                self._take((device_id, name), self._journal.now, moment)
+
+    def _take(self, key: Key, now: Instant, moment: Moment) -> None:
+        (attribute, span), averages = averaged(key), self._devices.memory(key[0]).averages
+        value = self._devices.values.get((key[0], attribute))
+        if not isinstance(value, int | float):
+            averages.pop(key[1], None)
+            self._show(key, None, moment)
+            return
+        average = averages.setdefault(key[1], Average([]))
+        _extend(average.samples, now, value, span)
+        average.mean = _mean(average.samples, now, span)
+        self._show(key, average.mean, moment)
+
+    def _show(self, key: Key, mean: float | None, moment: Moment) -> None:
+        values = self._devices.values
+        old = values.pop(key, None)
+        if mean is not None:
+            values[key] = tidy(mean)
+        if old != mean:
+            moment.changed[key] = old if isinstance(old, int | float) else None
+            moment.certainty_changed |= old is None or mean is None
+
+
+def _extend(samples: list[tuple[Instant, float]], now: Instant, value: float, span: Millis) -> None:
+    if len(samples) > 1 and 0 < now - samples[-2][0] <= span // _MOST_SAMPLES:
+        samples[-2:] = [(samples[-2][0], _mean(samples[-2:], now, now - samples[-2][0]) or 0)]
+    if samples and samples[-1][0] == now:
+        samples.pop()
+    if not samples or samples[-1][1] != value:
+        samples.append((now, value))
+    while len(samples) > 1 and samples[1][0] <= now - span:
+        del samples[0]
+
+
+def _mean(samples: list[tuple[Instant, float]], now: Instant, span: Millis) -> float | None:
+    if samples[0][0] > now - span:
+        return None
+    spells = pairwise([*samples, (now, 0)])
+    shares = ((end - max(start, now - span)) / span * value for (start, value), (end, _) in spells)
+    # So that a steady 253 is not found to be above 253.
+    return round(fsum(shares), 9)

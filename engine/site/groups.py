@@ -1,0 +1,93 @@
+"""Which devices have a tag, in the order of their creation, and how many of them pass a test."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+from cuelight.engine.model.devices import Device
+from cuelight.engine.rules.nodes import Tally
+from cuelight.engine.rules.scope import IDLE, Moment, Truth, Values
+
+
+@dataclass(slots=True)
+class _Count:
+    node: Tally
+    readers: int = 0
+    truths: dict[str, Truth] = field(default_factory=dict)
+    totals: Counter[Truth] = field(default_factory=Counter)
+
+
+class Groups:
+    """Nothing here is stored: it follows from the devices and their values."""
+
+    def __init__(self, devices: Mapping[str, Device], values: Values) -> None:
+        self._devices, self._values, self._numbers = devices, values, count(1)
+        self._order: dict[str, int] = {}
+        self._members: dict[str, list[str]] = {}
+        # By attribute, and then by name.
+        self.counts: dict[str, dict[str, _Count]] = {}
+
+    def order(self, device_id: str) -> int:
+        if device_id not in self._order:
+            self._order |= {n: next(self._numbers) for n in self._devices if n not in self._order}
+        return self._order[device_id]
+
+    def members(self, tag: str) -> list[str]:
+        if tag not in self._members:
+            self._members[tag] = [n for n, device in self._devices.items() if tag in device.tags]
+        return self._members[tag]
+
+    def place_after(self, tag: str, device_id: str) -> int | None:
+        """Among the members, whether or not it is still one. None if it has been deleted."""
+        if device_id not in self._devices:
+            return None
+        return bisect_right(self.members(tag), self.order(device_id), key=self.order)
+
+    def add(self, node: Tally) -> None:
+        counts = self.counts.setdefault(node.source.attribute, {})
+        if node.name not in counts:
+            counts[node.name] = _Count(node)
+            self._recount(counts[node.name], self.members(node.source.tag), Moment())
+        counts[node.name].readers += 1
+
+    def remove(self, node: Tally) -> None:
+        counts = self.counts[node.source.attribute]
+        counts[node.name].readers -= 1
+        if not counts[node.name].readers:
+            del counts[node.name]
+            for key in node.own_keys():
+                del self._values[key]
+        if not counts:
+            del self.counts[node.source.attribute]
+
+    def follow(self, moment: Moment) -> None:
+        """Adds the counts that have changed to the moment."""
+        for device_id, attribute in list(moment.changed):
+            for each in self.counts.get(attribute, {}).values():
+                self._recount(each, (device_id,), moment)
+
+    def redefine(self, device_ids: Collection[str], moment: Moment) -> None:
+        """After these have been added, edited or removed."""
+        if device_ids:
+            self._members.clear()
+        for device_id in (name for name in device_ids if name not in self._devices):
+            self._order.pop(device_id, None)
+        for each in (each for counts in self.counts.values() for each in counts.values()):
+            self._recount(each, device_ids, moment)
+
+    def _recount(self, tally: _Count, device_ids: Collection[str], moment: Moment) -> None:
+        leaf, totals = tally.node.source, tally.totals
+        for device_id in device_ids:
+            if device_id in tally.truths:
+                totals[tally.truths.pop(device_id)] -= 1
+            if (device := self._devices.get(device_id)) and leaf.tag in device.tags:
+                value = self._values.get((device_id, leaf.attribute))
+                truth = None if value is None or value is IDLE else tally.node.test.passes(value)
+                tally.truths[device_id] = truth
+                totals[truth] += 1
+        for key, total in zip(tally.node.own_keys(), (totals[True], totals[None]), strict=True):
+            if (old := self._values.get(key)) != total and old is not IDLE:
+                moment.changed.setdefault(key, old)
+                self._values[key] = total
