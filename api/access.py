@@ -131,9 +131,11 @@ def _of_scene(admit: Any) -> Any:
     return Depends(guard)
 
 
-AnyKey = Annotated[Visit, Depends(_anywhere("editor", "viewer", "device"))]
+AnyKey = Annotated[Visit, Depends(_anywhere("editor", "viewer", "device", "gateway"))]
 Person = Annotated[Visit, Depends(_anywhere("editor", "viewer"))]
 Admin = Annotated[Visit, _once(_anywhere())]
+AnyEditor = Annotated[Visit, _once(_anywhere("editor"))]
+Gateway = Annotated[Visit, Depends(_anywhere("gateway"))]
 
 Viewer = Annotated[Visit, Depends(_in_site("editor", "viewer"))]
 Editor = Annotated[Visit, _once(_in_site("editor"))]

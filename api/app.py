@@ -16,7 +16,9 @@ from cuelight.api.routes import (
     commands,
     dead_letters,
     devices,
+    directory,
     events,
+    gateways,
     health,
     keys,
     ledger,
@@ -64,9 +66,21 @@ def create_app(runtime: Runtime) -> FastAPI:
         events,
         weather,
     )
-    for resource in (*resources, outlets, dead_letters, ledger, audit, users, keys, schema):
+    for resource in (
+        *resources,
+        outlets,
+        dead_letters,
+        ledger,
+        audit,
+        gateways,
+        directory,
+        users,
+        keys,
+        schema,
+    ):
         app.include_router(resource.router, prefix=PREFIX)
     app.include_router(health.router)
+    app.include_router(directory.pages)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     answer_with_problems(app)
     app.add_exception_handler(RepeatedRequestError, _repeat)

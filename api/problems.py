@@ -29,6 +29,8 @@ class TooLargeError(errors.RefusalError):
 
 _STATUSES: dict[type, HTTPStatus] = {
     UnauthorizedError: HTTPStatus.UNAUTHORIZED,
+    errors.BadRequestError: HTTPStatus.BAD_REQUEST,
+    errors.TooOftenError: HTTPStatus.TOO_MANY_REQUESTS,
     errors.ForbiddenError: HTTPStatus.FORBIDDEN,
     errors.NotFoundError: HTTPStatus.NOT_FOUND,
     errors.ConflictError: HTTPStatus.CONFLICT,
@@ -36,7 +38,11 @@ _STATUSES: dict[type, HTTPStatus] = {
     TooLargeError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     errors.UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "60"},
+    503: {"Retry-After": "1"},
+}
 
 
 def problem(

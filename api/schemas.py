@@ -17,6 +17,7 @@ from cuelight.runtime.accounts import KeyForm, UserForm
 from cuelight.runtime.automations import Automation
 from cuelight.runtime.controls import RunForm
 from cuelight.runtime.events.controls import RotationForm
+from cuelight.runtime.gateways.registry import GatewayForm
 from cuelight.runtime.reports import ReportForm, ResultForm
 
 _MODELS = (
@@ -32,6 +33,7 @@ _MODELS = (
     UserForm,
     KeyForm,
     RotationForm,
+    GatewayForm,
     *OUTLETS.values(),
 )
 _REFERENCE = "#/components/schemas/{model}"

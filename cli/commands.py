@@ -266,6 +266,23 @@ def watch(
 
 
 @app.command()
+def heartbeat(
+    coordinator: Annotated[str, _setting("COORDINATOR", "The coordinator's own URL.")],
+    interval: Annotated[str, _setting("INTERVAL", "Seconds, or a duration.")] = "300",
+    url: Url = _URL,
+    key: Annotated[str | None, _setting("KEY", "The gateway's own key.")] = None,
+) -> None:
+    """Read a coordinator's state and send it as its heartbeat, through outages of either side."""
+    from cuelight.cli import forwarding, remote
+    from cuelight.engine.model.durations import read_duration
+
+    with _reading("--interval"):
+        if not (length := read_duration(interval)):
+            raise ValueError("must be longer than zero.")
+    forwarding.forward(remote.Remote(url, key), coordinator, length)
+
+
+@app.command()
 def migrate(data: Data = _DATA, database_url: DatabaseUrl = None) -> None:
     """Create the database, or bring it up to date. A server does this when it starts."""
     from cuelight.cli import maintenance

@@ -39,6 +39,9 @@ class KeyForm(Model):
     devices: Many[Id] = ()
 
     def faults(self, session: Session) -> Iterator[Fault]:
+        if self.role == "gateway":
+            yield Fault(("role",), "a gateway gets its key when it registers: POST /gateways.")
+            return
         if self.role == "admin" and self.sites:
             yield Fault(("sites",), "an admin key reaches every site, so it takes no `sites`.")
         if self.role != "admin" and not self.sites:
@@ -109,7 +112,7 @@ class Accounts:
         def work(session: Session) -> str | None:
             old = session.get(KeyRow, _CONFIGURED_KEY)
             if old is not None and old.digest != _digest(configured or ""):
-                self._revoke(session, SYSTEM, old)
+                self.revoke(session, SYSTEM, old)
                 session.delete(old)
             if configured:
                 if not session.exec(
@@ -120,9 +123,9 @@ class Accounts:
                 return None
             if any(key.role == "admin" for key in _live_keys(session)):
                 return None
-            return str(self._new_key(session, SYSTEM, KeyForm(name="first", role="admin"))["key"])
+            return self.new_key(session, SYSTEM, KeyForm(name="first", role="admin"))[1]
 
-        return await self._write(work)
+        return await self.write(work)
 
     async def me(self, caller: Caller) -> Reply:
         def query(session: Session) -> Reply:
@@ -146,7 +149,7 @@ class Accounts:
             caller.keep_reply(session, self._clock(), reply)
             return reply
 
-        return await self._write(work)
+        return await self.write(work)
 
     async def replace_user(self, caller: Caller, user_id: int, form: UserForm) -> Reply:
         def work(session: Session) -> Reply:
@@ -158,19 +161,19 @@ class Accounts:
             )
             return _show_user(row)
 
-        return await self._write(work)
+        return await self.write(work)
 
     async def delete_user(self, caller: Caller, user_id: int) -> None:
         def work(session: Session) -> None:
             row = _user(session, user_id)
             for key in _live_keys(session):
                 if key.user_id == user_id:
-                    self._revoke(session, caller, key)
+                    self.revoke(session, caller, key)
             _require_an_admin(session, caller)
             self._audit(session, caller, Entry("user.delete", str(user_id), _show_user(row)))
             session.delete(row)
 
-        await self._write(work)
+        await self.write(work)
 
     async def keys(self, page: Page, user_id: int | None = None) -> Reply:
         query = select(KeyRow) if user_id is None else select(KeyRow).filter_by(user_id=user_id)
@@ -183,16 +186,24 @@ class Accounts:
 
     async def create_key(self, caller: Caller, form: KeyForm) -> Reply:
         """The only time that the key itself is shown."""
-        return await self._write(lambda session: self._new_key(session, caller, form))
+
+        def work(session: Session) -> Reply:
+            if faults := list(form.faults(session)):
+                raise InvalidError(faults)
+            reply, secret = self.new_key(session, caller, form)
+            caller.keep_reply(session, self._clock(), reply)
+            return reply | {"key": secret}
+
+        return await self.write(work)
 
     async def revoke_key(self, caller: Caller, key_id: str) -> None:
         def work(session: Session) -> None:
-            self._revoke(session, caller, _key(session, key_id))
+            self.revoke(session, caller, _key(session, key_id))
             _require_an_admin(session, caller)
 
-        await self._write(work)
+        await self.write(work)
 
-    async def _write(self, work: Callable[[Session], T]) -> T:
+    async def write(self, work: Callable[[Session], T]) -> T:
         try:
             return await self._database.write(work)
         except DBAPIError as error:
@@ -208,17 +219,13 @@ class Accounts:
         self._audit(session, caller, Entry("user.create", str(row.id), None, _show_user(row)))
         return row
 
-    def _new_key(self, session: Session, caller: Caller, form: KeyForm) -> Reply:
+    def new_key(self, session: Session, caller: Caller, form: KeyForm) -> tuple[Reply, str]:
         secret = f"cue_{secrets.token_urlsafe(32)}"
-        reply = self._add_key(session, caller, form, secrets.token_hex(6), secret)
-        caller.keep_reply(session, self._clock(), reply)
-        return reply | {"key": secret}
+        return self._add_key(session, caller, form, secrets.token_hex(6), secret), secret
 
     def _add_key(
         self, session: Session, caller: Caller, form: KeyForm, key_id: str, secret: str
     ) -> Reply:
-        if faults := list(form.faults(session)):
-            raise InvalidError(faults)
         user_id = form.user_id or caller.user_id
         if user_id == SYSTEM_USER:
             first = session.exec(select(UserRow).order_by(col(UserRow.id))).first()
@@ -237,7 +244,7 @@ class Accounts:
         self._audit(session, caller, Entry("key.create", key_id, None, _show_key(row)))
         return _show_key(row)
 
-    def _revoke(self, session: Session, caller: Caller, key: KeyRow) -> None:
+    def revoke(self, session: Session, caller: Caller, key: KeyRow) -> None:
         if key.revoked_at is None:
             before, key.revoked_at = _show_key(key), self._clock()
             self._audit(session, caller, Entry("key.revoke", key.id, before, _show_key(key)))

@@ -14,7 +14,7 @@ from cuelight.engine.model.instants import Instant
 from cuelight.runtime.errors import ConflictError
 from cuelight.runtime.store.tables import AuditRow, ReplyRow, table_of
 
-Role = Literal["admin", "editor", "viewer", "device"]
+Role = Literal["admin", "editor", "viewer", "device", "gateway"]
 Reply = dict[str, Any]
 
 SYSTEM_USER = 0

@@ -16,9 +16,17 @@ class NotFoundError(RefusalError):
         super().__init__("not_found", f"There is no {noun} {quote(name)}.")
 
 
+class BadRequestError(RefusalError):
+    pass
+
+
 class ForbiddenError(RefusalError):
-    def __init__(self, message: str) -> None:
-        super().__init__("forbidden", message)
+    def __init__(self, message: str, code: str = "forbidden") -> None:
+        super().__init__(code, message)
+
+
+class TooOftenError(RefusalError):
+    pass
 
 
 class ConflictError(RefusalError):

@@ -24,6 +24,7 @@ from cuelight.runtime.errors import NotFoundError
 from cuelight.runtime.events.controls import DeliveryControls
 from cuelight.runtime.events.deliveries import Deliveries
 from cuelight.runtime.events.streams import Streams
+from cuelight.runtime.gateways.registry import Gateways
 from cuelight.runtime.links import Links
 from cuelight.runtime.locks import Locks
 from cuelight.runtime.metrics import Metrics
@@ -69,6 +70,7 @@ class Runtime:
         self.deliveries = deliveries = Deliveries(database, batches, metrics, settings.deliveries)
         self.edits = Edits(database, batches, links, self.analyses, deliveries.endpoints)
         self.delivery_controls = DeliveryControls(database, batches, deliveries, self.edits.locks)
+        self.gateways = Gateways(database, batches, self.accounts, self.edits)
         self.streams = Streams(database, batches)
         self.reports = Reports(database, batches, links)
         self.controls = Controls(batches)
@@ -110,6 +112,7 @@ class Runtime:
         for site_id in await self._database.read(sites_pending):
             self.analyses.finish_later(site_id)
         self._tasks.append(self._spawn(self._chores()))
+        self._tasks.append(self._spawn(self.gateways.run()))
         self._tasks.append(self._spawn(self.deliveries.run()))
         self._tasks.append(self._spawn(self._finish_analyses()))
         self._tasks.append(self._spawn(self.weather.run()))

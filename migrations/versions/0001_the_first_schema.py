@@ -103,6 +103,22 @@ def upgrade() -> None:
         batch_op.create_index("devices_in_order", ["site_id", "position"], unique=False)
 
     op.create_table(
+        "gateways",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=True),
+        sa.Column("site", sa.String(), nullable=True),
+        sa.Column("key_id", sa.String(), nullable=False),
+        sa.Column("is_approved", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False),
+        sa.Column("heard_at", sa.BigInteger(), nullable=True),
+        sa.Column("heartbeat", sa.LargeBinary(), nullable=True),
+        sa.Column("changes_at", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("gateways", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_gateways_changes_at"), ["changes_at"], unique=False)
+
+    op.create_table(
         "judged_scenes",
         sa.Column("site_id", sa.String(), nullable=False),
         sa.Column("scene_id", sa.String(), nullable=False),

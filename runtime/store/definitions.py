@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.json import encode
 from sqlalchemy import bindparam, case, delete, insert
 from sqlalchemy.dialects import sqlite
-from sqlmodel import Session, SQLModel, col, select
+from sqlmodel import Session, SQLModel, col, select, update
 
 from cuelight.connectors.devices.routes import Route
 from cuelight.engine.model.devices import Product
@@ -23,6 +23,7 @@ from cuelight.runtime.store.tables import (
     METADATA,
     AuditRow,
     DeviceRow,
+    GatewayRow,
     KeyRow,
     ProductRow,
     ReportIdRow,
@@ -146,6 +147,7 @@ def delete_site(session: Session, site_id: str) -> None:
     for table in METADATA.tables.values():
         if "site_id" in table.c and table is not table_of(AuditRow):
             session.connection().execute(delete(table).where(table.c.site_id == site_id))
+    session.exec(update(GatewayRow).filter_by(site=site_id).values(site=None))
     for key in session.exec(select(KeyRow)):
         if site_id in key.sites:
             key.sites = [each for each in key.sites if each != site_id]

@@ -359,6 +359,22 @@ class KeyRow(SQLModel, table=True):
     revoked_at: int | None = Field(default=None, sa_type=BigInteger)
 
 
+class GatewayRow(SQLModel, table=True):
+    __tablename__ = "gateways"
+
+    id: str = Field(primary_key=True)
+    name: str | None
+    # Not `site_id`: a gateway outlives its site.
+    site: str | None
+    key_id: str
+    is_approved: bool
+    created_at: int = Field(sa_type=BigInteger)
+    heard_at: int | None = Field(default=None, sa_type=BigInteger)
+    heartbeat: bytes | None = None
+    # When silence next changes its status, which its device must then be told.
+    changes_at: int | None = Field(default=None, sa_type=BigInteger, index=True)
+
+
 class AuditRow(SQLModel, table=True):
     __tablename__ = "audit"
     __table_args__ = (

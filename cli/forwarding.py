@@ -1,0 +1,82 @@
+"""`cuelight heartbeat`."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import httpx
+
+from cuelight.cli.remote import Remote
+from cuelight.cli.terminal import EXIT_FAILED, Terminal, stop
+from cuelight.engine.model.durations import SECOND, Millis
+from cuelight.engine.model.scalars import as_number, as_text
+
+_TIMEOUT_SECONDS = 10
+_TROUBLE = httpx.HTTPError, ValueError
+
+
+def forward(remote: Remote, coordinator: str, interval: Millis) -> None:
+    if not remote.key:
+        stop("Give the gateway's key with --key or CUELIGHT_KEY.", EXIT_FAILED)
+    for flag, url in (("--coordinator", coordinator), ("--url", remote.url)):
+        if not url.startswith(("http://", "https://")):
+            stop(f"{flag} must start with http:// or https://.", EXIT_FAILED)
+    terminal = Terminal()
+    with suppress(KeyboardInterrupt), httpx.Client(timeout=_TIMEOUT_SECONDS) as client:
+        while True:
+            next_at = time.monotonic() + interval / SECOND
+            outcome = _beat(client, remote, coordinator.rstrip("/"))
+            terminal.line((f"{datetime.now():%Y-%m-%d %H:%M:%S} ", "dim"), outcome)
+            time.sleep(max(0, next_at - time.monotonic()))
+
+
+def _beat(client: httpx.Client, remote: Remote, coordinator: str) -> str:
+    try:
+        heartbeat = _read(client, coordinator)
+    except _TROUBLE as error:
+        # Silence is how the directory learns that it is away.
+        return f"The coordinator gave no state, so nothing was sent: {_reason(error)}"
+    headers = {"Authorization": f"Bearer {(remote.key or '').strip()}"}
+    try:
+        url = f"{remote.url.rstrip('/')}/api/v1/gateways/heartbeat"
+        response = client.post(url, json=heartbeat, headers=headers)
+        reply = _object(response)
+    except _TROUBLE as error:
+        return f"No answer from {remote.url}: {_reason(error)}"
+    return (
+        f"Sent. It is {reply.get('status')}."
+        if response.is_success
+        else f"Refused: {reply.get('detail')}"
+    )
+
+
+def _read(client: httpx.Client, coordinator: str) -> dict[str, Any]:
+    state, facts = _object(client.get(f"{coordinator}/durum").raise_for_status()), {}
+    with suppress(*_TROUBLE):
+        facts = _object(client.get(f"{coordinator}/bilgi").raise_for_status())
+    workers = state.get("isciler")
+    heartbeat = {
+        "status": "running",
+        "round": _count(state.get("tur")),
+        "total_rounds": _count(state.get("toplam_tur")),
+        "active_workers": len(workers) if isinstance(workers, list) else None,
+        "protocol": (as_text(facts.get("protokol")) or "")[:10] or None,
+        "version": (as_text(facts.get("surum")) or "")[:30] or None,
+    }
+    return {name: value for name, value in heartbeat.items() if value is not None}
+
+
+def _count(raw: object) -> int | None:
+    number = as_number(raw)
+    return int(number) if number is not None and number >= 0 else None
+
+
+def _object(response: httpx.Response) -> dict[str, Any]:
+    if not isinstance(data := response.json(), dict):
+        raise ValueError("expected a JSON object")
+    return data
+
+
+def _reason(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__

@@ -1,0 +1,1 @@
+"""Gateways: their keys, their heartbeats, and the public directory."""

@@ -1,0 +1,224 @@
+"""A gateway's life: registered, approved, heard and missed. In a site, it is also a device."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from functools import partial
+
+import structlog
+from msgspec import structs
+from msgspec.json import encode
+from sqlalchemy.exc import SQLAlchemyError
+from sqlmodel import Session, col, func, select, update
+
+from cuelight.engine.model.base import Model
+from cuelight.engine.model.durations import MINUTE, SECOND
+from cuelight.engine.model.faults import invalid, quote
+from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.scalars import Id, Text
+from cuelight.engine.site.inputs import Report
+from cuelight.engine.validation.plans import Edit
+from cuelight.runtime.accounts import Accounts, KeyForm
+from cuelight.runtime.batches import Batches
+from cuelight.runtime.callers import Caller, Entry, Reply
+from cuelight.runtime.edits import Edits, Options
+from cuelight.runtime.errors import (
+    ConflictError,
+    ForbiddenError,
+    NotFoundError,
+    RefusalError,
+    TooOftenError,
+)
+from cuelight.runtime.gateways import views
+from cuelight.runtime.gateways.heartbeats import (
+    COUNTS,
+    LENGTHS,
+    SHOWN,
+    Heartbeat,
+    Language,
+    read_heartbeat,
+    status_of,
+)
+from cuelight.runtime.locks import Locks
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.tables import GatewayRow, KeyRow, SiteRow
+from cuelight.runtime.turns import Turn
+
+_log = structlog.get_logger()
+
+MAX_HEARTBEATS_A_MINUTE = 6
+# The wall clock may jump while it sleeps.
+_LONGEST_SLEEP = 5 * SECOND
+
+_ATTRIBUTES = {
+    "status": {"type": "enum", "values": list(SHOWN)},
+    **{name: {"type": "number"} for name in COUNTS},
+    **{name: {"type": "string"} for name in LENGTHS},
+}
+
+
+class GatewayForm(Model):
+    id: Id
+    name: Text | None = None
+    site: Id | None = None
+
+
+class Gateways:
+    def __init__(
+        self, database: Database, batches: Batches, accounts: Accounts, edits: Edits
+    ) -> None:
+        self._database, self._batches, self._accounts, self._edits = (
+            database,
+            batches,
+            accounts,
+            edits,
+        )
+        self._locks = Locks()
+        self._heard_at: dict[str, deque[Instant]] = {}
+        self._changes_at: Instant = 0
+        self.stirred = asyncio.Event()
+
+    async def register(self, caller: Caller, form: GatewayForm) -> Reply:
+        """The only time that its key is shown."""
+
+        def work(session: Session) -> Reply:
+            if form.site is None and caller.role != "admin":
+                raise invalid("name one of this key's sites.", "site")
+            if form.site and not (caller.sees(form.site) and session.get(SiteRow, form.site)):
+                raise NotFoundError("site", form.site)
+            if session.get(GatewayRow, form.id):
+                raise ConflictError("exists", f"A gateway {quote(form.id)} exists.")
+            its_key, now = (
+                KeyForm(name=form.id, role="gateway", devices=(form.id,)),
+                self._batches.clock(),
+            )
+            key, secret = self._accounts.new_key(session, caller, its_key)
+            row = GatewayRow(
+                **form.model_dump(), key_id=key["id"], is_approved=False, created_at=now
+            )
+            session.add(row)
+            caller.audit(session, now, [Entry("gateway.create", form.id, None, form)])
+            caller.keep_reply(session, now, views.show(row, now))
+            return views.show(row, now) | {"key": secret}
+
+        return await self._accounts.write(work)
+
+    async def approve(self, caller: Caller, gateway_id: str) -> Reply:
+        def work(session: Session) -> Reply:
+            row, now = views.row_of(session, caller, gateway_id), self._batches.clock()
+            row.is_approved = True
+            caller.audit(session, now, [Entry("gateway.approve", gateway_id)])
+            caller.keep_reply(session, now, views.show(row, now))
+            return views.show(row, now)
+
+        async with self._locks.hold([gateway_id]):
+            row = await self._database.read(lambda s: views.row_of(s, caller, gateway_id))
+            if row.site is not None:
+                await self._add_device(caller, row.site, row)
+            return await self._accounts.write(work)
+
+    async def delete(self, caller: Caller, gateway_id: str) -> None:
+        """Its device stays, for scenes may use it."""
+
+        def work(session: Session) -> None:
+            row = views.row_of(session, caller, gateway_id)
+            self._accounts.revoke(session, caller, session.get_one(KeyRow, row.key_id))
+            caller.audit(session, self._batches.clock(), [Entry("gateway.delete", gateway_id)])
+            session.delete(row)
+
+        async with self._locks.hold([gateway_id]):
+            await self._accounts.write(work)
+            self._heard_at.pop(gateway_id, None)
+
+    async def hear(self, caller: Caller, raw: Reply, language: Language) -> str:
+        """Returns the status that is now shown."""
+        if caller.role != "gateway":
+            raise ForbiddenError("A heartbeat is sent with the gateway's own key.")
+        [gateway_id] = caller.devices
+        async with self._locks.hold([gateway_id]):
+            row = await self._database.read(lambda session: session.get(GatewayRow, gateway_id))
+            if row is None or not row.is_approved:
+                raise ForbiddenError(
+                    "An admin has yet to approve this gateway.", language.say("not_approved")
+                )
+            beat, now = read_heartbeat(raw, language), self._batches.clock()
+            times = self._heard_at.setdefault(gateway_id, deque(maxlen=MAX_HEARTBEATS_A_MINUTE))
+            if len(times) == times.maxlen and times[0] > now - MINUTE:
+                message = (
+                    f"This is over the limit of {MAX_HEARTBEATS_A_MINUTE} heartbeats a minute."
+                )
+                raise TooOftenError("rate_limited", message)
+            row.heartbeat, row.heard_at = encode(beat), now
+            status = await self._store(row, beat, is_heard=True)
+            times.append(now)
+            return language.say(status)
+
+    async def run(self) -> None:
+        """Tells each gateway's device when silence has changed its status."""
+        while True:
+            self.stirred.clear()
+            if self._changes_at <= self._batches.clock():
+                try:
+                    await self._follow_silence()
+                except (SQLAlchemyError, RefusalError) as error:
+                    _log.warning("a gateway's silence could not be stored", reason=str(error))
+                    self._changes_at = self._batches.clock() + _LONGEST_SLEEP
+            wait = min(self._changes_at - self._batches.clock(), _LONGEST_SLEEP) / SECOND
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None if self._changes_at == NEVER else wait):
+                    await self.stirred.wait()
+
+    async def _follow_silence(self) -> None:
+        now, self._changes_at = self._batches.clock(), NEVER
+        due = select(GatewayRow.id).where(col(GatewayRow.changes_at) <= now)
+        for gateway_id in await self._database.read(lambda session: session.exec(due).all()):
+            async with self._locks.hold([gateway_id]):
+                row = await self._database.read(partial(_row, gateway_id))
+                if row is not None:
+                    await self._store(row, views.heartbeat_of(row), is_heard=False)
+        soonest = select(func.min(GatewayRow.changes_at))
+        self._wake_at(await self._database.read(lambda session: session.exec(soonest).one()))
+
+    async def _store(self, row: GatewayRow, beat: Heartbeat | None, *, is_heard: bool) -> str:
+        """Together with its device's report, so that a crash loses no change of status."""
+        status, changes_at = status_of(beat, row.heard_at, self._batches.clock())
+        stored = {"heartbeat": row.heartbeat, "heard_at": row.heard_at}
+        statement = (
+            update(GatewayRow)
+            .filter_by(id=row.id)
+            .values(stored | {"changes_at": None if changes_at == NEVER else changes_at})
+        )
+        told = structs.asdict(beat) if beat and is_heard else {}
+        values = {name: value for name, value in told.items() if value is not None} | {
+            "status": status
+        }
+
+        def work(turn: Turn) -> None:
+            turn.writes.edits.append(lambda session: session.exec(statement))
+            if turn.site is not None:
+                turn.apply(Report(row.id, values))
+
+        await self._batches.ask(row.site or "", work)
+        self._wake_at(changes_at)
+        return status
+
+    def _wake_at(self, at: Instant | None) -> None:
+        self._changes_at = min(self._changes_at, at or NEVER)
+        self.stirred.set()
+
+    async def _add_device(self, caller: Caller, site_id: str, row: GatewayRow) -> None:
+        device = await self._batches.ask(
+            site_id, lambda t: t.require_site().definition.devices.get(row.id)
+        )
+        if device is None:
+            raw = {"id": row.id, "name": row.name, "transport": "http", "attributes": _ATTRIBUTES}
+            await self._edits.save(caller, site_id, Edit(parts={"devices": [((), raw)]}), Options())
+        elif "status" not in device.attributes:
+            message = (
+                f"The site has a device {quote(row.id)} that has no `status`, and so is another."
+            )
+            raise ConflictError("exists", message)
+
+
+def _row(gateway_id: str, session: Session) -> GatewayRow | None:
+    return session.get(GatewayRow, gateway_id)

@@ -1,0 +1,69 @@
+"""Gateways as their owners see them, and as the public does."""
+
+from msgspec import structs
+from msgspec.json import decode
+from sqlmodel import Session, col, select
+
+from cuelight.engine.model.instants import Instant, show_instant
+from cuelight.runtime.callers import Caller, Reply
+from cuelight.runtime.errors import NotFoundError
+from cuelight.runtime.gateways.heartbeats import Heartbeat, Language, status_of
+from cuelight.runtime.store.tables import GatewayRow
+from cuelight.runtime.views.pages import Page, show_time
+
+_PUBLIC = ("round", "total_rounds", "active_workers", "version", "message")
+
+
+def heartbeat_of(row: GatewayRow) -> Heartbeat | None:
+    return decode(row.heartbeat, type=Heartbeat) if row.heartbeat else None
+
+
+def row_of(session: Session, caller: Caller, gateway_id: str) -> GatewayRow:
+    row = session.get(GatewayRow, gateway_id)
+    if row is None or not caller.sees(row.site or ""):
+        raise NotFoundError("gateway", gateway_id)
+    return row
+
+
+def show(row: GatewayRow, now: Instant) -> Reply:
+    beat = heartbeat_of(row)
+    return {
+        "id": row.id,
+        "name": row.name,
+        "site": row.site,
+        "approved": row.is_approved,
+        "created_at": show_instant(row.created_at),
+        "status": status_of(beat, row.heard_at, now)[0],
+        "last_heard_at": show_time(row.heard_at),
+        "heartbeat": structs.asdict(beat) if beat else None,
+    }
+
+
+def one(session: Session, caller: Caller, gateway_id: str, now: Instant) -> Reply:
+    return show(row_of(session, caller, gateway_id), now)
+
+
+def page(session: Session, caller: Caller, page: Page, now: Instant) -> Reply:
+    query = select(GatewayRow)
+    query = query if caller.role == "admin" else query.where(col(GatewayRow.site).in_(caller.sites))
+    return page.of(session, query, GatewayRow.id, lambda rows: [show(row, now) for row in rows])
+
+
+def _listed(row: GatewayRow, language: Language, now: Instant) -> Reply:
+    status = status_of(heartbeat_of(row), row.heard_at, now)[0]
+    return {"id": row.id, "name": row.name, "status": language.say(status)}
+
+
+def directory(session: Session, page: Page, language: Language, now: Instant) -> Reply:
+    query = select(GatewayRow).where(col(GatewayRow.is_approved))
+    return page.of(
+        session, query, GatewayRow.id, lambda rows: [_listed(r, language, now) for r in rows]
+    )
+
+
+def entry(session: Session, gateway_id: str, language: Language, now: Instant) -> Reply:
+    row = session.get(GatewayRow, gateway_id)
+    if row is None or not row.is_approved:
+        raise NotFoundError("gateway", gateway_id)
+    details = {name: getattr(heartbeat_of(row), name, None) for name in _PUBLIC}
+    return _listed(row, language, now) | {"last_heard_at": show_time(row.heard_at)} | details
