@@ -4,7 +4,7 @@ Each judgement is filed under a digest of all that it depends on. So an edit cos
 influence, a draft is undone by showing the saved site again, and a judgement may be stored.
 """
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Hashable, Mapping, Set
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -13,6 +13,8 @@ from cuelight.engine.loops.contradictions import contradictions
 from cuelight.engine.loops.graph import Graph, cycles
 from cuelight.engine.loops.search import Budget
 from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.loops.stand_ins import StandIn
+from cuelight.engine.loops.unfolding import Unfolding
 from cuelight.engine.loops.verdicts import QUICK_STEPS, Component, Judgement
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.findings import Finding
@@ -51,6 +53,7 @@ class Analysis:
 
     def __init__(self, known: Mapping[str, Judgement] | None = None) -> None:
         self.graph = Graph()
+        self._unfolding = Unfolding()
         self._known = dict(known or {})
         self._settings: Settings | None = None
         self._devices: dict[str, Device] = {}
@@ -62,15 +65,18 @@ class Analysis:
         self, site: Subject, first: Collection[str] = (), *, is_thorough: bool = False
     ) -> None:
         """Judges what has changed. Unless it is thorough, `first` get a save's budget first."""
-        changed = self._redraw(site)
+        scenes = self._unfolding.follow(site.scenes, site.devices)
+        changed = self._redraw(site, scenes)
         affected = self.graph.downstream(changed)
         outdated = affected | {sketch.id for sketch in changed}
         kept = self._components.items()
         self._components = {d: c for d, c in kept if c.scene_ids.isdisjoint(outdated)}
         self._remark(changed)
         budget, found = Budget(QUICK_STEPS), cycles(self.graph.draw(affected))
-        order = {name: index for index, name in enumerate(site.scenes)} if found else {}
-        for scene_ids in sorted(found, key=lambda each: each.isdisjoint(first)):
+        order = {name: index for index, name in enumerate(scenes)} if found else {}
+        for scene_ids in sorted(
+            found, key=lambda ids: all(scenes[n].original.id not in first for n in ids)
+        ):
             component = self._component(scene_ids, order, site.settings)
             digest = _digest(f"{min(scene_ids)} {site.settings.as_json()}", component)
             self._components[digest] = component
@@ -87,7 +93,9 @@ class Analysis:
     def findings(self) -> list[Finding]:
         """Warnings first."""
         found = [finding for each in self.judgements().values() for finding in each.findings]
-        return sorted(found, key=lambda finding: finding.severity != "warning")
+        found.sort(key=lambda finding: finding.severity != "warning")
+        # Each member of a fleet has the same ones.
+        return list({_gist(finding): finding for finding in found[::-1]}.values())[::-1]
 
     def pending(self) -> dict[str, Component]:
         """To be judged thoroughly, in any thread, and handed to `conclude`."""
@@ -96,7 +104,7 @@ class Analysis:
     def conclude(self, digest: str, judgement: Judgement) -> None:
         self._known[digest] = judgement
 
-    def _redraw(self, site: Subject) -> list[Sketch]:
+    def _redraw(self, site: Subject, scenes: Mapping[str, StandIn]) -> list[Sketch]:
         """Returns the old and the new sketch of each scene that has changed."""
         graph, changed = self.graph, []
         stale = {n for n, device in self._devices.items() if site.devices.get(n) is not device}
@@ -104,16 +112,17 @@ class Analysis:
         for name, sketch in list(graph.sketches.items()):
             if (
                 is_moved
-                or site.scenes.get(name) is not sketch.scene
-                or (name in site.disabled) is sketch.enabled
+                or scenes.get(name) is not sketch.source
+                or (sketch.source.original.id in site.disabled) is sketch.enabled
                 or (stale and not stale.isdisjoint(sketch.devices))
             ):
                 graph.remove(name)
                 changed.append(sketch)
         for name in stale:
             del self._devices[name]
-        for name in [name for name in site.scenes if name not in graph.sketches]:
-            sketch = Sketch(site.scenes[name], name not in site.disabled, site.devices)
+        for name in [name for name in scenes if name not in graph.sketches]:
+            is_enabled = scenes[name].original.id not in site.disabled
+            sketch = Sketch(scenes[name], is_enabled, site.devices)
             graph.add(sketch)
             changed.append(sketch)
             self._devices |= sketch.devices
@@ -144,6 +153,11 @@ class Analysis:
     def _forget(self) -> None:
         if len(self._known) > len(self._components) + len(self._remarks) + _MOST_SPARE:
             self._known = self.judgements()
+
+
+def _gist(finding: Finding) -> Hashable:
+    places = frozenset((step["scene"], step["pointer"]) for step in finding.steps)
+    return finding.kind, finding.verdict, frozenset(finding.scenes), places
 
 
 def _digest(heading: str, component: Component) -> str:

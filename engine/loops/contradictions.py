@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from cuelight.engine.loops.domains import domains_of
 from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.loops.stand_ins import models_in
 from cuelight.engine.loops.states import SplitError, State
 from cuelight.engine.loops.truths import Truths, View
 from cuelight.engine.model.actions import Branch, Call, Delay, Repeat, Wait, walk
-from cuelight.engine.model.conditions import DeviceTest, SunTest, Window
+from cuelight.engine.model.conditions import DeviceTest, GroupTest, SunTest, Window
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.words import describe
 from cuelight.engine.rules.nodes import Changed, Formula, Hold, Junction, Negation, Node
@@ -18,15 +19,23 @@ _MOST_TRIES = 300
 
 def contradictions(sketch: Sketch, is_run: bool) -> list[Finding]:
     """`is_run` says whether another scene runs it, and so goes round its trigger and its `if`."""
-    tests = sketch.version.tests
+    tests, name = sketch.version.tests, sketch.source.original.id
+    if sketch.source.is_rough or sketch.source.block != "then" or _has_group(sketch):
+        return []
     if tests.keys() <= {"/when"} and all(_is_plain(t.rule, sketch) for t in sketch.triggers):
         return []
     return [
-        Finding(
-            "never_true", "notice", (sketch.id,), text, steps=({"scene": sketch.id, "pointer": at},)
-        )
+        Finding("never_true", "notice", (name,), text, steps=({"scene": name, "pointer": at},))
         for at, text in _Check(sketch).remarks(is_run)
     ]
+
+
+def _has_group(sketch: Sketch) -> bool:
+    """What is true of a group changes as devices join it."""
+    original = sketch.source.original
+    return original is not sketch.scene and any(
+        isinstance(each, GroupTest) for each in models_in(original)
+    )
 
 
 def _is_plain(rule: Node, sketch: Sketch) -> bool:
@@ -43,7 +52,7 @@ class _Check:
         self._truths = Truths({key: sketch.attribute(key) for key in sketch.reads})
 
     def remarks(self, is_run: bool) -> Iterator[tuple[str, str]]:
-        sketch, name = self._sketch, self._sketch.id
+        sketch, name = self._sketch, self._sketch.source.original.id
         gates = [watch.rule for watch in sketch.version.tests.get("/if", ())]
         starts: list[list[Node]] = []
         for trigger in sketch.triggers:
@@ -75,7 +84,8 @@ class _Check:
                 if inside:
                     yield from self._branches(f"{pointer}/then", inside)
                 elif action.then:
-                    text = f"A branch of {self._sketch.id} is never taken. This is not true there"
+                    name = self._sketch.source.original.id
+                    text = f"A branch of {name} is never taken. This is not true there"
                     yield f"{pointer}/if", f"{text}: {_say(rules)}."
                 yield from self._branches(f"{pointer}/else", known)
             elif isinstance(action, Repeat):

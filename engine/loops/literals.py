@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.model.conditions import Change
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.nodes import Changed, Hold, Junction, Latch, Negation, Node, Test
 from cuelight.engine.rules.scope import Key, Truth
@@ -21,6 +22,9 @@ class Literal(NamedTuple):
 
 def fired_by(sketch: Sketch, key: Key, value: Value | None) -> list[Literal]:
     """The literals through which a write may start the scene. None is any value."""
+    if sketch.source.is_rough:
+        change = Changed(Change.model_construct(device=key[0], attribute=key[1]), key)
+        return [Literal(change, True, sketch.attribute(key).momentary, at_once=True)]
     found = []
     gates = [watch.rule for watch in sketch.version.tests.get("/if", ())]
     for trigger in sketch.triggers:

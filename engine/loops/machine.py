@@ -151,6 +151,7 @@ class Machine:
             elif not self._truths.of(node.part, now):
                 state.drop(state.find("hold", node))
             elif not self._truths.of(node.part, earlier, hope=False):
+                assert isinstance(node, Hold)
                 state.pending.append(Pending("hold", node, state.now + node.length, origin))
 
     def _fires(self, trigger: Watch, view: View) -> bool:

@@ -20,27 +20,29 @@ def map_of(analysis: Analysis, hidden: frozenset[str] = frozenset()) -> dict[str
     loops = [finding for finding in analysis.findings() if finding.verdict]
     for finding in sorted(loops, key=lambda each: _WORST_FIRST.index(str(each.verdict))):
         verdicts = dict.fromkeys(finding.scenes, str(finding.verdict)) | verdicts
-    names = sorted(graph.sketches.keys() - hidden)
+    saved = {name: sketch.source.original.id for name, sketch in graph.sketches.items()}
+    shown = {saved[n]: sketch for n, sketch in graph.sketches.items() if saved[n] not in hidden}
     every_edge = (
-        {"source": name, "target": target, "pointer": link.pointer}
+        {"source": saved[name], "target": saved[target], "pointer": sketch.as_saved(link).pointer}
         | dict(
             zip(("device", "attribute"), link.key or (None, None), strict=True), value=link.value
         )
-        for name in names
-        for link in graph.sketches[name].links
+        for name, sketch in sorted(graph.sketches.items())
+        if saved[name] in shown
+        for link in sketch.links
         for target in graph.started_by(link)
-        if target not in hidden
+        if saved[target] in shown
     )
     edges: list[dict[str, Any]] = list(islice(every_edge, _MOST_EDGES))
     plain: nx.DiGraph[str] = nx.DiGraph()
-    plain.add_nodes_from(names)
+    plain.add_nodes_from(sorted(shown))
     plain.add_edges_from((edge["source"], edge["target"]) for edge in edges)
     groups, nodes = nx.condensation(plain), []
     for layer, generation in enumerate(nx.topological_generations(groups)):
         members = sorted(sorted(groups.nodes[group]["members"]) for group in generation)
         for row, name in enumerate(name for group in members for name in group):
-            sketch = graph.sketches[name]
-            node = {"id": name, "name": sketch.scene.name, "enabled": sketch.enabled}
+            sketch = shown[name]
+            node = {"id": name, "name": sketch.source.original.name, "enabled": sketch.enabled}
             nodes.append(node | {"verdict": verdicts.get(name), "layer": layer, "row": row})
     return {"nodes": nodes, "edges": edges, "truncated": next(every_edge, None) is not None}
 

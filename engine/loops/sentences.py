@@ -23,16 +23,23 @@ def endless(period: Millis, is_meant: bool) -> str:
 def tell(cycle: list[Link], sketches: Mapping[str, Sketch], is_certain: bool) -> str:
     clauses = []
     for link, following in zip(cycle, [*cycle[1:], cycle[0]], strict=True):
-        target = "itself" if following.scene == link.scene else following.scene
+        name, next_name = (_name(sketches[each.scene]) for each in (link, following))
+        target = "itself" if next_name == name else next_name
         if link.key is None:
-            clauses.append(f"{link.scene} {'runs' if is_certain else 'can run'} {target}")
+            clauses.append(f"{name} {'runs' if is_certain else 'can run'} {target}")
         else:
             starts = "starts" if is_certain else "can start"
             deed = _deed(link, sketches[link.scene])
-            clauses.append(f"{link.scene} {deed}, which {starts} {following.scene}")
+            clauses.append(f"{name} {deed}, which {starts} {next_name}")
     if len(clauses) > _MOST_TOLD:
         clauses[_MOST_TOLD - 2 : -1] = [f"and so on, through {len(clauses) - _MOST_TOLD + 1} more"]
     return "; ".join(clauses) + "."
+
+
+def _name(sketch: Sketch) -> str:
+    source = sketch.source
+    name = source.original.id + (f" for {source.member}" if source.member else "")
+    return name if source.block == "then" else f"the all-clear of {name}"
 
 
 def _deed(link: Link, sketch: Sketch) -> str:

@@ -1,14 +1,15 @@
 """What a scene reads, writes, runs and switches, with both arms of every `if` taken."""
 
+import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 
+from cuelight.engine.loops.stand_ins import StandIn
 from cuelight.engine.model.actions import Call, Computed, Delay, Disable, Enable, Send, blocks_of
 from cuelight.engine.model.devices import ONLINE, Attribute, Device
 from cuelight.engine.model.scalars import Value
-from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.weather import FIELDS
 from cuelight.engine.rules.actions import references_of
 from cuelight.engine.rules.measures import is_weather, measure_of
@@ -36,7 +37,8 @@ class Link:
 
 
 class Sketch:
-    def __init__(self, scene: Scene, enabled: bool, devices: Mapping[str, Device]) -> None:
+    def __init__(self, source: StandIn, enabled: bool, devices: Mapping[str, Device]) -> None:
+        self.source, scene = source, source.scene
         self.id, self.scene, self.enabled = scene.id, scene, enabled
         self.version = Version(scene, 0, (RowKind.SCENE, scene.id), SceneMemory(0, 0, 0))
         self.triggers = self.version.triggers()
@@ -51,9 +53,17 @@ class Sketch:
             if isinstance(node, Formula):
                 self.references += node.expression.references.values()
         self.watched = {key for trigger in self.triggers for key in trigger.keys}
+        self.watched |= source.also_watched
         self.reads = {key for watch in self.version.watches.values() for key in watch.keys}
+        self.reads |= source.also_watched
         self.reads |= {each.key for each in self.references if isinstance(each, DeviceReference)}
         self.devices |= {key[0]: devices[key[0]] for key in self.reads if not is_weather(key)}
+        self.devices |= {name: devices[name] for name in source.devices if name in devices}
+
+    def as_saved(self, link: Link) -> Link:
+        """One of its links, at its place in the scene that the user wrote."""
+        pointer = re.sub("^/then", f"/{self.source.block}", link.pointer)
+        return replace(link, scene=self.source.original.id, pointer=pointer)
 
     def nodes(self) -> Iterator[Node]:
         return (node for watch in self.version.watches.values() for node in watch.rule.walk())
@@ -72,7 +82,8 @@ class Sketch:
     @cached_property
     def digest(self) -> bytes:
         devices = (self.devices[name].as_json() for name in sorted(self.devices))
-        text = "\n".join((self.scene.as_json(), str(self.enabled), *devices))
+        facts = f"{self.id} {self.enabled} {self.source.is_sampled}"
+        text = "\n".join((self.source.original.as_json(), facts, *devices))
         return blake2b(text.encode(), digest_size=16).digest()
 
     def _walk(self, block: str, devices: Mapping[str, Device], *, at_once: bool) -> None:

@@ -92,11 +92,27 @@ class Component:
         if best:
             return Judgement((best,), is_pending)
         has_rescue = any(machine.sketches[name].scene.on_failure for name in core)
-        if doubt := search.doubt or (has_rescue and "it depends on whether an action fails"):
+        if (
+            doubt := self._doubt()
+            or search.doubt
+            or (has_rescue and "it depends on whether an action fails")
+        ):
             return Judgement((self._unproved(core, graph, doubt),), is_pending)
         races = [] if quick or not may_be_tight else self._races(machine, core)
         return Judgement(
             (self._settles(core, graph, "search"), *races), bool(quick) and may_be_tight
+        )
+
+    def _doubt(self) -> str | None:
+        """Of the stand-ins. Members that were left out matter only if some act on each other."""
+        sources = [sketch.source for sketch in self.slice]
+        if doubt := next((each.doubt for each in sources if each.doubt), None):
+            return doubt
+        members = {each.member for each in sources if each.is_sampled}
+        return (
+            "it depends on how many devices take part"
+            if members & {None} or len(members) > 1
+            else None
         )
 
     def _races(self, machine: Machine, core: frozenset[str]) -> list[Finding]:
@@ -146,7 +162,9 @@ class Component:
     ) -> Finding:
         sketches = {sketch.id: sketch for sketch in self.slice}
         scenes = dict.fromkeys([link.scene for link in cycle] + [n for n in sketches if n in core])
+        names = tuple(dict.fromkeys(sketches[name].source.original.id for name in scenes))
         is_certain = more.get("verdict", "endless") == "endless"
         message = f"{sentences.tell(cycle, sketches, is_certain)} {ending}"
-        steps = tuple(map(sentences.step_of, cycle, [*cycle[1:], cycle[0]]))
-        return Finding(kind, severity, tuple(scenes), message, steps=steps, **more)
+        saved = [sketches[link.scene].as_saved(link) for link in cycle]
+        steps = tuple(map(sentences.step_of, saved, [*saved[1:], saved[0]]))
+        return Finding(kind, severity, names, message, steps=steps, **more)

@@ -1,14 +1,14 @@
 """An execution as a scenario, and its replay by the real core."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from cuelight.engine.loops.machine import Machine, Start
 from cuelight.engine.loops.search import Execution
-from cuelight.engine.loops.sketches import Sketch
+from cuelight.engine.loops.sketches import Link, Sketch
 from cuelight.engine.model.actions import Notify, Post
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import HOUR, MINUTE, SECOND, Millis, show_duration
@@ -37,7 +37,7 @@ _KICK_AT = SECOND
 # In a race, devices take a moment to answer, and the second change comes sooner than that.
 _LAG, _BETWEEN_KICKS = 100, 10
 # Sensors keep their values in a witness, and no broker is involved.
-_LEFT_OUT = ("product", "offline_after", "confirm_within", "mqtt", "transport", "metadata")
+_LEFT_OUT = ("offline_after", "confirm_within", "mqtt", "transport", "metadata")
 
 
 def witness_of(
@@ -57,24 +57,31 @@ def witness_of(
     lap = _LAG * execution.lap_actions if is_race else execution.period
     lead_in = execution.begins_after + (_LAG * execution.lead_in_actions if is_race else 0)
     until = _KICK_AT + lead_in + max((LAPS + 1) * lap, SECOND)
+    scenes = {each.source.original.id: each.source.original for each in sketches}
+    enabled = {
+        each.source.original.id
+        for each in sketches
+        if each not in named and state.at_start(("/enabled", each.id))[0]
+    }
+    products = sorted({device.product for device in devices.values() if device.product})
     witness = {
         "site": settings.as_data(),
-        "devices": [_device(devices[name]) for name in sorted(devices)],
+        "devices": [_device(devices[name], devices) for name in sorted(devices)],
         **_outlets(sketches),
+        **({"products": [{"id": name} for name in products]} if products else {}),
         "scenes": [
-            each.scene.as_data()
-            | {"enabled": each not in named and state.at_start(("/enabled", each.id))[0]}
-            for each in sketches
+            scene.as_data() | {"enabled": name in enabled} for name, scene in scenes.items()
         ],
         "start": calendar.local(start).isoformat(),
         "state": _by_device(values),
         **({"weather": sky} if (sky := _sky(values)) else {}),
         **({"lag": show_duration(_LAG)} if is_race else {}),
-        "steps": _steps(execution, values),
+        "steps": _steps(execution, machine, values),
         "until": show_duration(until),
         "guard": False,
     }
-    return witness if _replays(witness, execution, lap) else None
+    link = machine.sketches[execution.cycle[0].scene].as_saved(execution.cycle[0])
+    return witness if _replays(witness, execution, link, lap) else None
 
 
 def _cast(execution: Execution, sketches: list[Sketch]) -> list[Sketch]:
@@ -86,7 +93,7 @@ def _cast(execution: Execution, sketches: list[Sketch]) -> list[Sketch]:
     return [each for each in sketches if each.id in needed]
 
 
-def _replays(witness: _Data, execution: Execution, lap: Millis) -> bool:
+def _replays(witness: _Data, execution: Execution, link: Link, lap: Millis) -> bool:
     try:
         story = read_story(witness, read_used=_no_file)
     except InvalidError:
@@ -94,7 +101,6 @@ def _replays(witness: _Data, execution: Execution, lap: Millis) -> bool:
     # At no one instant of a paced loop are so many actions performed.
     most_steps = execution.lead_in_actions + (LAPS + 1) * execution.lap_actions
     playback = play(replace(story, limits=Limits(None, most_steps)))
-    link = execution.cycle[0]
     times = [
         step.at
         for run, step in playback.steps
@@ -112,7 +118,7 @@ def _no_file(name: str) -> Any:
 def _outlets(sketches: list[Sketch]) -> _Data:
     """Stand-ins, for what a message says and where it goes does not bear on a loop."""
     outlets: dict[str, dict[str, _Data]] = defaultdict(dict)
-    for action in (action for sketch in sketches for _, action in sketch.scene.actions()):
+    for action in (action for sketch in sketches for _, action in sketch.source.original.actions()):
         if isinstance(action, Post):
             outlets["webhooks"][action.webhook] = {"url": "https://example.invalid"}
         elif isinstance(action, Notify):
@@ -122,8 +128,10 @@ def _outlets(sketches: list[Sketch]) -> _Data:
     return {key: [{"id": n} | rest for n, rest in each.items()] for key, each in outlets.items()}
 
 
-def _device(device: Device) -> _Data:
+def _device(device: Device, present: Container[str]) -> _Data:
     data = {key: value for key, value in device.as_data().items() if key not in _LEFT_OUT}
+    if device.links:
+        data["links"] = {link: name for link, name in device.links.items() if name in present}
     for attribute in data.get("attributes", {}).values():
         attribute.pop("stale_after", None)
     return data
@@ -152,12 +160,14 @@ def _sky(values: Mapping[Key, Value]) -> _Data:
     return sky
 
 
-def _steps(execution: Execution, values: Mapping[Key, Value]) -> list[_Data]:
+def _steps(execution: Execution, machine: Machine, values: Mapping[Key, Value]) -> list[_Data]:
     kick, at = execution.kick, show_duration(_KICK_AT)
     if isinstance(kick, Start):
         if kick.trigger and isinstance(rule := kick.trigger.rule, Posted):
             return [{"at": at, "event": rule.source.event, "data": rule.source.match}]
-        return [{"at": at, "run": kick.scene}]
+        source = machine.sketches[kick.scene].source
+        member = {"device": source.member} if source.member else {}
+        return [{"at": at, "run": source.original.id} | member]
     steps: list[_Data] = []
     for index, report in enumerate(kick):
         key, value = report.effect[0]

@@ -55,6 +55,12 @@ def _round(number: Decimal, digits: Decimal = Decimal(0)) -> Decimal:
 FUNCTIONS: Mapping[str, Any] = {"abs": abs, "min": min, "max": max, "round": _round}
 
 
+class Derived(str):
+    """Written by us from a user's expression, so the limit on its length does not apply."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Expression:
     rule: Rule
@@ -96,7 +102,7 @@ def _plain(result: Any) -> Any:
 
 
 def _tokens(text: str) -> Iterator[tuple[str, str]]:
-    if len(text) > MAX_EXPRESSION_LENGTH:
+    if len(text) > MAX_EXPRESSION_LENGTH and not isinstance(text, Derived):
         raise ValueError(f"over the limit of {MAX_EXPRESSION_LENGTH:,} characters an expression.")
     for count, match in enumerate(_TOKEN.finditer(text), 1):
         if count > MAX_EXPRESSION_TOKENS:
