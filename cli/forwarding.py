@@ -10,7 +10,8 @@ import httpx
 from cuelight.cli.remote import Remote
 from cuelight.cli.terminal import EXIT_FAILED, Terminal, stop
 from cuelight.engine.model.durations import SECOND, Millis
-from cuelight.engine.model.scalars import as_number, as_text
+from cuelight.engine.model.scalars import UNPRINTABLE, as_number, as_text
+from cuelight.runtime.gateways.heartbeats import COUNT_LIMIT, LENGTHS
 
 _TIMEOUT_SECONDS = 10
 _TROUBLE = httpx.HTTPError, ValueError
@@ -20,8 +21,8 @@ def forward(remote: Remote, coordinator: str, interval: Millis) -> None:
     if not remote.key:
         stop("Give the gateway's key with --key or CUELIGHT_KEY.", EXIT_FAILED)
     for flag, url in (("--coordinator", coordinator), ("--url", remote.url)):
-        if not url.startswith(("http://", "https://")):
-            stop(f"{flag} must start with http:// or https://.", EXIT_FAILED)
+        if not _is_url(url):
+            stop(f"{flag} must be a URL like http://host:port or https://host.", EXIT_FAILED)
     terminal = Terminal()
     with suppress(KeyboardInterrupt), httpx.Client(timeout=_TIMEOUT_SECONDS) as client:
         while True:
@@ -29,6 +30,14 @@ def forward(remote: Remote, coordinator: str, interval: Millis) -> None:
             outcome = _beat(client, remote, coordinator.rstrip("/"))
             terminal.line((f"{datetime.now():%Y-%m-%d %H:%M:%S} ", "dim"), outcome)
             time.sleep(max(0, next_at - time.monotonic()))
+
+
+def _is_url(text: str) -> bool:
+    try:
+        url = httpx.URL(text)
+        return url.scheme in ("http", "https") and bool(url.host)
+    except (httpx.InvalidURL, ValueError):
+        return False
 
 
 def _beat(client: httpx.Client, remote: Remote, coordinator: str) -> str:
@@ -47,7 +56,7 @@ def _beat(client: httpx.Client, remote: Remote, coordinator: str) -> str:
     return (
         f"Sent. It is {reply.get('status')}."
         if response.is_success
-        else f"Refused: {reply.get('detail')}"
+        else f"Refused with {response.status_code}: {reply.get('detail', response.reason_phrase)}"
     )
 
 
@@ -61,21 +70,26 @@ def _read(client: httpx.Client, coordinator: str) -> dict[str, Any]:
         "round": _count(state.get("tur")),
         "total_rounds": _count(state.get("toplam_tur")),
         "active_workers": len(workers) if isinstance(workers, list) else None,
-        "protocol": (as_text(facts.get("protokol")) or "")[:10] or None,
-        "version": (as_text(facts.get("surum")) or "")[:30] or None,
+        "protocol": _text(facts.get("protokol"), LENGTHS["protocol"]),
+        "version": _text(facts.get("surum"), LENGTHS["version"]),
     }
     return {name: value for name, value in heartbeat.items() if value is not None}
 
 
 def _count(raw: object) -> int | None:
     number = as_number(raw)
-    return int(number) if number is not None and number >= 0 else None
+    return int(number) if number is not None and 0 <= number < COUNT_LIMIT else None
+
+
+def _text(raw: object, length: int) -> str | None:
+    return UNPRINTABLE.sub(" ", as_text(raw) or "")[:length] or None
 
 
 def _object(response: httpx.Response) -> dict[str, Any]:
-    if not isinstance(data := response.json(), dict):
-        raise ValueError("expected a JSON object")
-    return data
+    with suppress(ValueError):
+        if isinstance(data := response.json(), dict):
+            return data
+    raise ValueError(f"its reply, a {response.status_code}, is not a JSON object")
 
 
 def _reason(error: Exception) -> str:

@@ -15,9 +15,10 @@ REPORTED = ("running", "waiting", "maintenance", "stopped")
 SHOWN = ("online", "delayed", "maintenance", "stopped", "unknown")
 COUNTS = ("round", "total_rounds", "active_workers")
 LENGTHS = {"protocol": 10, "version": 30, "message": 120}
+# Beyond it, a JSON number is not exact everywhere.
+COUNT_LIMIT = 2**53
 
 _PUNCTUAL, _REMEMBERED = 15 * MINUTE, DAY
-_LARGEST_COUNT = 2**53
 
 
 class Heartbeat(Struct, frozen=True):
@@ -82,7 +83,7 @@ def read_heartbeat(raw: dict[str, Any], language: Language) -> Heartbeat:
             )
         elif name in COUNTS:
             wanted = "a whole number, 0 or more"
-            is_valid = value is None or (type(value) is int and 0 <= value < _LARGEST_COUNT)
+            is_valid = value is None or (type(value) is int and 0 <= value < COUNT_LIMIT)
         else:
             wanted = f"text of up to {LENGTHS[name]} characters"
             is_valid = value is None or (type(value) is str and len(value) <= LENGTHS[name])

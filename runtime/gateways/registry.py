@@ -84,7 +84,9 @@ class Gateways:
         def work(session: Session) -> Reply:
             if form.site is None and caller.role != "admin":
                 raise invalid("name one of this key's sites.", "site")
-            if form.site and not (caller.sees(form.site) and session.get(SiteRow, form.site)):
+            if form.site is not None and not (
+                caller.sees(form.site) and session.get(SiteRow, form.site) is not None
+            ):
                 raise NotFoundError("site", form.site)
             if session.get(GatewayRow, form.id):
                 raise ConflictError("exists", f"A gateway {quote(form.id)} exists.")
@@ -127,6 +129,11 @@ class Gateways:
             session.delete(row)
 
         async with self._locks.hold([gateway_id]):
+            row = await self._database.read(lambda s: views.row_of(s, caller, gateway_id))
+            if row.heartbeat is not None:
+                # Nothing will follow its silence, so its device would stay `online` for ever.
+                row.heartbeat = None
+                await self._store(row, None, is_heard=False)
             await self._accounts.write(work)
             self._heard_at.pop(gateway_id, None)
 
@@ -213,9 +220,10 @@ class Gateways:
         if device is None:
             raw = {"id": row.id, "name": row.name, "transport": "http", "attributes": _ATTRIBUTES}
             await self._edits.save(caller, site_id, Edit(parts={"devices": [((), raw)]}), Options())
-        elif "status" not in device.attributes:
+        elif not (status := device.attributes.get("status")) or {*SHOWN} - {*status.values}:
             message = (
-                f"The site has a device {quote(row.id)} that has no `status`, and so is another."
+                f"The site's device {quote(row.id)} is not a gateway. Register under another id, "
+                f"or give the device a `status` with the values {', '.join(SHOWN)}."
             )
             raise ConflictError("exists", message)
 
