@@ -1,9 +1,11 @@
 """The routes come from the OpenAPI document, so a new one is tried without being listed here."""
 
 import re
+import socket
 
 import pytest
 
+from support.processes import HOST
 from support.server import DOOR_OPENS, LAMP_OFF, LAMP_ON, ok, problem
 
 PORCH = {"id": "porch", "when": DOOR_OPENS, "then": [LAMP_ON, {"delay": "1h"}, LAMP_OFF]}
@@ -14,14 +16,31 @@ DEVICE_ROUTES = {
     ("GET", "/sites/{site}/devices/{id}/commands"),
     ("POST", "/sites/{site}/devices/{id}/commands/{command_id}/result"),
 }
+GATEWAY_ROUTES = {("POST", "/gateways/heartbeat"), ("POST", "/koordinator/nabiz")}
+PUBLIC_ROUTES = {
+    ("GET", "/directory"),
+    ("GET", "/directory/{id}"),
+    ("GET", "/directory/{id}/badge.svg"),
+}
 
 
 @pytest.fixture
-async def call(server):
+def deaf_url():
+    """A port of the test's own, on which nothing listens."""
+    with socket.socket() as held:
+        held.bind((HOST, 0))
+        yield f"http://{HOST}:{held.getsockname()[1]}/"
+
+
+@pytest.fixture
+async def call(server, deaf_url):
     """Calls a route with the ids of things that exist, so that a 404 can only be about the key."""
     await server.home(PORCH)
     await server.home(PORCH, site="other")
     ok(await server.api.put("/sites/home/products/bulb", json={}))
+    ok(await server.api.put("/sites/home/webhooks/hook", json={"url": deaf_url}))
+    ok(await server.api.put("/sites/home/channels/sms", json={}))
+    ok(await server.api.put("/sites/home/templates/hello", json={"message": "Hello"}))
     hourly = {"id": "hourly", "type": "interval", "interval_seconds": 3600}
     hourly |= {"device": "lamp", "device_command_id": "toggle"}
     ok(await server.api.post("/sites/home/automations", json=hourly))
@@ -29,13 +48,27 @@ async def call(server):
     [run], [command] = await server.runs(), await server.commands()
     ids = {"devices": "lamp", "scenes": "porch", "products": "bulb", "runs": run["id"]}
     ids |= {"commands": command["id"], "sites": "home", "automations": "hourly"}
+    ids |= {"webhooks": "hook", "channels": "sms", "templates": "hello"}
+    ids |= {"gateways": "north", "directory": "north"}
 
     async def call(client, method, route, **others):
         names = ids | others
         path = re.sub(r"(\w+)/\{\w+\}", lambda m: f"{m[1]}/{names.get(m[1], 1)}", route)
-        return await client.request(method, path, params={"wait": 0}, json={})
+        return await client.request(method, path, params={"wait": 0, "seconds": 0.01}, json={})
 
     return call
+
+
+@pytest.fixture
+async def gateway(server, call):
+    """The client of an approved gateway."""
+    key = ok(await server.api.post("/gateways", json={"id": "north", "site": "home"}))["key"]
+    ok(await server.api.post("/gateways/north/approve"))
+    return server.client(key)
+
+
+def private_routes(server):
+    return [route for route in server.routes() if route not in PUBLIC_ROUTES]
 
 
 def site_routes(server):
@@ -46,14 +79,17 @@ def site_routes(server):
 
 async def test_the_ids_that_these_tests_use_exist(server, call):
     for method, route in site_routes(server):
-        if method != "DELETE":
+        # No delivery has failed here, so there is no dead letter.
+        if method != "DELETE" and "/dead-letters/{id}" not in route:
             assert (await call(server.api, method, route)).status_code != 404, route
 
 
 @pytest.mark.parametrize("key", [None, "cue_unknown"])
-async def test_every_route_needs_a_key(server, call, key):
+async def test_every_route_but_the_directory_needs_a_key(server, call, gateway, key):
     client = server.client(key)
-    for route in server.routes():
+    for route in PUBLIC_ROUTES:
+        assert (await call(client, *route)).status_code == 200
+    for route in private_routes(server):
         response = await call(client, *route)
         problem(response, 401, "unauthorized")
         assert response.headers["www-authenticate"] == "Bearer"
@@ -87,7 +123,7 @@ async def test_a_viewer_reads_its_site_and_changes_nothing(server, call):
         if method != "GET":
             problem(await call(viewer, method, route), 403, "forbidden")
         elif "{site}" in route and (method, route) not in DEVICE_ROUTES:
-            ok(await call(viewer, method, route))
+            assert (await call(viewer, method, route)).status_code == 200, route
     assert server.stored() == before
 
 
@@ -100,12 +136,23 @@ async def test_users_keys_and_the_life_of_a_site_are_for_admins(server, call):
 
 async def test_a_device_key_only_reports_polls_and_acknowledges(server, call):
     lamp = await server.client_as("device", devices=["lamp"])
-    for route in server.routes():
+    for route in private_routes(server):
         response = await call(lamp, *route)
         assert (response.status_code == 403) == (route not in DEVICE_ROUTES), route
     assert await server.commands() == []
     ok(await lamp.post("/sites/home/reports", json=[{"device": "lamp", "report": {"power": "on"}}]))
     assert (await server.get("/sites/home/devices/lamp"))["state"]["power"]["value"] == "on"
+
+
+async def test_a_gateway_key_only_sends_heartbeats_and_no_other_key_does(server, call, gateway):
+    before = server.stored()
+    for route in private_routes(server):
+        if route in GATEWAY_ROUTES:
+            problem(await call(server.api, *route), 403)
+        elif route != ("GET", "/me"):
+            assert (await call(gateway, *route)).status_code in (403, 404), route
+    assert server.stored() == before
+    ok(await gateway.post("/gateways/heartbeat", json={"status": "running"}))
 
 
 async def test_a_device_key_cannot_speak_for_another_device(server, call):

@@ -74,10 +74,13 @@ async def test_a_command_is_handed_out_in_order_until_its_result_comes(server):
     first, second = map(ok, responses)
     waiting = [{"id": first["id"], "set": {"power": "on"}}]
     waiting += [{"id": second["id"], "command": "toggle"}]
-    assert await server.commands() == waiting
+    assert await server.ids(COMMANDS, limit=1) == [first["id"]]
     await server.restart()
     assert await server.commands() == waiting
-    assert await server.ids(COMMANDS, limit=1) == [first["id"]]
+    # A toggle is handed out once.
+    assert await server.commands() == waiting[:1]
+    await server.restart()
+    assert await server.commands() == waiting[:1]
 
     ok(await server.api.post(f"{COMMANDS}/{first['id']}/result"))
     failure = {"id": second["id"], "ok": False, "message": "stuck"}
