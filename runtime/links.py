@@ -105,8 +105,10 @@ class Links:
             self._take_result(site_id, in_doubt(command))
 
     def _withdraw(self, command_id: str) -> None:
-        site_id, command, connector = self.outbox.pop(command_id)
-        connector.withdraw(site_id, command)
+        """One that was overtaken has left the outbox before it is settled."""
+        if entry := self.outbox.pop(command_id, None):
+            site_id, command, connector = entry
+            connector.withdraw(site_id, command)
 
     def _follow(self, site_id: str, changes: Changes) -> None:
         for command in changes.commands:
@@ -115,7 +117,7 @@ class Links:
                 self._note_dispatch(command)
         for command in changes.resent:
             self.outbox[command.id][2].send(site_id, command)
-        for command in changes.settled:
+        for command in changes.settled + changes.overtaken:
             self._withdraw(command.id)
             self._gone.discard(command.id)
 

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import String, column, exists, values
 from sqlmodel import Session, col, select
 
+from cuelight.connectors.devices.mailboxes import IsHeard
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.faults import Fault, InvalidError, quote
@@ -101,12 +102,14 @@ class Reports:
             )
             return await self._batches.ask(site_id, work)
 
-    async def poll(self, site_id: str, device_id: str, wait: float, limit: int) -> Reply:
+    async def poll(
+        self, site_id: str, device_id: str, wait: float, limit: int, is_heard: IsHeard
+    ) -> Reply:
         await self._batches.ask(site_id, lambda turn: require_device(turn, device_id))
         if not self._links.polls(site_id, device_id):
             message = f"{quote(device_id)} gets its commands over MQTT. Give it `transport: http`."
             raise ConflictError("not_polled", message)
-        commands = await self._links.mailboxes.poll(site_id, device_id, wait, limit)
+        commands = await self._links.mailboxes.poll(site_id, device_id, wait, limit, is_heard)
         return {"items": commands, "next": None}
 
     async def take_result(

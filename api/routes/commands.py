@@ -26,12 +26,18 @@ async def send_command(visit: Editor, id: PathId, request: Request) -> Reply:
 async def poll_commands(
     visit: Reporter,
     id: PathId,
+    request: Request,
     wait: Annotated[float, Query(ge=0, le=MAX_POLL_SECONDS, description="Seconds.")] = 25,
     limit: Limit = 100,
 ) -> Reply:
     """The device's commands that have no result yet, in order. It waits if there are none."""
     visit.require_device(id)
-    commands = await visit.runtime.reports.poll(visit.site, id, wait, limit)
+
+    async def is_heard() -> bool:
+        await visit.require_again()
+        return not await request.is_disconnected()
+
+    commands = await visit.runtime.reports.poll(visit.site, id, wait, limit, is_heard)
     await visit.require_again()
     return commands
 

@@ -1,15 +1,19 @@
 """Commands for devices that fetch them over HTTP."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from cuelight.connectors.devices.payloads import command_data
-from cuelight.connectors.devices.senders import Sender
+from cuelight.connectors.devices.senders import Sender, in_doubt
 from cuelight.engine.site.records import Command
 
 _Address = tuple[str, str]
+# Whether a poll's reply would still reach its device.
+IsHeard = Callable[[], Awaitable[bool]]
 
 
 class Mailboxes:
@@ -32,7 +36,9 @@ class Mailboxes:
         if commands.pop(command.id, None) and not commands:
             del self._waiting[site_id, command.device]
 
-    async def poll(self, site_id: str, device_id: str, wait: float, limit: int) -> list[Any]:
+    async def poll(
+        self, site_id: str, device_id: str, wait: float, limit: int, is_heard: IsHeard
+    ) -> list[Any]:
         address = site_id, device_id
         if not self._due(address, 1) and not self._closed:
             arrival, polls = asyncio.Event(), self._polls.setdefault(address, set())
@@ -44,10 +50,14 @@ class Mailboxes:
                 polls.remove(arrival)
                 if not polls:
                     del self._polls[address]
+        # A poll that its device has given up must not use up a toggle.
+        if any(command.toggles for command in self._due(address, limit)) and not await is_heard():
+            return []
         commands = self._due(address, limit)
         if toggles := [(site_id, command) for command in commands if command.toggles]:
             for _, command in toggles:
                 self.withdraw(site_id, command)
+                self._sender.on_result(site_id, replace(in_doubt(command), final=False))
             await self._sender.commit_to(toggles)
         return list(map(command_data, commands))
 

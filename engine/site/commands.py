@@ -121,6 +121,10 @@ class Commands:
             self.virtual_reports.append(VirtualReport(device_id, virtual, cause))
         return command
 
+    def note_handed_out(self, command: Command) -> None:
+        command.is_handed_out = True
+        self._journal.touch_run(command.run)
+
     def settle(self, command_id: str) -> Command | None:
         command = self.pending.pop(command_id, None)
         if command is not None:

@@ -28,7 +28,7 @@ def confirmation_of(
     """Only a command that says what it sets is safe to send again."""
     sends = 1 if command.toggles or not effect else _MOST_SENDS
     times = [command.made_at + within * number // sends for number in range(1, sends)]
-    return Confirmation(command.made_at + within, dict(effect), times)
+    return Confirmation(command.made_at + within, dict(effect), times, list(effect))
 
 
 class Deadlines:
@@ -51,17 +51,15 @@ class Deadlines:
         if (confirmation := command.confirmation) is None:
             self._arm(command.expires_at)
             return
-        for earlier in self._unconfirmed[command.device].values():
-            # Sent again, it would undo the later one.
-            other = earlier.confirmation
-            if (
-                earlier is not command
-                and other
-                and other.awaited.keys() & confirmation.awaited.keys()
-            ):
-                other.resend_at = []
+        for earlier, its_confirmation in self._would_undo(command):
+            if its_confirmation.resend_at:
+                its_confirmation.resend_at = []
                 self._journal.touch_run(earlier.run)
         self._arm_confirmation(command, confirmation)
+
+    def succeed(self, command: Command) -> None:
+        """Keeps a poll or a restart from repeating an earlier command over this one."""
+        self._journal.changes.overtaken += [earlier for earlier, _ in self._would_undo(command)]
 
     def end(self, command: Command) -> None:
         if command.confirmation:
@@ -113,6 +111,18 @@ class Deadlines:
                     self._journal.touch_run(command.run)
                     done += [] if awaited else [command]
         return done
+
+    def _would_undo(self, later: Command) -> Iterator[tuple[Command, Confirmation]]:
+        """A command with no declared effect, such as `stop`, may countermand any other."""
+        if later.confirmation is None:
+            return
+        names = set(later.confirmation.sets)
+        for earlier in self._unconfirmed.get(later.device, {}).values():
+            other = earlier.confirmation
+            if not (other and other.sets) or earlier.number >= later.number:
+                continue
+            if not names or not names.isdisjoint(other.sets):
+                yield earlier, other
 
     def _arm(self, due_at: Instant) -> None:
         memory = self._journal.memory

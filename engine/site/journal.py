@@ -27,6 +27,8 @@ class Changes:
     # How many of those have failed.
     undelivered: int = 0
     resent: list[Command] = field(default_factory=list)
+    # These must not leave any more, but still await their confirmation.
+    overtaken: list[Command] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
     facts: Facts | None = None
     # All the weather that the site needs, if that has changed.

@@ -29,6 +29,8 @@ class Confirmation(Memory):
     awaited: dict[str, Value | None]
     # When it is to be sent again, if it is not confirmed by then.
     resend_at: list[Instant] = []
+    # All the attributes that it changes.
+    sets: list[str] = []
 
 
 class Command(Memory):
@@ -47,6 +49,8 @@ class Command(Memory):
     # Sending it twice would undo it.
     toggles: bool = False
     confirmation: Confirmation | None = None
+    # A toggle that a poll has taken, and so may have been carried out.
+    is_handed_out: bool = False
 
 
 class Message(Memory):

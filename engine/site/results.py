@@ -27,7 +27,9 @@ class Results:
         if command := self._commands.pending.get(result.action_id):
             # Whether it reached the broker or may have, the device is still to be heard.
             says_little = result.device is None and (result.ok or result.code == OUTCOME_UNKNOWN)
-            if result.device in (None, command.device) and not (
+            if not result.final:
+                self._commands.note_handed_out(command)
+            elif result.device in (None, command.device) and not (
                 command.confirmation and says_little
             ):
                 self._settle(command, result)
@@ -43,7 +45,12 @@ class Results:
     def expire(self) -> None:
         for command in self._commands.deadlines.expired():
             life = show_duration(command.expires_at - command.made_at)
-            self._fail(command, "expired", f"it had no result within {life}, and was withdrawn.")
+            if command.is_handed_out:
+                message = f"it had no result within {life}, and a toggle is never sent twice."
+                self._fail(command, OUTCOME_UNKNOWN, message)
+            else:
+                message = f"it had no result within {life}, and was withdrawn."
+                self._fail(command, "expired", message)
 
     def check(self, command_id: str) -> None:
         command = self._commands.pending[command_id]
@@ -64,5 +71,7 @@ class Results:
         self._settle(command, Result(command.id, False, message, code))
 
     def _settle(self, command: Command, result: Result) -> None:
+        if result.ok:
+            self._commands.deadlines.succeed(command)
         self._commands.settle(command.id)
         self._runs.deliver(command, result)
