@@ -25,8 +25,9 @@ def _service(url: str, to: str | None) -> Any:
     # Slow to import, and many servers send no notification.
     from apprise import Apprise
 
-    # It logs URLs and replies, which hold secrets.
-    logging.getLogger("apprise").setLevel(logging.CRITICAL + 1)
+    # They log URLs and replies, which hold secrets.
+    for library in ("apprise", "urllib3"):
+        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
     if RECIPIENT in url:
         url = url.replace(RECIPIENT, quote(to or "", safe=""))
     elif to:

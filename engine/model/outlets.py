@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cuelight.engine.model.base import Many, Model
 from cuelight.engine.model.durations import MINUTE, SECOND, Millis, Span
@@ -19,9 +19,9 @@ CHANNEL_TYPES: tuple[str, ...] = get_args(ChannelType)
 SECRET_PREFIX = "whsec_"
 
 _PHONE = re.compile(r"\+?\d{3,20}")
-_EMAIL = re.compile(r"[^\s@,;:<>()\[\]/\\\"]+@[^\s@,;:<>()\[\]/\\\"]+")
-# Apprise splits a recipient into several at any other character.
-_HANDLE = re.compile(r"[^\s,;/\[\]]+")
+# Apprise splits a recipient into several at any other character, also after decoding a %.
+_EMAIL = re.compile(r"[^\s@,;:<>()\[\]/\\\"%]+@[^\s@,;:<>()\[\]/\\\"%]+")
+_HANDLE = re.compile(r"[^\s,;/\\\[\]%]+")
 _SECRET_BYTES = range(24, 65)
 
 
@@ -32,10 +32,20 @@ def read_recipient(text: str, channel_type: str | None) -> str:
     elif channel_type == "email":
         shape, wanted, plain = _EMAIL, "an email address", text.strip()
     else:
-        shape, wanted, plain = _HANDLE, "a name without spaces, commas or slashes", text.strip()
+        shape, wanted, plain = _HANDLE, "a name without spaces, commas, slashes or %", text.strip()
     if not shape.fullmatch(plain) or UNPRINTABLE.search(plain):
         raise ValueError(f"expected {wanted}, not {quote(text)}. For several, write a list.")
     return plain
+
+
+def _discreetly(raw: Any) -> Any:
+    """Text's own error would repeat it."""
+    if isinstance(raw, list | dict):
+        raise ValueError("expected text. Put it in quotes.")
+    return raw
+
+
+_Secret = Annotated[Text, BeforeValidator(_discreetly)]
 
 
 def _web_address(url: str) -> str:
@@ -69,11 +79,11 @@ class Webhook(Model):
 
     id: Id
     name: Text | None = None
-    url: Annotated[Text, AfterValidator(_web_address)]
+    url: Annotated[_Secret, AfterValidator(_web_address)]
     events: Many[Annotated[Text, AfterValidator(require_pattern)]] = ()
     scenes: Many[Id] = ()
     # Write-only: a plan takes it out of the definition.
-    secret: Annotated[Text, AfterValidator(_signing_secret)] | None = Field(
+    secret: Annotated[_Secret, AfterValidator(_signing_secret)] | None = Field(
         default=None, repr=False
     )
 
@@ -86,7 +96,7 @@ class Channel(Model):
     type: ChannelType | None = None
     timeout: Annotated[Span, AfterValidator(_bearable)] = 5 * SECOND
     # Write-only, likewise.
-    url: Text | None = Field(default=None, repr=False)
+    url: _Secret | None = Field(default=None, repr=False)
 
     @model_validator(mode="before")
     @classmethod

@@ -56,8 +56,8 @@ class Messages:
             except ValueError as error:
                 raise RefusedError("invalid_recipient", str(error)) from None
         if title:
-            # It may become a header, which a line break would end.
-            step.action["title"] = " ".join(render(title, scope).split())
+            # It may become a header, which a line break would end and where =? starts an encoding.
+            step.action["title"] = " ".join(render(title, scope).replace("=?", "= ?").split())
         step.action["message"] = render(text or "", scope)
         outlet = "channels", channel.id
         key = f"{run.scene}#{channel.id}#{step.action.get('to', '')}"
