@@ -11,7 +11,7 @@ from threading import Thread
 
 from sqlmodel import Session
 
-from cuelight.engine.loops.analysis import Analysis, Subject
+from cuelight.engine.loops.analysis import Analysis, Subject, distinct
 from cuelight.engine.loops.pictures import map_of
 from cuelight.engine.loops.verdicts import Component, Judgement
 from cuelight.engine.model.findings import Finding
@@ -30,7 +30,7 @@ _LARGEST_FOLLOWED_UP = 2_000
 
 def shown(judgements: Iterable[Judgement], findings: Iterable[Finding]) -> Reply:
     """The keys that a reply has for them."""
-    ordered = sorted(findings, key=lambda finding: finding.severity != "warning")
+    ordered = distinct(findings)
     is_pending = any(each.is_pending for each in judgements)
     return {
         "findings": [f.as_data() for f in ordered],
@@ -165,4 +165,4 @@ def _follow(
             relevant.append(judgement)
             findings += own
     reserved = frozenset(name for name, scene in subject.scenes.items() if scene.is_reserved)
-    return Outcome(site_id, judgements, reserved, relevant, findings)
+    return Outcome(site_id, judgements, reserved, relevant, distinct(findings))

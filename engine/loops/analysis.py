@@ -4,7 +4,7 @@ Each judgement is filed under a digest of all that it depends on. So an edit cos
 influence, a draft is undone by showing the saved site again, and a judgement may be stored.
 """
 
-from collections.abc import Collection, Hashable, Mapping, Set
+from collections.abc import Collection, Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -91,11 +91,7 @@ class Analysis:
         return {d: self._known[d] for d in (*self._components, *self._remarks.values())}
 
     def findings(self) -> list[Finding]:
-        """Warnings first."""
-        found = [finding for each in self.judgements().values() for finding in each.findings]
-        found.sort(key=lambda finding: finding.severity != "warning")
-        # Each member of a fleet has the same ones.
-        return list({_gist(finding): finding for finding in found[::-1]}.values())[::-1]
+        return distinct(f for each in self.judgements().values() for f in each.findings)
 
     def pending(self) -> dict[str, Component]:
         """To be judged thoroughly, in any thread, and handed to `conclude`."""
@@ -155,7 +151,17 @@ class Analysis:
             self._known = self.judgements()
 
 
+def distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """Warnings first. What holds for several members of a fleet is said for one of them."""
+    first: dict[Hashable, Finding] = {}
+    for finding in sorted(findings, key=lambda each: each.severity != "warning"):
+        first.setdefault(_gist(finding), finding)
+    return list(first.values())
+
+
 def _gist(finding: Finding) -> Hashable:
+    if finding.kind not in ("loop", "race"):
+        return finding.kind, finding.scenes, finding.message
     places = frozenset((step["scene"], step["pointer"]) for step in finding.steps)
     return finding.kind, finding.verdict, frozenset(finding.scenes), places
 

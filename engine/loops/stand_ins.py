@@ -82,7 +82,7 @@ class Rewriter:
         tagged: Callable[[str], Sequence[str]],
         switched: Mapping[str, Sequence[str]],
     ) -> None:
-        self._member, self._tagged, self._switched = member, tagged, switched
+        self._tagged, self._switched = tagged, switched
         self._partners = partners_of(member) if member else {}
         self._doubt: str | None = None
         self._is_rough = False
@@ -90,7 +90,7 @@ class Rewriter:
         self._devices = set(self._partners.values())
 
     def stand_ins(self, original: Scene, *, is_sampled: bool) -> list[StandIn]:
-        member, scene = self._member and self._member.id, self._rewrite(original)
+        member, scene = self._partners.get(THIS), self._rewrite(original)
         if scene.recheck:
             self._roughen("a start that is tried again")
         if scene.on_clear:

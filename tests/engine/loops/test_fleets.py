@@ -4,6 +4,7 @@ import pytest
 
 from cuelight.engine.loops.analysis import Analysis
 from cuelight.engine.loops.pictures import map_of
+from cuelight.engine.site.limits import Limits
 from support.loops import analysed, laps, subject, verdict_of
 
 SWITCH = {
@@ -45,7 +46,7 @@ def flip(fleet=LAMPS):
 def endless(document):
     (finding,) = analysed(document).findings()
     assert finding.verdict == "endless"
-    assert laps(finding) >= 10
+    assert laps(finding, Limits(None, 300)) >= 10
     return finding
 
 

@@ -157,3 +157,51 @@ def test_a_home_is_endless_exactly_if_some_start_and_kick_never_go_quiet(seed):
         assert verdict_of(findings) in ("settles", None), home
     for finding in findings:
         assert finding.witness is None or laps(finding, LIMITS) >= 10, home
+
+
+class FleetMaker(Maker):
+    """Two linked switches under one tag, with all that the detector only approximates."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.kinds, self.names = {"d0": "boolean", "d1": "boolean"}, self.names[:2]
+        self.is_fleet = False
+
+    def device(self, name):
+        other = {"d0": "d1", "d1": "d0"}[name]
+        return super().device(name) | {"tags": ["all-of-them"], "links": {"other": other}}
+
+    def scene(self, index):
+        self.is_fleet = self.chance(0.5)
+        scene = super().scene(index)
+        scene |= {"for_each": {"tag": "all-of-them"}} if self.is_fleet else {}
+        scene |= {"on_clear": self.block(set(), 0, 2)} if self.chance(0.3) else {}
+        return scene | {"recheck": self.chance(0.2)}
+
+    def trigger(self, index):
+        return self.condition(1) | ({"clear": self.condition(0)} if self.chance(0.2) else {})
+
+    def condition(self, depth):
+        condition = self.widened(super().condition(depth))
+        if "tag" in condition and self.chance(0.5):
+            condition["count"] = {self.pick(["is", "at_least", "at_most"]): self.pick([1, 2])}
+        return condition
+
+    def action(self, sources, depth):
+        return self.widened(super().action(sources, depth))
+
+    def widened(self, part):
+        if "device" in part and self.chance(0.3):
+            del part["device"]
+            return part | {"tag": "all-of-them"}
+        is_relative = "device" in part and self.is_fleet and self.chance(0.7)
+        return part | ({"device": self.pick(["this", "this.other"])} if is_relative else {})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_fleet_that_never_goes_quiet_is_never_said_to_settle(seed):
+    maker = FleetMaker(seed)
+    home = maker.home()
+    verdict = verdict_of(analysed(home).findings())
+    is_endless = any(map(never_ends, stories(home, maker.kinds)))
+    assert verdict in ("possible", *(["endless"] if is_endless else ["settles", None])), home
