@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from cuelight.cli.commands import app
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+# `loop` is there to be warned of.
+SOUND = sorted({site.parent.name for site in EXAMPLES.glob("*/site.yaml")} - {"loop"})
+
+
+def cuelight(command, path):
+    return CliRunner().invoke(app, [command, str(EXAMPLES / path)], catch_exceptions=False)
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_an_example_passes_its_scenarios(name):
+    result, stories = cuelight("test", name), len(list((EXAMPLES / name).glob("*.yaml"))) - 1
+    assert result.exit_code == 0, result.output
+    assert stories > 0
+    assert f"{stories} passed" in result.stdout
+
+
+@pytest.mark.parametrize("name", [*SOUND, "loop"])
+def test_only_the_loop_example_is_warned_of(name):
+    result = cuelight("check", f"{name}/site.yaml")
+    assert result.exit_code == (1 if name == "loop" else 0), result.output
