@@ -106,6 +106,9 @@ def _message(error: ErrorDetails) -> str:
             return str(error["ctx"]["error"])
         case "literal_error":
             return f"expected {error['ctx']['expected'].replace(chr(39), '')}, not {quote(given)}."
+        case "model_type" | "dict_type" if "://" in quote(given):
+            # A URL may hold a secret.
+            return "expected a mapping of keys to values, as in {id: …, url: …}."
         case "model_type" | "dict_type":
             return f"expected a mapping of keys to values, not {quote(given)}."
         case "unknown_kind":
