@@ -1,6 +1,10 @@
-"""Commands on their way to an MQTT broker, in order, until it has acknowledged each."""
+"""Commands on their way to an MQTT broker, until it has acknowledged each.
+
+A site's commands go in order, and sites take turns.
+"""
 
 import asyncio
+from collections import Counter, deque
 
 from mqttium import errors
 from mqttium.api import AsyncClient, PublishReceipt
@@ -11,6 +15,44 @@ from cuelight.connectors.devices.senders import Sender, in_doubt
 from cuelight.engine.site.inputs import Result
 from cuelight.engine.site.records import Command
 
+# The client queues whatever it is given, and another site's command would wait behind all of that.
+IN_FLIGHT_PER_SITE = 250
+
+
+class _Turns:
+    """The commands that one connection has yet to send."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, deque[str]] = {}
+        self._in_flight: Counter[str] = Counter()
+        # Each site that has both a command waiting and room for it, once.
+        self._ready: asyncio.Queue[str] = asyncio.Queue()
+
+    def put(self, site_id: str, command_id: str) -> None:
+        if site_id not in self._waiting:
+            self._waiting[site_id] = deque()
+            if self._in_flight[site_id] < IN_FLIGHT_PER_SITE:
+                self._ready.put_nowait(site_id)
+        self._waiting[site_id].append(command_id)
+
+    async def take(self) -> tuple[str, str]:
+        """A site and its next command, which is in flight until `land`."""
+        site_id = await self._ready.get()
+        command_id = self._waiting[site_id].popleft()
+        self._in_flight[site_id] += 1
+        if not self._waiting[site_id]:
+            del self._waiting[site_id]
+        elif self._in_flight[site_id] < IN_FLIGHT_PER_SITE:
+            self._ready.put_nowait(site_id)
+        return site_id, command_id
+
+    def land(self, site_id: str) -> None:
+        if self._in_flight[site_id] == IN_FLIGHT_PER_SITE and site_id in self._waiting:
+            self._ready.put_nowait(site_id)
+        self._in_flight[site_id] -= 1
+        if not self._in_flight[site_id]:
+            del self._in_flight[site_id]
+
 
 class Publisher:
     def __init__(self, routes: Routes, sender: Sender) -> None:
@@ -19,7 +61,7 @@ class Publisher:
         self._committed: dict[str, bool] = {}
         # Every command without a result, in order. A new connection sends them all again.
         self._open: dict[str, tuple[str, Command]] = {}
-        self._unsent: asyncio.Queue[str] | None = None
+        self._unsent: _Turns | None = None
         self.idle = asyncio.Event()
         self.idle.set()
 
@@ -29,24 +71,26 @@ class Publisher:
         self._open[command.id] = site_id, command
         self.idle.clear()
         if self._unsent is not None:
-            self._unsent.put_nowait(command.id)
+            self._unsent.put(site_id, command.id)
 
     def withdraw(self, site_id: str, command: Command) -> None:
         self._close(command.id, None)
 
     async def run(self, client: AsyncClient) -> None:
         """For as long as this connection lasts."""
-        self._unsent = unsent = asyncio.Queue[str]()
-        for command_id in self._open:
-            unsent.put_nowait(command_id)
-        sent: asyncio.Queue[tuple[str, PublishReceipt]] = asyncio.Queue()
+        self._unsent = unsent = _Turns()
+        for site_id, command in self._open.values():
+            unsent.put(site_id, command.id)
+        sent: asyncio.Queue[tuple[str, str, PublishReceipt]] = asyncio.Queue()
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._confirm(sent))
+                tasks.create_task(self._confirm(sent, unsent))
                 while True:
-                    command_id = await unsent.get()
+                    site_id, command_id = await unsent.take()
                     if receipt := await self._publish(client, command_id):
-                        sent.put_nowait((command_id, receipt))
+                        sent.put_nowait((site_id, command_id, receipt))
+                    else:
+                        unsent.land(site_id)
         finally:
             self._unsent = None
 
@@ -78,9 +122,11 @@ class Publisher:
             self._close(command_id, Result(command_id, False, "it is too large for the broker."))
             return None
 
-    async def _confirm(self, sent: asyncio.Queue[tuple[str, PublishReceipt]]) -> None:
+    async def _confirm(
+        self, sent: asyncio.Queue[tuple[str, str, PublishReceipt]], unsent: _Turns
+    ) -> None:
         while True:
-            command_id, receipt = await sent.get()
+            site_id, command_id, receipt = await sent.get()
             try:
                 await receipt.wait()
             except errors.PublishRejectedError as error:
@@ -89,6 +135,7 @@ class Publisher:
                 )
             else:
                 self._close(command_id, Result(command_id, True))
+            unsent.land(site_id)
 
     def _close(self, command_id: str, result: Result | None) -> None:
         if (entry := self._open.pop(command_id, None)) is None:
