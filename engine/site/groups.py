@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, takewhile
 
 from cuelight.engine.model.devices import Device
 from cuelight.engine.rules.nodes import Tally
@@ -39,11 +39,13 @@ class Groups:
             self._members[tag] = [n for n, device in self._devices.items() if tag in device.tags]
         return self._members[tag]
 
-    def place_after(self, tag: str, device_id: str) -> int | None:
-        """Among the members, whether or not it is still one. None if it has been deleted."""
-        if device_id not in self._devices:
-            return None
+    def place_after(self, tag: str, device_id: str) -> int:
+        """Among the members, whether or not it is still one."""
         return bisect_right(self.members(tag), self.order(device_id), key=self.order)
+
+    def last_before(self, device_id: str, but: Collection[str]) -> str | None:
+        earlier = takewhile(lambda name: name != device_id, self._devices)
+        return next((name for name in reversed(list(earlier)) if name not in but), None)
 
     def add(self, node: Tally) -> None:
         counts = self.counts.setdefault(node.source.attribute, {})

@@ -66,6 +66,7 @@ class Saving:
                 self.watches.await_weather(moved)
         for device_id, device in plan.devices.items():
             changed += self.devices.redefine(definition.devices.get(device_id), device)
+        self._keep_places({name for name, device in plan.devices.items() if device is None})
         definition.adopt(plan)
         timed = self._follow_calendar()
         for device_id, values in save.state.items():
@@ -120,6 +121,14 @@ class Saving:
             [r for r in self.runs.open.values() if r.scene in keys or r.key in keys] if keys else []
         )
         self.runs.cancel([run for run in runs if run.queued or run.strands()], reason)
+
+    def _keep_places(self, deleted: Collection[str]) -> None:
+        """An order for a tag goes on after its latest device, so that must be one that stays."""
+        for run in self.runs.open.values() if deleted else ():
+            for progress in (frame.progress for each in run.strands() for frame in each.frames):
+                if progress and progress.last and progress.last in deleted:
+                    progress.last = self.groups.last_before(progress.last, but=deleted)
+                    self.journal.touch(run)
 
     def _follow_calendar(self) -> list[Watch]:
         """After the site's settings have changed. Returns the watches that read the clock."""

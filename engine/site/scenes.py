@@ -80,7 +80,10 @@ class Scenes:
     ) -> Version:
         """A member is a version of its own, with its own memory and revision."""
         key, revision = member_key(scene_id, device.id), self._journal.next_number()
-        holds = self._withdraw(self.current[key], in_use) if key in self.current else []
+        holds = []
+        if old := self.current.get(key):
+            holds = self._withdraw(old, in_use)
+            self._forget_relinked(old, partners_of(device))
         memory = self.memories.get(key) or SceneMemory(0, 0, 0)
         memory.version, memory.revision, memory.skip = (
             self.memories[scene_id].version,
@@ -92,6 +95,16 @@ class Scenes:
         self._cancel_unless(holds, version.watches)
         self.drop_deferred(key, but=version.watches)
         return version
+
+    def _forget_relinked(self, member: Version, partners: dict[str, str]) -> None:
+        """A condition that now reads another partner starts afresh, as an edited one does."""
+        template = self.templates[member.scene.id]
+        moved = {link for link, old in (member.partners or {}).items() if partners.get(link) != old}
+        for name, watch in member.watches.items() if moved else ():
+            if name in template.watches and moved & {key[0] for key in template.watches[name].keys}:
+                for timer_key, _ in self._watches.running_holds(watch):
+                    self._journal.timers.cancel(timer_key)
+                member.row.watches.pop(name, None)
 
     def instances(self, scene_id: str) -> list[Version]:
         """A fleet's members in order, or else the scene alone."""

@@ -190,7 +190,6 @@ class Strands:
         frame, now, members = strand.frames[-1], self.journal.now, self.groups.members(action.tag)
         progress, frame.progress = frame.progress or Progress(now, len(members)), None
         place = self.groups.place_after(action.tag, progress.last) if progress.last else 0
-        place = max(0, progress.done - 1) if place is None else place
         for count, index in enumerate(range(place, len(members))):
             share = min(progress.done, progress.total - 1) / progress.total
             due_at = progress.started_at + round((action.spread or 0) * share)
