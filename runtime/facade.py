@@ -19,6 +19,7 @@ from cuelight.runtime.analyses import Analyses
 from cuelight.runtime.batches import Batches, Clock
 from cuelight.runtime.callers import ID_LIFE
 from cuelight.runtime.controls import Controls
+from cuelight.runtime.discovery import Discovery
 from cuelight.runtime.edits import Edits
 from cuelight.runtime.errors import NotFoundError
 from cuelight.runtime.events.controls import DeliveryControls
@@ -121,6 +122,7 @@ class Runtime:
             self.batches.release_timers()
             return
         self._tasks.append(self._spawn(mqtt.run()))
+        self._tasks.append(self._spawn(Discovery(mqtt, self.batches, self.edits).run()))
         self._tasks.append(self._spawn(self._release_timers_at_last()))
         with suppress(TimeoutError):
             await asyncio.wait_for(mqtt.tried.wait(), _PATIENCE_SECONDS)

@@ -21,7 +21,7 @@ from mqttium.api import AsyncClient, Message, Properties
 from cuelight.connectors.devices.brokers import Broker
 from cuelight.connectors.devices.payloads import read_message
 from cuelight.connectors.devices.publishing import Publisher
-from cuelight.connectors.devices.routes import Routes
+from cuelight.connectors.devices.routes import Route, Routes
 from cuelight.connectors.devices.senders import Sender
 from cuelight.connectors.devices.sessions import Receipt, Session, receipt_of
 from cuelight.connectors.devices.subscriptions import Subscriptions
@@ -91,6 +91,9 @@ class MqttConnection:
         self._backlog_is_stale = False
         self._reading = True
         self._acknowledgements: asyncio.Queue[Message] = asyncio.Queue()
+        # The newest list of each Zigbee2MQTT bridge, by its site and id, until it is fetched.
+        self._device_lists: dict[tuple[str, str], tuple[Route, bytes]] = {}
+        self._has_device_list = asyncio.Event()
 
     @property
     def is_live(self) -> bool:
@@ -113,6 +116,12 @@ class MqttConnection:
                 _log.warning("no broker", broker=str(self._broker), reason=self.trouble)
             await asyncio.sleep(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
             failures += 1
+
+    async def next_device_list(self) -> tuple[Route, bytes]:
+        while not self._device_lists:
+            self._has_device_list.clear()
+            await self._has_device_list.wait()
+        return self._device_lists.pop(next(iter(self._device_lists)))
 
     def stop_reading(self) -> None:
         """Later messages stay unacknowledged, and so stay with the broker."""
@@ -197,8 +206,15 @@ class MqttConnection:
             for route, purpose in self._routes.readers(message.topic):
                 site_id = route.site
                 # An empty message only clears what the broker retains.
-                if message.payload and not repeat:
-                    inputs.append(read_message(route, purpose, message.payload, snapshot))
+                if not message.payload or repeat:
+                    continue
+                if purpose == "devices":
+                    self._device_lists[route.site, route.device] = route, message.payload
+                    self._has_device_list.set()
+                else:
+                    inputs.append(
+                        read_message(route, purpose, message.payload, snapshot, message.topic)
+                    )
             if site_id is None:
                 if delivery:
                     delivery.acknowledge()

@@ -1,4 +1,4 @@
-"""Reports and commands as bytes, in the `json`, `flat` and `plain` formats."""
+"""Reports and commands as bytes, in each format."""
 
 from codecs import BOM_UTF8
 from contextlib import suppress
@@ -7,10 +7,11 @@ from typing import Any
 from msgspec.json import encode
 from pydantic_core import from_json
 
-from cuelight.connectors.devices.routes import Purpose, Route
+from cuelight.connectors.devices import tasmota, zigbee2mqtt
+from cuelight.connectors.devices.routes import Purpose, Route, default_topic
 from cuelight.engine.model.devices import ONLINE
 from cuelight.engine.model.faults import quote
-from cuelight.engine.model.limits import KIB, MAX_REPORT_BYTES, MAX_TEXT_LENGTH
+from cuelight.engine.model.limits import KIB, MAX_ID_LENGTH, MAX_REPORT_BYTES, MAX_TEXT_LENGTH
 from cuelight.engine.model.scalars import as_boolean, show
 from cuelight.engine.site.inputs import Malformed, Report, Result
 from cuelight.engine.site.records import Command, order_data
@@ -19,7 +20,7 @@ _AVAILABILITY = {"online": True, "offline": False}
 
 
 def read_message(
-    route: Route, purpose: Purpose, payload: bytes, snapshot: bool
+    route: Route, purpose: Purpose, payload: bytes, snapshot: bool, topic: str = ""
 ) -> Report | Result | Malformed:
     try:
         if len(payload) > MAX_REPORT_BYTES:
@@ -31,8 +32,14 @@ def read_message(
             values: dict[str, Any] = {ONLINE: _availability(payload)}
         elif route.attribute is not None:
             values = {route.attribute: _bare(payload)}
-        else:
+        elif route.format == "zigbee2mqtt":
+            values = zigbee2mqtt.read_values(_flat(_object(payload)))
+        elif route.format != "tasmota":
             values = _object(payload)
+        elif relay := tasmota.relay_of(topic):
+            values = {relay: _bare(payload)}
+        else:
+            values = tasmota.read_values(_flat(_object(tasmota.repaired(payload))))
     except ValueError as error:
         return Malformed(
             route.device,
@@ -47,6 +54,18 @@ def _object(payload: bytes) -> dict[str, Any]:
     if not isinstance(values, dict):
         raise ValueError("expected a JSON object. For a bare value, use `format: plain`.")
     return values
+
+
+def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A nested value is named by its path, such as `color.x`."""
+    flat = {}
+    for name, value in values.items():
+        # No attribute has a longer name, and each value inside would repeat it.
+        if isinstance(value, dict) and len(prefix) + len(name) < MAX_ID_LENGTH:
+            flat.update(_flat(value, f"{prefix}{name}."))
+        else:
+            flat[prefix + name] = value
+    return flat
 
 
 def _result(route: Route, values: dict[str, Any]) -> Result:
@@ -79,8 +98,39 @@ def command_data(command: Command) -> dict[str, Any]:
     return {"id": command.id} | order_data(command.command, command.arguments)
 
 
+def command_topic(route: Route, command: Command) -> str:
+    topic = route.command_topic or default_topic(route.site, route.device, "set")
+    if route.format != "tasmota":
+        return topic
+    leaf, _ = tasmota.write_order(_order(route, command))
+    # A command topic may be given as that of the first relay.
+    return f"{topic.removesuffix('/POWER')}/{leaf}"
+
+
 def write_command(route: Route, command: Command) -> bytes:
-    """A named command has no bare form, so it leaves as in `json` whatever the format."""
+    if route.format == "tasmota":
+        return tasmota.write_order(_order(route, command))[1]
+    if route.format == "zigbee2mqtt":
+        return zigbee2mqtt.write_order(_order(route, command))
+    return _own_payload(route, command)
+
+
+def _order(route: Route, command: Command) -> dict[str, Any]:
+    """A named command leaves as what it sets, or else under its own name."""
+    if command.command is None:
+        return command.arguments
+    if (effect := route.effects.get(command.command)) is None:
+        return {command.command: command.arguments or ""}
+    return {
+        name: command.arguments[value["param"]] if isinstance(value, dict) else value
+        for name, value in effect.items()
+        # The command may have been edited while this one waited.
+        if not isinstance(value, dict) or value["param"] in command.arguments
+    }
+
+
+def _own_payload(route: Route, command: Command) -> bytes:
+    """A named command has no bare form, so it leaves as in `json`."""
     if command.command is None and route.format == "flat":
         return encode(command.arguments)
     if command.command is None and route.attribute in command.arguments:

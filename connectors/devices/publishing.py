@@ -9,8 +9,8 @@ from collections import Counter, deque
 from mqttium import errors
 from mqttium.api import AsyncClient, PublishReceipt
 
-from cuelight.connectors.devices.payloads import write_command
-from cuelight.connectors.devices.routes import Routes, default_topic
+from cuelight.connectors.devices.payloads import command_topic, write_command
+from cuelight.connectors.devices.routes import Routes
 from cuelight.connectors.devices.senders import Sender, in_doubt
 from cuelight.engine.site.inputs import Result
 from cuelight.engine.site.records import Command
@@ -115,7 +115,7 @@ class Publisher:
                 return None
             self._committed[command_id] = True
         route = self._routes.get(site_id, command.device)
-        topic = route.command_topic or default_topic(site_id, command.device, "set")
+        topic = command_topic(route, command)
         try:
             return await client.publish(topic, write_command(route, command), qos=1)
         except errors.PacketTooLargeError:

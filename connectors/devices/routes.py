@@ -5,14 +5,15 @@ is not loaded.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
+from cuelight.connectors.devices import tasmota
 from cuelight.engine.model.devices import TOPIC_ROOT, Device, Mqtt
 from cuelight.engine.model.scalars import normal_id
 
-Purpose = Literal["state", "availability", "result"]
+Purpose = Literal["state", "availability", "result", "devices"]
 
 _HEARD = ("state", "result")
 
@@ -27,14 +28,21 @@ class Route(Struct, frozen=True, omit_defaults=True, gc=False):
     format: str = "json"
     # The attribute that a `plain` payload is the value of.
     attribute: str | None = None
+    # Of a Zigbee2MQTT bridge, whose state topic lists its devices.
+    base_topic: str | None = None
+    more_state_topics: tuple[str, ...] = ()
+    # What each named command sets, for a device that knows none. A parameter is `{"param": name}`.
+    effects: dict[str, dict[str, Any]] = {}
 
     def custom_topics(self) -> list[str]:
         topics = (self.state_topic, self.command_topic, self.availability_topic)
-        return [topic for topic in topics if topic is not None]
+        return [topic for topic in (*topics, *self.more_state_topics) if topic is not None]
 
     def inbound(self) -> list[tuple[str, Purpose]]:
         state = self.state_topic or default_topic(self.site, self.device, "state")
-        topics: list[tuple[str, Purpose]] = [] if self.polls else [(state, "state")]
+        purpose: Purpose = "state" if self.base_topic is None else "devices"
+        topics: list[tuple[str, Purpose]] = [] if self.polls else [(state, purpose)]
+        topics += [(topic, "state") for topic in self.more_state_topics]
         if self.availability_topic:
             topics.append((self.availability_topic, "availability"))
         return topics
@@ -48,6 +56,12 @@ def route_of(site_id: str, device: Device) -> Route | None:
     """None if the defaults apply. `device` has its product's keys merged."""
     mqtt = device.mqtt or Mqtt()
     topics = mqtt.topics(device.id)
+    base, more = topics.get("base_topic"), list[str]()
+    if base is not None:
+        base = base.removesuffix("/")
+    if base is not None and mqtt.format == "tasmota":
+        more = tasmota.report_topics(base, device.hardware_attributes())
+        more = [topic for topic in more if topic != topics.setdefault("state_topic", more[0])]
     route = Route(
         site_id,
         device.id,
@@ -57,8 +71,22 @@ def route_of(site_id: str, device: Device) -> Route | None:
         availability_topic=topics.get("availability_topic"),
         format=mqtt.format or "json",
         attribute=device.hardware_attributes()[0] if mqtt.format == "plain" else None,
+        base_topic=base if mqtt.format == "zigbee2mqtt" else None,
+        more_state_topics=tuple(more),
+        effects=_effects(device) if mqtt.format in ("zigbee2mqtt", "tasmota") else {},
     )
     return None if route == Route(site_id, device.id) else route
+
+
+def _effects(device: Device) -> dict[str, dict[str, Any]]:
+    effects = {}
+    for name, command in device.commands.items():
+        sets = command.as_data().get("sets", {})
+        if command.toggles is not None:
+            sets[command.toggles] = "TOGGLE"
+        if real := {key: value for key, value in sets.items() if not device.is_virtual(key)}:
+            effects[name] = real
+    return effects
 
 
 def _is_default(topic: str) -> bool:
@@ -97,6 +125,9 @@ class Routes:
             default_topic(site_id, "+", leaf) for site_id in self._by_site for leaf in _HEARD
         }
         return defaults | {topic for topic in self._readers if not _is_default(topic)}
+
+    def lists_devices(self, topic: str) -> bool:
+        return any(purpose == "devices" for _, purpose in self._readers.get(topic, ()))
 
     def update(self, site_id: str, changes: Mapping[str, Route | None]) -> None:
         routes = self._by_site.setdefault(site_id, {})

@@ -14,10 +14,13 @@ _log = structlog.get_logger()
 _FILTERS_PER_PACKET = 500
 # Retained messages come with a new subscription only, and not again at every reconnection.
 _REPORTS = SubscribeOptions(qos=QoS.AT_LEAST_ONCE, no_local=True, retain_handling=1)
+# A bridge's list comes at every connection: it is sent at QoS 0, so nobody kept it for us.
+_LISTS = SubscribeOptions(qos=QoS.AT_LEAST_ONCE, no_local=True, retain_handling=0)
 
 
 def _packets(filters: Iterable[str]) -> Iterator[list[str]]:
-    ordered = sorted(filters)
+    # A retained last will comes last, or a retained report would make its device online again.
+    ordered = sorted(filters, key=lambda topic: (topic.endswith("/LWT"), topic))
     for start in range(0, len(ordered), _FILTERS_PER_PACKET):
         yield ordered[start : start + _FILTERS_PER_PACKET]
 
@@ -59,9 +62,10 @@ class Subscriptions:
             self.current.clear()
 
     async def _subscribe(self, client: AsyncClient, filters: Iterable[str]) -> None:
+        is_list = self._routes.lists_devices
         for packet in _packets(filters):
             try:
-                await client.subscribe([(topic, _REPORTS) for topic in packet])
+                await client.subscribe([(t, _LISTS if is_list(t) else _REPORTS) for t in packet])
             except errors.SubscribeError as error:
                 codes = zip(packet, error.result.reason_codes, strict=True)
                 refused = [topic for topic, code in codes if code >= 0x80]

@@ -25,6 +25,8 @@ from cuelight.engine.model.scalars import (
 
 ONLINE = "online"
 TOPIC_ROOT = "cuelight"
+# In a Tasmota device's base topic, it stands for cmnd, stat or tele.
+TASMOTA_PREFIX = "%prefix%"
 
 
 def _fold(text: str) -> str:
@@ -131,12 +133,38 @@ class Mqtt(Model):
     state_topic: Text | None = None
     command_topic: Text | None = None
     availability_topic: Text | None = None
-    format: Literal["json", "flat", "plain"] | None = None
+    # Of a Zigbee2MQTT bridge, or a Tasmota device's full topic.
+    base_topic: Text | None = None
+    format: Literal["json", "flat", "plain", "zigbee2mqtt", "tasmota"] | None = None
 
     def topics(self, device_id: str) -> dict[str, str]:
         """The custom topics by their key, for one device."""
         given = {key: getattr(self, key) for key in self.wire_keys() if key.endswith("_topic")}
-        return {k: t.replace("{device}", device_id) for k, t in given.items() if t is not None}
+        topics = self._implied_topics() | {k: t for k, t in given.items() if t is not None}
+        return {key: topic.replace("{device}", device_id) for key, topic in topics.items()}
+
+    def _implied_topics(self) -> dict[str, str]:
+        base = (self.base_topic or "").removesuffix("/")
+        if self.format == "tasmota":
+            base = base or f"{TASMOTA_PREFIX}/{{device}}"
+            return {
+                "base_topic": base,
+                "command_topic": base.replace(TASMOTA_PREFIX, "cmnd"),
+                "availability_topic": f"{base.replace(TASMOTA_PREFIX, 'tele')}/LWT",
+            }
+        if self.format != "zigbee2mqtt":
+            return {}
+        if base:
+            return {
+                "state_topic": f"{base}/bridge/devices",
+                "availability_topic": f"{base}/bridge/state",
+            }
+        state = self.state_topic or "zigbee2mqtt/{device}"
+        return {
+            "state_topic": state,
+            "command_topic": f"{state}/set",
+            "availability_topic": f"{state}/availability",
+        }
 
 
 class Product(Model):

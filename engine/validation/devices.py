@@ -4,6 +4,7 @@ from typing import TypeVar
 
 from cuelight.engine.model.devices import (
     ONLINE,
+    TASMOTA_PREFIX,
     TOPIC_ROOT,
     Attribute,
     CommandType,
@@ -94,6 +95,12 @@ def check_connection(device: Device, site_id: str, path: Path, faults: list[Faul
     if device.mqtt.format == "plain" and len(device.hardware_attributes()) != 1:
         faults.append(Fault((*path, "format"), "`plain` is for a device with one attribute."))
     topics = device.mqtt.topics(device.id)
+    if (base := device.mqtt.base_topic) is not None:
+        with noting(faults, (*path, "base_topic")):
+            if device.mqtt.format not in ("zigbee2mqtt", "tasmota"):
+                raise ValueError("a base topic needs `format: zigbee2mqtt` or `format: tasmota`.")
+            if device.mqtt.format == "tasmota" and TASMOTA_PREFIX not in base:
+                raise ValueError(f"expected a full topic, such as {TASMOTA_PREFIX}/kitchen.")
     for key, topic in topics.items():
         with noting(faults, (*path, key)):
             if not topic or "+" in topic or "#" in topic or UNPRINTABLE.search(topic):

@@ -39,7 +39,8 @@ def test_a_topic_leads_to_the_devices_that_report_on_it(routes, topic, expected)
 
 
 def test_no_two_subscriptions_overlap(routes):
-    assert routes.filters() == {"cuelight/home/+/state", "hub/pair", "hub/status"}
+    defaults = {"cuelight/home/+/state", "cuelight/home/+/result"}
+    assert routes.filters() == defaults | {"hub/pair", "hub/status"}
 
 
 def test_a_shared_topic_is_free_when_its_last_device_has_left(routes):
