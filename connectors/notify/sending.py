@@ -33,7 +33,15 @@ def _service(url: str, to: str | None) -> Any:
     elif to:
         key = ":to" if url.partition(":")[0].lower() in _PLAIN_HTTP else "to"
         url += f"{'&' if '?' in url else '?'}{key}={quote(to, safe='')}"
-    return Apprise.instantiate(url)
+    service: Any = Apprise.instantiate(url)
+    if to and isinstance(targets := getattr(service, "targets", None), list):
+        # Having dropped a number as invalid, Twilio and others would send to the sender's own.
+        if not targets and to.removeprefix("+").isdigit():
+            return None
+        # It reads o'brien@example.com as the name "o" and another address.
+        misread = tuple(to.rsplit("'", 1))
+        targets[:] = [(False, to) if each == misread else each for each in targets]
+    return service
 
 
 def is_usable(url: str, channel_type: str | None) -> bool:

@@ -126,6 +126,15 @@ async def test_device_text_cannot_add_a_recipient(server, gateway):
         assert not gateway.posts
 
 
+async def test_a_gateway_gets_its_own_field_names_and_header(server, gateway):
+    url = f"json://{gateway.address}/send?:phone={{to}}&:message=text&+X-Api-Key={TOKEN}"
+    ok(await save(server, SMS | {"message": "Hello"}, channels=[{"id": "sms", "url": url}]))
+    await say(server, "fire")
+    sms = (await soon(lambda: gateway.posts))[0]
+    assert (sms.json["phone"], sms.json["text"]) == (SMS["to"], "Hello")
+    assert sms.headers["X-Api-Key"] == TOKEN
+
+
 async def test_only_an_admin_sets_a_url_and_an_editors_save_keeps_it(server, gateway):
     channel = {"id": "sms", "url": f"json://{gateway.address}"}
     ok(await save(server, SMS | {"template": "alarm"}, channels=[channel]))

@@ -1,0 +1,51 @@
+"""The URLs in docs/notifications.md. They are only parsed: nothing is sent."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from cuelight.connectors.notify.sending import _service, is_usable
+
+DOCS = (Path(__file__).parents[2] / "docs/notifications.md").read_text("utf-8")
+URLS = {url.partition(":")[0]: url for url in re.findall(r"\| `(\w+://[^`]+)` \|", DOCS)}
+FILLED_IN = {
+    "ACCOUNT_SID": "AC" + "a" * 32,
+    "AUTH_TOKEN": "b" * 32,
+    "FROM_NUMBER": "+15555550100",
+    "PASSWORD": "p%40ss%2F%3A",
+    "ACCESS_TOKEN": "c" * 40,
+    "PHONE_NUMBER_ID": "123456789012345",
+}
+PHONE = "+905550000001"
+MAIL = {"smtp_host": "smtp.example.com", "port": 587, "user": "USER", "password": "p@ss/:"}
+CASES = {
+    "twilio": ("sms", PHONE, "NotifyTwilio", {"targets": [("T", PHONE)]}),
+    "mailtos": ("email", "a+b@c.org", "NotifyEmail", MAIL | {"targets": [(False, "a+b@c.org")]}),
+    "ntfys": ("push", "my-topic", "NotifyNtfy", {"topics": ["my-topic"], "host": "ntfy.sh"}),
+    "whatsapp": ("whatsapp", PHONE, "NotifyWhatsApp", {"targets": [PHONE]}),
+    "json": ("sms", PHONE, "NotifyJSON", {"fullpath": "/send", "payload_extras": {"to": PHONE}}),
+}
+
+
+def filled_in(scheme):
+    return re.sub("|".join(FILLED_IN), lambda match: FILLED_IN[match[0]], URLS[scheme])
+
+
+@pytest.mark.parametrize("scheme", sorted(URLS | CASES))
+def test_a_documented_url_gives_its_service_and_one_recipient(scheme):
+    channel_type, to, plugin, expected = CASES[scheme]
+    url = filled_in(scheme)
+    assert is_usable(url, channel_type)
+    service = _service(url, to)
+    assert type(service).__name__ == plugin
+    assert {name: getattr(service, name) for name in expected} == expected
+
+
+def test_a_number_that_the_service_drops_is_not_swapped_for_the_senders():
+    assert _service(filled_in("twilio"), "12345") is None
+
+
+def test_an_apostrophe_does_not_turn_an_address_into_another():
+    to = "o'brien@example.com"
+    assert _service(filled_in("mailtos"), to).targets == [(False, to)]
