@@ -103,7 +103,7 @@ class Reports:
             return await self._batches.ask(site_id, work)
 
     async def poll(
-        self, site_id: str, device_id: str, wait: float, limit: int, is_heard: IsHeard
+        self, site_id: str, device_id: str, wait: float, limit: int, is_heard: IsHeard | None = None
     ) -> Reply:
         await self._batches.ask(site_id, lambda turn: require_device(turn, device_id))
         if not self._links.polls(site_id, device_id):

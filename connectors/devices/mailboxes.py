@@ -37,7 +37,7 @@ class Mailboxes:
             del self._waiting[site_id, command.device]
 
     async def poll(
-        self, site_id: str, device_id: str, wait: float, limit: int, is_heard: IsHeard
+        self, site_id: str, device_id: str, wait: float, limit: int, is_heard: IsHeard | None
     ) -> list[Any]:
         address = site_id, device_id
         if not self._due(address, 1) and not self._closed:
@@ -51,7 +51,8 @@ class Mailboxes:
                 if not polls:
                     del self._polls[address]
         # A poll that its device has given up must not use up a toggle.
-        if any(command.toggles for command in self._due(address, limit)) and not await is_heard():
+        has_toggle = any(command.toggles for command in self._due(address, limit))
+        if has_toggle and is_heard and not await is_heard():
             return []
         commands = self._due(address, limit)
         if toggles := [(site_id, command) for command in commands if command.toggles]:
