@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from cuelight.runtime.callers import SYSTEM
+from support.processes import PATIENCE
 from support.server import DOOR_OPENS, LAMP_ON, ok, problem
 
 LEDGER, STREAM = "/sites/home/ledger", "/sites/home/stream"
@@ -37,13 +39,16 @@ async def logged(server, **filters):
     return [event["data"]["payload"].get("measured_value") for event in events]
 
 
-async def stream(client, last=None, seconds=0.5):
-    """The last id that it gave, and its events."""
+async def stream(client, last=None, count=0):
+    """The last id that it gave, and its events. A slow machine gets longer to give so many."""
     headers = {"Last-Event-ID": last} if last else {}
-    reply = await client.get(STREAM, params={"seconds": seconds}, headers=headers)
-    assert reply.headers["content-type"].startswith("text/event-stream")
-    lines = [line.partition(": ") for line in reply.text.split("\n")]
-    ids = [value for key, _, value in lines if key == "id"]
+    for seconds in (0.2, 2, 10):
+        reply = await client.get(STREAM, params={"seconds": seconds}, headers=headers)
+        assert reply.headers["content-type"].startswith("text/event-stream")
+        lines = [line.partition(": ") for line in reply.text.split("\n")]
+        ids = [value for key, _, value in lines if key == "id"]
+        if len(ids) > count:
+            break
     return ids[-1], [json.loads(value) for key, _, value in lines if key == "data"]
 
 
@@ -101,8 +106,8 @@ async def test_a_stream_resumes_after_any_event_and_a_restart(server):
     await warm(server, 22, 23)
     await server.restart()
     missed = (await found(server))[:8][::-1]
-    assert await stream(server.api, start) == (missed[-1]["meta"]["event_id"], missed)
-    assert (await stream(server.api, missed[1]["meta"]["event_id"]))[1] == missed[2:]
+    assert await stream(server.api, start, 8) == (missed[-1]["meta"]["event_id"], missed)
+    assert (await stream(server.api, missed[1]["meta"]["event_id"], 6))[1] == missed[2:]
     assert (await stream(server.api, "no-id-of-ours"))[1] == []
 
 
@@ -113,17 +118,19 @@ async def test_a_stream_resumes_after_the_whole_ledger_has_expired(server):
     await server.runtime.delete_expired()
     await server.restart()
     await warm(server, 22)
-    assert (await stream(server.api, last))[1] == (await found(server))[::-1] != []
+    assert (await stream(server.api, last, 4))[1] == (await found(server))[::-1] != []
 
 
 async def test_a_stream_tells_of_events_and_states_and_ends_with_its_site(server):
-    following = asyncio.create_task(stream(server.api, seconds=30))
-    await asyncio.sleep(0.3)
+    following, events = server.runtime.streams.follow(SYSTEM, "home", None), []
+    await anext(following)
     await warm(server, 21)
     expected = (await found(server))[::-1]
-    await asyncio.sleep(0.3)
-    ok(await server.api.delete("/sites/home"))
-    _, events = await following
+    async with asyncio.timeout(PATIENCE):
+        while expected[-1] not in events:
+            events += [json.loads(item.data) for item in await anext(following)]
+        ok(await server.api.delete("/sites/home"))
+        assert not any([items async for items in following])
     assert [event for event in events if "meta" in event] == expected
     state = [event for event in events if event["event"] == "device.state"][-1]
     assert (state["device_id"], state["state"]["temperature"]["value"]) == ("room", 21)

@@ -1,0 +1,48 @@
+import os
+import signal
+import sys
+
+from support.processes import PATIENCE, Process
+from support.server import ADMIN_KEY, ok
+
+SITE = {
+    "devices": [{"id": "panel", "attributes": {"text": {"type": "string"}}}],
+    "scenes": [
+        {
+            "id": "note",
+            "when": {"device": "panel", "attribute": "text"},
+            "then": {"log": "It says {{ trigger.value }}"},
+        }
+    ],
+}
+
+
+def test_watch_prints_what_happens_as_text_and_goes_on_after_a_crash(processes, tmp_path):
+    served = processes.cuelight("serve")
+    ok(served.api.put("/sites/çatı/document", json=SITE))
+
+    def say(text):
+        ok(served.api.post("/sites/çatı/devices/panel/state", json={"text": text}))
+
+    say("hello")
+    command = [sys.executable, "-m", "cuelight.cli", "watch", "çatı", "--url", served.url]
+    watch = Process(command, tmp_path / "watch.log", os.environ | {"CUELIGHT_KEY": ADMIN_KEY})
+    watch.start()
+    processes.callback(watch.kill)
+    watch.wait_for("Watching")
+    say("[red]one\x1b[2J")
+    watch.wait_for(r"note +→ log: It says \[red\]one\\x1b\[2J")
+    watch.wait_for("succeeded: ok")
+
+    served.kill()
+    watch.wait_for("The connection is lost")
+    # Held, so that this happens while it is away.
+    watch.popen.send_signal(signal.SIGSTOP)
+    served.command[-1] = served.url.rpartition(":")[2]
+    served.start()
+    say("two")
+    watch.popen.send_signal(signal.SIGCONT)
+    watch.wait_for("It says two")
+    watch.popen.send_signal(signal.SIGINT)
+    assert watch.popen.wait(PATIENCE) == 0
+    assert watch.log.read_text().count("It says") == 2
