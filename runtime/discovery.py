@@ -31,7 +31,7 @@ _log = structlog.get_logger()
 
 # The key of `metadata` that marks a device as ours to update.
 _ADDRESS = "ieee_address"
-# What a person may add to an attribute, and a new list leaves alone.
+# What a person may add to an attribute, and even another model leaves alone.
 _OWN_KEYS = ("name", "stale_after")
 
 
@@ -147,11 +147,18 @@ def _id_for(listed: Listed, present: Mapping[str, Device]) -> str:
 def _as_data(bridge: Route, listed: Listed, old: Device | None) -> dict[str, Any]:
     data = old.as_data() if old else {}
     topic, attributes = _topic(bridge, listed), data.get("attributes", {})
+    is_same_model = old is not None and old.metadata.get("model") == listed.metadata.get("model")
     for name, attribute in listed.attributes.items():
         before = attributes.get(name, {})
-        attributes[name] = attribute | {key: before[key] for key in _OWN_KEYS if key in before}
-    if old is None or _state_topic(old) != topic:
-        data |= {"name": listed.name, "mqtt": {"state_topic": topic, "format": "zigbee2mqtt"}}
+        if not (before and is_same_model):
+            attributes[name] = attribute | {key: before[key] for key in _OWN_KEYS if key in before}
+        # Any other difference may be somebody's edit.
+        elif "values" in before and "values" in attribute:
+            before["values"] = list(dict.fromkeys([*before["values"], *attribute["values"]]))
+    if (former := old and _state_topic(old)) != topic:
+        if "name" not in data or (former or "").endswith(f"/{data['name']}"):
+            data["name"] = listed.name
+        data["mqtt"] = data.get("mqtt", {}) | {"state_topic": topic, "format": "zigbee2mqtt"}
     data["attributes"] = attributes
     data["commands"] = listed.commands | data.get("commands", {})
     data["metadata"] = data.get("metadata", {}) | listed.metadata | {_ADDRESS: listed.address}

@@ -20,6 +20,7 @@ from mqttium.api import AsyncClient, Message, Properties
 
 from cuelight.connectors.devices.brokers import Broker
 from cuelight.connectors.devices.payloads import read_message
+from cuelight.connectors.devices.presence import Presence
 from cuelight.connectors.devices.publishing import Publisher
 from cuelight.connectors.devices.routes import Route, Routes
 from cuelight.connectors.devices.senders import Sender
@@ -81,6 +82,7 @@ class MqttConnection:
         self._listener = listener
         self.publisher = Publisher(routes, sender)
         self.subscriptions = Subscriptions(routes)
+        self._presence = Presence(routes)
         # Why there is no connection. None while there is one.
         self.trouble: str | None = "not connected yet"
         # Set once the first attempt has failed, or whatever is published next counts as live.
@@ -201,7 +203,9 @@ class MqttConnection:
                 delivery = Delivery(receipt, message, acknowledgements)
                 repeat = message.dup and session.has_taken(receipt)
                 session.remember((receipt,))
-            site_id, inputs = None, []
+            site_id, inputs = None, list[Report | Result | Malformed]()
+            if not message.payload:
+                self._presence.forget(message.topic)
             snapshot = message.retain or self._backlog_is_stale
             for route, purpose in self._routes.readers(message.topic):
                 site_id = route.site
@@ -211,10 +215,12 @@ class MqttConnection:
                 if purpose == "devices":
                     self._device_lists[route.site, route.device] = route, message.payload
                     self._has_device_list.set()
+                    continue
+                read = read_message(route, purpose, message.payload, snapshot, message.topic)
+                if isinstance(read, Report):
+                    inputs += self._presence.follow(route, purpose, read)
                 else:
-                    inputs.append(
-                        read_message(route, purpose, message.payload, snapshot, message.topic)
-                    )
+                    inputs.append(read)
             if site_id is None:
                 if delivery:
                     delivery.acknowledge()

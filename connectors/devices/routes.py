@@ -16,6 +16,7 @@ from cuelight.engine.model.scalars import normal_id
 Purpose = Literal["state", "availability", "result", "devices"]
 
 _HEARD = ("state", "result")
+_FOREIGN_FORMATS = ("zigbee2mqtt", "tasmota")
 
 
 class Route(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -33,6 +34,12 @@ class Route(Struct, frozen=True, omit_defaults=True, gc=False):
     more_state_topics: tuple[str, ...] = ()
     # What each named command sets, for a device that knows none. A parameter is `{"param": name}`.
     effects: dict[str, dict[str, Any]] = {}
+    # It has an `offline_after`, so old news must not make it online. Only for the foreign formats.
+    times_out: bool = False
+
+    @property
+    def retains_availability(self) -> bool:
+        return self.format in _FOREIGN_FORMATS
 
     def custom_topics(self) -> list[str]:
         topics = (self.state_topic, self.command_topic, self.availability_topic)
@@ -73,7 +80,8 @@ def route_of(site_id: str, device: Device) -> Route | None:
         attribute=device.hardware_attributes()[0] if mqtt.format == "plain" else None,
         base_topic=base if mqtt.format == "zigbee2mqtt" else None,
         more_state_topics=tuple(more),
-        effects=_effects(device) if mqtt.format in ("zigbee2mqtt", "tasmota") else {},
+        effects=_effects(device) if mqtt.format in _FOREIGN_FORMATS else {},
+        times_out=mqtt.format in _FOREIGN_FORMATS and bool(device.offline_after),
     )
     return None if route == Route(site_id, device.id) else route
 
@@ -100,6 +108,8 @@ class Routes:
         # Devices of one site may share a topic.
         self._readers: dict[str, list[tuple[Route, Purpose]]] = {}
         self._claims: dict[str, list[Route]] = {}
+        # By site and base topic.
+        self._bridges: dict[tuple[str, str], list[Route]] = {}
 
     def get(self, site_id: str, device_id: str) -> Route:
         return self._by_site.get(site_id, {}).get(device_id) or Route(site_id, device_id)
@@ -126,8 +136,31 @@ class Routes:
         }
         return defaults | {topic for topic in self._readers if not _is_default(topic)}
 
-    def lists_devices(self, topic: str) -> bool:
-        return any(purpose == "devices" for _, purpose in self._readers.get(topic, ()))
+    def is_reread(self, topic: str) -> bool:
+        """Whether its retained message is wanted at every connection."""
+        return any(
+            purpose == "devices"
+            or (purpose == "availability" and route.retains_availability and not route.times_out)
+            for route, purpose in self._readers.get(topic, ())
+        )
+
+    def precedence(self, topic: str) -> int:
+        """A bridge's state comes first, then availability: each tells what the rest is worth."""
+        readers = self._readers.get(topic, ())
+        told = [r for r, purpose in readers if purpose == "availability" and r.retains_availability]
+        return min((0 if route.base_topic else 1 for route in told), default=2)
+
+    def bridge_of(self, route: Route) -> Route | None:
+        if route.format != "zigbee2mqtt" or route.base_topic is not None:
+            return None
+        base = route.state_topic or ""
+        while base := base.rpartition("/")[0]:
+            if bridges := self._bridges.get((route.site, base)):
+                return bridges[0]
+        return None
+
+    def behind(self, bridge: Route) -> list[Route]:
+        return [r for r in self._by_site[bridge.site].values() if self.bridge_of(r) is bridge]
 
     def update(self, site_id: str, changes: Mapping[str, Route | None]) -> None:
         routes = self._by_site.setdefault(site_id, {})
@@ -136,6 +169,8 @@ class Routes:
                 self._unfile(old)
             if route is not None:
                 routes[device_id] = route
+                if route.base_topic is not None:
+                    self._bridges.setdefault((site_id, route.base_topic), []).append(route)
                 for topic, purpose in route.inbound():
                     self._readers.setdefault(topic, []).append((route, purpose))
                 for topic in route.custom_topics():
@@ -146,6 +181,8 @@ class Routes:
             self._unfile(route)
 
     def _unfile(self, route: Route) -> None:
+        if route.base_topic is not None:
+            self._bridges[route.site, route.base_topic].remove(route)
         for topic, purpose in route.inbound():
             self._readers[topic].remove((route, purpose))
             if not self._readers[topic]:

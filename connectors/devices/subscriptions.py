@@ -1,7 +1,7 @@
 """Keeping a broker's subscriptions equal to the routes."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import structlog
 from mqttium import QoS, errors
@@ -14,13 +14,14 @@ _log = structlog.get_logger()
 _FILTERS_PER_PACKET = 500
 # Retained messages come with a new subscription only, and not again at every reconnection.
 _REPORTS = SubscribeOptions(qos=QoS.AT_LEAST_ONCE, no_local=True, retain_handling=1)
-# A bridge's list comes at every connection: it is sent at QoS 0, so nobody kept it for us.
-_LISTS = SubscribeOptions(qos=QoS.AT_LEAST_ONCE, no_local=True, retain_handling=0)
+# A bridge's list and an `Online` come every time: they are sent at QoS 0, so nobody kept them.
+_REREAD = SubscribeOptions(qos=QoS.AT_LEAST_ONCE, no_local=True, retain_handling=0)
 
 
-def _packets(filters: Iterable[str]) -> Iterator[list[str]]:
-    # A retained last will comes last, or a retained report would make its device online again.
-    ordered = sorted(filters, key=lambda topic: (topic.endswith("/LWT"), topic))
+def _packets(
+    filters: Iterable[str], rank: Callable[[str], int] | None = None
+) -> Iterator[list[str]]:
+    ordered = sorted(sorted(filters), key=rank)
     for start in range(0, len(ordered), _FILTERS_PER_PACKET):
         yield ordered[start : start + _FILTERS_PER_PACKET]
 
@@ -62,10 +63,10 @@ class Subscriptions:
             self.current.clear()
 
     async def _subscribe(self, client: AsyncClient, filters: Iterable[str]) -> None:
-        is_list = self._routes.lists_devices
-        for packet in _packets(filters):
+        is_reread = self._routes.is_reread
+        for packet in _packets(filters, self._routes.precedence):
             try:
-                await client.subscribe([(t, _LISTS if is_list(t) else _REPORTS) for t in packet])
+                await client.subscribe([(t, _REREAD if is_reread(t) else _REPORTS) for t in packet])
             except errors.SubscribeError as error:
                 codes = zip(packet, error.result.reason_codes, strict=True)
                 refused = [topic for topic, code in codes if code >= 0x80]

@@ -91,3 +91,14 @@ async def test_its_topics_need_a_prefix_and_an_admin(server):
     problem(await editor.post("/sites/home/devices", json=PLUG), 403)
     plug = PLUG | {"mqtt": {"format": "tasmota", "base_topic": "plug"}}
     assert "/mqtt/base_topic" in pointers(await server.api.post("/sites/home/devices", json=plug))
+
+
+async def test_a_device_that_returned_while_the_server_was_away_is_online(server, devices):
+    await server.home(devices=[PLUG])
+    await devices.publish("tele/plug/LWT", b"Offline", retain=True)
+    await plug_when(server, "online", False)
+    await server.stop()
+    await devices.client.publish("tele/plug/LWT", b"Online", retain=True)
+    await devices.publish("elsewhere", b"so that the broker has it")
+    await server.start()
+    await plug_when(server, "online", True)

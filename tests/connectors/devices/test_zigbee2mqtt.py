@@ -160,3 +160,98 @@ async def test_a_bridge_is_set_by_an_admin_and_belongs_to_one_site(server):
     problem(await editor.post("/sites/home/devices", json=BRIDGE), 403)
     ok(await server.api.post("/sites/home/devices", json=BRIDGE))
     problem(await server.api.put("/sites/farm/document", json={"devices": [BRIDGE]}), 409)
+
+
+async def online(server, *names):
+    return [(await values(server, name)).get("online") for name in names]
+
+
+async def settled(server, devices, mark):
+    """Waits until whatever was published before has been read."""
+    await devices.publish("z2m/hall/top lamp", {"color": {"x": mark}})
+
+    async def probe():
+        return (await values(server, "hall-top lamp")).get("color.x")
+
+    await becomes(probe, mark)
+
+
+async def test_devices_go_offline_with_their_bridge_and_return_with_it(server, devices, home):
+    shed = {"id": "shed", "mqtt": {"format": "zigbee2mqtt", "base_topic": "z2m/shed"}}
+    pump = {"id": "pump", "mqtt": {"format": "zigbee2mqtt", "state_topic": "z2m/shed/pump"}}
+    timed = await device(server, "hall-top lamp") | {"offline_after": "1h"}
+    await server.home(devices=[shed, pump, timed])
+    names = ("door", "button", "hall-top lamp", "pump")
+    for name in ("door", "hall/top lamp", "shed/pump"):
+        await devices.publish(f"z2m/{name}", {})
+    await devices.publish("z2m/button/availability", b"offline")
+    await becomes(lambda: online(server, *names), [True, False, True, True])
+    await devices.publish("z2m/bridge/state", {"state": "offline"})
+    await becomes(lambda: online(server, *names), [False, False, False, True])
+    await devices.publish("z2m/bridge/state", {"state": "online"})
+    await becomes(lambda: online(server, *names), [True, False, False, True])
+
+
+async def test_what_a_dead_bridge_left_retained_makes_nothing_online(server, devices):
+    await devices.publish("z2m/bridge/state", b"offline", retain=True)
+    await devices.publish("z2m/door/availability", b"online", retain=True)
+    await devices.publish("z2m/door", {"contact": True}, retain=True)
+    await server.home(devices=[BRIDGE])
+    await announce(server, devices, [LAMP, DOOR], ["hall-top lamp", "door"])
+    await settled(server, devices, 1)
+    assert await values(server, "door") == {"contact": True, "open": False, "online": False}
+    back = {"device": "door", "attribute": "online", "is": True}
+    await server.home({"id": "back", "when": back, "then": {"log": "back"}}, devices=[])
+    await server.restart()
+    await settled(server, devices, 2)
+    assert await server.runs() == []
+    await devices.publish("z2m/bridge/state", b"online", retain=True)
+    await until(server.runs)
+
+
+async def test_a_cached_state_does_not_revive_an_unavailable_device(server, devices, home):
+    await devices.publish("z2m/door/availability", {"state": "offline"})
+    await devices.publish("z2m/door", {"contact": True})
+    await settled(server, devices, 1)
+    assert await values(server, "door") == {"contact": True, "open": False, "online": False}
+    await devices.publish("z2m/door/availability", b"")
+    await devices.publish("z2m/door", {"contact": True})
+    await becomes(lambda: online(server, "door"), [True])
+
+
+async def test_a_retained_press_is_never_replayed(server, devices, home):
+    when = {"device": "button", "attribute": "action"}
+    await server.home({"id": "ring", "when": when, "then": {"log": "ring"}}, devices=[])
+    await devices.publish("z2m/button", {"action": "single"}, retain=True)
+    await until(server.runs)
+    await server.restart()
+    # Under a new name it is subscribed to anew.
+    await devices.publish("z2m/bell", {"action": "single"}, retain=True)
+    renamed = [LAMP, BUTTON | {"friendly_name": "bell"}, entry("late", "0x04")]
+    await announce(server, devices, renamed, ["hall-top lamp", "door", "button", "late"])
+    await settled(server, devices, 1)
+    assert len(await server.runs()) == 1
+
+
+async def test_edits_to_a_found_device_outlive_new_lists_but_not_its_model(server, devices, home):
+    lamp = await device(server, "hall-top lamp") | {"name": "Chandelier"}
+    lamp["attributes"]["color.x"] |= {"max": 0.5, "unit": "CIE"}
+    await server.home(devices=[lamp])
+    more = expose("enum", "action", values=["single", "hold"])
+    entries = [entry("light", "0x01", LIGHT), entry("button", "0x03", more)]
+    await announce(server, devices, entries, ["light", "door", "button"])
+    light, button = await device(server, "light"), await device(server, "button")
+    assert (light["name"], light["attributes"]) == ("Chandelier", lamp["attributes"])
+    assert button["attributes"]["action"]["values"] == ["single", "double", "hold"]
+    entries[0]["definition"]["model"] = "another"
+    await announce(server, devices, [entries[0], entry("bell", "0x03")], ["light", "door", "bell"])
+    assert "max" not in (await device(server, "light"))["attributes"]["color.x"]
+    assert (await device(server, "bell"))["name"] == "bell"
+
+
+async def test_accents_are_kept_and_two_spellings_of_one_stay_apart(server, devices):
+    await server.home(devices=[BRIDGE])
+    twins = [entry("caf\u00e9", "0x01", CONTACT), entry("cafe\u0301", "0x02", CONTACT)]
+    await announce(server, devices, twins, ["caf\u00e9", "0x02"])
+    await devices.publish("z2m/cafe\u0301", {"contact": False})
+    await becomes(lambda: online(server, "caf\u00e9", "0x02"), [None, True])
