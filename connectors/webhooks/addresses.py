@@ -15,12 +15,8 @@ import httpcore
 Network = IPv4Network | IPv6Network
 
 # Python takes these for global, though they lead to any IPv4 address or are for local use.
-_NOT_PUBLIC = tuple(
-    map(
-        ip_network,
-        ("::/96", "64:ff9b::/96", "64:ff9b:1::/48", "2002::/16", "fec0::/10", "192.0.0.0/24"),
-    )
-)
+# The first holds those of NAT64 and the other translators.
+_NOT_PUBLIC = tuple(map(ip_network, ("::/8", "2002::/16", "fec0::/10", "192.0.0.0/24")))
 # A lookup cannot be cancelled, so those that hang must not use up the threads of anything else.
 _LOOKUPS_AT_ONCE = 32
 _SECONDS_AN_ADDRESS = 4
@@ -48,6 +44,7 @@ class GuardedNetwork(httpcore.AnyIOBackend):
     def __init__(self, allowed: Sequence[Network]) -> None:
         self._allowed = allowed
         self._lookups = ThreadPoolExecutor(_LOOKUPS_AT_ONCE, "lookup")
+        self._pending: dict[str, asyncio.Future[list[str]]] = {}
 
     async def connect_tcp(
         self,
@@ -57,10 +54,7 @@ class GuardedNetwork(httpcore.AnyIOBackend):
         local_address: str | None = None,
         socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
     ) -> httpcore.AsyncNetworkStream:
-        found = await asyncio.get_running_loop().run_in_executor(
-            self._lookups, socket.getaddrinfo, host, port, 0, socket.SOCK_STREAM
-        )
-        addresses = dict.fromkeys(str(each[4][0]) for each in found)
+        addresses = await self._look_up(host)
         permitted = [address for address in addresses if is_allowed(address, self._allowed)]
         if not permitted:
             raise RefusedAddressError
@@ -71,3 +65,16 @@ class GuardedNetwork(httpcore.AnyIOBackend):
 
     def close(self) -> None:
         self._lookups.shutdown(wait=False, cancel_futures=True)
+
+    async def _look_up(self, host: str) -> list[str]:
+        """One lookup at a time for each name, so that a name that hangs takes only one thread."""
+        if (lookup := self._pending.get(host)) is None:
+            loop = asyncio.get_running_loop()
+            lookup = self._pending[host] = loop.run_in_executor(self._lookups, _resolve, host)
+            lookup.add_done_callback(lambda _: self._pending.pop(host))
+        return await asyncio.shield(lookup)
+
+
+def _resolve(host: str) -> list[str]:
+    found = socket.getaddrinfo(host, None, 0, socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(each[4][0]) for each in found))

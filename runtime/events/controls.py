@@ -83,7 +83,8 @@ class DeliveryControls:
             return turn.reply(caller, reply)
 
         async with self._locks.hold([site_id]):
-            return await self._batches.ask(site_id, work) | {"secret": secret}
+            # Alone, or a 410 in the same turn would store the old secret again.
+            return await self._batches.ask(site_id, work, alone=True) | {"secret": secret}
 
     async def replay(
         self, caller: Caller, site_id: str, letter_id: int | None, lane: str | None
@@ -93,7 +94,7 @@ class DeliveryControls:
         def read(session: Session) -> list[DeadLetterRow]:
             query = letters(caller, site_id, lane).order_by(col(DeadLetterRow.id))
             chosen = (
-                DeadLetterRow.kind != "input"
+                col(DeadLetterRow.kind).in_(lanes)
                 if letter_id is None
                 else DeadLetterRow.id == letter_id
             )
@@ -115,11 +116,16 @@ class DeliveryControls:
             return turn.reply(caller, reply)
 
         async with self._locks.hold([site_id]):
+            lanes = [lane_of(key) for key in self._deliveries.endpoints.of_site(site_id)]
             found = await self._database.read(read)
             if letter_id is not None and not found:
                 raise NotFoundError("dead letter", letter_id)
             if any(row.kind == "input" for row in found):
                 raise ConflictError("not_replayable", "This made cuelight fail, and would again.")
+            if any(row.kind not in lanes for row in found):
+                raise ConflictError(
+                    "not_replayable", "Its webhook or channel does not exist. Create that first."
+                )
             return await self._batches.ask(site_id, work)
 
     def _webhook(self, site_id: str, webhook_id: str) -> Endpoint:

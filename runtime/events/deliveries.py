@@ -68,10 +68,7 @@ class Deliveries:
 
     async def carry(self, lane: Lane, delivery: Delivery) -> tuple[Attempt, Reply]:
         """Makes one attempt. Returns it also as the log of attempts has it."""
-        endpoint, now = (
-            self.endpoints.of_site(lane.site_id).get(key_of(lane.name)),
-            self._batches.clock(),
-        )
+        endpoint, now = self._endpoint_of(lane), self._batches.clock()
         try:
             attempt = await self._courier.carry(lane, endpoint, delivery, now)
         except Exception as error:
@@ -94,6 +91,9 @@ class Deliveries:
             "error_code": attempt.fault and f"ACTION_{kind.upper()}_{attempt.fault}",
             "error_message": attempt.message,
         }
+
+    def _endpoint_of(self, lane: Lane) -> Endpoint | None:
+        return self.endpoints.of_site(lane.site_id).get(key_of(lane.name))
 
     def _record(self, turn: Turn, changes: Changes) -> None:
         endpoints, facts = self.endpoints.of_site(turn.site_id), changes.facts
@@ -137,6 +137,7 @@ class Deliveries:
         return found
 
     async def _attempt(self, lane: Lane, delivery: Delivery) -> None:
+        endpoint = self._endpoint_of(lane)
         attempt, record = await self.carry(lane, delivery)
         lane.is_failing = attempt.fault is not None and delivery.event is not None
         waits, now = _RETRIES[key_of(lane.name)[0]], self._batches.clock()
@@ -145,6 +146,9 @@ class Deliveries:
             wait = waits[delivery.attempts] * random.uniform(1, 1 + _JITTER)
             retry_at = now + max(round(wait), attempt.retry_after)
         record["next_attempt_at"] = show_time(retry_at)
+        if attempt.status == _GONE and endpoint and endpoint is not lane.gone:
+            lane.gone = endpoint
+            self._batches.tell(lane.site_id, partial(self._disable, lane, endpoint))
         # A callback concerns no run, so its site need not be loaded for it.
         needs_site = delivery.action_id or attempt.status == _GONE
         self._batches.tell(
@@ -159,7 +163,7 @@ class Deliveries:
         turn.effects.append(partial(lane.release, delivery.id, is_due_again=retry_at is not None))
         if site_id not in self._batches.residents.site_ids:
             return
-        endpoint, ok = self.endpoints.of_site(site_id).get(key_of(lane.name)), record["ok"]
+        endpoint, ok = self._endpoint_of(lane), record["ok"]
         tried = structs.replace(
             delivery, attempts=delivery.attempts + 1, due_at=retry_at or delivery.due_at
         )
@@ -174,10 +178,16 @@ class Deliveries:
         if delivery.action_id and turn.site:
             failure = record["error_message"], record["error_code"] or ""
             turn.apply(Result(delivery.action_id, ok, *failure, tried.attempts, retry_at is None))
-        if record["http_status"] == _GONE and endpoint and turn.site:
-            self._disable(turn, lane, endpoint)
 
-    def _disable(self, turn: Turn, lane: Lane, endpoint: Endpoint) -> None:
+    def _disable(self, lane: Lane, endpoint: Endpoint, turn: Turn) -> None:
+        # If it has been saved since the post, the answer may be that of another address.
+        if turn.site is None or self._endpoint_of(lane) is not endpoint:
+            return
+        if turn.writes.edits:
+            # One of them may save or delete this webhook, which shows only after the commit.
+            again = partial(self._disable, lane, endpoint)
+            turn.effects.append(partial(self._batches.tell, lane.site_id, again))
+            return
         key, reason = key_of(lane.name), "it answered 410 Gone. Save it again to enable it."
         updates = {
             key: replace(endpoint, state=structs.replace(endpoint.state, disabled_reason=reason))

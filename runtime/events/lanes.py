@@ -16,6 +16,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.runtime.batches import Clock
+from cuelight.runtime.events.endpoints import Endpoint
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.deliveries import Delivery, load_due
 
@@ -25,6 +26,8 @@ _AT_ONCE_A_LANE = 8
 # An endpoint that fails gets fewer, so that many of them cannot use up the server's sockets.
 _AT_ONCE_WHILE_FAILING = 2
 _AT_ONCE = 512
+# From here on each lane gets only one, so that those that hang leave room for the others.
+_CROWDED = 128
 _READ_AT_A_GO = 100
 # Those that have been tried, and whose outcome has yet to be stored, count too.
 _MOST_IN_HAND = 300
@@ -43,6 +46,8 @@ class Lane:
     in_hand: set[str] = field(default_factory=set)
     trying: int = 0
     is_failing: bool = False
+    # The endpoint, as it was when it last answered 410.
+    gone: Endpoint | None = None
     transport: httpx.AsyncHTTPTransport | None = None
 
     def release(self, delivery_id: str, *, is_due_again: bool) -> None:
@@ -60,6 +65,7 @@ class Lanes:
         self._database, self._clock, self._attempt = database, clock, attempt
         self._lanes: dict[tuple[str, str], Lane] = {}
         self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._trying = 0
         self._new: asyncio.Queue[Lane] = asyncio.Queue()
 
     @property
@@ -94,7 +100,9 @@ class Lanes:
                     _LONGEST_SLEEP if is_due else min(lane.next_at - self._clock(), _LONGEST_SLEEP)
                 )
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(lane.stirred.wait(), wait / SECOND)
+                    # Not wait_for, which loses a cancellation that comes with the event.
+                    async with asyncio.timeout(wait / SECOND):
+                        await lane.stirred.wait()
                 if not (lane.stirred.is_set() or lane.in_hand or is_due) and lane.next_at == NEVER:
                     del self._lanes[lane.site_id, lane.name]
                     return
@@ -116,13 +124,19 @@ class Lanes:
             lane.next_at = now + SECOND
             return
         for delivery in due:
-            while lane.trying >= (_AT_ONCE_WHILE_FAILING if lane.is_failing else _AT_ONCE_A_LANE):
+            while lane.trying >= self._share_of(lane):
                 lane.stirred.clear()
                 await lane.stirred.wait()
             await self._slots.acquire()
             lane.in_hand.add(delivery.id)
             lane.trying += 1
+            self._trying += 1
             tasks.create_task(self._try(lane, delivery))
+
+    def _share_of(self, lane: Lane) -> int:
+        if self._trying >= _CROWDED:
+            return 1
+        return _AT_ONCE_WHILE_FAILING if lane.is_failing else _AT_ONCE_A_LANE
 
     async def _try(self, lane: Lane, delivery: Delivery) -> None:
         try:
@@ -130,4 +144,5 @@ class Lanes:
         finally:
             self._slots.release()
             lane.trying -= 1
+            self._trying -= 1
             lane.stirred.set()
