@@ -160,7 +160,8 @@ def distinct(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _gist(finding: Finding) -> Hashable:
-    if finding.kind not in ("loop", "race"):
+    # Only a finding about certain devices can be one of many alike.
+    if not any("device" in step for step in finding.steps):
         return finding.kind, finding.scenes, finding.message
     places = frozenset((step["scene"], step["pointer"]) for step in finding.steps)
     return finding.kind, finding.verdict, frozenset(finding.scenes), places

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cuelight.engine.loops.domains import domains_of
+from cuelight.engine.loops.sentences import name_of
 from cuelight.engine.loops.sketches import Sketch
 from cuelight.engine.loops.stand_ins import models_in
 from cuelight.engine.loops.states import SplitError, State
@@ -24,8 +25,9 @@ def contradictions(sketch: Sketch, is_run: bool) -> list[Finding]:
         return []
     if tests.keys() <= {"/when"} and all(_is_plain(t.rule, sketch) for t in sketch.triggers):
         return []
+    place = {"scene": name} | ({"device": sketch.source.member} if sketch.source.member else {})
     return [
-        Finding("never_true", "notice", (name,), text, steps=({"scene": name, "pointer": at},))
+        Finding("never_true", "notice", (name,), text, steps=(place | {"pointer": at},))
         for at, text in _Check(sketch).remarks(is_run)
     ]
 
@@ -52,7 +54,7 @@ class _Check:
         self._truths = Truths({key: sketch.attribute(key) for key in sketch.reads})
 
     def remarks(self, is_run: bool) -> Iterator[tuple[str, str]]:
-        sketch, name = self._sketch, self._sketch.source.original.id
+        sketch, name = self._sketch, name_of(self._sketch)
         gates = [watch.rule for watch in sketch.version.tests.get("/if", ())]
         starts: list[list[Node]] = []
         for trigger in sketch.triggers:
@@ -84,7 +86,7 @@ class _Check:
                 if inside:
                     yield from self._branches(f"{pointer}/then", inside)
                 elif action.then:
-                    name = self._sketch.source.original.id
+                    name = name_of(self._sketch)
                     text = f"A branch of {name} is never taken. This is not true there"
                     yield f"{pointer}/if", f"{text}: {_say(rules)}."
                 yield from self._branches(f"{pointer}/else", known)

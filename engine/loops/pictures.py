@@ -1,11 +1,13 @@
 """The map of which scene can start which: as data with a layout, and as Mermaid."""
 
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 import networkx as nx
 
 from cuelight.engine.loops.analysis import Analysis
+from cuelight.engine.loops.graph import Graph
 from cuelight.engine.model.scalars import show
 
 # Beyond this, no picture can be read.
@@ -22,17 +24,7 @@ def map_of(analysis: Analysis, hidden: frozenset[str] = frozenset()) -> dict[str
         verdicts = dict.fromkeys(finding.scenes, str(finding.verdict)) | verdicts
     saved = {name: sketch.source.original.id for name, sketch in graph.sketches.items()}
     shown = {saved[n]: sketch for n, sketch in graph.sketches.items() if saved[n] not in hidden}
-    every_edge = (
-        {"source": saved[name], "target": saved[target], "pointer": sketch.as_saved(link).pointer}
-        | dict(
-            zip(("device", "attribute"), link.key or (None, None), strict=True), value=link.value
-        )
-        for name, sketch in sorted(graph.sketches.items())
-        if saved[name] in shown
-        for link in sketch.links
-        for target in graph.started_by(link)
-        if saved[target] in shown
-    )
+    every_edge = _edges(graph, {name: each for name, each in saved.items() if each in shown})
     edges: list[dict[str, Any]] = list(islice(every_edge, _MOST_EDGES))
     plain: nx.DiGraph[str] = nx.DiGraph()
     plain.add_nodes_from(sorted(shown))
@@ -45,6 +37,23 @@ def map_of(analysis: Analysis, hidden: frozenset[str] = frozenset()) -> dict[str
             node = {"id": name, "name": sketch.source.original.name, "enabled": sketch.enabled}
             nodes.append(node | {"verdict": verdicts.get(name), "layer": layer, "row": row})
     return {"nodes": nodes, "edges": edges, "truncated": next(every_edge, None) is not None}
+
+
+def _edges(graph: Graph, saved: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    """What holds for several members of a fleet is drawn for one of them."""
+    drawn = set[Hashable]()
+    for name in sorted(saved):
+        sketch = graph.sketches[name]
+        for link in sketch.links:
+            device, attribute = link.key or (None, None)
+            pointer = sketch.as_saved(link).pointer
+            for target in filter(saved.__contains__, graph.started_by(link)):
+                edge = {"source": saved[name], "target": saved[target], "pointer": pointer}
+                is_many = sketch.source.member or graph.sketches[target].source.member
+                gist = *edge.values(), None if is_many else device, attribute, link.value
+                if gist not in drawn:
+                    drawn.add(gist)
+                    yield edge | {"device": device, "attribute": attribute, "value": link.value}
 
 
 def mermaid(picture: dict[str, Any]) -> str:

@@ -12,6 +12,12 @@ _FEW = 32
 _WHAT_SCENES_SEE = {"product", "tags", "attributes", "commands", "virtual"}
 
 
+def small_groups(devices: Mapping[str, Device], tags: Set[str]) -> set[str]:
+    """The members of those of these tags that have few enough to be taken whole."""
+    groups = ([n for n, device in devices.items() if tag in device.tags] for tag in tags)
+    return {name for group in groups if len(group) <= _FEW for name in group}
+
+
 class Sampler:
     def __init__(self) -> None:
         self._kinds: dict[str, tuple[Device, int]] = {}

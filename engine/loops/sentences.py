@@ -23,7 +23,7 @@ def endless(period: Millis, is_meant: bool) -> str:
 def tell(cycle: list[Link], sketches: Mapping[str, Sketch], is_certain: bool) -> str:
     clauses = []
     for link, following in zip(cycle, [*cycle[1:], cycle[0]], strict=True):
-        name, next_name = (_name(sketches[each.scene]) for each in (link, following))
+        name, next_name = (name_of(sketches[each.scene]) for each in (link, following))
         target = "itself" if next_name == name else next_name
         if link.key is None:
             clauses.append(f"{name} {'runs' if is_certain else 'can run'} {target}")
@@ -36,7 +36,7 @@ def tell(cycle: list[Link], sketches: Mapping[str, Sketch], is_certain: bool) ->
     return "; ".join(clauses) + "."
 
 
-def _name(sketch: Sketch) -> str:
+def name_of(sketch: Sketch) -> str:
     source = sketch.source
     name = source.original.id + (f" for {source.member}" if source.member else "")
     return name if source.block == "then" else f"the all-clear of {name}"

@@ -82,7 +82,7 @@ class Sketch:
     @cached_property
     def digest(self) -> bytes:
         devices = (self.devices[name].as_json() for name in sorted(self.devices))
-        facts = f"{self.id} {self.enabled} {self.source.is_sampled}"
+        facts = f"{self.id} {self.enabled} {self.source.is_sampled} {self.source.miscounts}"
         text = "\n".join((self.source.original.as_json(), facts, *devices))
         return blake2b(text.encode(), digest_size=16).digest()
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ from cuelight.engine.model.conditions import (
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.scalars import THIS
 from cuelight.engine.model.scenes import Scene
+from cuelight.engine.rules.actions import references_of
 from cuelight.engine.rules.compiling import compile_condition
 from cuelight.engine.rules.expressions import Derived
 from cuelight.engine.rules.fleets import partners_of
@@ -46,6 +47,8 @@ class StandIn:
     devices: frozenset[str] = frozenset()
     # Whether members like this one were left out.
     is_sampled: bool = False
+    # Whether it counts a group of which some were left out, so that a replay proves nothing.
+    miscounts: bool = False
 
 
 def names_of(scene: Scene, member: str | None) -> list[str]:
@@ -79,7 +82,7 @@ class Rewriter:
     def __init__(
         self,
         member: Device | None,
-        tagged: Callable[[str], Sequence[str]],
+        tagged: Mapping[str, Sequence[str]],
         switched: Mapping[str, Sequence[str]],
     ) -> None:
         self._tagged, self._switched = tagged, switched
@@ -89,7 +92,7 @@ class Rewriter:
         self._watched = set[Key]()
         self._devices = set(self._partners.values())
 
-    def stand_ins(self, original: Scene, *, is_sampled: bool) -> list[StandIn]:
+    def stand_ins(self, original: Scene, *, is_sampled: bool, miscounts: bool) -> list[StandIn]:
         member, scene = self._partners.get(THIS), self._rewrite(original)
         if scene.recheck:
             self._roughen("a start that is tried again")
@@ -109,6 +112,7 @@ class Rewriter:
                 frozenset(self._watched),
                 frozenset(self._devices),
                 is_sampled,
+                miscounts,
             )
             for name, each, block in zip(
                 names_of(original, member), (plain, clear), ("then", "on_clear"), strict=False
@@ -148,13 +152,16 @@ class Rewriter:
             case actions.Broadcast():
                 self._doubt = self._doubt or (model.spread and "it depends on a `spread`") or None
                 order = {key: getattr(model, key) for key in actions.Order.model_fields}
-                devices = tuple(map(self._device, self._tagged(model.tag)))
+                devices = tuple(map(self._device, self._tagged[model.tag]))
                 return actions.Send.model_construct(devices=devices, **order)
             case actions.Enable():
                 return self._switch(model, "enable")
             case actions.Disable():
                 return self._switch(model, "disable")
             case actions.Notify() | actions.Post() | actions.Log():
+                for reference in references_of(model):
+                    if isinstance(reference, DeviceReference):
+                        self._device(reference.key[0])
                 return actions.Log.model_construct(log="")
         return model  # type: ignore[no-any-return]
 
@@ -176,7 +183,7 @@ class Rewriter:
         test = {key: getattr(group, key) for key in Comparison.model_fields} | {"hold": None}
         parts = tuple(
             DeviceTest.model_construct(device=self._device(n), attribute=group.attribute, **test)
-            for n in self._tagged(group.tag)
+            for n in self._tagged[group.tag]
         )
         return AnyOf.model_construct(id=group.id, parts=parts, hold=group.hold)
 

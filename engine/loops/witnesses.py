@@ -15,6 +15,7 @@ from cuelight.engine.model.durations import HOUR, MINUTE, SECOND, Millis, show_d
 from cuelight.engine.model.faults import InvalidError
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value
+from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.rules.compiling import compile_condition
 from cuelight.engine.rules.measures import is_weather, measure_of
@@ -49,6 +50,8 @@ def witness_of(
     if start is None:
         return None
     sketches = _cast(execution, [*machine.sketches.values(), *named])
+    if any(sketch.source.miscounts for sketch in sketches):
+        return None
     devices = {name: device for sketch in sketches for name, device in sketch.devices.items()}
     lasting = [key for key, attribute in machine.attributes.items() if not attribute.momentary]
     read = {key for sketch in sketches for key in sketch.reads}
@@ -69,9 +72,8 @@ def witness_of(
         "devices": [_device(devices[name], devices) for name in sorted(devices)],
         **_outlets(sketches),
         **({"products": [{"id": name} for name in products]} if products else {}),
-        "scenes": [
-            scene.as_data() | {"enabled": name in enabled} for name, scene in scenes.items()
-        ],
+        "scenes": [scene.as_data() | {"enabled": name in enabled} for name, scene in scenes.items()]
+        + _memberless(scenes),
         "start": calendar.local(start).isoformat(),
         "state": _by_device(values),
         **({"weather": sky} if (sky := _sky(values)) else {}),
@@ -82,6 +84,13 @@ def witness_of(
     }
     link = machine.sketches[execution.cycle[0].scene].as_saved(execution.cycle[0])
     return witness if _replays(witness, execution, link, lap) else None
+
+
+def _memberless(scenes: Mapping[str, Scene]) -> list[_Data]:
+    """A fleet without members has no sketch and does nothing, but a scene may switch it."""
+    named = {name for scene in scenes.values() for name in scene.named_scenes()}
+    idle = {"enabled": False, "when": {"event": "never"}, "then": {"log": "It has no members."}}
+    return [{"id": name} | idle for name in sorted(named - scenes.keys())]
 
 
 def _cast(execution: Execution, sketches: list[Sketch]) -> list[Sketch]:

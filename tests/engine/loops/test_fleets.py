@@ -1,5 +1,7 @@
 """Loops through fleets, groups and alarms."""
 
+from dataclasses import replace
+
 import pytest
 
 from cuelight.engine.loops.analysis import Analysis
@@ -169,3 +171,48 @@ def test_the_map_shows_a_fleet_as_one_scene():
         ("on", "off"), "endless"
     )
     assert {(e["source"], e["target"]) for e in picture["edges"]} == {("on", "off"), ("off", "on")}
+
+
+def test_the_map_draws_what_every_member_does_once():
+    assert len(map_of(analysed(site(flip(), 30)))["edges"]) == 2
+
+
+def test_a_message_about_another_device_does_not_hide_a_loop():
+    off, on = flip()
+    endless(site([off | {"then": [off["then"], {"log": "{{ devices.hub.level }}"}]}, on]))
+
+
+def test_switching_a_fleet_without_members_does_not_hide_a_loop():
+    off, on = flip()
+    empty = rule("empty", power("this", True), {"log": "On."}, for_each={"tag": "spares"})
+    endless(site([off | {"then": [off["then"], {"enable": "empty"}]}, on, empty]))
+
+
+@pytest.mark.parametrize(("count", "verdict"), [(5, "endless"), (6, "possible"), (99, "possible")])
+def test_a_count_of_a_sample_is_no_proof_of_a_loop(count, verdict):
+    few = COUNT | {"count": {"at_most": 5}}
+    scenes = [
+        rule("all", power("hub", True), [LAMPS | {"set": {"power": True}}, turn("hub", False)]),
+        rule("again", power("hub", False), turn("hub", True), **{"if": few}),
+    ]
+    document = site(scenes, count)
+    document["devices"] += [{"id": f"other-{n}", "attributes": SWITCH} for n in range(40)]
+    assert verdict_of(analysed(document).findings()) == verdict
+
+
+def test_a_contradiction_in_every_member_is_told_once():
+    gate = {"if": power("this", False)}
+    scene = rule("never", power("this", True), {"log": "On."}, for_each=LAMPS, **gate)
+    (finding,) = analysed(site([scene], 30)).findings()
+    assert finding.message.startswith("never for lamp-0 never runs")
+    assert finding.steps == ({"scene": "never", "device": "lamp-0", "pointer": "/if"},)
+
+
+def test_naming_one_more_member_redraws_no_other():
+    after = subject(site([*flip(), rule("new", power("lamp-40", True), {"log": "On."})], 50))
+    analysis = Analysis()
+    analysis.follow(replace(after, scenes={name: after.scenes[name] for name in ("off", "on")}))
+    before = dict(analysis.graph.sketches)
+    analysis.follow(after)
+    drawn = {n for n, sketch in analysis.graph.sketches.items() if before.get(n) is not sketch}
+    assert drawn == {"new", "off/lamp-40", "on/lamp-40"}
