@@ -1,9 +1,15 @@
 import os
+import signal
 
 import pytest
 
 from support.processes import Processes
 from support.server import Server
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl+C, and so would the processes that tests start.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -35,8 +35,9 @@ async def test_a_timer_survives_a_restart_and_fires_once_on_time(server, kind, s
     assert await server.commands() == []
     await server.advance("1s")
     [command] = await server.commands()
-    await server.restart(after="1h")
+    await server.restart(after="1m")
     assert await server.commands() == [command]
+    assert len(await server.runs()) == 1
 
 
 @every_kind
@@ -62,8 +63,10 @@ async def test_a_wait_is_still_ended_by_a_report_after_a_restart(server):
     await server.report("door", open=True)
     await server.restart(after="1m")
     await server.report("room", temperature=31)
-    await server.advance("2h")
     assert [command["set"] for command in await server.commands()] == [{"power": "off"}]
+    # By now that command has expired, and the wait's `else` has added none.
+    await server.advance("59m")
+    assert await server.commands() == []
 
 
 async def test_a_trigger_that_has_fired_does_not_fire_again_after_a_restart(server):

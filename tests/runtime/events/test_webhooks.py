@@ -340,7 +340,7 @@ async def test_several_endpoints_that_hang_leave_room_for_another(home, receiver
 
 async def test_a_backlog_stays_on_disk_and_then_arrives_whole(home, receiver):
     receiver.answer = "hang"
-    await home.home(*(NOTE | {"id": f"note{number}"} for number in range(60)))
+    await home.home(*(NOTE | {"id": f"note{number}"} for number in range(59)), NOTE)
     await subscribe(home, receiver, events=["*"])
     await press(home)
     await receiver.got(8)
