@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
@@ -35,6 +35,7 @@ from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.judgements import sites_pending
 from cuelight.runtime.store.loading import Installation, load_installation, timers_by_site
 from cuelight.runtime.store.retention import delete_expired
+from cuelight.runtime.tasks import Tasks
 from cuelight.runtime.weather.absence import NoProvider
 from cuelight.runtime.weather.fetcher import Fetcher
 
@@ -86,12 +87,12 @@ class Runtime:
         metrics.mqtt_connected.set_function(lambda: bool(links.mqtt and not links.mqtt.trouble))
         # Set if a task that should never end has. The server then stops, to be restarted.
         self.failed = asyncio.Event()
-        self._tasks: list[asyncio.Task[None]] = []
+        self._tasks, self._batching = Tasks(self.failed), Tasks(self.failed)
 
     async def start(self) -> None:
         await self.weather.resume()
         await self.deliveries.resume()
-        self._loop = self._spawn(self.batches.run())
+        self._loop = self._batching.start(self.batches.run())
 
     def has_site(self, site_id: str) -> bool:
         return site_id in self.batches.residents.site_ids
@@ -112,20 +113,21 @@ class Runtime:
         """Lets timers fire and connects the broker. Site files are applied before this."""
         for site_id in await self._database.read(sites_pending):
             self.analyses.finish_later(site_id)
-        self._tasks.append(self._spawn(self._chores()))
-        self._tasks.append(self._spawn(self.gateways.run()))
-        self._tasks.append(self._spawn(self.deliveries.run()))
-        self._tasks.append(self._spawn(self._finish_analyses()))
-        self._tasks.append(self._spawn(self.weather.run()))
+        self._tasks.start(self._chores())
+        self._tasks.start(self.gateways.run())
+        self._tasks.start(self.deliveries.run())
+        self._tasks.start(self._finish_analyses())
+        self._tasks.start(self.weather.run())
         mqtt = self.links.mqtt
         if mqtt is None:
             self.batches.release_timers()
             return
-        self._tasks.append(self._spawn(mqtt.run()))
-        self._tasks.append(self._spawn(Discovery(mqtt, self.batches, self.edits).run()))
-        self._tasks.append(self._spawn(self._release_timers_at_last()))
+        self._tasks.start(mqtt.run())
+        self._tasks.start(Discovery(mqtt, self.batches, self.edits).run())
+        self._tasks.start(self._release_timers_at_last())
         with suppress(TimeoutError):
-            await asyncio.wait_for(mqtt.tried.wait(), _PATIENCE_SECONDS)
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await mqtt.tried.wait()
 
     def end_waits(self) -> None:
         """Answers every poll and ends every stream, so that none holds up a stop."""
@@ -142,22 +144,10 @@ class Runtime:
                 async with asyncio.timeout(_PATIENCE_SECONDS):
                     await self.batches.drained()
                     await mqtt.flush()
-        for task in self._tasks:
-            task.cancel()
+        ending = asyncio.create_task(self._tasks.end())
         self.batches.stop()
         await asyncio.wait([self._loop], timeout=_PATIENCE_SECONDS)
-        self._loop.cancel()
-        await asyncio.gather(self._loop, *self._tasks, return_exceptions=True)
-
-    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        def check(task: asyncio.Task[None]) -> None:
-            if not task.cancelled() and task.exception():
-                _log.critical("the server cannot go on", exc_info=task.exception())
-                self.failed.set()
-
-        task = asyncio.create_task(work)
-        task.add_done_callback(check)
-        return task
+        await asyncio.gather(ending, self._batching.end())
 
     async def _release_timers_at_last(self) -> None:
         await asyncio.sleep(LONGEST_CATCH_UP / SECOND)

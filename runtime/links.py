@@ -82,7 +82,8 @@ class Links:
         """So that a report sent just after an edit's reply is heard."""
         if self.mqtt is not None and self.mqtt.trouble is None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.mqtt.subscriptions.current.wait(), _SUBSCRIBE_SECONDS)
+                async with asyncio.timeout(_SUBSCRIBE_SECONDS):
+                    await self.mqtt.subscriptions.current.wait()
 
     def note_alive(self) -> None:
         """Stores that the broker is delivering, by which a restart knows its backlog's age."""

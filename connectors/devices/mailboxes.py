@@ -45,7 +45,8 @@ class Mailboxes:
             polls.add(arrival)
             try:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(arrival.wait(), wait)
+                    async with asyncio.timeout(wait):
+                        await arrival.wait()
             finally:
                 polls.remove(arrival)
                 if not polls:

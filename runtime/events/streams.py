@@ -73,7 +73,8 @@ class Streams:
                 if not follower.has_news:
                     await asyncio.sleep(_GATHERING_SECONDS)
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(follower.stirred.wait(), _KEEPALIVE_SECONDS)
+                        async with asyncio.timeout(_KEEPALIVE_SECONDS):
+                            await follower.stirred.wait()
         finally:
             self._followers[site_id].remove(follower)
             if not self._followers[site_id]:

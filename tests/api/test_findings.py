@@ -38,7 +38,8 @@ async def stored_gist(server, scene_id):
 
 
 async def finished(server):
-    await asyncio.wait_for(server.runtime.analyses.unfinished.join(), 60)
+    async with asyncio.timeout(60):
+        await server.runtime.analyses.unfinished.join()
 
 
 @pytest.fixture

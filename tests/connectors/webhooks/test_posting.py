@@ -100,7 +100,8 @@ async def test_an_endpoint_that_hangs_times_out(poster, receiver, monkeypatch):
 async def test_an_endless_body_is_cut_off_and_its_status_counts(poster, receiver, monkeypatch):
     monkeypatch.setattr(posting, "_BODY_SECONDS", 3_600)
     receiver.answer = "endless"
-    attempt = await asyncio.wait_for(send(poster, receiver.url), 30)
+    async with asyncio.timeout(30):
+        attempt = await send(poster, receiver.url)
     assert (attempt.fault, attempt.status) == (None, 200)
 
 
