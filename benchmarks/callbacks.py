@@ -35,7 +35,7 @@ class Endpoint:
         self.heard: Counter[bytes] = Counter()
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(asyncio.IncompleteReadError, ConnectionError):
+        with suppress(asyncio.IncompleteReadError, asyncio.CancelledError, ConnectionError):
             while self.opened.is_set():
                 head = await reader.readuntil(b"\r\n\r\n")
                 await reader.readexactly(int(_LENGTH.findall(head)[0]))
@@ -78,8 +78,6 @@ async def measure(server: rig.Server, callbacks: int) -> dict[str, Any]:
         if len(endpoint.heard) > count:
             count, heard_at = len(endpoint.heard), time.monotonic()
             rss.append(meter.rss_mb())
-            spent = meter.cpu() - cpu_when_queued
-            print(f"{count} in {spent:.1f} s of CPU, {rss[-1]} MB", end="\r", file=sys.stderr)
     await asyncio.to_thread(meter.settle)
     cpu = meter.cpu()
     listener.close()

@@ -118,7 +118,8 @@ class Links:
                 self._note_dispatch(command)
         for command in changes.resent:
             self.outbox[command.id][2].send(site_id, command)
-        for command in changes.settled + changes.overtaken:
+        overtaken = [command for command in changes.revised.values() if command.is_overtaken]
+        for command in changes.settled + overtaken:
             self._withdraw(command.id)
             self._gone.discard(command.id)
 

@@ -145,7 +145,7 @@ class Turn:
                 self.now, self.waking = now, True
                 commands = len(site.journal.changes.commands)
                 self.apply(_WAKE)
-                # A part of an order for a tag weighs as much as its commands.
-                self.weight += 2 * max(0, len(site.journal.changes.commands) - commands - 1)
+                # One part of an order for a tag fills a turn, with the sending that it will cost.
+                self.weight += 25 * max(0, len(site.journal.changes.commands) - commands - 1)
                 self.steps, self.waking = self.steps + 1, False
         return self.steps + self.weight < most_steps

@@ -16,7 +16,7 @@ from cuelight.engine.site.inputs import Result
 from cuelight.engine.site.records import Command
 
 # The client queues whatever it is given, and another site's command would wait behind all of that.
-IN_FLIGHT_PER_SITE = 250
+IN_FLIGHT_PER_SITE = 100
 
 
 class _Turns:

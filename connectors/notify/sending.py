@@ -71,10 +71,19 @@ def _send(url: str, to: str | None, title: str, message: str, seconds: float) ->
 class Notifier:
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(_SENDS_AT_ONCE, "notify")
+        self._loading: asyncio.Future[bool] | None = None
+
+    def load(self) -> asyncio.Future[bool]:
+        """Apprise imports all its services at first use, which no send's timeout should count."""
+        if self._loading is None:
+            loop = asyncio.get_running_loop()
+            self._loading = loop.run_in_executor(self._threads, is_usable, "json://host", None)
+        return self._loading
 
     async def send(
         self, url: str, to: str | None, title: str, message: str, timeout: Millis
     ) -> Attempt:
+        await asyncio.shield(self.load())
         seconds, loop = timeout / SECOND, asyncio.get_running_loop()
         try:
             async with asyncio.timeout(seconds):

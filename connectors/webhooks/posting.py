@@ -2,8 +2,8 @@
 
 import asyncio
 import ssl
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 
@@ -26,6 +26,18 @@ _KEEPALIVE_SECONDS = 4
 _REFUSED = "its address is private. An operator can allow it with CUELIGHT_ALLOW_NETWORKS."
 
 
+class Connections:
+    """One endpoint's. Each post has a transport to itself, as a pool scans all it holds."""
+
+    def __init__(self) -> None:
+        self.idle: list[httpx.AsyncHTTPTransport] = []
+        self.all: list[httpx.AsyncHTTPTransport] = []
+
+    async def close(self) -> None:
+        for transport in self.all:
+            await transport.aclose()
+
+
 class Poster:
     def __init__(self, allowed: Sequence[Network]) -> None:
         self._network = GuardedNetwork(allowed)
@@ -34,8 +46,19 @@ class Poster:
     def _tls(self) -> ssl.SSLContext:
         return httpx.create_ssl_context()
 
+    @contextmanager
+    def borrow(self, connections: Connections) -> Iterator[httpx.AsyncHTTPTransport]:
+        if not connections.idle:
+            connections.all.append(self.connect())
+            connections.idle.append(connections.all[-1])
+        transport = connections.idle.pop()
+        try:
+            yield transport
+        finally:
+            connections.idle.append(transport)
+
     def connect(self) -> httpx.AsyncHTTPTransport:
-        """For one endpoint. A bare transport follows no redirect, and keeps no cookie."""
+        """A bare transport follows no redirect, and keeps no cookie."""
         transport = httpx.AsyncHTTPTransport(verify=self._tls)
         # httpx has no public way to pass a network on to httpcore.
         transport._pool = httpcore.AsyncConnectionPool(

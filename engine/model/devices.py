@@ -218,7 +218,7 @@ class Device(Product):
         merged["mqtt"] = self.mqtt or product.mqtt
         if self.mqtt and product.mqtt:
             merged["mqtt"] = product.mqtt.model_copy(update=self.mqtt.as_data())
-        return self.model_copy(update=merged)
+        return self.model_copy(update=merged).compact()
 
     def apart_from(self, product: Product) -> Self:
         """The device less what its product says anyway, so that it follows the product's edits."""

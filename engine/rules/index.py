@@ -1,7 +1,7 @@
 """The key index: who reads what, so that an input costs what it touches."""
 
 from collections.abc import Hashable, Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.nodes import Node, Posted, Test
@@ -9,45 +9,53 @@ from cuelight.engine.rules.scope import Key
 
 T = TypeVar("T")
 
-# A reader that any value may affect. An `is` test is filed under its value instead.
-_ANY = None
-
 
 def _entries(rule: Node) -> Iterator[tuple[Hashable, Value | None]]:
+    """An `is` test is filed under its value. None stands for any."""
     for node in rule.walk():
         if isinstance(node, Posted):
-            yield node.source.event, _ANY
+            yield node.source.event, None
         for key in node.own_keys():
-            yield key, node.operands.get("_is", _ANY) if type(node) is Test else _ANY
+            yield key, node.operands.get("_is") if type(node) is Test else None
 
 
 class Index(Generic[T]):
     """Files readers under a device's attribute or an event's name."""
 
     def __init__(self) -> None:
-        self._readers: dict[Hashable, dict[Value | None, dict[T, None]]] = {}
+        self._of_any: dict[Hashable, dict[T, None]] = {}
+        self._by_value: dict[Hashable, dict[Value, dict[T, None]]] = {}
 
     def add(self, reader: T, rule: Node) -> None:
         for key, value in _entries(rule):
-            self._readers.setdefault(key, {}).setdefault(value, {})[reader] = None
+            if value is None:
+                self._of_any.setdefault(key, {})[reader] = None
+            else:
+                self._by_value.setdefault(key, {}).setdefault(value, {})[reader] = None
 
     def remove(self, reader: T, rule: Node) -> None:
         for key, value in set(_entries(rule)):
-            by_value = self._readers[key]
-            del by_value[value][reader]
-            if not by_value[value]:
-                del by_value[value]
-            if not by_value:
-                del self._readers[key]
+            if value is None:
+                _discard(self._of_any, key, reader)
+            else:
+                _discard(self._by_value[key], value, reader)
+                if not self._by_value[key]:
+                    del self._by_value[key]
 
     def of_event(self, name: str) -> dict[T, None]:
-        return dict(self._readers.get(name, {}).get(_ANY, {}))
+        return dict(self._of_any.get(name, {}))
 
     def collect(self, found: dict[T, None], key: Key, old: Value | None, new: Value | None) -> None:
         """Adds the readers that a step from `old` to `new` may affect. None is unknown."""
-        by_value = self._readers.get(key)
-        if by_value is None:
-            return
-        for value in by_value if old is None or new is None else (_ANY, old, new):
-            if value in by_value:
-                found.update(by_value[value])
+        if readers := self._of_any.get(key):
+            found.update(readers)
+        if by_value := self._by_value.get(key):
+            for value in by_value if old is None or new is None else (old, new):
+                if value in by_value:
+                    found.update(by_value[value])
+
+
+def _discard(readers: dict[Any, dict[T, None]], key: Hashable, reader: T) -> None:
+    del readers[key][reader]
+    if not readers[key]:
+        del readers[key]

@@ -53,6 +53,7 @@ class _Shelf:
 
     rows: dict[tuple[str, str], bytes] = field(default_factory=dict)
     open_runs: dict[int, bytes] = field(default_factory=dict)
+    commands: dict[int, bytes] = field(default_factory=dict)
     timers: dict[str, Timer] = field(default_factory=dict)
 
     def commit(self, changes: Changes) -> None:
@@ -60,6 +61,10 @@ class _Shelf:
             _put(self.rows, key, None if row is None else encode(row))
         for number, run in changes.runs.items():
             _put(self.open_runs, number, encode(run) if run.is_open else None)
+        for command in (*changes.commands, *changes.revised.values()):
+            self.commands[command.number] = encode(command)
+        for command in changes.settled:
+            del self.commands[command.number]
         for name, timer in changes.timers.items():
             _put(self.timers, name, timer)
 
@@ -73,7 +78,8 @@ class _Shelf:
         )
         timers = Timers()
         timers.load(self.timers.values(), NEVER)
-        return Site.restore(definition, self.rows, self.open_runs.values(), timers, limits)
+        runs, commands = self.open_runs.values(), self.commands.values()
+        return Site.restore(definition, self.rows, runs, commands, timers, limits)
 
 
 def _put(items: dict[Any, Any], key: object, item: object) -> None:

@@ -111,7 +111,7 @@ class Commands:
             if device.confirm_within:
                 command.confirmation = confirmation_of(command, real, device.confirm_within)
                 command.expires_at = min(command.expires_at, command.confirmation.due_at)
-            run.pending[command_id] = command
+            run.pending += 1
             self.restore(command)
             self.deadlines.begin(command)
             self._journal.changes.commands.append(command)
@@ -123,7 +123,7 @@ class Commands:
 
     def note_handed_out(self, command: Command) -> None:
         command.is_handed_out = True
-        self._journal.touch_run(command.run)
+        self._journal.revise(command)
 
     def settle(self, command_id: str) -> Command | None:
         command = self.pending.pop(command_id, None)

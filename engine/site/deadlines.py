@@ -54,12 +54,14 @@ class Deadlines:
         for earlier, its_confirmation in self._would_undo(command):
             if its_confirmation.resend_at:
                 its_confirmation.resend_at = []
-                self._journal.touch_run(earlier.run)
+                self._journal.revise(earlier)
         self._arm_confirmation(command, confirmation)
 
     def succeed(self, command: Command) -> None:
         """Keeps a poll or a restart from repeating an earlier command over this one."""
-        self._journal.changes.overtaken += [earlier for earlier, _ in self._would_undo(command)]
+        for earlier, _ in self._would_undo(command):
+            earlier.is_overtaken = True
+            self._journal.revise(earlier)
 
     def end(self, command: Command) -> None:
         if command.confirmation:
@@ -87,7 +89,7 @@ class Deadlines:
             return True
         if confirmation.resend_at:
             self._journal.changes.resent.append(command)
-            self._journal.touch_run(command.run)
+            self._journal.revise(command)
         confirmation.resend_at = [at for at in confirmation.resend_at if at > now]
         self._arm_confirmation(command, confirmation)
         return False
@@ -108,7 +110,7 @@ class Deadlines:
                 ):
                     changed -= {name} if wanted is None else set()
                     del awaited[name]
-                    self._journal.touch_run(command.run)
+                    self._journal.revise(command)
                     done += [] if awaited else [command]
         return done
 

@@ -23,12 +23,12 @@ class Changes:
     runs: dict[int, Run] = field(default_factory=dict)
     steps: list[tuple[Run, Step]] = field(default_factory=list)
     commands: list[Command] = field(default_factory=list)
+    # Earlier commands that have changed, by number.
+    revised: dict[int, Command] = field(default_factory=dict)
     settled: list[Command] = field(default_factory=list)
     # How many of those have failed.
     undelivered: int = 0
     resent: list[Command] = field(default_factory=list)
-    # These must not leave any more, but still await their confirmation.
-    overtaken: list[Command] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
     facts: Facts | None = None
     # All the weather that the site needs, if that has changed.
@@ -62,8 +62,8 @@ class Journal:
     def touch(self, run: Run) -> None:
         self.changes.runs[run.number] = run
 
-    def touch_run(self, number: int) -> None:
-        self.touch(self.open_runs[number])
+    def revise(self, command: Command) -> None:
+        self.changes.revised[command.number] = command
 
     def record(self, run: Run, step: Step) -> None:
         run.steps.append(step)

@@ -51,6 +51,8 @@ class Command(Memory):
     confirmation: Confirmation | None = None
     # A toggle that a poll has taken, and so may have been carried out.
     is_handed_out: bool = False
+    # A later one has succeeded, so it must not leave any more. It still awaits its confirmation.
+    is_overtaken: bool = False
 
 
 class Message(Memory):
@@ -138,7 +140,8 @@ class Run(Memory):
     main: Strand | None = None
     rescue: Strand | None = None
     rescued: bool = False
-    pending: dict[str, Command] = {}
+    # How many of its commands have no result. They may be thousands, so each is stored apart.
+    pending: int = 0
     messages: dict[str, Message] = {}
     # The message of the first action that failed.
     failure: str | None = None

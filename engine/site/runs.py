@@ -202,7 +202,10 @@ class Runs:
             if result.final:
                 step.status, step.ended_at = "succeeded" if result.ok else "failed", journal.now
         if result.final:
-            del (run.pending if isinstance(sent, Command) else run.messages)[sent.id]
+            if isinstance(sent, Command):
+                run.pending -= 1
+            else:
+                del run.messages[sent.id]
             run.failure = run.failure or message
         self._settle(run)
 

@@ -39,7 +39,7 @@ from cuelight.engine.site.memory import (
 )
 from cuelight.engine.site.messages import Messages
 from cuelight.engine.site.reactions import Reactions
-from cuelight.engine.site.records import BY_HAND, Run
+from cuelight.engine.site.records import BY_HAND, Command, Run
 from cuelight.engine.site.results import Results
 from cuelight.engine.site.runs import Runs
 from cuelight.engine.site.saving import Saving
@@ -134,6 +134,7 @@ class Site:
         definition: Definition,
         rows: Mapping[tuple[str, str], bytes],
         open_runs: Iterable[bytes],
+        commands: Iterable[bytes],
         timers: Timers,
         limits: Limits = DEFAULT_LIMITS,
     ) -> "Site":
@@ -158,8 +159,9 @@ class Site:
         for run in sorted((decode(row, type=Run) for row in open_runs), key=lambda r: r.number):
             site.runs.restore(run)
             site.messages.pending |= run.messages
-            for command in run.pending.values():
-                site.commands.restore(command)
+        unsettled = (decode(row, type=Command) for row in commands)
+        for command in sorted(unsettled, key=lambda each: each.number):
+            site.commands.restore(command)
         site.weather.changes_at = site.weather.next_change()
         site.weather.review_needs(site._may_run)
         return site

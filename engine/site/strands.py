@@ -46,8 +46,8 @@ from cuelight.engine.site.versions import Watch
 from cuelight.engine.site.watches import Watches
 
 _TRUTHS = {True: "true", False: "false", None: "unknown"}
-# An order for a tag goes out in parts of this size, between which other sites get their turns.
-_DEVICES_AT_A_GO = 100
+# An order for a tag goes out in parts, between which results, reports and other sites get a turn.
+_DEVICES_AT_A_GO, _BETWEEN_PARTS = 50, 5
 # A `spread` that is later than this, as after downtime, goes on at its pace instead of catching up.
 _LATE = 5 * SECOND
 
@@ -197,7 +197,8 @@ class Strands:
                 progress.started_at += now - due_at
             if due_at > now or (count >= _DEVICES_AT_A_GO and strand.part != "finally"):
                 frame.progress, strand.paused = progress, self.journal.next_number()
-                self.journal.set_timer(_timer_key(run, strand), max(due_at, now))
+                goes_on_at = due_at if due_at > now else now + _BETWEEN_PARTS
+                self.journal.set_timer(_timer_key(run, strand), goes_on_at)
                 _pace(run, max(0, due_at - now))
                 return
             progress.done, progress.last = progress.done + 1, members[index]

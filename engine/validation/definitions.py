@@ -54,7 +54,7 @@ class Definition:
             outlet = OUTLETS[key].model_validate_json(text)
             site.outlets.all[key, outlet.id] = outlet
         for device in map(Device.model_validate_json, devices):
-            site.declared[device.id] = device
+            site.declared[device.id] = device.compact()
             if device.product is not None:
                 device = device.merged_with(site.products[device.product])
             site.devices[device.id] = device

@@ -56,8 +56,7 @@ class DeliveryControls:
                 lane, Delivery(lane.name, ping_id, 0, now, now, payload, PING)
             )
         finally:
-            if lane.transport is not None:
-                await lane.transport.aclose()
+            await lane.connections.close()
 
         def work(turn: Turn) -> Reply:
             self._webhook(site_id, webhook_id)

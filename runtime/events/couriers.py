@@ -54,11 +54,9 @@ class Courier:
         if now > delivery.queued_at + _LONGEST_LIFE:
             return _hopeless("EXPIRED", "it waited for three days.")
         if isinstance(outlet := endpoint.outlet, Webhook):
-            lane.transport = lane.transport or self._poster.connect()
             body = bytes(delivery.payload)
-            return await post(
-                lane.transport, outlet.url, endpoint.keys(now), delivery.id, body, now
-            )
+            with self._poster.borrow(lane.connections) as transport:
+                return await post(transport, outlet.url, endpoint.keys(now), delivery.id, body, now)
         assert isinstance(outlet, Channel)
         if not delivery.attempts and not self._count_notification(lane.site_id, now):
             limit = f"{self._settings.notifications_an_hour:,} notifications an hour"
@@ -66,6 +64,9 @@ class Courier:
         action = decode(delivery.payload)
         texts = action.get("to"), action.get("title", ""), action["message"]
         return await self._notifier.send(endpoint.state.secret, *texts, outlet.timeout)
+
+    def expect_notifications(self) -> None:
+        self._notifier.load()
 
     def close(self) -> None:
         self._poster.close()

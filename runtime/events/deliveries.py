@@ -56,6 +56,8 @@ class Deliveries:
             self.lanes.stir(site_id, lane)
 
     async def run(self) -> None:
+        if self.endpoints.has_channels():
+            self._courier.expect_notifications()
         try:
             await self.lanes.run()
         finally:

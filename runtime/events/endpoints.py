@@ -82,6 +82,9 @@ class Endpoints:
                 row.site_id, {(row.kind, row.id): Endpoint(outlet, decode(row.state, type=State))}
             )
 
+    def has_channels(self) -> bool:
+        return any(kind == "channels" for own in self._by_site.values() for kind, _ in own)
+
     def of_site(self, site_id: str) -> Mapping[OutletKey, Endpoint]:
         return self._by_site.get(site_id, {})
 

@@ -9,10 +9,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-import httpx
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
+from cuelight.connectors.webhooks.posting import Connections
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.runtime.batches import Clock
@@ -48,7 +48,7 @@ class Lane:
     is_failing: bool = False
     # The endpoint, as it was when it last answered 410.
     gone: Endpoint | None = None
-    transport: httpx.AsyncHTTPTransport | None = None
+    connections: Connections = field(default_factory=Connections)
 
     def release(self, delivery_id: str, *, is_due_again: bool) -> None:
         """Once the outcome of its attempt is stored."""
@@ -100,15 +100,13 @@ class Lanes:
                     _LONGEST_SLEEP if is_due else min(lane.next_at - self._clock(), _LONGEST_SLEEP)
                 )
                 with suppress(TimeoutError):
-                    # Not wait_for, which loses a cancellation that comes with the event.
                     async with asyncio.timeout(wait / SECOND):
                         await lane.stirred.wait()
                 if not (lane.stirred.is_set() or lane.in_hand or is_due) and lane.next_at == NEVER:
                     del self._lanes[lane.site_id, lane.name]
                     return
         finally:
-            if lane.transport is not None:
-                await lane.transport.aclose()
+            await lane.connections.close()
 
     async def _start_due(self, lane: Lane, tasks: asyncio.TaskGroup) -> None:
         # As it is before the read, which may not yet see an outcome that is stored meanwhile.

@@ -119,8 +119,9 @@ class Writes:
         self._add(_DROP_MEMORY, [(site_id, *key) for key, row in rows if row is None])
         self._add(_PUT_TIMER, [(site_id, key, t.due_at, t.number) for key, t in timers if t])
         self._add(_DROP_TIMER, [(site_id, key) for key, timer in timers if timer is None])
-        self._add(_PUT_COMMAND, [(site_id, c.number, encode(c), False) for c in changes.commands])
-        self._add(_DROP_COMMAND, [(site_id, c.number) for c in changes.settled + changes.overtaken])
+        commands = chain(changes.commands, changes.revised.values())
+        self._add(_PUT_COMMAND, [(site_id, c.number, encode(c), False) for c in commands])
+        self._add(_DROP_COMMAND, [(site_id, c.number) for c in changes.settled])
         self._add(
             _PUT_RUN,
             [

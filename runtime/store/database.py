@@ -16,7 +16,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlmodel import Session
 
@@ -51,15 +51,25 @@ def _prepare(connection: Any, _: object) -> None:
     # A commit that finds the log this long copies out what `_checkpoint` has not, and so lets it
     # start again. Ten thousand timers at once fit below it.
     connection.execute("PRAGMA wal_autocheckpoint=32000")
-    # Reports rewrite the same pages again and again, which are not read back while cached.
-    connection.execute("PRAGMA cache_size=-16000")
     # A statement with many rows keeps a journal of its own, which would go to a file.
     connection.execute("PRAGMA temp_store=MEMORY")
 
 
-def _begin(connection: Connection) -> None:
-    writes = connection.get_execution_options().get("writes")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+def _prepare_writer(connection: Any, _: object) -> None:
+    # Reports rewrite the same pages again and again, which are not read back while cached.
+    connection.execute("PRAGMA cache_size=-16000")
+
+
+def _engine(path: Path, connections: int, begin: str) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": _BUSY_SECONDS},
+        pool_size=connections,
+        hide_parameters=True,
+    )
+    event.listen(engine, "connect", _prepare)
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    return engine
 
 
 def _alembic() -> Config:
@@ -71,15 +81,9 @@ def _alembic() -> Config:
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": _BUSY_SECONDS},
-            pool_size=_READERS + 2,
-            hide_parameters=True,
-        )
-        event.listen(self._engine, "connect", _prepare)
-        event.listen(self._engine, "begin", _begin)
-        self._writing = self._engine.execution_options(writes=True)
+        self._engine = _engine(path, _READERS + 1, "BEGIN")
+        self._writing = _engine(path, 1, "BEGIN IMMEDIATE")
+        event.listen(self._writing, "connect", _prepare_writer)
         self._writer = ThreadPoolExecutor(1, "writer")
         self._readers = ThreadPoolExecutor(_READERS, "reader")
         self._checkpointer = ThreadPoolExecutor(1, "checkpointer")
@@ -169,3 +173,4 @@ class Database:
         self._checkpointer.shutdown()
         self._readers.shutdown()
         self._engine.dispose()
+        self._writing.dispose()

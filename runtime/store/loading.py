@@ -66,7 +66,8 @@ def load_installation(session: Session) -> Installation:
         mqtt.remember(decode(row.body, type=list[sessions.Receipt]))
         total = row.total
     unsent = session.exec(select(OutboxRow.site_id, OutboxRow.body).order_by(col(OutboxRow.number)))
-    outbox = [(site_id, decode(body, type=Command)) for site_id, body in unsent]
+    commands = ((site_id, decode(body, type=Command)) for site_id, body in unsent)
+    outbox = [entry for entry in commands if not entry[1].is_overtaken]
     gone = session.exec(select(OutboxRow.body).where(col(OutboxRow.is_gone)))
     toggles = {decode(body, type=Command).id for body in gone}
     return Installation(site_ids, routes, outbox, toggles, mqtt, server.last_batch, total)
@@ -105,9 +106,9 @@ def load_site(
     )
     parts = definitions(ProductRow), definitions(DeviceRow), (scene.definition for scene in scenes)
     runs = session.exec(select(RunRow.body).where(*is_open))
-    site = Site.restore(
-        Definition.from_stored(settings, *parts, session.exec(outlets)), rows, runs, timers, limits
-    )
+    commands = session.exec(select(OutboxRow.body).where(OutboxRow.site_id == site_id))
+    definition = Definition.from_stored(settings, *parts, session.exec(outlets))
+    site = Site.restore(definition, rows, runs, commands, timers, limits)
     site.dormancy.is_whole = whole
     site.dormancy.hand_over(
         load_dormant(session, site_id, site.dormancy.missing(scenes_of(timers.loaded())))

@@ -43,7 +43,7 @@ def test_a_run_goes_on_at_once_but_its_verdict_awaits_the_delivery(site, ok, sta
     save(site, f"scenes: {{id: a, then: {then}, on_failure: {{log: alarm}}}}")
     run = site.apply(inputs.RunByHand("a"), 2)
     assert (logs(site), run.status) == (["next"], "running")
-    [command_id] = run.pending
+    [command_id] = site.commands.pending
     site.apply(inputs.Result(command_id, ok), 3)
     site.apply(inputs.Result(command_id, not ok), 4)
     assert (logs(site), run.status) == (lines, status)

@@ -70,7 +70,7 @@ class Server:
         timers.load(filter(None, self.timers.values()), NEVER)
         rows = {key: row for key, row in self.rows.items() if row}
         runs = filter(None, self.runs.values())
-        self.site = Site.restore(self.site.definition, rows, runs, timers)
+        self.site = Site.restore(self.site.definition, rows, runs, (), timers)
         self.now += down
         self.wait(0)
 
