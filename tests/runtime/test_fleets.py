@@ -145,3 +145,19 @@ async def test_a_spread_goes_on_after_a_restart(server, grid):
     assert await commands(server) == [1, 1, 0]
     await server.advance("1m")
     assert await commands(server) == [1, 1, 1]
+
+
+async def test_a_large_order_lets_reports_in_and_its_run_awaits_every_result(server, grid):
+    await grid({"id": "sync", "then": {"tag": "meters", "command": "sync"}}, ALARM, size=120)
+    run = ok(await server.api.post(f"{SITE}/scenes/sync/run"))
+    await server.report("m120", volts=260)
+    assert [len(await server.commands(name)) for name in ("m50", "m51", "m120")] == [1, 0, 1]
+    for _ in range(2):
+        await server.advance("5ms")
+    await server.restart()
+    for number in range(1, 121):
+        assert (await server.get(f"{SITE}/runs/{run['id']}"))["status"] == "running"
+        command = (await server.commands(f"m{number}"))[-1]
+        path = f"{SITE}/devices/m{number}/commands/{command['id']}/result"
+        ok(await server.api.post(path, json={"ok": True}))
+    assert (await server.get(f"{SITE}/runs/{run['id']}"))["status"] == "succeeded"
