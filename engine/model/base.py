@@ -67,7 +67,7 @@ class Model(BaseModel):
         return kept
 
     def compact(self) -> Self:
-        """Shares the set of keys that were given, which is half the memory of a fleet's device."""
+        """Shares the set of keys that were given, which each device of a fleet would hold again."""
         given = frozenset(self.__pydantic_fields_set__)
         object.__setattr__(self, "__pydantic_fields_set__", _shared(given))
         return self

@@ -44,7 +44,6 @@ class Journal:
         self.memory = memory
         self.timers = timers
         self.changes = Changes()
-        self.open_runs: dict[int, Run] = {}
         # Those since the changes were last taken. Each one's run is among the changes.
         self.facts: list[Fact] = []
 

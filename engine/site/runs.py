@@ -38,7 +38,7 @@ _EFFECTS = OUTGOING | {"enable", "disable"}
 class Runs:
     def __init__(self, journal: Journal, scenes: Scenes, strands: Strands) -> None:
         self._journal, self._scenes, self._strands = journal, scenes, strands
-        self.open = journal.open_runs
+        self.open: dict[int, Run] = {}
         # Each scene's runs that are in their `then` or queued for it, oldest first.
         self._active: dict[str | None, list[Run]] = {}
 

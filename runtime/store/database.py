@@ -43,7 +43,7 @@ def database_path(data: Path, url: str | None) -> Path:
 
 
 def _prepare(connection: Any, _: object) -> None:
-    # The driver would begin a transaction only at the first write. `_begin` does it at once.
+    # The driver would begin a transaction only at the first write. `_engine` does it at once.
     connection.isolation_level = None
     connection.execute("PRAGMA journal_mode=WAL")
     # A reply and an acknowledgement promise that a power cut loses nothing.
