@@ -20,6 +20,7 @@ from cuelight.engine.model.scalars import normal_id, read_id
 from cuelight.runtime.callers import Caller, Reply, Role
 from cuelight.runtime.errors import ForbiddenError, NotFoundError
 from cuelight.runtime.facade import Runtime
+from cuelight.runtime.hosts import Host
 from cuelight.runtime.views.visibility import require_visible
 
 PathId = Annotated[str, Path(), AfterValidator(normal_id)]
@@ -42,6 +43,12 @@ class Visit:
     caller: Caller
     # Empty on a route that is about no site.
     site: str = ""
+    token: str = ""
+
+    @property
+    def host(self) -> Host:
+        """If the site's is in another process, this raises, and the request is relayed there."""
+        return self.runtime.host_of(self.site)
 
     def require_device(self, device_id: str) -> None:
         if self.caller.role == "device" and device_id not in self.caller.devices:
@@ -60,11 +67,14 @@ async def _identify(
     request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Visit:
     runtime: Runtime = request.app.state.runtime
+    if relayed := getattr(request.state, "relayed_for", None):
+        return Visit(runtime, relayed)
     if credentials is None:
         raise UnauthorizedError("Send an API key, as `Authorization: Bearer <key>`.")
     caller = await runtime.accounts.identify(credentials.credentials.strip())
     if caller is None:
         raise UnauthorizedError(_UNKNOWN_KEY)
+    request.state.caller = caller
     return Visit(runtime, caller)
 
 
@@ -86,11 +96,12 @@ def _anywhere(*roles: Role) -> Callable[..., Awaitable[Visit]]:
 
 def _in_site(*roles: Role, must_exist: bool = True) -> Callable[..., Awaitable[Visit]]:
     async def admit(visit: _Identified, site: PathId) -> Visit:
-        if not visit.caller.sees(site) or (must_exist and not visit.runtime.has_site(site)):
+        token = await visit.runtime.token_of(site) if visit.caller.sees(site) else None
+        if not visit.caller.sees(site) or (must_exist and token is None):
             raise NotFoundError("site", site)
         _require_role(visit.caller, roles)
         try:
-            return replace(visit, site=read_id(site))
+            return replace(visit, site=read_id(site), token=token or "")
         except ValueError as error:
             raise invalid(str(error), "site") from None
 

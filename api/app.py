@@ -10,9 +10,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from cuelight import __version__
 from cuelight.api.access import RepeatedRequestError
 from cuelight.api.problems import answer_with_problems
+from cuelight.api.relay import relay_requests
 from cuelight.api.routes import (
     audit,
     automations,
+    cluster,
     commands,
     dead_letters,
     devices,
@@ -77,14 +79,26 @@ def create_app(runtime: Runtime) -> FastAPI:
         users,
         keys,
         schema,
+        cluster,
     ):
         app.include_router(resource.router, prefix=PREFIX)
     app.include_router(health.router)
+    app.include_router(health.pages)
     app.include_router(directory.pages)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     answer_with_problems(app)
+    relay_requests(app, runtime)
     app.add_exception_handler(RepeatedRequestError, _repeat)
     app.add_middleware(_Counting, metrics=runtime.metrics)
+    return app
+
+
+def create_health_app(runtime: Runtime) -> FastAPI:
+    """All that a worker serves."""
+    app = FastAPI(openapi_url=None)
+    app.state.runtime = runtime
+    app.include_router(health.router)
+    answer_with_problems(app)
     return app
 
 

@@ -62,7 +62,7 @@ class Parts:
     async def delete(self, visit: Visit, part_id: str, if_match: str | None) -> None:
         check = self.precondition(visit, part_id, if_match, must_exist=True)
         edit = Edit(removals={self.key: [part_id]})
-        await visit.runtime.edits.save(visit.caller, visit.site, edit, Options(precondition=check))
+        await visit.host.edits.save(visit.caller, visit.site, edit, Options(precondition=check))
 
     def precondition(
         self, visit: Visit, part_id: str, if_match: str | None, must_exist: bool | None = None
@@ -88,6 +88,6 @@ class Parts:
         options = replace(options, precondition=check, answer=check.view)
         with source.placing_faults():
             edit = self.edit(visit, part_id, source)
-            shown = await visit.runtime.edits.save(visit.caller, visit.site, edit, options)
+            shown = await visit.host.edits.save(visit.caller, visit.site, edit, options)
         response.status_code = check.status
         return tagged(response, shown)

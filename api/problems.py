@@ -37,6 +37,8 @@ _STATUSES: dict[type, HTTPStatus] = {
     errors.OutdatedError: HTTPStatus.PRECONDITION_FAILED,
     TooLargeError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     errors.UnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+    errors.ElsewhereError: HTTPStatus.SERVICE_UNAVAILABLE,
+    errors.InDoubtError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -63,6 +65,10 @@ def _invalid(faults: list[Fault]) -> JSONResponse:
 
 
 async def _answer(_: Request, error: Exception) -> JSONResponse:
+    return answer_of(error)
+
+
+def answer_of(error: Exception) -> JSONResponse:
     match error:
         case errors.RefusalError():
             return problem(_STATUSES[type(error)], error.code, str(error), **error.details)
@@ -78,6 +84,8 @@ async def _answer(_: Request, error: Exception) -> JSONResponse:
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
             return problem(error.status_code, code, error.detail, error.headers)
+        case errors.OutageError():
+            return problem(503, "no_database", "The database cannot be reached. Try again.")
         case ClientDisconnect():
             return problem(400, "invalid", "The request broke off.")
     return problem(500, "internal_error", "This is a fault in cuelight. Its log has the details.")
@@ -85,5 +93,5 @@ async def _answer(_: Request, error: Exception) -> JSONResponse:
 
 def answer_with_problems(app: FastAPI) -> None:
     kinds = errors.RefusalError, InvalidError, RequestValidationError, HTTPException
-    for kind in (*kinds, ClientDisconnect, Exception):
+    for kind in (*kinds, errors.OutageError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _answer)

@@ -31,3 +31,6 @@ def set_up_logs(level: str, log_format: str) -> None:
     logging.basicConfig(handlers=[handler], level=level.upper(), force=True)
     for chatty in ("alembic", "uvicorn", "asyncio", "filelock", "httpx", "httpcore"):
         logging.getLogger(chatty).setLevel(logging.WARNING)
+    # We say what an outage means, once. These would print a traceback at each attempt.
+    for alarmed in ("aio_pika", "aiormq", "sqlalchemy.pool"):
+        logging.getLogger(alarmed).setLevel(logging.CRITICAL)

@@ -14,7 +14,8 @@ from cuelight.runtime.accounts import Accounts, KeyForm
 from cuelight.runtime.callers import SYSTEM
 from cuelight.runtime.errors import RefusalError, StartupError
 from cuelight.runtime.facade import wall_clock
-from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.copying import copy_installation
+from cuelight.runtime.store.locations import Location, open_database
 from cuelight.runtime.views.pages import Page
 
 T = TypeVar("T")
@@ -22,22 +23,39 @@ T = TypeVar("T")
 _ALL = Page(limit=2**31)
 
 
-def migrate(path: Path) -> None:
-    database = Database(path)
+def migrate(location: Location) -> None:
+    database = open_database(location)
     try:
         with database.exclusively(), closing(database):
             before, after = database.migrate()
     except StartupError as error:
         stop(error, EXIT_FAILED)
     change = "is up to date" if before == after else f"went from {before or 'nothing'}"
-    Terminal().line(f"{path} {change}; its schema is {after}.")
+    Terminal().line(f"{database} {change}; its schema is {after}.")
 
 
-def _with_accounts(path: Path, work: Callable[[Accounts], Awaitable[T]]) -> T:
+def move(origin: Location, destination: Location) -> None:
+    source, target = open_database(origin, "--from"), open_database(destination, "--to")
+    try:
+        if isinstance(origin, Path) and not origin.is_file():
+            raise StartupError(f"There is no {origin}. See --from.")
+        with source.exclusively(), closing(source), target.exclusively(), closing(target):
+            source.migrate()
+            target.migrate()
+            with target.opening():
+                counts = copy_installation(source, target)
+    except StartupError as error:
+        stop(error, EXIT_FAILED)
+    named = ", ".join(f"{name}: {counts[name]:,}" for name in ("sites", "scenes", "runs", "timers"))
+    Terminal().line(f"Copied {sum(counts.values()):,} rows to {target} ({named}).")
+    Terminal().line(f"Start no server on {source} again: both would fire the same timers.")
+
+
+def _with_accounts(location: Location, work: Callable[[Accounts], Awaitable[T]]) -> T:
     """Safe beside a running server, which looks each key up when it is used."""
 
     async def run() -> T:
-        with closing(Database(path)) as database:
+        with closing(open_database(location)) as database:
             database.require_current()
             return await work(Accounts(database, wall_clock))
 
@@ -49,15 +67,17 @@ def _with_accounts(path: Path, work: Callable[[Accounts], Awaitable[T]]) -> T:
         stop(error, EXIT_FAILED)
 
 
-def create_key(path: Path, form: dict[str, Any], *, as_json: bool) -> None:
-    key = _with_accounts(path, lambda each: each.create_key(SYSTEM, require_shape(KeyForm, form)))
+def create_key(location: Location, form: dict[str, Any], *, as_json: bool) -> None:
+    key = _with_accounts(
+        location, lambda each: each.create_key(SYSTEM, require_shape(KeyForm, form))
+    )
     if not as_json:
         Terminal(stderr=True).line(f"The {key['role']} key {key['id']}, shown only this once:")
     print(json.dumps(key) if as_json else key["key"])
 
 
-def list_keys(path: Path, *, as_json: bool) -> None:
-    keys = _with_accounts(path, lambda accounts: accounts.keys(_ALL))["items"]
+def list_keys(location: Location, *, as_json: bool) -> None:
+    keys = _with_accounts(location, lambda accounts: accounts.keys(_ALL))["items"]
     if as_json:
         print(json.dumps({"items": keys}))
         return
@@ -70,6 +90,6 @@ def list_keys(path: Path, *, as_json: bool) -> None:
         terminal.line(start, ("revoked", "dim") if key["revoked_at"] else reach)
 
 
-def revoke_key(path: Path, key_id: str) -> None:
-    _with_accounts(path, lambda accounts: accounts.revoke_key(SYSTEM, key_id))
+def revoke_key(location: Location, key_id: str) -> None:
+    _with_accounts(location, lambda accounts: accounts.revoke_key(SYSTEM, key_id))
     Terminal().line(f"Revoked {key_id}.")

@@ -8,23 +8,18 @@ import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from pathlib import Path
 
 import structlog
 import uvicorn
 
-from cuelight.api.app import create_app
-from cuelight.cli.files import read_bytes, reading
-from cuelight.engine.model.faults import invalid
-from cuelight.engine.model.sites import DEFAULT_SITE_ID
-from cuelight.engine.validation.plans import edit_of_document, site_id_of
-from cuelight.runtime.callers import SYSTEM
-from cuelight.runtime.edits import Options
-from cuelight.runtime.errors import RefusalError, StartupError
-from cuelight.runtime.facade import Runtime, open_runtime
+from cuelight.api.app import create_app, create_health_app
+from cuelight.cli.site_files import apply_file, serve_files
+from cuelight.runtime.errors import StartupError
+from cuelight.runtime.facade import Runtime
+from cuelight.runtime.opening import open_runtime
 from cuelight.runtime.settings import RuntimeSettings
-from cuelight.runtime.views.sites import site_of_file
+from cuelight.runtime.store.locations import Location, show_location
 
 _log = structlog.get_logger()
 
@@ -39,12 +34,14 @@ _SWITCH_SECONDS = 0.0005
 
 @dataclass(frozen=True, slots=True)
 class ServerSettings:
-    database: Path
+    database: Location
     host: str
     port: int
     site_files: Sequence[Path] = ()
     admin_key: str | None = field(default=None, repr=False)
     runtime: RuntimeSettings = field(default_factory=RuntimeSettings)
+    # False for a worker, which answers only for its health.
+    has_api: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,11 +80,18 @@ async def start_server(settings: ServerSettings) -> AsyncIterator[Server]:
     async with AsyncExitStack() as stack:
         runtime = await stack.enter_async_context(open_runtime(settings.database, settings.runtime))
         listener = stack.enter_context(_listen(settings.host, settings.port))
+        # A worker needs both too, for what other nodes relay to it.
+        app = create_app(runtime)
+        serve_files(runtime)
+        # Alone, no timer fires before the files are applied. In a cluster, a worker applies them.
+        if is_node := settings.runtime.cluster is not None:
+            await runtime.go_live()
         for path in settings.site_files:
-            await _apply_file(runtime, path)
-        await runtime.go_live()
+            await apply_file(runtime, path)
+        if not is_node:
+            await runtime.go_live()
         config = uvicorn.Config(
-            create_app(runtime),
+            app if settings.has_api else create_health_app(runtime),
             lifespan="off",
             log_config=None,
             access_log=False,
@@ -95,12 +99,14 @@ async def start_server(settings: ServerSettings) -> AsyncIterator[Server]:
             timeout_graceful_shutdown=_REQUEST_GRACE_SECONDS,
         )
         # Last, so that no failed start uses up the one time that a new key is shown.
-        new_key = await runtime.accounts.ensure_admin(settings.admin_key)
+        new_key = (
+            await runtime.accounts.ensure_admin(settings.admin_key) if settings.has_api else None
+        )
         http = _Http(config)
         serving = asyncio.create_task(http.serve([listener]))
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
-        _log.info("serving", url=url, database=str(settings.database))
+        _log.info("serving", url=url, database=show_location(settings.database))
         try:
             yield Server(runtime, url, new_key, stop_asked)
         finally:
@@ -120,26 +126,3 @@ def _listen(host: str, port: int) -> socket.socket:
     # Connections inherit this. asyncio sets it only on sockets that it makes itself.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-async def _apply_file(runtime: Runtime, path: Path) -> None:
-    """A file that has not changed since it was applied is not even parsed."""
-    content = read_bytes(path)
-    file = ascii(str(path.resolve())), blake2b(content).hexdigest()
-    if site_id := await runtime.read(site_of_file, *file):
-        _log.info("site file unchanged", file=str(path), site=site_id)
-        return
-    with reading(path, content) as source:
-        site_id = site_id_of(source.data) or DEFAULT_SITE_ID
-        options = Options(may_create_site=True, file=file)
-        try:
-            plan = await runtime.edits.save(SYSTEM, site_id, edit_of_document(source.data), options)
-        except RefusalError as error:
-            raise invalid(str(error)) from None
-    _log.info("site file applied", file=str(path), site=site_id, changes=len(plan["changes"]))
-    for name in plan.get("secrets", ()):
-        _log.warning("rotate a new webhook's secret to see it, or give `secret`", webhook=name)
-    for finding in (each for each in plan["findings"] if each["severity"] == "warning"):
-        _log.warning("an endless loop", site=site_id, detail=finding["message"])
-    if kept := {key: count for key, count in plan["kept"].items() if count}:
-        _log.warning("the site has more than its file; `apply --prune` removes it", **kept)

@@ -1,4 +1,4 @@
-"""`cuelight serve`."""
+"""`cuelight serve` and `cuelight worker`."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -23,5 +23,8 @@ async def serve(settings: ServerSettings) -> None:
         terminal = Terminal()
         if server.new_admin_key:
             terminal.line("Your admin key, shown only this once: ", (server.new_admin_key, "bold"))
-        terminal.line(f"cuelight is serving at {server.url} (API docs: {server.url}/docs)")
+        if settings.has_api:
+            terminal.line(f"cuelight is serving at {server.url} (API docs: {server.url}/docs)")
+        else:
+            terminal.line(f"cuelight is working (health: {server.url}/readyz)")
         await server.until_stopped()

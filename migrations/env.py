@@ -6,12 +6,13 @@ from alembic import context
 from sqlalchemy import Connection, create_engine
 from sqlmodel import AutoString
 
+from cuelight.runtime.store import cluster_tables  # noqa: F401
 from cuelight.runtime.store.tables import METADATA
 
 
 def _render(kind: str, item: object, _: object) -> str | Literal[False]:
     """A migration names plain SQLAlchemy types, so that it does not follow SQLModel's changes."""
-    return "sa.String()" if kind == "type" and isinstance(item, AutoString) else False
+    return "TEXT" if kind == "type" and isinstance(item, AutoString) else False
 
 
 def _migrate(connection: Connection) -> None:

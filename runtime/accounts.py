@@ -14,7 +14,7 @@ from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.scalars import Id, Text, Whole
 from cuelight.runtime.callers import SYSTEM, SYSTEM_USER, Caller, Entry, Reply, Role
 from cuelight.runtime.errors import ConflictError, NotFoundError, UnavailableError
-from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.database import Database, reason_of
 from cuelight.runtime.store.tables import KeyRow, SiteRow, UserRow
 from cuelight.runtime.views.pages import Page, show_time
 
@@ -146,7 +146,7 @@ class Accounts:
     async def create_user(self, caller: Caller, form: UserForm) -> Reply:
         def work(session: Session) -> Reply:
             reply = _show_user(self._add_user(session, caller, form))
-            caller.keep_reply(session, self._clock(), reply)
+            caller.keep_only_reply(session, self._clock(), reply)
             return reply
 
         return await self.write(work)
@@ -191,7 +191,7 @@ class Accounts:
             if faults := list(form.faults(session)):
                 raise InvalidError(faults)
             reply, secret = self.new_key(session, caller, form)
-            caller.keep_reply(session, self._clock(), reply)
+            caller.keep_only_reply(session, self._clock(), reply)
             return reply | {"key": secret}
 
         return await self.write(work)
@@ -207,7 +207,9 @@ class Accounts:
         try:
             return await self._database.write(work)
         except DBAPIError as error:
-            raise UnavailableError("not_stored", f"It could not be stored: {error.orig}.") from None
+            raise UnavailableError(
+                "not_stored", f"It could not be stored: {reason_of(error)}."
+            ) from None
 
     def _audit(self, session: Session, caller: Caller, entry: Entry) -> None:
         caller.audit(session, self._clock(), [entry])

@@ -22,19 +22,19 @@ from typing import TypeVar
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
+from cuelight.connectors.devices.routes import Rerouting
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.journal import Changes
-from cuelight.engine.site.limits import Limits
 from cuelight.engine.site.site import Site
-from cuelight.runtime.errors import NotFoundError, UnavailableError
-from cuelight.runtime.inbox import Inbox
+from cuelight.runtime.errors import InDoubtError, NotFoundError, UnavailableError
 from cuelight.runtime.metrics import Metrics
+from cuelight.runtime.placements import Placement
 from cuelight.runtime.residents import Residents
 from cuelight.runtime.store.batches import Batch
-from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.loading import Installation, last_batch
+from cuelight.runtime.store.commits import Commits
+from cuelight.runtime.store.database import reason_of
 from cuelight.runtime.store.tables import DeadLetterRow
 from cuelight.runtime.turns import Job, Request, Turn
 
@@ -46,8 +46,6 @@ _log = structlog.get_logger()
 STEPS_PER_TURN = 1_000
 STEPS_PER_BATCH = 2_000
 MAX_REQUESTS_PER_SITE = 20_000
-# The wall clock may jump while the loop sleeps, so no sleep is longer than this.
-_LONGEST_SLEEP = 5 * SECOND
 _RETRY_SECONDS = 1
 
 _INPUT_KINDS = {"Report": "report", "Malformed": "malformed", "Wake": "timer", "Result": "result"}
@@ -57,34 +55,36 @@ _INPUT_KINDS |= {"NewWeather": "weather"}
 class Batches:
     def __init__(
         self,
-        database: Database,
-        installation: Installation,
+        residents: Residents,
+        commits: Commits,
         clock: Clock,
         metrics: Metrics,
-        limits: Limits,
+        placement: Placement,
     ) -> None:
-        self._database, self.clock, self._metrics = database, clock, metrics
-        self.inbox = Inbox()
-        self.residents = Residents(database, self.inbox, installation.site_ids, limits)
+        self.residents, self.inbox, self._commits = residents, residents.inbox, commits
+        self.clock, self._metrics, self._placement = clock, metrics, placement
         # Each may add to what a turn stores, by its changes.
         self.recorders: list[Callable[[Turn, Changes], None]] = []
         # Each is told of a site's changes once they are on disk.
         self.listeners: list[Callable[[str, Changes], None]] = []
+        self.route_listeners: list[Callable[[str, Rerouting], None]] = []
         self.removal_listeners: list[Callable[[str], None]] = []
         # Sites whose timers wait until the broker's backlog has been read.
         self.timers_held: set[str] = set()
         # Why the database cannot be used, while that lasts.
         self.trouble: str | None = None
-        self._number = installation.last_batch
-        self._receipt_total = installation.receipt_total
+        self._number, self._receipt_total = commits.last_batch, commits.receipt_total
         # For a site that is replaying after the core raised, how far its next turn may go.
         self._safe_steps: dict[str, int] = {}
         self._committing: list[Turn] = []
         self._stopping = False
+        self._waits: set[asyncio.Future[None]] = set()
 
     async def ask(self, site_id: str, work: Callable[[Turn], T], *, alone: bool = False) -> T:
         """Runs `work` in the site's turn, and returns its result once that turn is on disk."""
-        if self._stopping or self.inbox.waiting(site_id) >= MAX_REQUESTS_PER_SITE:
+        if self._stopping:
+            raise self._placement.refusal()
+        if self.inbox.waiting(site_id) >= MAX_REQUESTS_PER_SITE:
             raise UnavailableError("busy", "The site cannot take more just now. Try again.")
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self.inbox.put(site_id, Job(self.clock(), (), None, Request(work, future, alone)))
@@ -93,6 +93,21 @@ class Batches:
     def tell(self, site_id: str, work: Callable[[Turn], None]) -> None:
         """Like `ask`, but nobody waits, so it is tried until it is stored. "" is no site."""
         self.inbox.put(site_id, Job(self.clock(), (), None, Request(work, None)))
+
+    async def insist(self, work: Callable[[Turn], None]) -> None:
+        """Like `tell`, in a turn of no site, and returns once that is on disk."""
+        if self._stopping:
+            raise self._placement.refusal()
+        stored: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+        def marked(turn: Turn) -> None:
+            work(turn)
+            turn.effects.append(lambda: None if stored.done() else stored.set_result(None))
+
+        self._waits.add(stored)
+        stored.add_done_callback(self._waits.discard)
+        self.tell("", marked)
+        await stored
 
     @asynccontextmanager
     async def holding(
@@ -171,10 +186,21 @@ class Batches:
                 elif not self.inbox.ready:
                     await (asyncio.sleep(0) if self.residents.compile_ahead() else self._sleep())
         finally:
+            self._leave_nobody_waiting()
             await self.residents.close()
 
+    def _leave_nobody_waiting(self) -> None:
+        self._stopping = True
+        for job in (job for turn in self._committing for job in turn.done):
+            if job.request is not None:
+                job.request.answer(InDoubtError())
+        for site_id in self.inbox.site_ids():
+            self.inbox.refuse_requests(site_id, self._placement.refusal())
+        for stored in (each for each in self._waits if not each.done()):
+            stored.set_exception(InDoubtError())
+
     async def _sleep(self) -> None:
-        length = min(self.residents.next_alarm_at - self.clock(), _LONGEST_SLEEP)
+        length = self._placement.rest(self.residents.next_alarm_at, self.clock())
         alarm = asyncio.get_running_loop().call_later(length / SECOND, self.inbox.stirred.set)
         await self.inbox.stirred.wait()
         alarm.cancel()
@@ -232,18 +258,20 @@ class Batches:
             input=ascii(culprit.inputs or culprit.request if isinstance(culprit, Job) else culprit),
             error=ascii("".join(traceback.format_exception(error))),
         )
-        turn.writes.edits.append(lambda session: session.add(letter))
+        turn.writes.add_dead_letter(letter)
         turn.effects.append(self._metrics.dead_letters.inc)
         return turn
 
     async def _commit(self, turns: list[Turn]) -> None:
-        receipts = [job.delivery.receipt for turn in turns for job in turn.done if job.delivery]
+        deliveries = (job.delivery for turn in turns for job in turn.done if job.delivery)
+        receipts = [each.receipt for each in deliveries if each.receipt]
+        self._placement.pass_on(turns)
         writes = [turn.writes for turn in turns if turn.writes]
         if writes or receipts or self.trouble is not None:
             batch = Batch(self._number + 1, writes, receipts, self._receipt_total + len(receipts))
             started = perf_counter()
             try:
-                await self._database.transact(batch.commit)
+                await self._commits.store(batch)
             except Exception as error:
                 self._metrics.commit_failures.inc()
                 if not await self._has_landed(batch):
@@ -261,7 +289,7 @@ class Batches:
     async def _has_landed(self, batch: Batch) -> bool:
         while True:
             try:
-                return await self._database.read(last_batch) == batch.number
+                return await self._commits.has_landed(batch)
             except SQLAlchemyError as error:
                 await self._back_off(error)
 
@@ -275,7 +303,7 @@ class Batches:
                     job.request.answer(error)
 
     async def _back_off(self, error: Exception) -> None:
-        trouble = str(getattr(error, "orig", error))
+        trouble = reason_of(error)
         if trouble != self.trouble:
             _log.error("the database failed; retrying", reason=trouble, exc_info=error)
         self.trouble = trouble
@@ -286,6 +314,9 @@ class Batches:
             self.residents.keep(turn.site_id, turn.site, self.clock(), timers_held=turn.timers_held)
         for effect in turn.effects:
             effect()
+        if turn.rerouting is not None:
+            for follow in self.route_listeners:
+                follow(turn.site_id, turn.rerouting)
         if turn.changes is not None:
             for listener in self.listeners:
                 listener(turn.site_id, turn.changes)

@@ -11,7 +11,7 @@ from sqlmodel import Session
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.instants import Instant
-from cuelight.runtime.errors import ConflictError
+from cuelight.runtime.errors import ConflictError, UnavailableError
 from cuelight.runtime.store.tables import AuditRow, ReplyRow, table_of
 
 Role = Literal["admin", "editor", "viewer", "device", "gateway"]
@@ -87,6 +87,12 @@ class Caller:
                 body=encode(reply),
             )
             session.merge(row)
+
+    def keep_only_reply(self, session: Session, now: Instant, reply: Reply) -> None:
+        """For a request that any node may serve, so that its twin may have got in first."""
+        if self.earlier_reply(session, now) is not None:
+            raise UnavailableError("busy", "Its Idempotency-Key was in use. Try again.")
+        self.keep_reply(session, now, reply)
 
     def earlier_reply(self, session: Session, now: Instant) -> Reply | None:
         if self.idempotency is None:

@@ -5,14 +5,13 @@ anybody's tags with it.
 """
 
 import asyncio
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 import structlog
 from sqlmodel import Session, select
 
 from cuelight.connectors.devices.exposes import Listed, read_device_list
-from cuelight.connectors.devices.mqtt import MqttConnection
 from cuelight.connectors.devices.routes import Route
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.faults import InvalidError, invalid, quote
@@ -23,7 +22,7 @@ from cuelight.engine.validation.plans import Edit
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import SYSTEM
 from cuelight.runtime.edits import Edits, Options
-from cuelight.runtime.errors import NotFoundError, RefusalError
+from cuelight.runtime.errors import ElsewhereError, InDoubtError, NotFoundError, RefusalError
 from cuelight.runtime.store.tables import DeviceRow
 from cuelight.runtime.turns import Job
 
@@ -36,18 +35,34 @@ _OWN_KEYS = ("name", "stale_after")
 
 
 class Discovery:
-    def __init__(self, mqtt: MqttConnection, batches: Batches, edits: Edits) -> None:
-        self._mqtt, self._batches, self._edits = mqtt, batches, edits
+    def __init__(self, batches: Batches, edits: Edits) -> None:
+        self._batches, self._edits = batches, edits
+        # The newest list of each bridge, by its site and id.
+        self._lists: dict[tuple[str, str], tuple[Route, bytes, Callable[[], None]]] = {}
+        self._offered = asyncio.Event()
+
+    def offer(self, bridge: Route, payload: bytes, done: Callable[[], None] = lambda: None) -> None:
+        """`done` is called when the list has been followed, or a newer one has come."""
+        if older := self._lists.get((bridge.site, bridge.device)):
+            older[2]()
+        self._lists[bridge.site, bridge.device] = bridge, payload, done
+        self._offered.set()
 
     async def run(self) -> None:
-        while True:
-            bridge, payload = await self._mqtt.next_device_list()
+        while await self._offered.wait():
+            bridge, payload, done = self._lists.pop(next(iter(self._lists)))
+            if not self._lists:
+                self._offered.clear()
             try:
                 await self._follow(bridge, payload)
             except NotFoundError:
                 pass
+            except (ElsewhereError, InDoubtError):
+                # The next owner gets it again.
+                continue
             except Exception:
                 _log.exception("a list of devices was not saved", site=bridge.site)
+            done()
 
     async def _follow(self, bridge: Route, payload: bytes) -> None:
         devices, skipped = await asyncio.to_thread(read_device_list, payload)
@@ -97,7 +112,7 @@ class Discovery:
 
         try:
             await self._edits.save(SYSTEM, bridge.site, edit, Options())
-        except NotFoundError:
+        except (NotFoundError, ElsewhereError, InDoubtError):
             raise
         except (InvalidError, RefusalError) as error:
             return str(error).partition("\n")[0]

@@ -6,7 +6,7 @@ site's edit lock keeps its definition still until the plan has been applied and 
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable, Set
+from collections.abc import AsyncIterator, Awaitable, Callable, Set
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from msgspec import structs
 from sqlmodel import Session
 
-from cuelight.connectors.devices.routes import Route, route_of
+from cuelight.connectors.devices.routes import Rerouting, Route, route_of
 from cuelight.engine.loops.analysis import Subject
 from cuelight.engine.model.devices import Product
 from cuelight.engine.model.faults import quote
@@ -37,11 +37,11 @@ from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import Caller, Entry, Reply
 from cuelight.runtime.errors import ConflictError, ForbiddenError, NotFoundError
 from cuelight.runtime.events.endpoints import Endpoints, Updates, store_endpoints
-from cuelight.runtime.links import Links
 from cuelight.runtime.locks import Locks
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.definitions import PlanWriter, delete_site
 from cuelight.runtime.store.tables import FileRow
+from cuelight.runtime.store.topics import claims_of, require_free
 from cuelight.runtime.turns import Turn
 from cuelight.runtime.views import scenes as scene_views
 from cuelight.runtime.views.visibility import reserved_ids
@@ -83,12 +83,12 @@ class Edits:
         self,
         database: Database,
         batches: Batches,
-        links: Links,
+        subscribed: Callable[[], Awaitable[None]],
         analyses: Analyses,
         endpoints: Endpoints,
     ) -> None:
         self._analyses, self._endpoints = analyses, endpoints
-        self._database, self._batches, self._links = database, batches, links
+        self._database, self._batches, self._subscribed = database, batches, subscribed
         self.locks = Locks()
 
     async def save(
@@ -117,13 +117,15 @@ class Edits:
             if options.strict:
                 _refuse_warnings(outcome.findings_for(hidden))
             updates, made = await asyncio.to_thread(self._endpoints.plan, caller, site_id, plan)
-            claims = any(route and route.custom_topics() for route in routes.values())
+            claims = claims_of(routes.values())
             async with self.locks.hold([_TOPICS] if claims else []):
-                self._require_free_topics(site_id, routes)
+                if claims:
+                    await self._database.read(lambda s: require_free(s, site_id, claims))
                 checked = _Checked(plan, routes, updates, outcome, edit.made_at or asked_at, hidden)
                 work = partial(self._save, caller, checked, options)
                 reply = await self._batches.ask(site_id, work, alone=present is None)
-        await self._links.subscribed()
+        if routes or present is None:
+            await self._subscribed()
         # Added only now, so that no stored reply holds them.
         if made and not options.dry_run:
             return reply | ({"secret": made.popitem()[1]} if options.answer else {"secrets": made})
@@ -205,7 +207,7 @@ class Edits:
             turn.audit(caller, [Entry("site.delete", site_id, settings)])
             turn.writes.edits.append(lambda session: delete_site(session, site_id))
             turn.effects += [partial(each, site_id) for each in self._batches.removal_listeners]
-            turn.site = None
+            turn.site, turn.rerouting = None, Rerouting(None)
 
         async with self._editing(site_id, precondition):
             await self._batches.ask(site_id, work, alone=True)
@@ -236,15 +238,6 @@ class Edits:
             return edit
         hidden = await self._database.read(lambda session: reserved_ids(session, site_id))
         return replace(edit, hidden=hidden)
-
-    def _require_free_topics(self, site_id: str, routes: dict[str, Route | None]) -> None:
-        for route in filter(None, routes.values()):
-            for topic in route.custom_topics():
-                if self._links.routes.owner(topic) not in (None, site_id):
-                    message = (
-                        f"The topic {quote(topic)} of {quote(route.device)} is another site's."
-                    )
-                    raise ConflictError("topic_taken", message)
 
     def _save(
         self,
@@ -294,7 +287,7 @@ class Edits:
             turn.effects.append(lambda: self._endpoints.adopt(site_id, updates))
         turn.audit(caller, entries)
         if is_new or routes:
-            turn.effects.append(lambda: self._links.reroute(site_id, routes, added))
+            turn.rerouting = Rerouting(routes, added)
         self._store(turn, outcome)
         notices = findings_of(site, plan, turn.now)
         if options.fire_if_true:

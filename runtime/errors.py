@@ -2,7 +2,12 @@
 
 from typing import Any
 
+from sqlalchemy.exc import OperationalError
+
 from cuelight.engine.model.faults import quote
+
+# The database cannot be used just now.
+OutageError = OperationalError
 
 
 class RefusalError(Exception):
@@ -40,6 +45,23 @@ class OutdatedError(RefusalError):
 
 class UnavailableError(RefusalError):
     """Nothing was applied, so the request can be sent again."""
+
+
+class ElsewhereError(UnavailableError):
+    """Another node of the cluster holds the lease that this needs, or nobody does yet."""
+
+    def __init__(self, lease: str) -> None:
+        super().__init__("no_worker", "No worker can take this just now. Try again.")
+        self.lease = lease
+
+
+class InDoubtError(RefusalError):
+    def __init__(self) -> None:
+        message = (
+            "Its worker was lost, and it may or may not have been applied. "
+            "An Idempotency-Key, or ids on reports, make it safe to send again."
+        )
+        super().__init__("outcome_unknown", message)
 
 
 class StartupError(Exception):

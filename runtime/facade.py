@@ -1,203 +1,161 @@
-"""The runtime as the API and the command line see it, and its start and stop."""
+"""The runtime as the API and the command line see it, be it a lone server or a cluster's node."""
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing, suppress
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection
 from typing import Concatenate, ParamSpec, TypeVar
 
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session
 
-from cuelight.connectors.devices.mqtt import LONGEST_CATCH_UP
-from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.runtime.accounts import Accounts
-from cuelight.runtime.analyses import Analyses
-from cuelight.runtime.batches import Batches, Clock
-from cuelight.runtime.callers import ID_LIFE
-from cuelight.runtime.controls import Controls
-from cuelight.runtime.discovery import Discovery
-from cuelight.runtime.edits import Edits
-from cuelight.runtime.errors import NotFoundError
-from cuelight.runtime.events.controls import DeliveryControls
-from cuelight.runtime.events.deliveries import Deliveries
+from cuelight.runtime.batches import Clock
+from cuelight.runtime.callers import ID_LIFE, Caller, Reply
+from cuelight.runtime.errors import ElsewhereError
+from cuelight.runtime.events.couriers import Courier
 from cuelight.runtime.events.streams import Streams
-from cuelight.runtime.gateways.registry import Gateways
-from cuelight.runtime.links import Links
+from cuelight.runtime.hosts import CHORE_SECONDS, Host, Services
 from cuelight.runtime.locks import Locks
 from cuelight.runtime.metrics import Metrics
-from cuelight.runtime.reports import Reports
+from cuelight.runtime.rates import Rates
 from cuelight.runtime.settings import RuntimeSettings
-from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.judgements import sites_pending
-from cuelight.runtime.store.loading import Installation, load_installation, timers_by_site
+from cuelight.runtime.store.database import Database, reason_of
 from cuelight.runtime.store.retention import delete_expired
-from cuelight.runtime.tasks import Tasks
+from cuelight.runtime.views import runs, scenes
 from cuelight.runtime.weather.absence import NoProvider
-from cuelight.runtime.weather.fetcher import Fetcher
+from cuelight.runtime.weather.fetcher import Feed, Fetcher
+from cuelight.runtime.weather.plan import Plan
+from cuelight.runtime.weather.views import without_reading
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_log = structlog.get_logger()
+# Serves another node's call. The event is set if that node no longer waits for the answer.
+Handler = Callable[[bytes, asyncio.Event], Awaitable[bytes]]
 
-_CHORE_SECONDS = 30
-# How long the start waits for the broker, and each step of a stop for its work.
-_PATIENCE_SECONDS = 5
+_log = structlog.get_logger()
 
 
 def wall_clock() -> Instant:
     return time.time_ns() // 1_000_000
 
 
-class Runtime:
+class Runtime(ABC):
     def __init__(
-        self,
-        database: Database,
-        installation: Installation,
-        clock: Clock,
-        settings: RuntimeSettings,
+        self, database: Database, clock: Clock, settings: RuntimeSettings, rates: Rates
     ) -> None:
-        self._database, self._retention = database, settings.retention
-        self.clock = clock
-        self.metrics = metrics = Metrics()
-        self.batches = batches = Batches(database, installation, clock, metrics, settings.limits)
-        self.links = links = Links(batches, installation, settings.broker, metrics)
-        self.accounts = Accounts(database, clock)
-        self.analyses = Analyses(database, clock)
-        batches.removal_listeners.append(self.analyses.forget)
-        self.deliveries = deliveries = Deliveries(database, batches, metrics, settings.deliveries)
-        self.edits = Edits(database, batches, links, self.analyses, deliveries.endpoints)
-        self.delivery_controls = DeliveryControls(database, batches, deliveries, self.edits.locks)
-        self.gateways = Gateways(database, batches, self.accounts, self.edits)
-        self.streams = Streams(database, batches)
-        self.reports = Reports(database, batches, links)
-        self.controls = Controls(batches)
-        self.weather = Fetcher(
-            database, batches, metrics, settings.provider or NoProvider(), settings.weather
-        )
+        self._database, self.clock, self._settings = database, clock, settings
+        self._provider = settings.provider or NoProvider()
+        self.metrics, self.accounts = Metrics(), Accounts(database, clock)
+        self.streams = Streams(database, self._watch)
         # Held by each request that has an Idempotency-Key.
         self.requests = Locks()
-        metrics.inbox.set_function(lambda: batches.inbox.size)
-        metrics.outbox.set_function(lambda: len(links.outbox))
-        metrics.loaded_sites.set_function(lambda: len(batches.residents.loaded))
-        metrics.mqtt_connected.set_function(lambda: bool(links.mqtt and not links.mqtt.trouble))
+        # By the kind of call. Only a cluster makes any.
+        self.handlers: dict[str, Handler] = {}
         # Set if a task that should never end has. The server then stops, to be restarted.
         self.failed = asyncio.Event()
-        self._tasks, self._batching = Tasks(self.failed), Tasks(self.failed)
+        courier = Courier(settings.deliveries, rates)
+        self._services = Services(
+            database, clock, settings, self.metrics, self.accounts, rates, courier, self.failed
+        )
+        self._measure()
 
-    async def start(self) -> None:
-        await self.weather.resume()
-        await self.deliveries.resume()
-        self._loop = self._batching.start(self.batches.run())
+    @property
+    @abstractmethod
+    def hosts(self) -> Collection[Host]:
+        """Those in this process."""
 
-    def has_site(self, site_id: str) -> bool:
-        return site_id in self.batches.residents.site_ids
+    @abstractmethod
+    def host_of(self, site_id: str) -> Host:
+        """Of a site that may not exist yet, or of "" for none. Raises ElsewhereError."""
+
+    @abstractmethod
+    async def fetcher(self) -> Fetcher:
+        """Raises ElsewhereError."""
+
+    @abstractmethod
+    async def token_of(self, site_id: str) -> str | None:
+        """None if there is no such site. For `show_run`, it tells a site from a namesake."""
+
+    @abstractmethod
+    def readiness(self) -> dict[str, bool]:
+        """Whether each part that the server needs is working."""
+
+    @abstractmethod
+    async def overview(self) -> Reply:
+        """The cluster's workers and partitions."""
+
+    @abstractmethod
+    async def go_live(self) -> None:
+        """Lets timers fire and connects the broker."""
+
+    @abstractmethod
+    async def _watch(self, site_id: str) -> None: ...
+
+    @abstractmethod
+    def _weather_plan(self) -> Plan | None: ...
+
+    @abstractmethod
+    def _is_on_broker(self) -> bool: ...
+
+    async def relay(self, lease: str, kind: str, payload: bytes, *, is_repeatable: bool) -> bytes:
+        """Has the lease's holder serve a call. Raises UnavailableError or InDoubtError."""
+        raise ElsewhereError(lease)
 
     async def read(
         self, view: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         return await self._database.read(lambda session: view(session, *args, **kwargs))
 
-    def readiness(self) -> dict[str, bool]:
-        """Whether each part that the server needs is working."""
-        parts = {"database": self.batches.trouble is None}
-        if mqtt := self.links.mqtt:
-            parts["mqtt"] = mqtt.is_live or mqtt.subscriptions.current.is_set()
-        return parts
+    async def show_scene(self, site_id: str, scene_id: str) -> Reply:
+        return await self.read(scenes.one, site_id, scene_id)
 
-    async def go_live(self) -> None:
-        """Lets timers fire and connects the broker. Site files are applied before this."""
-        for site_id in await self._database.read(sites_pending):
-            self.analyses.finish_later(site_id)
-        self._tasks.start(self._chores())
-        self._tasks.start(self.gateways.run())
-        self._tasks.start(self.deliveries.run())
-        self._tasks.start(self._finish_analyses())
-        self._tasks.start(self.weather.run())
-        mqtt = self.links.mqtt
-        if mqtt is None:
-            self.batches.release_timers()
-            return
-        self._tasks.start(mqtt.run())
-        self._tasks.start(Discovery(mqtt, self.batches, self.edits).run())
-        self._tasks.start(self._release_timers_at_last())
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                await mqtt.tried.wait()
+    async def show_run(self, caller: Caller, site_id: str, token: str, run_id: str) -> Reply:
+        return await self.read(runs.one, caller, site_id, run_id)
 
     def end_waits(self) -> None:
         """Answers every poll and ends every stream, so that none holds up a stop."""
-        self.links.mailboxes.close()
+        for host in self.hosts:
+            host.links.mailboxes.close()
         self.streams.close()
 
-    async def stop(self) -> None:
-        """Stores and acknowledges what has arrived, and gives commands a moment to leave."""
-        self.end_waits()
-        if mqtt := self.links.mqtt:
-            self.links.note_alive()
-            mqtt.stop_reading()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_PATIENCE_SECONDS):
-                    await self.batches.drained()
-                    await mqtt.flush()
-        ending = asyncio.create_task(self._tasks.end())
-        self.batches.stop()
-        await asyncio.wait([self._loop], timeout=_PATIENCE_SECONDS)
-        await asyncio.gather(ending, self._batching.end())
-
-    async def _release_timers_at_last(self) -> None:
-        await asyncio.sleep(LONGEST_CATCH_UP / SECOND)
-        self.batches.release_timers()
-
     async def delete_expired(self) -> None:
-        while await self._database.write(
-            lambda session: delete_expired(session, self.clock(), self._retention, ID_LIFE)
-        ):
+        keep = self._settings.retention
+        while await self._database.write(lambda s: delete_expired(s, self.clock(), keep, ID_LIFE)):
             pass
 
-    async def _finish_analyses(self) -> None:
+    async def _tidy(self) -> None:
         while True:
-            site_id = await self.analyses.next_unfinished()
-            try:
-                await self.edits.finish_analysis(site_id)
-            except NotFoundError:
-                pass
-            except Exception:
-                _log.exception(
-                    "the search for loops failed; the next edit tries again", site=site_id
-                )
-            self.analyses.unfinished.task_done()
-
-    async def _chores(self) -> None:
-        while True:
-            await asyncio.sleep(_CHORE_SECONDS)
-            self.links.note_alive()
-            self.analyses.forget_idle()
+            await asyncio.sleep(CHORE_SECONDS)
             try:
                 await self.delete_expired()
             except SQLAlchemyError as error:
-                _log.warning("old records could not be deleted", reason=str(error))
+                _log.warning("old records could not be deleted", reason=reason_of(error))
 
+    def _new_fetcher(self, feed: Feed) -> Fetcher:
+        weather = self._settings.weather
+        return Fetcher(self._database, self.clock, self.metrics, self._provider, weather, feed)
 
-@asynccontextmanager
-async def open_runtime(
-    path: Path, settings: RuntimeSettings, clock: Clock = wall_clock
-) -> AsyncIterator[Runtime]:
-    """Raises StartupError."""
-    database = Database(path)
-    with database.exclusively(), closing(database):
-        database.migrate()
-        installation = await database.write(load_installation)
-        soon = clock() + LONGEST_CATCH_UP
-        due_soon = await database.read(lambda session: timers_by_site(session, 0, soon))
-        runtime = Runtime(database, installation, clock, settings)
-        runtime.batches.timers_held.update(due_soon)
-        await runtime.start()
-        try:
-            yield runtime
-        finally:
-            await runtime.stop()
+    async def _close_connectors(self) -> None:
+        self._services.courier.close()
+        await self._provider.close()
+
+    def _measure(self) -> None:
+        def of_hosts(measure: Callable[[Host], int]) -> Callable[[], float]:
+            return lambda: sum(map(measure, self.hosts))
+
+        def of_plan(measure: Callable[[Plan], float]) -> Callable[[], float]:
+            return lambda: measure(plan) if (plan := self._weather_plan()) else 0
+
+        metrics = self.metrics
+        metrics.inbox.set_function(of_hosts(lambda host: host.batches.inbox.size))
+        metrics.outbox.set_function(of_hosts(lambda host: len(host.links.outbox)))
+        metrics.loaded_sites.set_function(of_hosts(lambda host: len(host.batches.residents.loaded)))
+        metrics.deliveries_in_hand.set_function(of_hosts(lambda h: h.deliveries.lanes.in_hand))
+        metrics.mqtt_connected.set_function(self._is_on_broker)
+        metrics.weather_cells.set_function(of_plan(lambda plan: len(plan.cells)))
+        metrics.weather_load.set_function(of_plan(lambda plan: plan.load))
+        metrics.weather_gaps.set_function(of_plan(lambda plan: without_reading(plan, self.clock())))

@@ -49,6 +49,11 @@ class Metrics:
         self.weather_load = gauge(
             "weather_quota_load", "Above 1, the cells have outgrown the quota."
         )
+        self.passed_on = counter("intake_messages", "Messages passed on to their partition.")
+        self.refused_messages = counter("refused_messages", "Sent to the dead-letter queue.")
+        self.announced = counter("amqp_events", "Events and dead letters that a queue has taken.")
+        self.timer_messages = counter("timer_messages", "Delayed messages that woke a partition.")
+        self.cache_lookups = counter("cache_lookups", "Reads from Redis.", "kind", "result")
         self.inbox = gauge("inbox_size", "Inputs waiting for their site's turn.")
         self.outbox = gauge("outbox_size", "Commands without a result.")
         self.loaded_sites = gauge("loaded_sites", "Sites in memory.")

@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import String, column, exists, values
-from sqlmodel import Session, col, select
-
 from cuelight.connectors.devices.mailboxes import IsHeard
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.faults import Fault, InvalidError, quote
-from cuelight.engine.model.instants import DateTime, Instant, to_instant
+from cuelight.engine.model.instants import DateTime, to_instant
 from cuelight.engine.model.scalars import Data, Flag, Id, Text
 from cuelight.engine.site.inputs import Report, Result
 from cuelight.engine.site.memory import DeviceMemory
@@ -22,7 +19,7 @@ from cuelight.runtime.errors import ConflictError, NotFoundError
 from cuelight.runtime.links import Links
 from cuelight.runtime.locks import Locks
 from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.tables import ReportIdRow
+from cuelight.runtime.store.report_ids import report_key, seen_since
 from cuelight.runtime.turns import Turn
 
 
@@ -71,8 +68,8 @@ class Reports:
         faults: Sequence[Fault],
     ) -> Reply:
         """All or none. Each form comes with its index; `faults` are those of the others."""
-        ids = {(form.device, form.id) for _, form in forms if form.id is not None}
-        since = self._batches.clock() - ID_LIFE
+        keys = {i: report_key(site_id, f.device, f.id) for i, f in forms if f.id is not None}
+        ids, since = set(keys.values()), self._batches.clock() - ID_LIFE
 
         def work(turn: Turn) -> Reply:
             definition = turn.require_site().definition
@@ -82,24 +79,22 @@ class Reports:
                 if form.device not in definition.devices:
                     with noting(all_faults, (index, "device")):
                         catalog.device(form.device)
-                if form.id is not None:
-                    if (form.device, form.id) not in unseen:
+                if index in keys:
+                    if keys[index] not in unseen:
                         continue
-                    unseen.remove((form.device, form.id))
+                    unseen.remove(keys[index])
                 time = to_instant(form.time, definition.settings.zone) if form.time else None
                 reports.append(Report(form.device, form.report, time, False, form.context))
             if all_faults:
                 raise InvalidError(all_faults)
-            turn.writes.add_report_ids(site_id, list(ids - seen), turn.now)
+            turn.writes.add_report_ids(ids - seen, turn.now)
             return turn.reply(
                 caller, _apply(turn, reports) | {"repeated": len(forms) - len(reports)}
             )
 
         # A request with the same id waits until this one is stored, and then finds it.
-        async with self._locks.hold([(site_id, each) for each in ids]):
-            seen = (
-                await self._database.read(lambda s: _seen(s, site_id, ids, since)) if ids else set()
-            )
+        async with self._locks.hold(ids):
+            seen = await self._database.read(lambda s: seen_since(s, ids, since)) if ids else set()
             return await self._batches.ask(site_id, work)
 
     async def poll(
@@ -140,14 +135,3 @@ def _apply(turn: Turn, reports: list[Report]) -> Reply:
         turn.apply(report)
     undeclared, unreadable = (new - old for new, old in zip(ignored(), before, strict=True))
     return {"accepted": len(reports), "undeclared": undeclared, "unreadable": unreadable}
-
-
-def _seen(
-    session: Session, site_id: str, ids: set[tuple[str, str]], since: Instant
-) -> set[tuple[str, str]]:
-    """This makes one lookup for each id, where SQLite would scan for `(a, b) IN (…)`."""
-    given = values(column("device_id", String), column("id", String)).data(list(ids)).cte("given")
-    same = (given.c.device_id == ReportIdRow.device_id) & (given.c.id == ReportIdRow.id)
-    stored = exists().where(col(ReportIdRow.site_id) == site_id, same, col(ReportIdRow.at) > since)
-    found = session.exec(select(given.c.device_id, given.c.id).where(stored))
-    return {(device_id, report_id) for device_id, report_id in found}

@@ -32,6 +32,7 @@ from cuelight.runtime.errors import UnavailableError
 from cuelight.runtime.inbox import Inbox
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.loading import load_dormant, load_site, load_timers, timers_by_site
+from cuelight.runtime.store.shares import Share
 
 _log = structlog.get_logger()
 
@@ -49,10 +50,11 @@ _TIMERS_AT_A_GO, _SITE_COST = 100, 10
 
 class Residents:
     def __init__(
-        self, database: Database, inbox: Inbox, site_ids: set[str], limits: Limits
+        self, database: Database, share: Share, site_ids: set[str], limits: Limits
     ) -> None:
-        self._database, self._inbox, self.limits = database, inbox, limits
-        # Every site that exists.
+        self._database, self.inbox, self.limits = database, Inbox(), limits
+        self._share = share
+        # Every site of that share.
         self.site_ids = site_ids
         self.loaded: dict[str, Site] = {}
         self.horizon: Instant = 0
@@ -103,12 +105,12 @@ class Residents:
             del self._arrivals[site_id], self._loading[site_id]
             self.loaded[site_id] = site
             self._uncompiled.add(site_id)
-            self._inbox.call(site_id)
+            self.inbox.call(site_id)
         while self.next_alarm_at <= now:
             due_at, site_id = heappop(self._alarms)
             if self._alarm_at.get(site_id) == due_at:
                 del self._alarm_at[site_id]
-                self._inbox.call(site_id)
+                self.inbox.call(site_id)
 
     def compile_ahead(self) -> bool:
         """Spends an idle moment on scenes that are due soon. Returns whether any work is left."""
@@ -155,7 +157,7 @@ class Residents:
         if timers_held:
             return
         if site.timers.next_due_at <= site.journal.now:
-            self._inbox.call(site_id)
+            self.inbox.call(site_id)
         else:
             self._set_alarm(site_id, site)
 
@@ -178,13 +180,15 @@ class Residents:
 
     async def _advance(self, end: Instant) -> None:
         start = self.horizon
-        counts = await self._database.read(lambda session: timers_by_site(session, start, end))
+        counts = await self._database.read(
+            lambda session: timers_by_site(session, self._share, start, end)
+        )
         self.horizon = end
         for site_id, count in counts.items():
             if site_id in self.loaded:
                 self._behind[site_id] = self._behind.get(site_id, 0) + count
             else:
-                self._inbox.call(site_id)
+                self.inbox.call(site_id)
         for site_id in self.loaded.keys() - self._behind.keys():
             self.loaded[site_id].timers.load((), end)
 
@@ -200,7 +204,7 @@ class Residents:
         await self._load_timers(sites)
         for site_id in sites:
             del self._behind[site_id]
-            self._inbox.call(site_id)
+            self.inbox.call(site_id)
 
     async def _load_timers(self, sites: dict[str, Site]) -> None:
         """As far as the horizon, with the dormant scenes that they belong to."""
@@ -228,7 +232,7 @@ class Residents:
     def _evict_idle(self, now: Instant) -> None:
         for site_id, used_at in list(self._used_at.items()):
             is_due = site_id in self._behind or self.loaded[site_id].timers.first()
-            if used_at < now - IDLE_LIFE and not is_due and site_id not in self._inbox.ready:
+            if used_at < now - IDLE_LIFE and not is_due and site_id not in self.inbox.ready:
                 self.evict(site_id)
 
     async def _load(self, site_id: str) -> None:
@@ -247,6 +251,6 @@ class Residents:
             except Exception:
                 _log.exception("a site could not be loaded", site=site_id)
                 error = UnavailableError("site_unavailable", "The site could not be loaded.")
-                self._inbox.refuse_requests(site_id, error)
+                self.inbox.refuse_requests(site_id, error)
                 await asyncio.sleep(_RELOAD_SECONDS)
-        self._inbox.stirred.set()
+        self.inbox.stirred.set()

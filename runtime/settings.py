@@ -11,6 +11,17 @@ from cuelight.runtime.weather.settings import WeatherSettings
 
 
 @dataclass(frozen=True, slots=True)
+class ClusterSettings:
+    amqp_url: str = field(repr=False)
+    redis_url: str | None = field(default=None, repr=False)
+    # Starts the names of exchanges, queues and Redis keys.
+    prefix: str = "cuelight"
+    # None takes the cluster as it is.
+    partitions: int | None = None
+    is_worker: bool = True
+
+
+@dataclass(frozen=True, slots=True)
 class RuntimeSettings:
     broker: Broker | None = None
     retention: Retention = field(default_factory=Retention)
@@ -19,3 +30,4 @@ class RuntimeSettings:
     provider: Provider | None = None
     weather: WeatherSettings = field(default_factory=WeatherSettings)
     deliveries: DeliverySettings = field(default_factory=DeliverySettings)
+    cluster: ClusterSettings | None = None

@@ -4,11 +4,12 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from sqlmodel import Session
 
-from cuelight.connectors.devices.mqtt import Delivery
+from cuelight.connectors.devices.routes import Rerouting
+from cuelight.connectors.devices.sessions import Receipt
 from cuelight.engine.model.faults import InvalidError
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.site.inputs import Input, Wake
@@ -42,12 +43,23 @@ class Request:
             self.future.set_result(outcome)
 
 
+class Delivery(Protocol):
+    """A broker's message, which it will send again unless it is acknowledged."""
+
+    @property
+    def receipt(self) -> Receipt | None: ...
+
+    def acknowledge(self) -> None: ...
+
+
 @dataclass(slots=True)
 class Job:
     arrived_at: Instant
     inputs: Sequence[Input]
     delivery: Delivery | None = None
     request: Request | None = None
+    # In a cluster, inputs are numbered in their order, and may come again.
+    number: int = 0
 
     @property
     def is_awaited(self) -> bool:
@@ -67,6 +79,7 @@ class Turn:
         # Called once the turn is on disk.
         self.effects: list[Callable[[], object]] = []
         self.changes: Changes | None = None
+        self.rerouting: Rerouting | None = None
         self.applied: Counter[type] = Counter()
         # When each timer that it fired was due.
         self.woken: list[Instant] = []
@@ -84,7 +97,7 @@ class Turn:
             self.now = job.arrived_at
             if job.request is not None:
                 self._serve(job.request)
-            elif self.site is not None:
+            elif self.site is not None and not (job.number and _is_repeat(self.site, job)):
                 for event in job.inputs:
                     self.site.apply(event, job.arrived_at)
                     self.applied[type(event)] += 1
@@ -149,3 +162,11 @@ class Turn:
                 self.weight += 25 * max(0, len(site.journal.changes.commands) - commands - 1)
                 self.steps, self.waking = self.steps + 1, False
         return self.steps + self.weight < most_steps
+
+
+def _is_repeat(site: Site, job: Job) -> bool:
+    memory = site.journal.memory
+    if job.number <= memory.last_input:
+        return True
+    memory.last_input = job.number
+    return False

@@ -1,10 +1,13 @@
 import os
 import signal
+from functools import partial
 
 import pytest
 
+from support.clusters import Cluster, OnPostgres, empty_the_queues
 from support.processes import Processes
 from support.server import Server
+from support.services import Postgres, RabbitMq, Redis, in_a_thread
 
 
 def pytest_configure():
@@ -28,10 +31,77 @@ def _no_settings_from_the_shell(monkeypatch):
             monkeypatch.delenv(name)
 
 
+def pytest_generate_tests(metafunc):
+    """A `contract` test runs embedded and clustered. CUELIGHT_TEST_BACKEND moves every test."""
+    if "backend" in metafunc.fixturenames and not os.environ.get("CUELIGHT_TEST_BACKEND"):
+        marker = metafunc.definition.get_closest_marker("contract")
+        if marker is not None:
+            metafunc.parametrize("backend", marker.args or ["embedded", "cluster"])
+
+
 @pytest.fixture
-async def server(tmp_path):
+def backend():
+    return os.environ.get("CUELIGHT_TEST_BACKEND") or "embedded"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as postgres:
+        yield postgres
+
+
+@pytest.fixture(scope="session")
+def rabbitmq():
+    with RabbitMq() as rabbitmq:
+        yield rabbitmq
+
+
+@pytest.fixture(scope="session")
+def redis():
+    with Redis() as redis:
+        yield redis
+
+
+@pytest.fixture
+def database_url(postgres):
+    url = postgres.new_database(is_migrated=True)
+    yield url
+    postgres.drop(url)
+
+
+@pytest.fixture
+def amqp_url(request):
+    """Of a broker with the delayed-message plugin if one is given, and else of our own."""
+    url = (
+        os.environ.get("CUELIGHT_TEST_DELAYED_AMQP_URL") or request.getfixturevalue("rabbitmq").url
+    )
+    in_a_thread(empty_the_queues(url))
+    return url
+
+
+@pytest.fixture
+def new_cluster(database_url, amqp_url, redis, monkeypatch):
+    with redis.client() as client:
+        client.flushall()
+    for name in ("membership.BEAT_SECONDS", "roster.POLL_SECONDS", "notices.POLL_SECONDS"):
+        monkeypatch.setattr(f"cuelight.runtime.cluster.{name}", 0.1)
+    return partial(Cluster, database_url, amqp_url, redis.url)
+
+
+@pytest.fixture
+def new_server(backend, tmp_path, request):
+    """Takes RuntimeSettings' arguments."""
+    if backend == "cluster":
+        return request.getfixturevalue("new_cluster")
+    if backend == "postgres":
+        return partial(OnPostgres, request.getfixturevalue("database_url"))
+    return partial(Server, tmp_path / "cuelight.db")
+
+
+@pytest.fixture
+async def server(new_server):
     """The real runtime, database and API in this process, on a clock that the test moves."""
-    server = Server(tmp_path / "cuelight.db")
+    server = new_server()
     await server.start()
     yield server
     await server.stop()

@@ -42,7 +42,7 @@ async def _save(
         precondition=check, answer=lambda db: automations.one(db, visit.site, scene_id)
     )
     with body.placing_faults(), naming_faults():
-        return await visit.runtime.edits.save(visit.caller, visit.site, edit, options)
+        return await visit.host.edits.save(visit.caller, visit.site, edit, options)
 
 
 @router.get("")

@@ -19,7 +19,7 @@ MAX_POLL_SECONDS = 120
 async def send_command(visit: Editor, id: PathId, request: Request) -> Reply:
     """A command by hand. It passes the whitelist like any other, and its run holds the result."""
     order = await read_form(request, Order)
-    return await visit.runtime.controls.command(visit.caller, visit.site, id, order)
+    return await visit.host.controls.command(visit.caller, visit.site, id, order)
 
 
 @router.get("")
@@ -37,7 +37,7 @@ async def poll_commands(
         await visit.require_again()
         return not await request.is_disconnected()
 
-    commands = await visit.runtime.reports.poll(visit.site, id, wait, limit, is_heard)
+    commands = await visit.host.reports.poll(visit.site, id, wait, limit, is_heard)
     await visit.require_again()
     return commands
 
@@ -46,4 +46,4 @@ async def poll_commands(
 async def post_result(visit: Reporter, id: PathId, command_id: str, request: Request) -> Reply:
     visit.require_device(id)
     form = await read_form(request, ResultForm)
-    return await visit.runtime.reports.take_result(visit.caller, visit.site, id, command_id, form)
+    return await visit.host.reports.take_result(visit.caller, visit.site, id, command_id, form)

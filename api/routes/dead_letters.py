@@ -26,10 +26,10 @@ async def list_dead_letters(visit: Viewer, page: Paging, lane: _Lane) -> Reply:
 @router.post("/replay")
 async def replay_dead_letters(visit: Editor, lane: _Lane) -> Reply:
     """The oldest 1,000. `more` says whether there are others."""
-    return await visit.runtime.delivery_controls.replay(visit.caller, visit.site, None, lane)
+    return await visit.host.delivery_controls.replay(visit.caller, visit.site, None, lane)
 
 
 @router.post("/{id}/replay")
 async def replay_dead_letter(visit: Editor, id: Annotated[int, Path(ge=0, lt=2**62)]) -> Reply:
     """It goes again under its old id, with all of its retries."""
-    return await visit.runtime.delivery_controls.replay(visit.caller, visit.site, id, None)
+    return await visit.host.delivery_controls.replay(visit.caller, visit.site, id, None)

@@ -1,6 +1,6 @@
 from fastapi import APIRouter, Request
 
-from cuelight.api.access import Admin, AnyEditor, Gateway, PathId, Person
+from cuelight.api.access import Admin, AnyEditor, Gateway, PathId, Person, Visit
 from cuelight.api.bodies import mapping_of, read_body, read_form
 from cuelight.api.queries import Paging
 from cuelight.api.schemas import takes
@@ -8,7 +8,7 @@ from cuelight.engine.model.limits import MAX_REPORT_BYTES
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.gateways import views
 from cuelight.runtime.gateways.heartbeats import ENGLISH, TURKISH, Language
-from cuelight.runtime.gateways.registry import GatewayForm
+from cuelight.runtime.gateways.registry import GatewayForm, Gateways, register
 
 router = APIRouter(tags=["gateways"])
 
@@ -21,14 +21,18 @@ async def list_gateways(visit: Person, page: Paging) -> Reply:
 @router.post("/gateways", status_code=201, openapi_extra=takes(GatewayForm))
 async def register_gateway(visit: AnyEditor, request: Request) -> Reply:
     """The reply holds its `key`, which is never shown again."""
-    return await visit.runtime.gateways.register(
-        visit.caller, await read_form(request, GatewayForm)
-    )
+    runtime, form = visit.runtime, await read_form(request, GatewayForm)
+    return await register(runtime.accounts, runtime.clock, visit.caller, form)
+
+
+async def _keeper(visit: Visit, gateway_id: str) -> Gateways:
+    return visit.runtime.host_of(await visit.runtime.read(views.site_of, gateway_id)).gateways
 
 
 async def _hear(visit: Gateway, request: Request, language: Language) -> Reply:
     raw = mapping_of(await read_body(request, MAX_REPORT_BYTES), optional=True)
-    status = await visit.runtime.gateways.hear(visit.caller, raw, language)
+    keeper = await _keeper(visit, next(iter(visit.caller.devices), ""))
+    status = await keeper.hear(visit.caller, raw, language)
     return {"status": status, language.fields.get("status", "status"): status}
 
 
@@ -51,10 +55,10 @@ async def get_gateway(visit: Person, id: PathId) -> Reply:
 @router.post("/gateways/{id}/approve")
 async def approve_gateway(visit: Admin, id: PathId) -> Reply:
     """Lists it in the public directory, and makes it a device of its site."""
-    return await visit.runtime.gateways.approve(visit.caller, id)
+    return await (await _keeper(visit, id)).approve(visit.caller, id)
 
 
 @router.delete("/gateways/{id}", status_code=204)
 async def delete_gateway(visit: AnyEditor, id: PathId) -> None:
     """Also revokes its key."""
-    await visit.runtime.gateways.delete(visit.caller, id)
+    await (await _keeper(visit, id)).delete(visit.caller, id)

@@ -8,9 +8,10 @@ from cuelight.api.problems import problem
 from cuelight.runtime.facade import Runtime
 
 router = APIRouter(tags=["operations"])
+pages = APIRouter(include_in_schema=False)
 
 
-@router.get("/", include_in_schema=False)
+@pages.get("/")
 async def home() -> Response:
     return RedirectResponse("docs")
 
@@ -23,7 +24,7 @@ async def health() -> dict[str, str]:
 
 @router.get("/readyz")
 async def readiness(request: Request) -> Response:
-    """503 while the database cannot be written or the broker is away. The log says why."""
+    """503 while the database cannot be written or a broker is away. The log says why."""
     runtime: Runtime = request.app.state.runtime
     checks = {part: "ok" if works else "down" for part, works in runtime.readiness().items()}
     if down := [part for part, state in checks.items() if state == "down"]:

@@ -58,7 +58,7 @@ for _kind in OUTLETS:
 @router.post("/webhooks/{id}/ping", tags=["webhooks"])
 async def ping_webhook(visit: Editor, id: PathId) -> Reply:
     """Posts a signed `webhook.ping.v1`, once, and answers with the attempt."""
-    return await visit.runtime.delivery_controls.ping(visit.caller, visit.site, id)
+    return await visit.host.delivery_controls.ping(visit.caller, visit.site, id)
 
 
 @router.post(
@@ -67,4 +67,4 @@ async def ping_webhook(visit: Editor, id: PathId) -> Reply:
 async def rotate_webhook_secret(visit: Editor, id: PathId, request: Request) -> Reply:
     """The reply holds the new `secret`, which is never shown again."""
     form = await read_form(request, RotationForm)
-    return await visit.runtime.delivery_controls.rotate(visit.caller, visit.site, id, form)
+    return await visit.host.delivery_controls.rotate(visit.caller, visit.site, id, form)

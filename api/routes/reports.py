@@ -26,7 +26,7 @@ async def report_state(visit: Reporter, id: PathId, request: Request) -> Reply:
     """One report, such as `{"temperature": 31}`."""
     visit.require_device(id)
     values = mapping_of(await read_body(request, MAX_REPORT_BYTES))
-    return await visit.runtime.reports.take_one(visit.caller, visit.site, id, values)
+    return await visit.host.reports.take_one(visit.caller, visit.site, id, values)
 
 
 @router.post("/reports", openapi_extra=takes(list_of(ReportForm)))
@@ -48,7 +48,7 @@ async def report_many(visit: Reporter, request: Request) -> Reply:
             visit.require_device(form.device)
             forms.append((index, form))
     with source.placing_faults():
-        return await visit.runtime.reports.take_many(visit.caller, visit.site, forms, faults)
+        return await visit.host.reports.take_many(visit.caller, visit.site, forms, faults)
 
 
 def _size(item: object) -> int:

@@ -26,7 +26,7 @@ async def list_runs(
 
 @router.get("/{id}")
 async def get_run(visit: Viewer, id: str) -> Reply:
-    return await visit.runtime.read(runs.one, visit.caller, visit.site, id)
+    return await visit.runtime.show_run(visit.caller, visit.site, visit.token, id)
 
 
 @router.post("/{id}/cancel")
@@ -34,4 +34,4 @@ async def cancel_run(visit: Editor, id: str) -> Reply:
     """Ends a waiting run, and performs its `finally`."""
     # Only the store can tell a run that has ended from one that never was.
     await visit.runtime.read(runs.one, visit.caller, visit.site, id)
-    return await visit.runtime.controls.cancel(visit.caller, visit.site, id)
+    return await visit.host.controls.cancel(visit.caller, visit.site, id)

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Path, Request, Response
 from cuelight.api.access import Editor, PathId, SceneEditor, SceneViewer, Viewer
 from cuelight.api.bodies import mapping_of, read_body, read_form
 from cuelight.api.parts import Parts, id_in, new_id
-from cuelight.api.preconditions import IfMatch
+from cuelight.api.preconditions import IfMatch, tagged
 from cuelight.api.queries import IdFilter, Paging, Search, Strict
 from cuelight.api.schemas import takes
 from cuelight.engine.model.scenes import Scene, SceneSource
@@ -53,14 +53,14 @@ async def check_scene(visit: Editor, request: Request, strict: Strict = False) -
     source = await read_body(request)
     with source.placing_faults():
         edit = _SCENES.edit(visit, id_in(mapping_of(source)) or new_id(), source)
-        return await visit.runtime.edits.check_draft(
+        return await visit.host.edits.check_draft(
             visit.caller, visit.site, edit, is_thorough=strict
         )
 
 
 @router.get("/{id}")
 async def get_scene(visit: SceneViewer, id: PathId, response: Response) -> Reply:
-    return await _SCENES.get(visit, response, id)
+    return tagged(response, await visit.runtime.show_scene(visit.site, id))
 
 
 @router.put("/{id}", openapi_extra=takes(Scene))
@@ -88,24 +88,24 @@ async def delete_scene(visit: SceneEditor, id: PathId, if_match: IfMatch = None)
 async def run_scene(visit: SceneEditor, id: PathId, request: Request) -> Reply:
     """Skips `enabled`, `if` and `cooldown`, and obeys `mode`. Answers with the run."""
     form = await read_form(request, RunForm)
-    return await visit.runtime.controls.run(visit.caller, visit.site, id, form)
+    return await visit.host.controls.run(visit.caller, visit.site, id, form)
 
 
 @router.post("/{id}/enable")
 async def enable_scene(visit: SceneEditor, id: PathId) -> Reply:
-    return await visit.runtime.edits.switch(visit.caller, visit.site, id, enabled=True)
+    return await visit.host.edits.switch(visit.caller, visit.site, id, enabled=True)
 
 
 @router.post("/{id}/disable")
 async def disable_scene(visit: SceneEditor, id: PathId) -> Reply:
     """Also cancels the scene's waiting runs."""
-    return await visit.runtime.edits.switch(visit.caller, visit.site, id, enabled=False)
+    return await visit.host.edits.switch(visit.caller, visit.site, id, enabled=False)
 
 
 @router.get("/{id}/explain")
 async def explain_scene(visit: SceneViewer, id: PathId, device: IdFilter = None) -> Reply:
     """Why it is or is not running now: each condition with its value and its result."""
-    return await visit.runtime.controls.explain(visit.site, id, device)
+    return await visit.host.controls.explain(visit.site, id, device)
 
 
 @router.get("/{id}/members")
@@ -113,7 +113,7 @@ async def list_members(
     visit: SceneViewer, id: PathId, page: Paging, active: bool | None = None
 ) -> Reply:
     """The devices of a scene with `for_each`. Those that are `active` are in alarm."""
-    return await visit.runtime.controls.members(visit.site, id, page, active)
+    return await visit.host.controls.members(visit.site, id, page, active)
 
 
 @router.get("/{id}/versions")

@@ -38,7 +38,9 @@ async def _save(
     edit = Edit(settings=((), mapping_of(source, optional=True)))
     options = Options(may_create_site=True, precondition=check, answer=check.view)
     with source.placing_faults():
-        shown = await visit.runtime.edits.save(visit.caller, site_id, edit, options)
+        shown = await visit.runtime.host_of(site_id).edits.save(
+            visit.caller, site_id, edit, options
+        )
     response.status_code = check.status
     return tagged(response, shown)
 
@@ -77,13 +79,13 @@ async def put_site(
 async def delete_site(visit: SiteAdmin, if_match: IfMatch = None) -> None:
     """Deletes all that the site holds, its waiting runs and unsent commands too."""
     check = Precondition(lambda db: sites.one(db, visit.site), if_match, must_exist=True)
-    await visit.runtime.edits.delete_site(visit.caller, visit.site, check)
+    await visit.host.edits.delete_site(visit.caller, visit.site, check)
 
 
 @router.get("/{site}/graph")
 async def get_graph(visit: Viewer) -> Reply:
     """Which scene can start which, with a layout."""
-    return await visit.runtime.edits.graph(visit.caller, visit.site)
+    return await visit.host.edits.graph(visit.caller, visit.site)
 
 
 @router.get("/{site}/document")
@@ -117,6 +119,6 @@ async def put_document(
     )
     with source.placing_faults():
         edit = edit_of_document(mapping_of(source), prune=prune)
-        plan = await visit.runtime.edits.save(visit.caller, visit.site, edit, options)
+        plan = await visit.host.edits.save(visit.caller, visit.site, edit, options)
     response.status_code = 200 if dry_run else check.status
     return plan

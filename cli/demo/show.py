@@ -73,7 +73,8 @@ async def demo(host: str, port: int, admin_key: str | None) -> None:
         site = Definition.of(load_site(site_file))
         async with start_server(settings) as server:
             _welcome(terminal, server, server.new_admin_key or "$CUELIGHT_ADMIN_KEY")
-            server.runtime.batches.listeners.append(_Commentary(terminal).follow)
+            batches = server.runtime.host_of(site.settings.id).batches
+            batches.listeners.append(_Commentary(terminal).follow)
             household = Household(server.runtime, site.settings.id, site.devices)
             life = asyncio.create_task(household.live())
             try:

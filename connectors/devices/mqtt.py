@@ -1,4 +1,4 @@
-"""The MQTT 5 connection.
+"""The MQTT 5 connection that reads.
 
 A message is acknowledged only when the runtime says that it is on disk, so after a crash the
 broker's persistent session sends it again. If it had been stored after all, its receipt says so.
@@ -15,15 +15,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import structlog
-from mqttium import MQTTProtocolVersion, errors
+from mqttium import errors
 from mqttium.api import AsyncClient, Message, Properties
 
 from cuelight.connectors.devices.brokers import Broker
+from cuelight.connectors.devices.connections import Connection
 from cuelight.connectors.devices.payloads import read_message
 from cuelight.connectors.devices.presence import Presence
 from cuelight.connectors.devices.publishing import Publisher
 from cuelight.connectors.devices.routes import Route, Routes
-from cuelight.connectors.devices.senders import Sender
 from cuelight.connectors.devices.sessions import Receipt, Session, receipt_of
 from cuelight.connectors.devices.subscriptions import Subscriptions
 from cuelight.engine.model.devices import TOPIC_ROOT
@@ -36,18 +36,11 @@ _log = structlog.get_logger()
 LONGEST_CATCH_UP = 30 * SECOND
 # A backlog older than this counts as snapshots, so that last night's button press does nothing.
 STALE_BACKLOG = 5 * MINUTE
+# How long an edit's reply waits for the broker to confirm its subscriptions.
+SUBSCRIBE_SECONDS = 5
 _SESSION_EXPIRY = 30 * DAY
 # Mosquitto 2.0.11 overruns any smaller Receive Maximum, and mqttium then disconnects.
 _RECEIVE_MAXIMUM = 65_535
-_RETRY_SECONDS = (0.2, 0.5, 1, 2, 5)
-_CONNECT_SECONDS = 10
-_KEEPALIVE_SECONDS = 30
-# mqttium gives a refusal only as its MQTT reason code.
-_REFUSALS = {
-    "reason_code=132": "the broker must speak MQTT 5",
-    "reason_code=134": "wrong user name or password",
-    "reason_code=135": "not authorized; check the user name and password",
-}
 
 
 class Delivery(NamedTuple):
@@ -70,21 +63,27 @@ class Listener:
     # Takes a site's inputs from one message. Returns False when no more should come for now.
     take: Callable[[str, list[Report | Result | Malformed], Delivery | None], bool]
     room: asyncio.Event
+    on_device_list: Callable[[Route, bytes], None]
     on_caught_up: Callable[[], None]
     on_session_lost: Callable[[], None]
+    # False, for good, once another worker may have taken the session over.
+    has_right: Callable[[], bool] = lambda: True
 
 
-class MqttConnection:
+class MqttConnection(Connection):
     def __init__(
-        self, broker: Broker, session: Session, routes: Routes, listener: Listener, sender: Sender
+        self,
+        broker: Broker,
+        session: Session,
+        routes: Routes,
+        listener: Listener,
+        publisher: Publisher | None,
     ) -> None:
-        self._broker, self._session, self._routes = broker, session, routes
-        self._listener = listener
-        self.publisher = Publisher(routes, sender)
+        super().__init__(broker)
+        self._session, self._routes = session, routes
+        self._listener, self._publisher = listener, publisher
         self.subscriptions = Subscriptions(routes)
         self._presence = Presence(routes)
-        # Why there is no connection. None while there is one.
-        self.trouble: str | None = "not connected yet"
         # Set once the first attempt has failed, or whatever is published next counts as live.
         self.tried = asyncio.Event()
         self._marker_topic = f"{TOPIC_ROOT}/{session.client_id}/marker"
@@ -93,37 +92,14 @@ class MqttConnection:
         self._backlog_is_stale = False
         self._reading = True
         self._acknowledgements: asyncio.Queue[Message] = asyncio.Queue()
-        # The newest list of each Zigbee2MQTT bridge, by its site and id, until it is fetched.
-        self._device_lists: dict[tuple[str, str], tuple[Route, bytes]] = {}
-        self._has_device_list = asyncio.Event()
 
     @property
     def is_live(self) -> bool:
         return self.trouble is None and self._caught_up.is_set()
 
-    async def run(self) -> None:
-        """Connects and reconnects until it is cancelled."""
-        failures = 0
-        while True:
-            was = self.trouble
-            try:
-                await self._connect_and_serve()
-            except* (errors.MQTTError, OSError) as group:
-                if self.is_live:
-                    self._session.heard_at = self._listener.now()
-                    failures = 0
-                self.trouble = _reason(group)
-            self.tried.set()
-            if self.trouble != was or not failures:
-                _log.warning("no broker", broker=str(self._broker), reason=self.trouble)
-            await asyncio.sleep(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
-            failures += 1
-
-    async def next_device_list(self) -> tuple[Route, bytes]:
-        while not self._device_lists:
-            self._has_device_list.clear()
-            await self._has_device_list.wait()
-        return self._device_lists.pop(next(iter(self._device_lists)))
+    @property
+    def is_ready(self) -> bool:
+        return self.is_live or self.subscriptions.current.is_set()
 
     def stop_reading(self) -> None:
         """Later messages stay unacknowledged, and so stay with the broker."""
@@ -132,35 +108,41 @@ class MqttConnection:
     async def flush(self) -> None:
         if self.trouble is None:
             await self._acknowledgements.join()
-            await self.publisher.idle.wait()
+            if self._publisher is not None:
+                await self._publisher.idle.wait()
+
+    async def subscribed(self) -> None:
+        """So that a report sent just after an edit's reply is heard."""
+        if self.trouble is None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(SUBSCRIBE_SECONDS):
+                    await self.subscriptions.current.wait()
+
+    def _note_loss(self) -> bool:
+        self.tried.set()
+        if self.is_live:
+            self._session.heard_at = self._listener.now()
+        return self.is_live
 
     async def _connect_and_serve(self) -> None:
-        broker = self._broker
-        client = AsyncClient(
+        if not self._listener.has_right():
+            await asyncio.Event().wait()
+        connecting = self._connected(
             self._session.client_id,
-            protocol=MQTTProtocolVersion.MQTTv5,
             clean_start=False,
-            keepalive=_KEEPALIVE_SECONDS,
-            username=broker.username,
-            password=broker.password,
             connect_properties=Properties({"session_expiry_interval": _SESSION_EXPIRY // SECOND}),
             max_inbound_inflight=_RECEIVE_MAXIMUM,
             manual_ack=True,
-            connect_timeout=_CONNECT_SECONDS,
         )
-        try:
-            welcome = await client.connect(broker.host, broker.port, ssl=broker.tls)
-            self._begin(resumed=welcome.session_present)
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self.subscriptions.run(client))
-                tasks.create_task(self.publisher.run(client))
-                tasks.create_task(self._acknowledge(client, self._acknowledgements))
-                tasks.create_task(self._catch_up(client))
-                await self._read(client, self._acknowledgements)
-                raise ConnectionError("the broker closed the connection")
-        finally:
-            with suppress(errors.MQTTError, OSError):
-                await client.disconnect()
+        async with connecting as (client, resumed), asyncio.TaskGroup() as tasks:
+            self._begin(resumed=resumed)
+            tasks.create_task(self.subscriptions.run(client))
+            if self._publisher is not None:
+                tasks.create_task(self._publisher.run(client))
+            tasks.create_task(self._acknowledge(client, self._acknowledgements))
+            tasks.create_task(self._catch_up(client))
+            await self._read(client, self._acknowledgements)
+            raise ConnectionError("the broker closed the connection")
 
     def _begin(self, *, resumed: bool) -> None:
         _log.info("connected to the broker", broker=str(self._broker), session_resumed=resumed)
@@ -213,8 +195,7 @@ class MqttConnection:
                 if not message.payload or repeat:
                     continue
                 if purpose == "devices":
-                    self._device_lists[route.site, route.device] = route, message.payload
-                    self._has_device_list.set()
+                    listener.on_device_list(route, message.payload)
                     continue
                 read = read_message(route, purpose, message.payload, snapshot, message.topic)
                 if isinstance(read, Report):
@@ -235,12 +216,3 @@ class MqttConnection:
         while True:
             await client.ack(await messages.get())
             messages.task_done()
-
-
-def _reason(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    reason = str(error) or type(error).__name__
-    for code, meaning in _REFUSALS.items():
-        reason = reason.replace(code, meaning)
-    return reason

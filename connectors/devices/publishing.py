@@ -76,6 +76,11 @@ class Publisher:
     def withdraw(self, site_id: str, command: Command) -> None:
         self._close(command.id, None)
 
+    async def require_right(self) -> None:
+        """A command from a former owner could overtake a later one, so that waits for its end."""
+        if not self._sender.has_right():
+            await asyncio.Event().wait()
+
     async def run(self, client: AsyncClient) -> None:
         """For as long as this connection lasts."""
         self._unsent = unsent = _Turns()
@@ -102,6 +107,7 @@ class Publisher:
             ]
             await self._sender.commit_to(toggles)
             self._committed |= {each.id: False for _, each in toggles if each.id in self._open}
+        await self.require_right()
         if command_id not in self._open:
             return None
         site_id, command = self._open[command_id]

@@ -22,6 +22,7 @@ _FOREIGN_FORMATS = ("zigbee2mqtt", "tasmota")
 class Route(Struct, frozen=True, omit_defaults=True, gc=False):
     site: str
     device: str
+    # It is not on the MQTT broker, and its commands wait for a result.
     polls: bool = False
     state_topic: str | None = None
     command_topic: str | None = None
@@ -55,6 +56,15 @@ class Route(Struct, frozen=True, omit_defaults=True, gc=False):
         return topics
 
 
+class Rerouting(Struct, frozen=True):
+    """What a stored edit means for the routes."""
+
+    # By device, with None for the defaults. None for a site that was deleted.
+    routes: dict[str, Route | None] | None
+    # The devices that it added to a site that existed.
+    added: list[str] = []
+
+
 def default_topic(site_id: str, device_id: str, leaf: str) -> str:
     return f"{TOPIC_ROOT}/{site_id}/{device_id}/{leaf}"
 
@@ -72,7 +82,7 @@ def route_of(site_id: str, device: Device) -> Route | None:
     route = Route(
         site_id,
         device.id,
-        polls=device.transport == "http",
+        polls=device.transport not in (None, "mqtt"),
         state_topic=topics.get("state_topic"),
         command_topic=topics.get("command_topic"),
         availability_topic=topics.get("availability_topic"),
@@ -107,16 +117,11 @@ class Routes:
         self._by_site: dict[str, dict[str, Route]] = {}
         # Devices of one site may share a topic.
         self._readers: dict[str, list[tuple[Route, Purpose]]] = {}
-        self._claims: dict[str, list[Route]] = {}
         # By site and base topic.
         self._bridges: dict[tuple[str, str], list[Route]] = {}
 
     def get(self, site_id: str, device_id: str) -> Route:
         return self._by_site.get(site_id, {}).get(device_id) or Route(site_id, device_id)
-
-    def owner(self, topic: str) -> str | None:
-        """The site that a custom topic belongs to."""
-        return self._claims[topic][0].site if topic in self._claims else None
 
     def readers(self, topic: str) -> Iterable[tuple[Route, Purpose]]:
         if readers := self._readers.get(topic):
@@ -173,10 +178,11 @@ class Routes:
                     self._bridges.setdefault((site_id, route.base_topic), []).append(route)
                 for topic, purpose in route.inbound():
                     self._readers.setdefault(topic, []).append((route, purpose))
-                for topic in route.custom_topics():
-                    self._claims.setdefault(topic, []).append(route)
 
-    def remove_site(self, site_id: str) -> None:
+    def follow(self, site_id: str, rerouting: Rerouting) -> None:
+        if rerouting.routes is not None:
+            self.update(site_id, rerouting.routes)
+            return
         for route in self._by_site.pop(site_id, {}).values():
             self._unfile(route)
 
@@ -187,7 +193,3 @@ class Routes:
             self._readers[topic].remove((route, purpose))
             if not self._readers[topic]:
                 del self._readers[topic]
-        for topic in route.custom_topics():
-            self._claims[topic].remove(route)
-            if not self._claims[topic]:
-                del self._claims[topic]

@@ -7,7 +7,7 @@ import structlog
 from mqttium import QoS, errors
 from mqttium.api import AsyncClient, SubscribeOptions
 
-from cuelight.connectors.devices.routes import Routes
+from cuelight.connectors.devices.routes import Routes, default_topic
 
 _log = structlog.get_logger()
 
@@ -34,9 +34,10 @@ class Subscriptions:
         self._outdated = asyncio.Event()
         self.current = asyncio.Event()
 
-    def routes_changed(self, newcomers: Iterable[str]) -> None:
-        """`newcomers` are the topics of new devices that a standing wildcard covers."""
-        self._newcomers.update(newcomers)
+    def routes_changed(self, site_id: str, added: Iterable[str]) -> None:
+        """`added` are new devices, which a standing wildcard may cover."""
+        on_defaults = (name for name in added if not self._routes.get(site_id, name).state_topic)
+        self._newcomers.update(default_topic(site_id, name, "state") for name in on_defaults)
         self.current.clear()
         self._outdated.set()
 

@@ -181,7 +181,7 @@ class Product(Model):
     virtual: Flag | None = None
     offline_after: Span | None = None
     confirm_within: Span | None = None
-    transport: Literal["mqtt", "http"] | None = None
+    transport: Literal["mqtt", "http", "amqp"] | None = None
     mqtt: Mqtt | None = None
 
 

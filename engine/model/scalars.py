@@ -4,6 +4,7 @@ import json
 import math
 import re
 import unicodedata
+from hashlib import blake2b
 from typing import Annotated, Any
 
 from pydantic import PlainValidator
@@ -167,3 +168,10 @@ Flag = Annotated[bool, PlainValidator(_read_flag, json_schema_input_type=bool)]
 # A value whose type is declared elsewhere. Validation reads it by that type.
 Scalar = Annotated[Value, PlainValidator(_read_scalar, json_schema_input_type=Value)]
 Data = Annotated[Any, PlainValidator(read_data)]
+
+
+def short_key(text: str) -> str:
+    """For any text in a stored key: PostgreSQL can index neither a long one nor NUL."""
+    if len(text) <= MAX_ID_LENGTH and text.isprintable():
+        return text
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=32).hexdigest()

@@ -42,6 +42,8 @@ class SiteMemory(Memory):
     last_fact: int = 0
     # When the timer is due that looks for expired commands.
     expiry_at: Instant | None = None
+    # The number of the last input, for a driver that may be given one twice.
+    last_input: int = 0
 
 
 class Expected(Memory):

@@ -7,6 +7,7 @@ from cuelight.engine.model.actions import Notify, Post
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import MAX_PENDING_MESSAGES
 from cuelight.engine.model.outlets import read_recipient
+from cuelight.engine.model.scalars import short_key
 from cuelight.engine.rules.scope import Scope
 from cuelight.engine.site.actions import render, work_out
 from cuelight.engine.site.commands import RefusedError
@@ -60,7 +61,7 @@ class Messages:
             step.action["title"] = " ".join(render(title, scope).replace("=?", "= ?").split())
         step.action["message"] = render(text or "", scope)
         outlet = "channels", channel.id
-        key = f"{run.scene}#{channel.id}#{step.action.get('to', '')}"
+        key = f"{run.scene}#{channel.id}#{short_key(step.action.get('to', ''))}"
         if action.digest and (digest := self.digests.get(key)):
             text, room = step.action["message"], _LENGTHS.get(channel.type or "", _USUAL_LENGTH)
             if (

@@ -90,8 +90,10 @@ def check_connection(device: Device, site_id: str, path: Path, faults: list[Faul
     if device.mqtt is None:
         return
     path = (*path, "mqtt")
-    if device.transport == "http":
-        faults.append(Fault(path, "a device with `transport: http` has no MQTT keys."))
+    if device.transport not in (None, "mqtt"):
+        faults.append(
+            Fault(path, f"a device with `transport: {device.transport}` has no MQTT keys.")
+        )
     if device.mqtt.format == "plain" and len(device.hardware_attributes()) != 1:
         faults.append(Fault((*path, "format"), "`plain` is for a device with one attribute."))
     topics = device.mqtt.topics(device.id)

@@ -1,6 +1,5 @@
 """One attempt at a delivery, by whichever connector its endpoint needs."""
 
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,7 +15,8 @@ from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.outlets import Channel, Webhook
 from cuelight.runtime.events.endpoints import Endpoint, key_of
-from cuelight.runtime.events.lanes import Lane
+from cuelight.runtime.events.lanes import Lane, Slots
+from cuelight.runtime.rates import Rates
 from cuelight.runtime.store.deliveries import Delivery
 
 # Longer than all of its retries, so only a backlog that outgrows its endpoint comes to this.
@@ -35,10 +35,10 @@ def _hopeless(fault: str, message: str) -> Attempt:
 
 
 class Courier:
-    def __init__(self, settings: DeliverySettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: DeliverySettings, rates: Rates) -> None:
+        self._settings, self._rates = settings, rates
         self._poster, self._notifier = Poster(settings.allowed_networks), Notifier()
-        self._notified_at: dict[str, deque[Instant]] = {}
+        self.slots = Slots()
 
     async def carry(
         self, lane: Lane, endpoint: Endpoint | None, delivery: Delivery, now: Instant
@@ -58,8 +58,9 @@ class Courier:
             with self._poster.borrow(lane.connections) as transport:
                 return await post(transport, outlet.url, endpoint.keys(now), delivery.id, body, now)
         assert isinstance(outlet, Channel)
-        if not delivery.attempts and not self._count_notification(lane.site_id, now):
-            limit = f"{self._settings.notifications_an_hour:,} notifications an hour"
+        most, rate = self._settings.notifications_an_hour, f"notifications/{lane.site_id}"
+        if not delivery.attempts and not await self._rates.admit(rate, most, HOUR, now):
+            limit = f"{most:,} notifications an hour"
             return _hopeless("RATE_LIMITED", f"the site has reached the limit of {limit}.")
         action = decode(delivery.payload)
         texts = action.get("to"), action.get("title", ""), action["message"]
@@ -71,12 +72,3 @@ class Courier:
     def close(self) -> None:
         self._poster.close()
         self._notifier.close()
-
-    def _count_notification(self, site_id: str, now: Instant) -> bool:
-        times = self._notified_at.setdefault(
-            site_id, deque(maxlen=self._settings.notifications_an_hour)
-        )
-        if len(times) == times.maxlen and times[0] > now - HOUR:
-            return False
-        times.append(now)
-        return True

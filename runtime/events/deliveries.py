@@ -18,13 +18,15 @@ from cuelight.engine.site.inputs import Result
 from cuelight.engine.site.journal import Changes
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import SYSTEM, Entry, Reply
-from cuelight.runtime.events.couriers import Courier, DeliverySettings
+from cuelight.runtime.events.couriers import Courier
 from cuelight.runtime.events.endpoints import Endpoint, Endpoints, key_of, lane_of, store_endpoints
 from cuelight.runtime.events.envelopes import envelope_of, event_id
 from cuelight.runtime.events.lanes import Lane, Lanes
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.deliveries import Delivery, lanes_in_use
+from cuelight.runtime.store.shares import Share
+from cuelight.runtime.store.tables import DeadLetterRow
 from cuelight.runtime.turns import Turn
 from cuelight.runtime.views.pages import show_time
 
@@ -41,27 +43,23 @@ _GONE = 410
 
 class Deliveries:
     def __init__(
-        self, database: Database, batches: Batches, metrics: Metrics, settings: DeliverySettings
+        self, database: Database, batches: Batches, metrics: Metrics, courier: Courier
     ) -> None:
         self._database, self._batches, self._metrics = database, batches, metrics
-        self.endpoints, self._courier = Endpoints(), Courier(settings)
-        self.lanes = Lanes(database, batches.clock, self._attempt)
+        self.endpoints, self._courier = Endpoints(), courier
+        self.lanes = Lanes(database, batches.clock, courier.slots, self._attempt)
         batches.recorders.append(self._record)
         batches.removal_listeners.append(self.endpoints.remove_site)
-        metrics.deliveries_in_hand.set_function(lambda: self.lanes.in_hand)
 
-    async def resume(self) -> None:
-        await self._database.read(self.endpoints.load)
-        for site_id, lane in await self._database.read(lanes_in_use):
+    async def resume(self, share: Share) -> None:
+        await self._database.read(lambda session: self.endpoints.load(session, share))
+        for site_id, lane in await self._database.read(lambda s: lanes_in_use(s, share)):
             self.lanes.stir(site_id, lane)
 
     async def run(self) -> None:
         if self.endpoints.has_channels():
             self._courier.expect_notifications()
-        try:
-            await self.lanes.run()
-        finally:
-            self._courier.close()
+        await self.lanes.run()
 
     def queue(self, turn: Turn, deliveries: list[Delivery]) -> None:
         turn.writes.put_deliveries(turn.site_id, deliveries)
@@ -176,7 +174,15 @@ class Deliveries:
         else:
             writes.drop_delivery(site_id, delivery)
             if not ok and (endpoint or delivery.action_id):
-                writes.add_dead_letter(site_id, tried, turn.now, encode(record).decode())
+                letter = DeadLetterRow(
+                    site_id=site_id,
+                    at=turn.now,
+                    kind=lane.name,
+                    input=encode(tried).decode(),
+                    error=encode(record).decode(),
+                    scene_id=tried.scene,
+                )
+                writes.add_dead_letter(letter)
         if delivery.action_id and turn.site:
             failure = record["error_message"], record["error_code"] or ""
             turn.apply(Result(delivery.action_id, ok, *failure, tried.attempts, retry_at is None))

@@ -21,6 +21,7 @@ from cuelight.engine.validation.outlets import OutletKey
 from cuelight.runtime.callers import Caller
 from cuelight.runtime.errors import ForbiddenError
 from cuelight.runtime.store.definitions import search_text
+from cuelight.runtime.store.shares import Share
 from cuelight.runtime.store.tables import AttemptRow, OutletRow
 
 
@@ -75,8 +76,8 @@ class Endpoints:
     def __init__(self) -> None:
         self._by_site: dict[str, dict[OutletKey, Endpoint]] = {}
 
-    def load(self, session: Session) -> None:
-        for row in session.exec(select(OutletRow)):
+    def load(self, session: Session, share: Share) -> None:
+        for row in session.exec(select(OutletRow).where(share.has(OutletRow.site_id))):
             outlet = OUTLETS[row.kind].model_validate_json(row.definition)
             self.adopt(
                 row.site_id, {(row.kind, row.id): Endpoint(outlet, decode(row.state, type=State))}

@@ -57,15 +57,30 @@ class Lane:
         self.stirred.set()
 
 
+@dataclass(slots=True)
+class Slots:
+    """Shared by all the lanes of a process."""
+
+    free: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+    taken: int = 0
+
+    def give_back(self, _: object) -> None:
+        self.free.release()
+        self.taken -= 1
+
+
 class Lanes:
     def __init__(
-        self, database: Database, clock: Clock, attempt: Callable[[Lane, Delivery], Awaitable[None]]
+        self,
+        database: Database,
+        clock: Clock,
+        slots: Slots,
+        attempt: Callable[[Lane, Delivery], Awaitable[None]],
     ) -> None:
         """`attempt` must see to it that the delivery is released."""
         self._database, self._clock, self._attempt = database, clock, attempt
         self._lanes: dict[tuple[str, str], Lane] = {}
-        self._slots = asyncio.Semaphore(_AT_ONCE)
-        self._trying = 0
+        self._slots = slots
         self._new: asyncio.Queue[Lane] = asyncio.Queue()
 
     @property
@@ -125,14 +140,15 @@ class Lanes:
             while lane.trying >= self._share_of(lane):
                 lane.stirred.clear()
                 await lane.stirred.wait()
-            await self._slots.acquire()
+            await self._slots.free.acquire()
             lane.in_hand.add(delivery.id)
             lane.trying += 1
-            self._trying += 1
-            tasks.create_task(self._try(lane, delivery))
+            self._slots.taken += 1
+            # Also if it is cancelled before it has begun.
+            tasks.create_task(self._try(lane, delivery)).add_done_callback(self._slots.give_back)
 
     def _share_of(self, lane: Lane) -> int:
-        if self._trying >= _CROWDED:
+        if self._slots.taken >= _CROWDED:
             return 1
         return _AT_ONCE_WHILE_FAILING if lane.is_failing else _AT_ONCE_A_LANE
 
@@ -140,7 +156,5 @@ class Lanes:
         try:
             await self._attempt(lane, delivery)
         finally:
-            self._slots.release()
             lane.trying -= 1
-            self._trying -= 1
             lane.stirred.set()

@@ -5,16 +5,16 @@ memory. Of a device's state it gets only the latest.
 """
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.json import encode
 
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.memory import DeviceMemory
-from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.events import ledger
 from cuelight.runtime.events.envelopes import event_id, number_of
@@ -34,6 +34,23 @@ class Item(NamedTuple):
     data: str | None
 
 
+class News(Struct, omit_defaults=True):
+    site: str
+    states: dict[str, Reply] = {}
+    # The ledger may have more.
+    has_events: bool = False
+    is_over: bool = False
+
+
+def news_of(site_id: str, changes: Changes) -> News:
+    states = {
+        name: {"event": STATE, "site_id": site_id, "device_id": name} | show_state(row)
+        for (_, name), row in changes.rows.items()
+        if isinstance(row, DeviceMemory)
+    }
+    return News(site_id, states, changes.facts is not None)
+
+
 @dataclass(slots=True, eq=False)
 class _Follower:
     stirred: asyncio.Event = field(default_factory=asyncio.Event)
@@ -43,12 +60,15 @@ class _Follower:
 
 
 class Streams:
-    def __init__(self, database: Database, batches: Batches) -> None:
-        self._database = database
+    def __init__(self, database: Database, watch: Callable[[str], Awaitable[None]]) -> None:
+        """`watch` returns when a site's news will be told here, for as long as it is followed."""
+        self._database, self._watch = database, watch
         self._followers: dict[str, set[_Follower]] = {}
         self._is_closed = False
-        batches.listeners.append(self._follow)
-        batches.removal_listeners.append(self._end)
+
+    @property
+    def followed(self) -> Collection[str]:
+        return self._followers.keys()
 
     async def follow(
         self, caller: Caller, site_id: str, last_event_id: str | None
@@ -57,6 +77,7 @@ class Streams:
         follower = _Follower(is_over=self._is_closed)
         self._followers.setdefault(site_id, set()).add(follower)
         try:
+            await self._watch(site_id)
             token, latest = await self._database.read(lambda s: ledger.position(s, site_id))
             resumed = number_of(token, last_event_id or "")
             after = latest if resumed is None else min(resumed, latest)
@@ -80,32 +101,21 @@ class Streams:
             if not self._followers[site_id]:
                 del self._followers[site_id]
 
+    def tell(self, news: News) -> None:
+        for follower in self._followers.get(news.site, ()):
+            follower.states |= news.states
+            follower.has_news |= news.has_events
+            follower.is_over |= news.is_over
+            follower.stirred.set()
+
     def close(self) -> None:
         """Ends every stream, so that none holds up a stop."""
         self._is_closed = True
         for site_id in self._followers:
-            self._end(site_id)
+            self.tell(News(site_id, is_over=True))
 
     async def _read(self, caller: Caller, site_id: str, after: int) -> tuple[list[Item], int]:
         found, last = await self._database.read(
             lambda s: ledger.following(s, caller, site_id, after)
         )
         return [Item(each.event, each.meta.event_id, encode(each).decode()) for each in found], last
-
-    def _end(self, site_id: str) -> None:
-        for follower in self._followers.get(site_id, ()):
-            follower.is_over = True
-            follower.stirred.set()
-
-    def _follow(self, site_id: str, changes: Changes) -> None:
-        if site_id not in self._followers:
-            return
-        states = {
-            name: {"event": STATE, "site_id": site_id, "device_id": name} | show_state(row)
-            for (_, name), row in changes.rows.items()
-            if isinstance(row, DeviceMemory)
-        }
-        for follower in self._followers[site_id]:
-            follower.states |= states
-            follower.has_news |= changes.facts is not None
-            follower.stirred.set()

@@ -1,7 +1,6 @@
 """A gateway's life: registered, approved, heard and missed. In a site, it is also a device."""
 
 import asyncio
-from collections import deque
 from contextlib import suppress
 from functools import partial
 
@@ -19,7 +18,7 @@ from cuelight.engine.model.scalars import Id, Text
 from cuelight.engine.site.inputs import Report
 from cuelight.engine.validation.plans import Edit
 from cuelight.runtime.accounts import Accounts, KeyForm
-from cuelight.runtime.batches import Batches
+from cuelight.runtime.batches import Batches, Clock
 from cuelight.runtime.callers import Caller, Entry, Reply
 from cuelight.runtime.edits import Edits, Options
 from cuelight.runtime.errors import (
@@ -40,7 +39,9 @@ from cuelight.runtime.gateways.heartbeats import (
     status_of,
 )
 from cuelight.runtime.locks import Locks
+from cuelight.runtime.rates import Rates
 from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.shares import Share
 from cuelight.runtime.store.tables import GatewayRow, KeyRow, SiteRow
 from cuelight.runtime.turns import Turn
 
@@ -63,9 +64,41 @@ class GatewayForm(Model):
     site: Id | None = None
 
 
+async def register(accounts: Accounts, clock: Clock, caller: Caller, form: GatewayForm) -> Reply:
+    """The only time that its key is shown."""
+
+    def work(session: Session) -> Reply:
+        if form.site is None and caller.role != "admin":
+            raise invalid("name one of this key's sites.", "site")
+        if form.site is not None and not (
+            caller.sees(form.site) and session.get(SiteRow, form.site) is not None
+        ):
+            raise NotFoundError("site", form.site)
+        if session.get(GatewayRow, form.id):
+            raise ConflictError("exists", f"A gateway {quote(form.id)} exists.")
+        its_key, now = (
+            KeyForm(name=form.id, role="gateway", devices=(form.id,)),
+            clock(),
+        )
+        key, secret = accounts.new_key(session, caller, its_key)
+        row = GatewayRow(**form.model_dump(), key_id=key["id"], is_approved=False, created_at=now)
+        session.add(row)
+        caller.audit(session, now, [Entry("gateway.create", form.id, None, form)])
+        caller.keep_only_reply(session, now, views.show(row, now))
+        return views.show(row, now) | {"key": secret}
+
+    return await accounts.write(work)
+
+
 class Gateways:
     def __init__(
-        self, database: Database, batches: Batches, accounts: Accounts, edits: Edits
+        self,
+        database: Database,
+        batches: Batches,
+        accounts: Accounts,
+        edits: Edits,
+        rates: Rates,
+        share: Share,
     ) -> None:
         self._database, self._batches, self._accounts, self._edits = (
             database,
@@ -74,43 +107,16 @@ class Gateways:
             edits,
         )
         self._locks = Locks()
-        self._heard_at: dict[str, deque[Instant]] = {}
+        self._rates, self._is_ours = rates, share.has(GatewayRow.site)
         self._changes_at: Instant = 0
         self.stirred = asyncio.Event()
-
-    async def register(self, caller: Caller, form: GatewayForm) -> Reply:
-        """The only time that its key is shown."""
-
-        def work(session: Session) -> Reply:
-            if form.site is None and caller.role != "admin":
-                raise invalid("name one of this key's sites.", "site")
-            if form.site is not None and not (
-                caller.sees(form.site) and session.get(SiteRow, form.site) is not None
-            ):
-                raise NotFoundError("site", form.site)
-            if session.get(GatewayRow, form.id):
-                raise ConflictError("exists", f"A gateway {quote(form.id)} exists.")
-            its_key, now = (
-                KeyForm(name=form.id, role="gateway", devices=(form.id,)),
-                self._batches.clock(),
-            )
-            key, secret = self._accounts.new_key(session, caller, its_key)
-            row = GatewayRow(
-                **form.model_dump(), key_id=key["id"], is_approved=False, created_at=now
-            )
-            session.add(row)
-            caller.audit(session, now, [Entry("gateway.create", form.id, None, form)])
-            caller.keep_reply(session, now, views.show(row, now))
-            return views.show(row, now) | {"key": secret}
-
-        return await self._accounts.write(work)
 
     async def approve(self, caller: Caller, gateway_id: str) -> Reply:
         def work(session: Session) -> Reply:
             row, now = views.row_of(session, caller, gateway_id), self._batches.clock()
             row.is_approved = True
             caller.audit(session, now, [Entry("gateway.approve", gateway_id)])
-            caller.keep_reply(session, now, views.show(row, now))
+            caller.keep_only_reply(session, now, views.show(row, now))
             return views.show(row, now)
 
         async with self._locks.hold([gateway_id]):
@@ -135,7 +141,7 @@ class Gateways:
                 row.heartbeat = None
                 await self._store(row, None, is_heard=False)
             await self._accounts.write(work)
-            self._heard_at.pop(gateway_id, None)
+            await self._rates.forget(f"heartbeats/{gateway_id}")
 
     async def hear(self, caller: Caller, raw: Reply, language: Language) -> str:
         """Returns the status that is now shown."""
@@ -149,16 +155,14 @@ class Gateways:
                     "An admin has yet to approve this gateway.", language.say("not_approved")
                 )
             beat, now = read_heartbeat(raw, language), self._batches.clock()
-            times = self._heard_at.setdefault(gateway_id, deque(maxlen=MAX_HEARTBEATS_A_MINUTE))
-            if len(times) == times.maxlen and times[0] > now - MINUTE:
+            rate = f"heartbeats/{gateway_id}"
+            if not await self._rates.admit(rate, MAX_HEARTBEATS_A_MINUTE, MINUTE, now):
                 message = (
                     f"This is over the limit of {MAX_HEARTBEATS_A_MINUTE} heartbeats a minute."
                 )
                 raise TooOftenError("rate_limited", message)
             row.heartbeat, row.heard_at = encode(beat), now
-            status = await self._store(row, beat, is_heard=True)
-            times.append(now)
-            return language.say(status)
+            return language.say(await self._store(row, beat, is_heard=True))
 
     async def run(self) -> None:
         """Tells each gateway's device when silence has changed its status."""
@@ -177,13 +181,13 @@ class Gateways:
 
     async def _follow_silence(self) -> None:
         now, self._changes_at = self._batches.clock(), NEVER
-        due = select(GatewayRow.id).where(col(GatewayRow.changes_at) <= now)
+        due = select(GatewayRow.id).where(col(GatewayRow.changes_at) <= now, self._is_ours)
         for gateway_id in await self._database.read(lambda session: session.exec(due).all()):
             async with self._locks.hold([gateway_id]):
                 row = await self._database.read(partial(_row, gateway_id))
                 if row is not None:
                     await self._store(row, views.heartbeat_of(row), is_heard=False)
-        soonest = select(func.min(GatewayRow.changes_at))
+        soonest = select(func.min(GatewayRow.changes_at)).where(self._is_ours)
         self._wake_at(await self._database.read(lambda session: session.exec(soonest).one()))
 
     async def _store(self, row: GatewayRow, beat: Heartbeat | None, *, is_heard: bool) -> str:

@@ -67,3 +67,8 @@ def entry(session: Session, gateway_id: str, language: Language, now: Instant) -
         raise NotFoundError("gateway", gateway_id)
     details = {name: getattr(heartbeat_of(row), name, None) for name in _PUBLIC}
     return _listed(row, language, now) | {"last_heard_at": show_time(row.heard_at)} | details
+
+
+def site_of(session: Session, gateway_id: str) -> str:
+    """Empty if it has none, or does not exist."""
+    return session.exec(select(GatewayRow.site).where(GatewayRow.id == gateway_id)).first() or ""

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.json import encode
 from sqlalchemy import bindparam, case, delete, insert
-from sqlalchemy.dialects import sqlite
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlmodel import Session, SQLModel, col, select, update
 
 from cuelight.connectors.devices.routes import Route
@@ -19,6 +19,7 @@ from cuelight.engine.site.memory import SceneMemory
 from cuelight.engine.validation.definitions import Plan
 from cuelight.runtime.automations import type_of
 from cuelight.runtime.callers import SYSTEM_USER
+from cuelight.runtime.store.database import write_alone
 from cuelight.runtime.store.tables import (
     METADATA,
     AuditRow,
@@ -32,10 +33,12 @@ from cuelight.runtime.store.tables import (
     SceneRow,
     SiteRow,
     TagRow,
+    TopicRow,
     UseRow,
     VersionRow,
     table_of,
 )
+from cuelight.runtime.store.topics import claims_of, require_free
 
 _Values = dict[str, Any]
 
@@ -88,6 +91,12 @@ class PlanWriter:
         self._drop(session, RouteRow, "device_id", self.routes)
         routes = ({"device_id": r.device, "body": encode(r)} for r in self.routes.values() if r)
         self._add(session, RouteRow, routes)
+        self._drop(session, TopicRow, "device_id", self.routes)
+        if claims := claims_of(self.routes.values()):
+            # Another worker may have claimed one since the edit was checked.
+            write_alone(session.connection())
+            require_free(session, self.site_id, claims)
+            self._add(session, TopicRow, ({"digest": d, "device_id": name} for d, name in claims))
 
     def _scenes(self, session: Session) -> None:
         plan = self.plan
@@ -129,20 +138,22 @@ class PlanWriter:
     def _put(self, session: Session, row: type[SQLModel], values: list[_Values]) -> None:
         """A part keeps its position, and a scene its owner unless its source changes."""
         if values:
-            statement = sqlite.insert(table_of(row))
+            dialect: Any = sqlite if session.connection().dialect.name == "sqlite" else postgresql
+            statement = dialect.insert(table_of(row))
             new = statement.excluded
             updates: _Values = {name: new[name] for name in values[0] if name != "id"}
             if row is SceneRow:
                 same = col(SceneRow.source) == new.source
                 updates["owner_id"] = case((same, SceneRow.owner_id), else_=new.owner_id)
             session.connection().execute(
-                statement.on_conflict_do_update(["site_id", "id"], set_=updates),
+                statement.on_conflict_do_update(index_elements=["site_id", "id"], set_=updates),
                 [each | {"site_id": self.site_id} for each in values],
             )
 
 
 def delete_site(session: Session, site_id: str) -> None:
     """All but its audit trail."""
+    write_alone(session.connection())
     session.delete(session.get_one(SiteRow, site_id))
     for table in METADATA.tables.values():
         if "site_id" in table.c and table is not table_of(AuditRow):

@@ -7,6 +7,7 @@ from msgspec.json import decode
 from sqlmodel import Session, col, func, select
 
 from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.runtime.store.shares import Share
 from cuelight.runtime.store.tables import DeliveryRow
 
 
@@ -26,8 +27,9 @@ class Delivery(Struct, omit_defaults=True, gc=False):
     attempts: int = 0
 
 
-def lanes_in_use(session: Session) -> list[tuple[str, str]]:
-    return list(session.exec(select(DeliveryRow.site_id, DeliveryRow.lane).distinct()))
+def lanes_in_use(session: Session, share: Share) -> list[tuple[str, str]]:
+    query = select(DeliveryRow.site_id, DeliveryRow.lane).where(share.has(DeliveryRow.site_id))
+    return list(session.exec(query.distinct()))
 
 
 def count_waiting(session: Session, site_id: str, lane: str) -> int:

@@ -8,6 +8,7 @@ from sqlmodel import Session, col, delete, insert, select
 
 from cuelight.engine.loops.verdicts import Judgement
 from cuelight.engine.model.findings import Finding
+from cuelight.runtime.store.shares import Share
 from cuelight.runtime.store.tables import JudgedRow, JudgementRow
 
 
@@ -16,8 +17,9 @@ def load_judgements(session: Session, site_id: str) -> dict[str, Judgement]:
     return {row.digest: _judgement(row.body, row.is_pending) for row in rows}
 
 
-def sites_pending(session: Session) -> set[str]:
-    return set(session.exec(select(JudgementRow.site_id).where(col(JudgementRow.is_pending))))
+def sites_pending(session: Session, share: Share) -> set[str]:
+    query = select(JudgementRow.site_id).where(share.has(JudgementRow.site_id))
+    return set(session.exec(query.where(col(JudgementRow.is_pending))))
 
 
 def judgements_of(

@@ -9,7 +9,6 @@ from typing import Any
 from msgspec.json import decode
 from sqlmodel import Session, and_, col, func, select, true
 
-from cuelight.connectors.devices import sessions
 from cuelight.connectors.devices.routes import Route, Routes
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer, Timers
@@ -19,13 +18,13 @@ from cuelight.engine.site.memory import RowKind
 from cuelight.engine.site.records import Command
 from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition
+from cuelight.runtime.store.shares import Share
 from cuelight.runtime.store.tables import (
     DeviceRow,
     MemoryRow,
     OutboxRow,
     OutletRow,
     ProductRow,
-    ReceiptRow,
     RouteRow,
     RunRow,
     SceneRow,
@@ -36,45 +35,50 @@ from cuelight.runtime.store.tables import (
 
 
 @dataclass(frozen=True, slots=True)
-class Installation:
+class Holdings:
+    """What a host needs of its sites before any is loaded."""
+
     site_ids: set[str]
     routes: Routes
     # Commands without a result, each site's in order.
     outbox: list[tuple[str, Command]]
     toggles_gone: set[str]
-    mqtt: sessions.Session
-    last_batch: int
-    receipt_total: int
+    # Those with a timer that is due soon.
+    due_soon: set[str]
 
 
-def load_installation(session: Session) -> Installation:
+def load_server(session: Session) -> ServerRow:
     """Needs a session that may write: the first start chooses the MQTT client id."""
     server = session.exec(select(ServerRow)).first()
     if server is None:
         server = ServerRow(id=1, last_batch=0, mqtt_client_id=f"cuelight-{secrets.token_hex(6)}")
         session.add(server)
-    site_ids = set(session.exec(select(SiteRow.id)))
+    return server
+
+
+def load_routes(session: Session, share: Share) -> tuple[set[str], Routes]:
+    """With the ids of the sites."""
+    site_ids = set(session.exec(select(SiteRow.id).where(share.has(SiteRow.id))))
     by_site: dict[str, dict[str, Route]] = {site_id: {} for site_id in site_ids}
-    for body in session.exec(select(RouteRow.body)):
+    for body in session.exec(select(RouteRow.body).where(share.has(RouteRow.site_id))):
         route = decode(body, type=Route)
         by_site[route.site][route.device] = route
     routes = Routes()
     for site_id, own in by_site.items():
         routes.update(site_id, own)
-    mqtt, total = sessions.Session(server.mqtt_client_id, server.mqtt_heard_at), 0
-    for row in session.exec(select(ReceiptRow).order_by(col(ReceiptRow.total))):
-        mqtt.remember(decode(row.body, type=list[sessions.Receipt]))
-        total = row.total
-    unsent = session.exec(select(OutboxRow.site_id, OutboxRow.body).order_by(col(OutboxRow.number)))
-    commands = ((site_id, decode(body, type=Command)) for site_id, body in unsent)
-    outbox = [entry for entry in commands if not entry[1].is_overtaken]
-    gone = session.exec(select(OutboxRow.body).where(col(OutboxRow.is_gone)))
-    toggles = {decode(body, type=Command).id for body in gone}
-    return Installation(site_ids, routes, outbox, toggles, mqtt, server.last_batch, total)
+    return site_ids, routes
 
 
-def last_batch(session: Session) -> int:
-    return session.exec(select(ServerRow.last_batch)).one()
+def load_holdings(session: Session, share: Share, soon: Instant) -> Holdings:
+    query = select(OutboxRow.site_id, OutboxRow.body, OutboxRow.is_gone)
+    rows = session.exec(query.where(share.has(OutboxRow.site_id)).order_by(col(OutboxRow.number)))
+    unsent = [(site_id, decode(body, type=Command), is_gone) for site_id, body, is_gone in rows]
+    return Holdings(
+        *load_routes(session, share),
+        [(site_id, command) for site_id, command, _ in unsent if not command.is_overtaken],
+        {command.id for _, command, is_gone in unsent if is_gone},
+        set(timers_by_site(session, share, 0, soon)),
+    )
 
 
 def load_site(
@@ -95,6 +99,7 @@ def load_site(
     memory = select(MemoryRow.kind, MemoryRow.key, MemoryRow.body).where(
         MemoryRow.site_id == site_id, col(MemoryRow.kind).in_(set(RowKind) - {RowKind.SCENE})
     )
+    memory = memory.order_by(MemoryRow.kind, MemoryRow.key)
     rows = {(kind, key): body for kind, key, body in session.exec(memory)}
     rows |= {(RowKind.SCENE, scene.id): scene.memory for scene in scenes}
     timers = Timers()
@@ -143,9 +148,9 @@ def load_timers(session: Session, site_id: str, start: Instant, end: Instant) ->
     return [Timer(*row) for row in session.connection().execute(query)]
 
 
-def timers_by_site(session: Session, start: Instant, end: Instant) -> dict[str, int]:
+def timers_by_site(session: Session, share: Share, start: Instant, end: Instant) -> dict[str, int]:
     """How many each site has in that span, if it has any."""
     query = select(TimerRow.site_id, func.count()).where(
-        TimerRow.due_at >= start, TimerRow.due_at < end
+        TimerRow.due_at >= start, TimerRow.due_at < end, share.has(TimerRow.site_id)
     )
     return dict(session.exec(query.group_by(TimerRow.site_id)).all())

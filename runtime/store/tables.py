@@ -4,8 +4,21 @@ Times are milliseconds since 1970. A `definition` is canonical JSON in the scene
 `body` is the JSON of a struct in `engine.site`.
 """
 
-from sqlalchemy import JSON, BigInteger, Index, Table, UniqueConstraint, text
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Index, Integer, Table, UniqueConstraint, text
 from sqlmodel import Field, SQLModel
+
+# SQLite gives out ids only for a plain INTEGER, which there has 64 bits too.
+_SERIAL: Any = BigInteger().with_variant(Integer(), "sqlite")
+
+
+def serial_key() -> Any:
+    return Field(default=None, primary_key=True, sa_type=_SERIAL)
+
+
+def given_key() -> Any:
+    return Field(primary_key=True, sa_type=BigInteger, sa_column_kwargs={"autoincrement": False})
 
 
 class SiteRow(SQLModel, table=True):
@@ -22,7 +35,7 @@ class _Part(SQLModel):
     """A product, a device or a scene."""
 
     # The order of creation.
-    position: int | None = Field(default=None, primary_key=True)
+    position: int | None = serial_key()
     site_id: str
     id: str
     definition: str
@@ -138,6 +151,14 @@ class RouteRow(SQLModel, table=True):
     body: bytes
 
 
+class TopicRow(SQLModel, table=True):
+    __tablename__ = "topics"
+
+    site_id: str = Field(primary_key=True)
+    device_id: str = Field(primary_key=True)
+    digest: str = Field(primary_key=True, index=True)
+
+
 class FileRow(SQLModel, table=True):
     """A site file as it was last applied at start-up."""
 
@@ -163,7 +184,12 @@ class RunRow(SQLModel, table=True):
     __table_args__ = (
         Index("runs_by_scene", "site_id", "scene_id", "number"),
         Index("runs_by_age", "started_at"),
-        Index("runs_open", "site_id", sqlite_where=text("is_open = 1")),
+        Index(
+            "runs_open",
+            "site_id",
+            sqlite_where=text("is_open = 1"),
+            postgresql_where=text("is_open"),
+        ),
     )
 
     site_id: str = Field(primary_key=True)
@@ -203,7 +229,7 @@ class OutletRow(SQLModel, table=True):
     __tablename__ = "outlets"
     __table_args__ = (UniqueConstraint("site_id", "kind", "id", name="outlets_by_id"),)
 
-    position: int | None = Field(default=None, primary_key=True)
+    position: int | None = serial_key()
     site_id: str
     kind: str
     id: str
@@ -244,7 +270,7 @@ class AttemptRow(SQLModel, table=True):
     __tablename__ = "attempts"
     __table_args__ = (Index("attempts_by_lane", "site_id", "lane", "id"),)
 
-    id: int | None = Field(default=None, primary_key=True)
+    id: int | None = serial_key()
     site_id: str
     lane: str
     at: int = Field(sa_type=BigInteger, index=True)
@@ -270,7 +296,7 @@ class DeadLetterRow(SQLModel, table=True):
         {"sqlite_autoincrement": True},
     )
 
-    id: int | None = Field(default=None, primary_key=True)
+    id: int | None = serial_key()
     site_id: str
     at: int = Field(sa_type=BigInteger, index=True)
     # `input`, or the delivery's lane.
@@ -305,7 +331,7 @@ class CallRow(SQLModel, table=True):
 
     __tablename__ = "weather_calls"
 
-    id: int | None = Field(default=None, primary_key=True)
+    id: int | None = serial_key()
     provider: str
     at: int = Field(sa_type=BigInteger)
     calls: float
@@ -317,7 +343,7 @@ class ServerRow(SQLModel, table=True):
 
     __tablename__ = "server"
 
-    id: int = Field(primary_key=True)
+    id: int = given_key()
     # Tells whether a commit that reported an error has landed after all.
     last_batch: int = Field(sa_type=BigInteger)
     mqtt_client_id: str
@@ -330,7 +356,7 @@ class ReceiptRow(SQLModel, table=True):
     __tablename__ = "mqtt_receipts"
 
     # How many had been taken, these included.
-    total: int = Field(primary_key=True, sa_type=BigInteger)
+    total: int = given_key()
     body: bytes
 
 
@@ -339,7 +365,7 @@ class UserRow(SQLModel, table=True):
     # Audit entries name users by id, so none is used twice.
     __table_args__ = {"sqlite_autoincrement": True}
 
-    id: int | None = Field(default=None, primary_key=True)
+    id: int | None = serial_key()
     name: str
     email: str | None = None
     created_at: int = Field(sa_type=BigInteger)
@@ -383,7 +409,7 @@ class AuditRow(SQLModel, table=True):
         {"sqlite_autoincrement": True},
     )
 
-    id: int | None = Field(default=None, primary_key=True)
+    id: int | None = serial_key()
     at: int = Field(sa_type=BigInteger)
     user_id: int
     key_id: str | None

@@ -1,7 +1,7 @@
 """The audit trail."""
 
 from msgspec.json import decode
-from sqlalchemy import ColumnElement, Integer, case, cast
+from sqlalchemy import BigInteger, ColumnElement, case, cast
 from sqlmodel import Session, col, func, select
 
 from cuelight.engine.model.instants import Instant, show_instant
@@ -36,7 +36,7 @@ def page(
 
 
 def _scene_concerned(site_id: str, token: str) -> ColumnElement[str]:
-    number = cast(func.replace(AuditRow.target, f"{token}-", ""), Integer)
+    number = cast(func.replace(AuditRow.target, f"{token}-", ""), BigInteger)
     of_run = select(RunRow.scene_id).where(RunRow.site_id == site_id, RunRow.number == number)
     action = col(AuditRow.action)
     return case(

@@ -24,11 +24,11 @@ def letters(caller: Caller, site_id: str, lane: str | None) -> SelectOfScalar[De
 def page(session: Session, caller: Caller, site_id: str, page: Page, lane: str | None) -> Reply:
     query = letters(caller, site_id, lane)
     return page.of(
-        session, query, DeadLetterRow.id, lambda rows: [*map(_show, rows)], newest_first=True
+        session, query, DeadLetterRow.id, lambda rows: [*map(show, rows)], newest_first=True
     )
 
 
-def _show(row: DeadLetterRow) -> Reply:
+def show(row: DeadLetterRow) -> Reply:
     shown = {"id": row.id, "time": show_instant(row.at), "scene_id": row.scene_id}
     if row.kind == "input":
         return shown | {"type": "input", "payload": row.input, "error_message": row.error}

@@ -6,16 +6,18 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, MsgspecError
 from msgspec.json import decode, encode
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, Integer, literal
 from sqlmodel import Session, col
 from sqlmodel.sql.expression import SelectOfScalar
 
+from cuelight.engine.model.faults import invalid
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.scalars import normal_id
 from cuelight.runtime.callers import Reply
 
 R = TypeVar("R")
 
+_NO_CURSOR = "this is not the `next` of an earlier page."
 _Position = tuple[Annotated[int, Meta(ge=0, le=2**62)] | str]
 
 
@@ -36,7 +38,11 @@ class Page:
     ) -> Reply:
         """`key` is the column to sort by. The query selects rows, or just that column."""
         if self.after is not None:
-            query = query.where(key < self.after if newest_first else key > self.after)
+            if isinstance(self.after, int) != isinstance(key.type, Integer):
+                raise invalid(_NO_CURSOR, "cursor")
+            # With a type of its own, as it may be too large for the column's.
+            after = literal(self.after)
+            query = query.where(key < after if newest_first else key > after)
         query = query.order_by(key.desc() if newest_first else key).limit(self.limit + 1)
         rows = session.exec(query).all()
         cursor = None
@@ -54,7 +60,7 @@ def read_cursor(text: str | None) -> int | str | None:
     try:
         return decode(bytes.fromhex(text), type=_Position)[0] if text else None
     except (ValueError, MsgspecError):
-        raise ValueError("this is not the `next` of an earlier page.") from None
+        raise ValueError(_NO_CURSOR) from None
 
 
 def mentions(column: str, text: str | None) -> ColumnElement[bool]:

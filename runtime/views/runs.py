@@ -36,12 +36,18 @@ def _seen_by(caller: Caller, site_id: str) -> SelectOfScalar[RunRow]:
 
 
 def one(session: Session, caller: Caller, site_id: str, run_id: str) -> Reply:
+    return find(session, caller, site_id, run_id)[0]
+
+
+def find(session: Session, caller: Caller, site_id: str, run_id: str) -> tuple[Reply, bool]:
+    """With whether it can change no more. The record of a skip counts the skips that follow."""
     token = site_row(session, site_id).token
     query = _seen_by(caller, site_id).where(RunRow.number == number_of(token, run_id))
     row = session.exec(query).first()
     if row is None:
         raise NotFoundError("run", run_id)
-    return show(token, stored(row.body))
+    is_final = not row.is_open and row.status in ("succeeded", "failed", "cancelled")
+    return show(token, stored(row.body)), is_final
 
 
 def page(

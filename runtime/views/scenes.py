@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
 
-from msgspec.json import decode
-from sqlmodel import Session, col, select
+from msgspec.json import decode, encode
+from sqlalchemy import Select, String, cast
+from sqlmodel import Session, col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.model.instants import show_instant
@@ -13,11 +16,29 @@ from cuelight.runtime.analyses import shown
 from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
 from cuelight.runtime.store.judgements import judgements_of
-from cuelight.runtime.store.tables import MemoryRow, RunRow, SceneRow, UseRow, VersionRow
+from cuelight.runtime.store.tables import (
+    JudgedRow,
+    JudgementRow,
+    MemoryRow,
+    RunRow,
+    SceneRow,
+    SiteRow,
+    UseRow,
+    VersionRow,
+)
 from cuelight.runtime.views import runs
 from cuelight.runtime.views.pages import Page, mentions, show_time
 from cuelight.runtime.views.sites import site_row
 from cuelight.runtime.views.visibility import visible
+
+_LAST_RUN = (
+    select(RunRow.body)
+    .where(RunRow.site_id == SceneRow.site_id, RunRow.scene_id == SceneRow.id)
+    .where(RunRow.number > SceneRow.first_number)
+    .order_by(col(RunRow.number).desc())
+    .limit(1)
+    .scalar_subquery()
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +60,28 @@ def scene_row(session: Session, site_id: str, scene_id: str) -> SceneRow:
 
 def one(session: Session, site_id: str, scene_id: str) -> Reply:
     return _show(session, site_id, [scene_row(session, site_id, scene_id)])[0]
+
+
+def stamp(session: Session, site_id: str, scene_id: str) -> str:
+    """It changes whenever what `one` shows does, and takes one query where that takes six."""
+    memory = select(MemoryRow.body).filter_by(site_id=site_id, kind=RowKind.SCENE, key=scene_id)
+    token = select(SiteRow.token).filter_by(id=site_id)
+    judged = (
+        select(
+            func.aggregate_strings(JudgementRow.digest + cast(JudgementRow.is_pending, String), "")
+        )
+        .where(JudgedRow.site_id == site_id, JudgedRow.scene_id == scene_id)
+        .where(JudgementRow.site_id == site_id, JudgementRow.digest == JudgedRow.digest)
+    )
+    own = (col(SceneRow.position), col(SceneRow.version), col(SceneRow.status))
+    others = (each.scalar_subquery() for each in (token, memory, judged))
+    query = Select[Any](*own, *others, _LAST_RUN).where(
+        col(SceneRow.site_id) == site_id, col(SceneRow.id) == scene_id
+    )
+    row = session.connection().execute(query).first()
+    if row is None:
+        raise NotFoundError("scene", scene_id)
+    return blake2b(encode(tuple(row)), digest_size=20).hexdigest()
 
 
 def matching(site_id: str, filters: Filters | None = None) -> SelectOfScalar[SceneRow]:
@@ -75,16 +118,8 @@ def states(
 ) -> Iterator[tuple[SceneRow, SceneMemory, Reply]]:
     """Each scene with its memory, and with what a reply says of it beside its definition."""
     token = site_row(session, site_id).token
-    latest = (
-        select(RunRow.body)
-        .where(RunRow.site_id == site_id, RunRow.scene_id == SceneRow.id)
-        .where(RunRow.number > SceneRow.first_number)
-        .order_by(col(RunRow.number).desc())
-        .limit(1)
-        .scalar_subquery()
-    )
     positions = col(SceneRow.position).in_([row.position for row in rows])
-    last_runs = dict(session.exec(select(SceneRow.id, latest).where(positions)).all())
+    last_runs = dict(session.exec(select(SceneRow.id, _LAST_RUN).where(positions)).all())
     stored = select(MemoryRow.key, MemoryRow.body).where(
         MemoryRow.site_id == site_id,
         MemoryRow.kind == RowKind.SCENE,

@@ -18,8 +18,12 @@ def visible(caller: Caller, site_id: str, scene_id: Any) -> ColumnElement[bool]:
     return ~exists().where(*reserved)
 
 
+def is_visible(session: Session, caller: Caller, site_id: str, scene_id: str | None) -> bool:
+    return session.exec(select(visible(caller, site_id, scene_id))).one()
+
+
 def require_visible(session: Session, caller: Caller, site_id: str, scene_id: str) -> None:
-    if not session.exec(select(visible(caller, site_id, scene_id))).one():
+    if not is_visible(session, caller, site_id, scene_id):
         raise NotFoundError("scene", scene_id)
 
 

@@ -1,7 +1,7 @@
 """Carries out the plan: requests, stored readings, and an input for each site that reads one."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 
 import pygeohash
@@ -13,14 +13,11 @@ from cuelight.connectors.weather.providers import Answer, FetchError, Provider, 
 from cuelight.engine.model.durations import MINUTE, SECOND
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.weather import Reading
-from cuelight.engine.site.inputs import NewWeather
-from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.memory import Need
-from cuelight.runtime.batches import Batches
+from cuelight.runtime.batches import Clock
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.store import weather as store
 from cuelight.runtime.store.database import Database
-from cuelight.runtime.turns import Job
 from cuelight.runtime.weather import views
 from cuelight.runtime.weather.gaps import fill_gaps
 from cuelight.runtime.weather.plan import Batch, Held, Plan
@@ -33,21 +30,24 @@ _PERIODS_OF_LIFE = 2
 _PATIENCE_SECONDS, _MOST_SLOW = 2, 3
 # The wall clock may jump while the fetcher sleeps.
 _LONGEST_SLEEP = 5 * SECOND
-# Each may have to be loaded, and other inputs must not queue behind thousands of them.
-_MOST_SITES_IN_LINE = 20
 _HAS_GAPS = "The provider left out some values, so the earlier ones are kept for now."
+
+# Gives a cell's reading to the sites that need it.
+Feed = Callable[[str, Reading, list[tuple[str, Need]]], Awaitable[None]]
 
 
 class Fetcher:
     def __init__(
         self,
         database: Database,
-        batches: Batches,
+        clock: Clock,
         metrics: Metrics,
         provider: Provider,
         settings: WeatherSettings,
+        feed: Feed,
     ) -> None:
-        self._database, self._batches, self._metrics = database, batches, metrics
+        self._database, self._clock, self._metrics = database, clock, metrics
+        self._hand_over = feed
         self.provider, self.plan = provider, Plan(provider, settings)
         self.stirred = asyncio.Event()
         # Sites that are owed a cell's stored reading.
@@ -56,13 +56,10 @@ class Fetcher:
         self._requests: dict[asyncio.Task[None], float] = {}
         self._was_outgrown = False
         self._swept_at: Instant = 0
-        metrics.weather_cells.set_function(lambda: len(self.plan.cells))
-        metrics.weather_load.set_function(lambda: self.plan.load)
-        metrics.weather_gaps.set_function(lambda: views.without_reading(self.plan, batches.clock()))
 
     async def resume(self) -> None:
-        """To be called before any site has had a turn."""
-        plan, name, now = self.plan, self.provider.terms.name, self._batches.clock()
+        """Needs that are stored later must then be given to `follow`."""
+        plan, name, now = self.plan, self.provider.terms.name, self._clock()
 
         def load(session: Session) -> list[tuple[str, str, Need]]:
             for at, calls in store.load_calls(session, name):
@@ -73,33 +70,24 @@ class Fetcher:
 
         for cell, site_id, need in await self._database.read(load):
             self._owe(cell, [(site_id, need)])
-        self._batches.listeners.append(self._follow)
-        self._batches.removal_listeners.append(lambda site_id: self._follow_needs(site_id, []))
 
     async def run(self) -> None:
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._feed())
-                while True:
-                    self.stirred.clear()
-                    seconds = self._start_requests(tasks)
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(seconds):
-                            await self.stirred.wait()
-        finally:
-            await self.provider.close()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._feed())
+            while True:
+                self.stirred.clear()
+                seconds = self._start_requests(tasks)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(seconds):
+                        await self.stirred.wait()
 
     @property
     def is_idle(self) -> bool:
-        is_due = self.plan.wake_at <= self._batches.clock()
+        is_due = self.plan.wake_at <= self._clock()
         return not (is_due or self._requests or self._owing.is_set())
 
-    def _follow(self, site_id: str, changes: Changes) -> None:
-        if changes.needs is not None:
-            self._follow_needs(site_id, changes.needs)
-
-    def _follow_needs(self, site_id: str, needs: list[Need]) -> None:
-        for cell, need in self.plan.follow(site_id, needs, self._batches.clock()):
+    def follow(self, site_id: str, needs: list[Need]) -> None:
+        for cell, need in self.plan.follow(site_id, needs, self._clock()):
             self._owe(cell, [(site_id, need)])
         self.stirred.set()
 
@@ -109,7 +97,7 @@ class Fetcher:
 
     def _start_requests(self, tasks: asyncio.TaskGroup) -> float | None:
         """Returns how long there is nothing more to do."""
-        plan, now, loop = self.plan, self._batches.clock(), asyncio.get_running_loop()
+        plan, now, loop = self.plan, self._clock(), asyncio.get_running_loop()
         self._tidy(now)
         at_once = self.provider.terms.requests_at_once
         while True:
@@ -157,7 +145,7 @@ class Fetcher:
             if cell.name in filled:
                 self.plan.held[cell.name] = _held(readings[cell.name])
             else:
-                self.plan.succeeded(cell, _held(readings[cell.name]), self._batches.clock())
+                self.plan.succeeded(cell, _held(readings[cell.name]), self._clock())
             self._owe(cell.name, self.plan.cells.get(cell.name, cell).readers)
         if filled:
             cells = [cell for cell in batch.cells if cell.name in filled]
@@ -209,7 +197,7 @@ class Fetcher:
         if any(cell.problem != str(error) for cell in batch.cells):
             _log.warning("no weather", cells=len(batch.cells), reason=str(error))
         self._metrics.weather_fetches.labels("failed").inc(len(batch.cells))
-        self.plan.failed(batch.cells, error, self._batches.clock())
+        self.plan.failed(batch.cells, error, self._clock())
 
     async def _feed(self) -> None:
         """If a crash cuts this short, a site's need says so at the latest when its reading ends."""
@@ -224,21 +212,16 @@ class Fetcher:
                 self._owing.clear()
 
     async def _feed_cell(self, cell: str) -> None:
-        batches, readers = self._batches, self._owed.pop(cell)
+        readers = self._owed.pop(cell)
         try:
             found = await self._database.read(
-                lambda s: store.load_readings(s, [cell], batches.clock())
+                lambda s: store.load_readings(s, [cell], self._clock())
             )
         except SQLAlchemyError:
             self._owe(cell, readers)
             raise
-        for site_id, need in readers if found else ():
-            while batches.residents.arriving >= _MOST_SITES_IN_LINE:
-                await asyncio.sleep(0.01)
-            await batches.inbox.room.wait()
-            weather = NewWeather(found[cell], (need.latitude, need.longitude))
-            batches.inbox.put(site_id, Job(batches.clock(), (weather,)))
-            await asyncio.sleep(0)
+        if found:
+            await self._hand_over(cell, found[cell], list(readers))
 
 
 def _held(reading: Reading) -> Held:

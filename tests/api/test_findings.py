@@ -39,7 +39,7 @@ async def stored_gist(server, scene_id):
 
 async def finished(server):
     async with asyncio.timeout(60):
-        await server.runtime.analyses.unfinished.join()
+        await server.host.analyses.unfinished.join()
 
 
 @pytest.fixture
@@ -219,7 +219,7 @@ async def test_edits_go_on_during_the_search_and_outdate_its_result(server, thin
     await server.home(*MIRROR, devices=[*DEVICES, FAN])
     for number in range(5):
         ok(await server.api.put(f"{SCENES}/fan-on", json=MIRROR[2] | {"name": f"Try {number}"}))
-    assert server.runtime.analyses.unfinished.qsize() <= 1
+    assert server.host.analyses.unfinished.qsize() <= 1
     for name in ("fan-on", "fan-off"):
         ok(await server.api.delete(f"{SCENES}/{name}"))
     thinking.set()

@@ -104,9 +104,8 @@ async def test_metrics_give_drift_dispatch_latency_and_deliveries(server):
     for step, works in (("13s", True), ("7s", True), ("10s", False)):
         await server.advance(step)
         await answer(server, ok=works)
-    sample = server.runtime.metrics.registry.get_sample_value
-    assert sample("cuelight_scheduler_drift_seconds_count") == 3
-    assert sample("cuelight_scheduler_drift_seconds_sum") == 3
-    assert sample("cuelight_dispatch_latency_seconds_count") == 3
-    assert sample("cuelight_command_deliveries_total", {"result": "succeeded"}) == 2
-    assert sample("cuelight_command_deliveries_total", {"result": "failed"}) == 1
+    assert server.metric("scheduler_drift_seconds_count") == 3
+    assert server.metric("scheduler_drift_seconds_sum") == 3
+    assert server.metric("dispatch_latency_seconds_count") == 3
+    assert server.metric("command_deliveries_total", result="succeeded") == 2
+    assert server.metric("command_deliveries_total", result="failed") == 1

@@ -34,8 +34,8 @@ def break_core(monkeypatch):
 async def arrive(server, *reports):
     """As from a broker: together, and with nobody to be told to try again."""
     for site, report in reports:
-        server.runtime.batches.inbox.put(site, Job(server.now, [report]))
-    await server.runtime.batches.drained()
+        server.host.batches.inbox.put(site, Job(server.now, [report]))
+    await server.host.batches.drained()
 
 
 def press(site="home", **more):
@@ -56,7 +56,7 @@ async def test_a_failed_commit_loses_and_doubles_no_report(server, fail_commits,
         await server.home(BELL, site=site)
     fail_commits(1 if landed else 3, landed=landed)
     await arrive(server, press(), press("barn"), press())
-    assert server.runtime.metrics.registry.get_sample_value("cuelight_commit_failures_total")
+    assert server.metric("commit_failures_total")
     for _ in ("before a restart", "and after"):
         for site, count in (("home", 2), ("barn", 1)):
             assert len(await server.runs(site)) == len(await server.commands(site=site)) == count
@@ -69,8 +69,8 @@ async def test_a_failed_commit_loses_and_doubles_no_timer(server, fail_commits, 
     await server.report("door", open=True)
     fail_commits(landed=landed)
     server.now += 10_000
-    server.runtime.batches.inbox.stirred.set()
-    await until(lambda: server.runtime.links.outbox)
+    server.host.batches.inbox.stirred.set()
+    await until(lambda: server.host.links.outbox)
     await server.restart(after="1m")
     assert len(await server.commands()) == 1
 
@@ -90,7 +90,7 @@ async def test_readiness_returns_with_the_database_though_nothing_is_sent(server
     await server.api.post("/sites/home/devices/button/state", json={"press": True})
     assert await readiness(server) == 503
     fail_commits(0, landed=False)
-    await until(lambda: server.runtime.batches.trouble is None)
+    await until(lambda: server.host.batches.trouble is None)
     assert await readiness(server) == 200
 
 
@@ -134,6 +134,6 @@ async def test_a_busy_site_does_not_starve_another(server):
     for site in ("home", "barn"):
         await server.home(site=site)
     stored = []
-    server.runtime.batches.listeners.append(lambda site, _: stored.append(site))
+    server.host.batches.listeners.append(lambda site, _: stored.append(site))
     await arrive(server, *[press()] * (3 * batches.STEPS_PER_TURN), press("barn"))
     assert stored == ["home", "barn", "home", "home"]

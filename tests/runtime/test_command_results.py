@@ -111,7 +111,7 @@ async def test_a_poll_that_its_device_has_given_up_does_not_use_up_a_toggle(serv
         return False
 
     await server.home(devices=[LAMP])
-    given_up = asyncio.create_task(server.runtime.reports.poll("home", "lamp", 30, 9, is_heard))
+    given_up = asyncio.create_task(server.host.reports.poll("home", "lamp", 30, 9, is_heard))
     await start(server, LAMP, TOGGLE)
     assert (await given_up)["items"] == []
     assert [command["command"] for command in await server.commands()] == ["toggle"]

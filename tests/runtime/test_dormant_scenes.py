@@ -15,7 +15,7 @@ SCENE = "/sites/home/scenes/morning"
 
 
 def in_memory(server, site="home"):
-    return set(server.runtime.batches.residents.loaded[site].scenes.current)
+    return set(server.host.batches.residents.loaded[site].scenes.current)
 
 
 async def crowded(server, *scenes):
@@ -28,7 +28,7 @@ async def crowded(server, *scenes):
 async def settle(server, duration):
     """Moves the clock, and waits until the slice has been changed too."""
     await server.advance(duration)
-    while server.runtime.batches.residents.compile_ahead():
+    while server.host.batches.residents.compile_ahead():
         await server.advance("0s")
 
 
@@ -111,7 +111,7 @@ async def test_a_dormant_scene_that_is_deleted_just_before_its_time_does_not_fir
     await server.advance("1m")
     assert await server.runs() == []
     problem(await server.api.get(f"{SCENE}/explain"), 404)
-    assert not server.runtime.metrics.registry.get_sample_value("cuelight_dead_letters_total")
+    assert not server.metric("dead_letters_total")
 
 
 async def test_a_dormant_scene_still_protects_its_device(server):
@@ -164,8 +164,8 @@ async def test_an_occurrence_fires_once_across_a_failed_commit(server, fail_comm
     await settle(server, "119m")
     fail_commits(landed=landed)
     server.now += read_duration("1m")
-    await server.runtime.batches.drained()
-    assert server.runtime.metrics.registry.get_sample_value("cuelight_commit_failures_total")
+    await server.host.batches.drained()
+    assert server.metric("commit_failures_total")
     for _ in ("before a restart", "and after"):
         await server.advance("1s")
         assert len(await server.runs()) == len(await server.commands()) == 1

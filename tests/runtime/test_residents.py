@@ -11,13 +11,13 @@ LATER = {"id": "later", "when": DOOR_OPENS, "then": [{"delay": "3h"}, LAMP_ON]}
 async def pass_time(server, duration):
     """Unlike `Server.advance`, this asks nothing of any site, and so loads none."""
     server.now += read_duration(duration)
-    await server.runtime.batches.drained()
+    await server.host.batches.drained()
 
 
 async def test_a_far_timer_is_not_in_memory_until_its_slice_is_near(server):
     await server.home(LATER)
     await server.report("door", open=True)
-    loaded = server.runtime.batches.residents.loaded
+    loaded = server.host.batches.residents.loaded
     assert loaded["home"].timers.first() is None
     await server.advance("179m")
     assert loaded["home"].timers.next_due_at == server.now + 60_000
@@ -29,13 +29,13 @@ async def test_an_evicted_site_comes_back_for_its_timer(server, has_neighbour, s
     await server.home(LATER)
     await server.report("door", open=True)
     await pass_time(server, "20m")
-    assert not server.runtime.batches.residents.loaded
+    assert not server.host.batches.residents.loaded
     if has_neighbour:
         await server.home(site="barn")
     for duration in steps:
-        assert not server.runtime.links.outbox
+        assert not server.host.links.outbox
         await pass_time(server, duration)
-    await until(lambda: server.runtime.links.outbox)
+    await until(lambda: server.host.links.outbox)
     assert len(await server.commands()) == 1
 
 
@@ -64,7 +64,7 @@ async def test_a_slice_that_is_loaded_in_parts_leaves_out_no_site(server, monkey
     for site in sites:
         await server.home({"id": "soon", "when": {"at": "07:20"}, "then": [LAMP_ON]}, site=site)
     for _ in range(read_duration("20m") // read_duration(step)):
-        assert not server.runtime.links.outbox
+        assert not server.host.links.outbox
         await pass_time(server, step)
-    await until(lambda: len(server.runtime.links.outbox) == len(sites))
+    await until(lambda: len(server.host.links.outbox) == len(sites))
     assert [len(await server.runs(site)) for site in sites] == [1] * len(sites)

@@ -45,8 +45,8 @@ class FetchingServer(Server):
         await self.advance(after)
         async with asyncio.timeout(PATIENCE):
             for _ in range(2):
-                self.runtime.weather.stirred.set()
-                while not self.runtime.weather.is_idle:
+                self.fetcher.stirred.set()
+                while not self.fetcher.is_idle:
                     await asyncio.sleep(0.002)
                 await self.advance("0s")
 

@@ -12,9 +12,9 @@ from mqttium.api import AsyncClient
 from support.processes import HOST, PATIENCE
 
 
-async def until(probe):
+async def until(probe, patience=PATIENCE):
     """The first true result of `probe`, which may be a coroutine function."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while True:
         result = probe()
         if result := await result if inspect.isawaitable(result) else result:

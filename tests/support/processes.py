@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from itertools import count
 
 import httpx
 import pytest
@@ -37,12 +38,17 @@ def eventually(probe, patience=PATIENCE):
 class Process:
     def __init__(self, command, log, env=None):
         self.command, self.log, self.env = [str(part) for part in command], log, env
-        self.popen = None
+        self.popen = self.user = None
 
     def start(self):
         with self.log.open("w") as log:
             self.popen = subprocess.Popen(
-                self.command, stdout=log, stderr=log, env=self.env, cwd=self.log.parent
+                self.command,
+                stdout=log,
+                stderr=log,
+                env=self.env,
+                cwd=self.log.parent,
+                user=self.user,
             )
 
     def wait_for(self, pattern):
@@ -88,9 +94,8 @@ class Cuelight(Process):
             "CUELIGHT_ADMIN_KEY": ADMIN_KEY,
             # No test may reach a real provider.
             "CUELIGHT_WEATHER_PROVIDER": "off",
-            # Shared by the whole test run: without bytecode, every start takes seconds longer.
+            # Without bytecode, every start takes seconds longer.
             "PYTHONDONTWRITEBYTECODE": "",
-            "PYTHONPYCACHEPREFIX": str(log.parents[1] / "bytecode"),
         }
         super().__init__(command, log, os.environ | defaults | env)
         self.api = httpx.Client(
@@ -99,26 +104,25 @@ class Cuelight(Process):
 
     def start(self):
         super().start()
-        self.url = self.wait_for(r"(http://[\d.]+:\d+)/docs")[1]
+        self.url = self.wait_for(r"(http://[\d.]+:\d+)/(docs|readyz)")[1]
         self.api.base_url = f"{self.url}/api/v1"
 
 
 class Processes(ExitStack):
     def __init__(self, folder):
         super().__init__()
-        self.folder, self._count = folder, 0
+        self.folder, self._numbers = folder, count(1)
 
     def mosquitto(self, settings="allow_anonymous true"):
-        return self._start(Mosquitto(self.folder, settings))
+        return self.start(Mosquitto(self.folder, settings))
 
     def cuelight(self, *arguments, **env):
         """Runs in the test's folder, so its data is there too."""
-        self._count += 1
-        process = Cuelight(arguments, self.folder / f"cuelight-{self._count}.log", env)
+        process = Cuelight(arguments, self.folder / f"cuelight-{next(self._numbers)}.log", env)
         self.enter_context(process.api)
-        return self._start(process)
+        return self.start(process)
 
-    def _start(self, process):
+    def start(self, process):
         self.callback(lambda: process.popen and process.kill())
         process.start()
         return process

@@ -7,7 +7,7 @@ import httpx
 
 from cuelight.api.app import PREFIX, create_app
 from cuelight.engine.model.durations import read_duration
-from cuelight.runtime.facade import open_runtime
+from cuelight.runtime.opening import open_runtime
 from cuelight.runtime.settings import RuntimeSettings
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
@@ -54,12 +54,36 @@ class Server:
 
     async def start(self):
         self._stack = AsyncExitStack()
-        opening = open_runtime(self.path, RuntimeSettings(**self.options), lambda: self.now)
-        self.runtime = await self._stack.enter_async_context(opening)
+        self.runtime, self.app = await self._open(self._stack)
         await self.runtime.accounts.ensure_admin(ADMIN_KEY)
-        await self.runtime.go_live()
-        self.app = create_app(self.runtime)
         self.api = self.client(ADMIN_KEY)
+
+    async def _open(self, stack, **more):
+        opening = open_runtime(self.path, RuntimeSettings(**self.options, **more), lambda: self.now)
+        runtime = await stack.enter_async_context(opening)
+        app = create_app(runtime)
+        await runtime.go_live()
+        return runtime, app
+
+    @property
+    def hosts(self):
+        return self.runtime.hosts
+
+    @property
+    def host(self):
+        """That of the site `home`."""
+        return self.runtime.host
+
+    @property
+    def mqtt(self):
+        return self.runtime.mqtt
+
+    @property
+    def fetcher(self):
+        return self.runtime.weather
+
+    def metric(self, name, **labels):
+        return self.runtime.metrics.registry.get_sample_value(f"cuelight_{name}", labels) or 0
 
     async def stop(self):
         await self._stack.aclose()
@@ -81,8 +105,9 @@ class Server:
     async def advance(self, duration):
         """Moves the clock, and returns when every site has stored what has come due."""
         self.now += read_duration(duration)
-        for site_id in list(self.runtime.batches.residents.site_ids):
-            await self.runtime.batches.ask(site_id, lambda turn: None)
+        for batches in (host.batches for host in self.hosts):
+            for site_id in list(batches.residents.site_ids):
+                await batches.ask(site_id, lambda turn: None)
 
     async def home(self, *scenes, site="home", devices=DEVICES):
         document = {"devices": devices, "scenes": list(scenes)}

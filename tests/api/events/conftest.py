@@ -1,14 +1,13 @@
 import pytest
 
 from support.notifications import LOOPBACK, Gateway, Mailbox
-from support.server import Server
 
 
 @pytest.fixture
-async def server(tmp_path, monkeypatch):
+async def server(new_server, monkeypatch):
     """It may post to loopback, and does so directly."""
     monkeypatch.setenv("no_proxy", "*")
-    server = Server(tmp_path / "cuelight.db", deliveries=LOOPBACK)
+    server = new_server(deliveries=LOOPBACK)
     await server.start()
     yield server
     await server.stop()

@@ -2,7 +2,6 @@ import pytest
 
 from cuelight.connectors.devices.brokers import Broker
 from support.mqtt import devices_on
-from support.server import Server
 
 
 @pytest.fixture
@@ -17,12 +16,12 @@ async def devices(mosquitto):
 
 
 @pytest.fixture
-async def serve(tmp_path, processes):
+async def serve(new_server, processes):
     """Starts a server on the broker at a URL. It stops before the broker does."""
     started = []
 
     async def serve(url, **certificates):
-        server = Server(tmp_path / "cuelight.db", broker=Broker.from_url(url, **certificates))
+        server = new_server(broker=Broker.from_url(url, **certificates))
         await server.start()
         started.append(server)
         return server

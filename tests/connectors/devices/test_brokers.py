@@ -105,7 +105,7 @@ async def test_a_refused_connection_says_why_and_the_server_stays_up(
 ):
     url = f"mqtts://ann:{password}@{HOST}:{guarded.port}"
     server = await serve(url, ca_file=tmp_path / ca_file, cert_file=tmp_path / "own.pem")
-    assert reason in server.runtime.links.mqtt.trouble.lower()
+    assert reason in server.mqtt.trouble.lower()
     assert (await server.api.get("http://cuelight.test/readyz")).status_code == 503
     assert (await server.home(WELCOME))["applied"]
 

@@ -22,9 +22,7 @@ ON, OFF, TOGGLE = {"set": {"power": "on"}}, {"set": {"power": "off"}}, {"command
 @pytest.fixture
 async def confirming(server):
     await server.home(devices=[LAMP | {"confirm_within": "30s"}, FAN])
-    await until(
-        lambda: server.runtime.links.mqtt.is_live and not server.runtime.batches.timers_held
-    )
+    await until(lambda: server.mqtt.is_live and not server.host.batches.timers_held)
     return server
 
 
@@ -104,7 +102,7 @@ async def test_a_backlog_confirms_a_command_unless_it_is_old(confirming, devices
 async def test_a_command_that_expired_in_an_outage_never_leaves(server, mosquitto):
     await server.home(devices=[LAMP, FAN])
     mosquitto.kill()
-    await until(lambda: server.runtime.links.mqtt.trouble)
+    await until(lambda: server.mqtt.trouble)
     late, timely = await send(server, ON | {"expires_after": "1m"}), await send(server, OFF)
     await server.stop()
     mosquitto.start()
@@ -121,7 +119,7 @@ async def test_a_toggle_whose_acknowledgement_was_lost_is_in_doubt_and_not_repea
 ):
     await server.home(devices=[LAMP, FAN])
     with monkeypatch.context() as patch:
-        patch.setattr("cuelight.runtime.facade._PATIENCE_SECONDS", 0.2)
+        patch.setattr("cuelight.runtime.hosts.PATIENCE_SECONDS", 0.2)
         patch.setattr(Publisher, "_confirm", lambda *_: asyncio.Event().wait())
         await server.restart()
         toggle = await send(server, TOGGLE)

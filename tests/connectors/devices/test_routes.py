@@ -1,6 +1,7 @@
 import pytest
 
-from cuelight.connectors.devices.routes import Route, Routes
+from cuelight.connectors.devices.routes import Rerouting, Route, Routes
+from support.server import ok, problem
 
 
 @pytest.fixture
@@ -43,9 +44,21 @@ def test_no_two_subscriptions_overlap(routes):
     assert routes.filters() == defaults | {"hub/pair", "hub/status"}
 
 
-def test_a_shared_topic_is_free_when_its_last_device_has_left(routes):
+def test_a_shared_topic_is_read_until_its_last_device_has_left(routes):
     routes.update("home", {"left": None})
-    assert (routes.owner("hub/pair"), routes.owner("hub/status")) == ("home", None)
     assert readers(routes, "hub/pair") == [("right", "state")]
-    routes.remove_site("home")
-    assert (routes.owner("hub/pair"), routes.filters()) == (None, set())
+    routes.follow("home", Rerouting(None))
+    assert routes.filters() == set()
+
+
+@pytest.mark.contract
+async def test_a_shared_topic_is_free_when_its_last_device_has_left(server):
+    device = {"mqtt": {"state_topic": "hub/pair"}}
+    await server.home(devices=[device | {"id": "left"}, device | {"id": "right"}])
+    await server.home(site="barn")
+    for name in ("left", "right"):
+        problem(await server.api.put("/sites/barn/devices/new", json=device), 409, "topic_taken")
+        ok(await server.api.delete(f"/sites/home/devices/{name}"))
+    ok(await server.api.put("/sites/barn/devices/new", json=device))
+    ok(await server.api.delete("/sites/barn"))
+    ok(await server.api.put("/sites/home/devices/new", json=device))

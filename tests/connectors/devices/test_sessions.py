@@ -9,7 +9,7 @@ from cuelight.connectors.devices.mqtt import Delivery, MqttConnection
 from cuelight.connectors.devices.sessions import WINDOW, Session
 from cuelight.engine.model.durations import read_duration
 from cuelight.runtime import batches
-from cuelight.runtime.store.batches import Batch
+from cuelight.runtime.store.commits import LoneCommits
 from support.mqtt import devices_on, until
 from support.server import DOOR_OPENS, LAMP_OFF, LAMP_ON, ok
 
@@ -25,8 +25,8 @@ async def come_back(server, after):
     """Returns when the backlog has been applied and timers run again."""
     server.now += read_duration(after)
     await server.start()
-    await until(lambda: server.runtime.links.mqtt.is_live)
-    await until(lambda: not server.runtime.batches.timers_held)
+    await until(lambda: server.mqtt.is_live)
+    await until(lambda: not server.host.batches.timers_held)
     await server.advance("0s")
 
 
@@ -51,7 +51,7 @@ async def test_commands_wait_in_order_for_a_broker_that_restarts(server, mosquit
     monkeypatch.setattr(MqttConnection, "_connect_and_serve", connect_after_the_lamp)
     await server.home({"id": "blink", "when": DOOR_OPENS, "then": [LAMP_ON, LAMP_OFF]}, BELL)
     mosquitto.kill()
-    await until(lambda: server.runtime.links.mqtt.trouble)
+    await until(lambda: server.mqtt.trouble)
     assert not await ready(server)
     await server.report("door", open=True)
     mosquitto.start()
@@ -67,7 +67,7 @@ async def test_commands_wait_in_order_for_a_broker_that_restarts(server, mosquit
 async def test_a_command_outlasts_a_restart_of_the_server_without_a_broker(server, mosquitto):
     await server.home({"id": "welcome", "when": DOOR_OPENS, "then": [LAMP_ON]})
     mosquitto.kill()
-    await until(lambda: server.runtime.links.mqtt.trouble)
+    await until(lambda: server.mqtt.trouble)
     await server.report("door", open=True)
     [run] = await server.runs()
     await server.stop()
@@ -96,17 +96,17 @@ async def test_the_backlog_still_comes_first_when_its_commit_fails(server, devic
     await server.report("door", open=True)
     await server.stop()
     await devices.report("door", open=False)
-    commit, failed = Batch.commit, []
+    commit, failed = LoneCommits.store, []
 
-    def commit_once_caught_up(batch, connection):
+    async def commit_once_caught_up(commits, batch):
         """Refuses the report until one batch has held both it and the timers' release."""
         if batch.receipts and len(failed) < 2:
-            failed.extend([batch] if server.runtime.links.mqtt.is_live else [])
+            failed.extend([batch] if server.mqtt.is_live else [])
             raise sqlite3.OperationalError("disk I/O error")
-        commit(batch, connection)
+        await commit(commits, batch)
 
     monkeypatch.setattr(batches, "_RETRY_SECONDS", 0.01)
-    monkeypatch.setattr(Batch, "commit", commit_once_caught_up)
+    monkeypatch.setattr(LoneCommits, "store", commit_once_caught_up)
     server.now += read_duration("2m")
     await server.start()
 
@@ -139,11 +139,11 @@ async def test_a_backlog_that_was_read_but_not_stored_is_still_old(server, devic
     await server.stop()
     await devices.report("button", press=True)
     with monkeypatch.context() as patch:
-        patch.setattr("cuelight.runtime.facade._PATIENCE_SECONDS", 0.2)
+        patch.setattr("cuelight.runtime.hosts.PATIENCE_SECONDS", 0.2)
         patch.setattr("cuelight.runtime.residents.load_site", lambda *_, **__: 1 / 0)
         server.now += read_duration("1h")
         await server.start()
-        await until(lambda: server.runtime.links.mqtt.is_live)
+        await until(lambda: server.mqtt.is_live)
         await server.stop()
     await come_back(server, after="1s")
     assert ok(await server.api.get("/sites/home/devices/button"))["last_seen_at"]
@@ -153,7 +153,7 @@ async def test_a_backlog_that_was_read_but_not_stored_is_still_old(server, devic
 @pytest.mark.mosquitto
 async def test_a_stored_report_that_was_not_acknowledged_counts_once(server, devices, monkeypatch):
     await server.home(BELL)
-    await until(lambda: server.runtime.links.mqtt.is_live)
+    await until(lambda: server.mqtt.is_live)
     with monkeypatch.context() as patch:
         patch.setattr(Delivery, "acknowledge", lambda _: None)
         await devices.report("button", press=True)

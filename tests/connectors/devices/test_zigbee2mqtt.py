@@ -51,7 +51,7 @@ async def announce(server, devices, entries, ids):
         return set(await server.ids("/sites/home/devices"))
 
     await becomes(known, {"zigbee", *ids})
-    await server.runtime.links.subscribed()
+    await server.mqtt.subscribed()
 
 
 async def last_problem(server, name):

@@ -73,7 +73,7 @@ def instant(text):
 
 def move_to(server, now):
     server.now = now
-    server.runtime.deliveries.lanes.stir_all()
+    server.host.deliveries.lanes.stir_all()
 
 
 async def use_up_retries(server):
@@ -345,7 +345,7 @@ async def test_a_backlog_stays_on_disk_and_then_arrives_whole(home, receiver):
     await press(home)
     await receiver.got(8)
     assert (await home.get(HOOK))["waiting"] == 240
-    assert home.runtime.deliveries.lanes.in_hand == 8
+    assert home.host.deliveries.lanes.in_hand == 8
     receiver.release()
     await drained(home)
     assert len({post.id for post in receiver.posts}) == len(receiver.posts) == 240

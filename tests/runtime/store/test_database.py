@@ -6,13 +6,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from cuelight.runtime.errors import StartupError
-from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.sqlite import Sqlite
 from cuelight.runtime.store.tables import METADATA
 
 
 @pytest.fixture
 def database(tmp_path):
-    with closing(Database(tmp_path / "cuelight.db")) as database:
+    with closing(Sqlite(tmp_path / "cuelight.db")) as database:
         yield database
 
 

@@ -90,7 +90,7 @@ async def test_a_request_that_hangs_holds_up_no_device_scene_and_no_other_cell(t
         await server.report("door", open=True)
         assert len(await server.commands()) == 1
         await server.save(HOT, site="cabin", at=OSLO)
-        await until(lambda: "u4xsu" in server.runtime.weather.plan.held)
+        await until(lambda: "u4xsu" in server.fetcher.plan.held)
         assert (await server.weather())["problem"] is None
 
 

@@ -1,0 +1,1 @@
+"""The runtime on several machines. `nodes.Node` is the way in, and docs/cluster.md the map."""

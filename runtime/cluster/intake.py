@@ -1,0 +1,269 @@
+"""The intake duty: one worker reads MQTT and the ingest queue, and passes it all to the partitions.
+
+It works in rounds. A round is numbered and stored, then published, and only then acknowledged to
+where it came from. The next holder begins by publishing the stored round again. So an input has one
+number however often it is sent, numbers arrive in order, and a site knows a repeat by its number.
+"""
+
+import asyncio
+import zlib
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+import structlog
+from msgspec import MsgspecError
+from msgspec.json import decode, encode
+from sqlalchemy.exc import SQLAlchemyError
+from sqlmodel import Session
+
+from cuelight.connectors.devices.mqtt import Delivery, Listener, MqttConnection
+from cuelight.connectors.devices.routes import Rerouting, Route
+from cuelight.engine.model.faults import InvalidError
+from cuelight.engine.model.limits import MIB
+from cuelight.engine.site.inputs import Malformed
+from cuelight.runtime import hosts
+from cuelight.runtime.cluster import bundles, ingest
+from cuelight.runtime.cluster.bundles import BUNDLE, Bundle, DeviceInput, DeviceList
+from cuelight.runtime.cluster.notices import Notices
+from cuelight.runtime.cluster.rabbit import RETRY_SECONDS, Incoming
+from cuelight.runtime.cluster.topology import dead_letter, durable
+from cuelight.runtime.cluster.wiring import Wiring
+from cuelight.runtime.store import statements
+from cuelight.runtime.store.batches import Batch, Writes
+from cuelight.runtime.store.cluster_tables import RoundRow
+from cuelight.runtime.store.commits import Commits
+from cuelight.runtime.store.database import reason_of
+from cuelight.runtime.store.leases import INTAKE
+from cuelight.runtime.store.loading import load_routes
+from cuelight.runtime.store.sessions import forget_receipts, load_mqtt_session, store_heard_at
+from cuelight.runtime.store.shares import Share
+from cuelight.runtime.tasks import Tasks
+
+T = TypeVar("T")
+
+_log = structlog.get_logger()
+
+NUDGE = "nudge"
+# A round costs a commit, and a message for each partition, however few inputs it has.
+GAP_SECONDS = 0.04
+_MOST_MESSAGES, _MOST_BYTES = 5_000, 8 * MIB
+_PREFETCH = 1_000
+_PUT_ROUND = statements.upsert(RoundRow, "last_number", "body")
+
+
+@dataclass(slots=True)
+class _Round:
+    bundle: Bundle = field(default_factory=Bundle)
+    writes: Writes = field(default_factory=Writes)
+    size: int = 0
+    from_mqtt: list[Delivery] = field(default_factory=list)
+    from_amqp: list[Incoming] = field(default_factory=list)
+    unjudged: list[ingest.Parsed] = field(default_factory=list)
+    # Each with its routing key and the reason.
+    refused: list[tuple[bytes, str, str]] = field(default_factory=list)
+    stored: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class Intake:
+    def __init__(self, wiring: Wiring, commits: Commits, has_right: Callable[[], bool]) -> None:
+        self._wiring, self._commits, self._has_right = wiring, commits, has_right
+        self._clock, self._database = wiring.services.clock, wiring.services.database
+        self._notices = Notices(self._database, commits, INTAKE, self._follow)
+        self.mqtt: MqttConnection | None = None
+        self._round, self._stirred, self._room = _Round(), asyncio.Event(), asyncio.Event()
+        # Those that came while the MQTT broker's backlog had yet to be read.
+        self._markers: list[tuple[Incoming, tuple[int, str]]] = []
+        self._is_reading = True
+        self._tasks = Tasks(wiring.services.failed)
+
+    async def start(self) -> None:
+        last = await self._database.read(self._load)
+        self._tasks.start(self._run(bundles.read_bundle(last.body) if last else Bundle()))
+        wiring = self._wiring
+        self._tasks.start(
+            wiring.reader.consume(wiring.topology.declare_ingest, self._take, _PREFETCH)
+        )
+        self._tasks.start(self._notices.run())
+        if broker := wiring.services.settings.broker:
+            listener = Listener(
+                now=self._clock,
+                take=self._hear,
+                room=self._room,
+                on_device_list=self._hear_list,
+                on_caught_up=self._caught_up,
+                on_session_lost=lambda: self._round.writes.edits.append(forget_receipts),
+                has_right=self._has_right,
+            )
+            self.mqtt = MqttConnection(broker, self._session, self._routes, listener, None)
+            self._tasks.start(self.mqtt.run())
+            self._tasks.start(self._keep_noting_alive())
+
+    async def wind_down(self) -> None:
+        self._is_reading = False
+        if self.mqtt is not None:
+            self._note_alive()
+            self.mqtt.stop_reading()
+        self._stirred.set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(hosts.PATIENCE_SECONDS):
+                await self._round.stored.wait()
+                await self._wiring.reader.flush()
+                if self.mqtt is not None:
+                    await self.mqtt.flush()
+
+    async def end(self) -> None:
+        await self._tasks.end()
+
+    async def follow_edits(self) -> None:
+        """Returns when the subscriptions follow every edit that is stored."""
+        with suppress(SQLAlchemyError, TimeoutError):
+            async with asyncio.timeout(hosts.PATIENCE_SECONDS):
+                await self._notices.catch_up()
+                if self.mqtt is not None:
+                    await self.mqtt.tried.wait()
+                    await self.mqtt.subscribed()
+
+    def _load(self, session: Session) -> RoundRow | None:
+        self._routes = load_routes(session, Share())[1]
+        self._session, self._receipt_total = load_mqtt_session(session)
+        last = session.get(RoundRow, 1)
+        # If the database comes from a backup, the queues may hold higher numbers than it knows.
+        self._number = max(last.last_number if last else 0, self._clock() * 1_000)
+        return last
+
+    def _follow(self, site_id: str, body: bytes) -> None:
+        rerouting = decode(body, type=Rerouting)
+        self._routes.follow(site_id, rerouting)
+        if self.mqtt is not None:
+            self.mqtt.subscriptions.routes_changed(site_id, rerouting.added)
+
+    def _hear(self, site_id: str, inputs: Sequence[DeviceInput], delivery: Delivery | None) -> bool:
+        this = self._round
+        if inputs:
+            this.bundle.heard.append(heard := bundles.pack(site_id, self._clock(), inputs))
+            this.size += heard.size
+        for each in (each for each in inputs if isinstance(each, Malformed)):
+            body = encode({"site": site_id, "device": each.device})
+            this.refused.append((body, "mqtt", each.reason))
+        if delivery is not None:
+            this.from_mqtt.append(delivery)
+        self._stirred.set()
+        if this.size < _MOST_BYTES and len(this.bundle.heard) < _MOST_MESSAGES:
+            return True
+        self._room.clear()
+        return False
+
+    def _hear_list(self, bridge: Route, payload: bytes) -> None:
+        self._round.bundle.lists.append(DeviceList(bridge, zlib.compress(payload, 1)))
+        self._round.size += len(payload)
+
+    def _take(self, message: Incoming) -> None:
+        if not self._is_reading:
+            return
+        this = self._round
+        try:
+            if message.routing_key == ingest.MARKER:
+                self._markers.append((message, decode(message.body, type=tuple[int, str])))
+                self._pass_markers()
+                return
+            this.unjudged.append(ingest.parse(message, self._clock()))
+        except (InvalidError, MsgspecError) as error:
+            reason = ingest.reason_for(error) if isinstance(error, InvalidError) else str(error)
+            this.refused.append((message.body, message.routing_key or "", reason))
+        this.from_amqp.append(message)
+        self._stirred.set()
+
+    def _pass_markers(self) -> None:
+        if self.mqtt is None or self.mqtt.is_live:
+            self._round.from_amqp += [message for message, _ in self._markers]
+            self._round.bundle.markers += [marker for _, marker in self._markers]
+            self._markers.clear()
+            self._stirred.set()
+
+    def _caught_up(self) -> None:
+        self._pass_markers()
+        self._note_alive()
+
+    async def _keep_noting_alive(self) -> None:
+        while True:
+            await asyncio.sleep(hosts.CHORE_SECONDS)
+            self._note_alive()
+
+    def _note_alive(self) -> None:
+        """Stores that the broker is delivering, by which the next holder knows a backlog's age."""
+        if self.mqtt is not None and self.mqtt.is_live:
+            now = self._session.heard_at = self._clock()
+            self._round.writes.edits.append(partial(store_heard_at, now))
+            self._stirred.set()
+
+    async def _run(self, last: Bundle) -> None:
+        await self._publish(last)
+        loop = asyncio.get_running_loop()
+        while await self._stirred.wait():
+            this, self._round, next_at = self._round, _Round(), loop.time() + GAP_SECONDS
+            self._stirred.clear()
+            self._room.set()
+            await self._store(this)
+            await self._publish(this.bundle)
+            await self._set_aside(this.refused)
+            for delivery in this.from_mqtt:
+                delivery.acknowledge()
+            for message in this.from_amqp:
+                self._wiring.reader.acknowledge(message)
+            this.stored.set()
+            await asyncio.sleep(next_at - loop.time())
+
+    async def _store(self, this: _Round) -> None:
+        now, heard = self._clock(), this.bundle.heard
+        if this.unjudged:
+            judge = partial(ingest.judge, parsed=this.unjudged, now=now)
+            verdicts = await _insist(lambda: self._database.read(judge))
+            heard += [bundles.pack(site_id, at, [each]) for site_id, at, each in verdicts.inputs]
+            this.refused += [(m.body, m.routing_key or "", why) for m, why in verdicts.refused]
+            this.writes.add_report_ids(verdicts.new_ids, now)
+        for each in heard:
+            each.number = self._number = self._number + 1
+        if heard or this.bundle.lists:
+            body = bundles.write_bundle(this.bundle)
+            this.writes.add(_PUT_ROUND, [(1, self._number, body)])
+        receipts = [delivery.receipt for delivery in this.from_mqtt]
+        self._receipt_total += len(receipts)
+        if this.writes or receipts:
+            # It does no harm if it is stored twice.
+            batch = Batch(0, [this.writes], receipts, self._receipt_total)
+            await _insist(lambda: self._commits.store(batch))
+        self._wiring.services.metrics.passed_on.inc(len(heard))
+
+    async def _publish(self, whole: Bundle) -> None:
+        rabbit, topology = self._wiring.rabbit, self._wiring.topology
+
+        async def in_order(partition: int, parts: list[Bundle]) -> None:
+            for part in parts:
+                message = durable(bundles.write_bundle(part), type=BUNDLE)
+                await rabbit.deliver("", topology.queue_of(partition), message)
+
+        async with asyncio.TaskGroup() as tasks:
+            for partition, parts in bundles.by_partition(whole, topology.partitions).items():
+                tasks.create_task(in_order(partition, parts))
+
+    async def _set_aside(self, refused: list[tuple[bytes, str, str]]) -> None:
+        wiring = self._wiring
+        async with asyncio.TaskGroup() as tasks:
+            for body, key, reason in refused:
+                letter = dead_letter(body, reason, "malformed")
+                tasks.create_task(wiring.rabbit.deliver(wiring.topology.dead_letters, key, letter))
+        wiring.services.metrics.refused_messages.inc(len(refused))
+
+
+async def _insist(work: Callable[[], Awaitable[T]]) -> T:
+    told = None
+    while True:
+        try:
+            return await work()
+        except SQLAlchemyError as error:
+            if reason_of(error) != told:
+                _log.warning("inputs cannot be stored; retrying", reason=(told := reason_of(error)))
+            await asyncio.sleep(RETRY_SECONDS)

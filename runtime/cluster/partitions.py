@@ -1,0 +1,196 @@
+"""A partition that this worker holds: its host, fed from its queue, with its way out to MQTT."""
+
+import asyncio
+import secrets
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from msgspec import MsgspecError
+from msgspec.json import encode
+from sqlalchemy.exc import SQLAlchemyError
+
+from cuelight.connectors.devices.connections import SendingConnection
+from cuelight.connectors.devices.mqtt import SUBSCRIBE_SECONDS
+from cuelight.engine.model.durations import SECOND, Millis
+from cuelight.engine.model.instants import Instant
+from cuelight.engine.site.inputs import NewWeather
+from cuelight.runtime import hosts
+from cuelight.runtime.cluster.announcer import Announcer
+from cuelight.runtime.cluster.bundles import Bundle, read_bundle, unpack
+from cuelight.runtime.cluster.delays import LONGEST_DELAY, WAKE
+from cuelight.runtime.cluster.forecasts import find_reading
+from cuelight.runtime.cluster.ingest import MARKER
+from cuelight.runtime.cluster.intake import NUDGE
+from cuelight.runtime.cluster.notices import add_notice
+from cuelight.runtime.cluster.rabbit import RETRY_SECONDS, Incoming
+from cuelight.runtime.cluster.topology import dead_letter, durable
+from cuelight.runtime.cluster.wiring import Wiring
+from cuelight.runtime.errors import ElsewhereError, RefusalError, UnavailableError
+from cuelight.runtime.hosts import Host
+from cuelight.runtime.store.commits import Commits
+from cuelight.runtime.store.leases import INTAKE, WEATHER, lease_of
+from cuelight.runtime.store.shares import Share
+from cuelight.runtime.tasks import Tasks
+from cuelight.runtime.turns import Job, Turn
+
+# Bundles that are in memory and not yet stored.
+_PREFETCH = 50
+# How often a partition looks at its timers even if no message wakes it.
+SWEEP = 2 * SECOND
+
+
+class _Parcel:
+    """A bundle's message, which is acknowledged when all of its parts have been."""
+
+    receipt = None
+
+    def __init__(self, done: Callable[[], None]) -> None:
+        self._done, self._open = done, 1
+
+    def part(self) -> "_Parcel":
+        self._open += 1
+        return self
+
+    def acknowledge(self) -> None:
+        self._open -= 1
+        if not self._open:
+            self._done()
+
+
+class Partition:
+    """Also the placement of its host."""
+
+    host: Host
+
+    def __init__(
+        self, wiring: Wiring, announcer: Announcer, number: int, has_right: Callable[[], bool]
+    ) -> None:
+        self._wiring, self._announcer, self.number = wiring, announcer, number
+        self.share, self._has_right = Share(number, wiring.topology.partitions), has_right
+        self.mqtt: SendingConnection | None = None
+        self._messages: asyncio.Queue[Incoming] = asyncio.Queue()
+        self._marker = secrets.token_hex(8)
+        # The seconds for which a message is on its way.
+        self._wakes: set[int] = set()
+        self._feeding, self._tasks = Tasks(wiring.services.failed), Tasks(wiring.services.failed)
+
+    async def load(self, commits: Commits) -> None:
+        self.host = await Host.load(self._wiring.services, self, commits)
+
+    def start(self, mqtt_client_id: str) -> None:
+        wiring, host = self._wiring, self.host
+        host.start()
+        host.go_live()
+        if (broker := wiring.services.settings.broker) and (publisher := host.links.publisher):
+            self.mqtt = SendingConnection(broker, f"{mqtt_client_id}-p{self.number}", publisher)
+            self._tasks.start(self.mqtt.run())
+        declare = partial(wiring.topology.declare_partition, self.number)
+        self._tasks.start(wiring.reader.consume(declare, self._take, _PREFETCH))
+        self._feeding.start(self._feed())
+        if host.batches.timers_held:
+            # It goes the way of all inputs, so when it is back, the backlog has been read.
+            marker = durable(encode((self.number, self._marker)))
+            self._feeding.start(wiring.rabbit.deliver(wiring.topology.ingest, MARKER, marker))
+        self._announcer.stirred.set()
+
+    async def wind_down(self) -> None:
+        host, publisher = self.host, self.host.links.publisher
+        host.links.mailboxes.close()
+        await self._feeding.end()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(hosts.PATIENCE_SECONDS):
+                await host.batches.drained()
+                if publisher and self.mqtt and not self.mqtt.trouble:
+                    await publisher.idle.wait()
+        await host.stop(hosts.PATIENCE_SECONDS)
+        await self._wiring.reader.flush()
+
+    async def end(self) -> None:
+        await asyncio.gather(self._feeding.end(), self.host.stop(0), self._tasks.end())
+
+    def has_right(self) -> bool:
+        return self._has_right()
+
+    def refusal(self) -> UnavailableError:
+        return ElsewhereError(lease_of(self.number))
+
+    def rest(self, next_due_at: Instant, now: Instant) -> Millis:
+        """One message for each second with a timer. What remains then is slept here."""
+        second, wiring = next_due_at // SECOND, self._wiring
+        if (delay := second * SECOND - now) < SECOND:
+            return next_due_at - now
+        if delay <= LONGEST_DELAY and second not in self._wakes and wiring.rabbit.is_up:
+            self._wakes = {each for each in self._wakes if each * SECOND > now} | {second}
+            wiring.delays.wake(wiring.rabbit, self.number, delay)
+        return SWEEP
+
+    def pass_on(self, turns: list[Turn]) -> None:
+        has_broker = self._wiring.services.settings.broker is not None
+        for turn in turns:
+            self._announcer.record(turn)
+            if turn.rerouting and has_broker:
+                add_notice(turn.writes, INTAKE, turn.site_id, turn.rerouting)
+            if turn.rerouting and turn.rerouting.routes is None:
+                add_notice(turn.writes, WEATHER, turn.site_id, [])
+            elif turn.changes and turn.changes.needs is not None:
+                add_notice(turn.writes, WEATHER, turn.site_id, turn.changes.needs)
+
+    async def subscribed(self) -> None:
+        if self.mqtt is not None:
+            with suppress(TimeoutError, RefusalError):
+                async with asyncio.timeout(SUBSCRIBE_SECONDS):
+                    await self._wiring.calls.call(INTAKE, NUDGE, b"", is_repeatable=True)
+
+    def _take(self, message: Incoming) -> None:
+        self._messages.put_nowait(message)
+
+    async def _feed(self) -> None:
+        wiring, inbox = self._wiring, self.host.batches.inbox
+        while message := await self._messages.get():
+            parcel = _Parcel(partial(wiring.reader.acknowledge, message))
+            if message.type == WAKE:
+                wiring.services.metrics.timer_messages.inc()
+                inbox.stirred.set()
+            else:
+                await inbox.room.wait()
+                try:
+                    bundle = read_bundle(message.body)
+                    jobs = [(each, unpack(each)) for each in bundle.heard]
+                    lists = [
+                        (each.bridge, zlib.decompress(each.compressed)) for each in bundle.lists
+                    ]
+                except (MsgspecError, ValueError, TypeError, IndexError, zlib.error) as error:
+                    await self._set_aside(message, error)
+                else:
+                    now = wiring.services.clock()
+                    for each, inputs in jobs:
+                        job = Job(min(each.at, now), inputs, parcel.part(), None, each.number)
+                        inbox.put(each.site, job)
+                    for bridge, payload in lists:
+                        self.host.discovery.offer(bridge, payload, parcel.part().acknowledge)
+                    await self._follow_rest(bundle, parcel)
+            parcel.acknowledge()
+
+    async def _follow_rest(self, bundle: Bundle, parcel: _Parcel) -> None:
+        if (self.number, self._marker) in bundle.markers:
+            self.host.batches.release_timers()
+        while fresh := bundle.weather:
+            try:
+                reading = await find_reading(self._wiring, fresh)
+            except SQLAlchemyError:
+                await asyncio.sleep(RETRY_SECONDS)
+                continue
+            for site_id, latitude, longitude in fresh.readers if reading else ():
+                weather = NewWeather(reading, (latitude, longitude))
+                await self.host.give_weather(site_id, weather, parcel.part())
+            return
+
+    async def _set_aside(self, message: Incoming, error: Exception) -> None:
+        wiring = self._wiring
+        queue = wiring.topology.queue_of(self.number)
+        reason = f"{queue} is cuelight's own; send to {wiring.topology.ingest}. {error}"
+        letter = dead_letter(message.body, reason, "malformed")
+        await wiring.rabbit.deliver(wiring.topology.dead_letters, queue, letter)
+        wiring.services.metrics.refused_messages.inc()

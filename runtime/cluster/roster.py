@@ -1,0 +1,50 @@
+"""Who holds which lease, as every node keeps reading it."""
+
+import asyncio
+from contextlib import suppress
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.leases import take_census
+
+POLL_SECONDS = 0.5
+_HURRIED_SECONDS = 0.05
+
+
+class Roster:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # By lease, the address of its holder.
+        self.holders: dict[str, str] = {}
+        # Those of all live workers.
+        self.addresses: set[str] = set()
+        self.is_current = True
+        self._wanted, self._read = asyncio.Event(), asyncio.Event()
+
+    async def read_again(self) -> None:
+        """For a caller that has found it outdated. Many callers share one reading."""
+        self._wanted.set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2 * POLL_SECONDS):
+                await self._read.wait()
+
+    async def run(self) -> None:
+        while True:
+            self._wanted.clear()
+            try:
+                census = await self._database.read(take_census)
+            except SQLAlchemyError:
+                self.is_current = False
+            else:
+                alive = {
+                    w.id: w.address for w in census.workers if w.address and census.is_alive(w)
+                }
+                self.holders = {r.name: alive[r.worker] for r in census.leases if r.worker in alive}
+                self.addresses, self.is_current = set(alive.values()), True
+            self._read.set()
+            self._read.clear()
+            await asyncio.sleep(_HURRIED_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self._wanted.wait()

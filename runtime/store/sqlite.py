@@ -1,0 +1,120 @@
+"""SQLite, with one thread that writes and a few that read."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+
+from cuelight.runtime.errors import StartupError
+from cuelight.runtime.store.database import READERS, Database
+
+T = TypeVar("T")
+
+# How long to wait for `cuelight keys`, the only other writer.
+_BUSY_SECONDS = 10
+_CHECKPOINT_SECONDS = 0.5
+
+
+def _prepare(connection: Any, _: object) -> None:
+    # The driver would begin a transaction only at the first write. `_engine` does it at once.
+    connection.isolation_level = None
+    connection.execute("PRAGMA journal_mode=WAL")
+    # A reply and an acknowledgement promise that a power cut loses nothing.
+    connection.execute("PRAGMA synchronous=FULL")
+    # A commit that finds the log this long copies out what `_checkpoint` has not, and so lets it
+    # start again. Ten thousand timers at once fit below it.
+    connection.execute("PRAGMA wal_autocheckpoint=32000")
+    # A statement with many rows keeps a journal of its own, which would go to a file.
+    connection.execute("PRAGMA temp_store=MEMORY")
+
+
+def _prepare_writer(connection: Any, _: object) -> None:
+    # Reports rewrite the same pages again and again, which are not read back while cached.
+    connection.execute("PRAGMA cache_size=-16000")
+
+
+def _engine(path: Path, connections: int, begin: str) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": _BUSY_SECONDS},
+        pool_size=connections,
+        hide_parameters=True,
+    )
+    event.listen(engine, "connect", _prepare)
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    return engine
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self._reading = _engine(path, READERS + 1, "BEGIN")
+        self._writing = _engine(path, 1, "BEGIN IMMEDIATE")
+        event.listen(self._writing, "connect", _prepare_writer)
+        self._checkpointer = ThreadPoolExecutor(1, "checkpointer")
+        self._checkpointing: Future[None] | None = None
+        self._checkpoint_at = 0.0
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        lock = FileLock(f"{self.path}.lock", timeout=0)
+        try:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise StartupError(f"Another cuelight server is using {self.path}.") from None
+        except OSError as error:
+            raise StartupError(f"Cannot use {self.path.parent}: {error.strerror}.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def require_current(self) -> None:
+        if not self.path.is_file():
+            raise StartupError(f"There is no {self.path}. See --data, or run `cuelight migrate`.")
+        super().require_current()
+
+    def read_here(self, query: Callable[[Connection], T]) -> T:
+        with self._reading.connect() as connection, connection.begin():
+            return query(connection)
+
+    def transact_here(self, work: Callable[[Connection], T]) -> T:
+        with self._writing.begin() as connection:
+            result = work(connection)
+        is_free = self._checkpointing is None or self._checkpointing.done()
+        if is_free and time.monotonic() >= self._checkpoint_at:
+            self._checkpoint_at = time.monotonic() + _CHECKPOINT_SECONDS
+            self._checkpointing = self._checkpointer.submit(self._checkpoint)
+        return result
+
+    def counters(self, connection: Connection) -> dict[str, int]:
+        rows = connection.exec_driver_sql("SELECT name, seq FROM sqlite_sequence")
+        return {row.name: row.seq for row in rows}
+
+    def raise_counters(self, connection: Connection, counters: Mapping[str, int]) -> None:
+        for name, last in counters.items():
+            connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (name,))
+            connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (name, last))
+
+    def _checkpoint(self) -> None:
+        """Copies the log into the database beside the writer, which would stand still for it."""
+        # Whatever is wrong will be reported by a commit.
+        with suppress(sqlite3.Error), closing(self._reading.raw_connection()) as connection:
+            connection.cursor().execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+    def close(self) -> None:
+        super().close()
+        self._checkpointer.shutdown()
+        self._reading.dispose()
+        self._writing.dispose()

@@ -1,0 +1,119 @@
+"""Statements that write many rows of a hot table at once, in each database's best way.
+
+They take plain tuples, as the ORM would cost more than all the rest of a report. The writer gives
+up the interpreter lock for each statement, and waits milliseconds to get it back from a busy event
+loop; during a long one, both can work. So SQLite gets a long VALUES list, and PostgreSQL an array
+for each column.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from typing import Any
+
+from sqlalchemy import Column, Connection
+from sqlalchemy.types import TypeDecorator
+from sqlmodel import SQLModel
+
+from cuelight.runtime.store.tables import table_of
+
+Row = tuple[Any, ...]
+
+_ROWS_PER_STATEMENT = 1024
+_SQLITE_TYPES = {str: "TEXT", int: "INTEGER", bool: "INTEGER", bytes: "BLOB"}
+_POSTGRES_TYPES = {str: "text", int: "bigint", bool: "boolean", bytes: "bytea"}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Statement:
+    # `{rows}` stands for the VALUES list.
+    sqlite: str
+    postgres: str
+    # How many of a row's first values are its key. Of rows with one key, the last counts.
+    key_width: int = 0
+    deletes: bool = False
+
+    def execute(self, connection: Connection, rows: list[Row]) -> None:
+        if connection.dialect.name == "postgresql":
+            if width := self.key_width:
+                rows = list({row[:width]: row for row in rows}.values())
+            connection.exec_driver_sql(self.postgres, tuple(zip(*rows, strict=True)))
+            return
+        while rows:
+            # Powers of two, so that there are few statements to prepare.
+            count = min(1 << len(rows).bit_length() - 1, _ROWS_PER_STATEMENT)
+            values = tuple(chain.from_iterable(rows[:count]))
+            connection.exec_driver_sql(_for_rows(self.sqlite, len(rows[0]), count), values)
+            rows = rows[count:]
+
+
+@cache
+def _for_rows(statement: str, width: int, count: int) -> str:
+    return statement.format(rows=", ".join([f"({', '.join('?' * width)})"] * count))
+
+
+def _kind(column: Column[Any]) -> type:
+    kind = column.type.impl_instance if isinstance(column.type, TypeDecorator) else column.type
+    return kind.python_type
+
+
+def _names(columns: Iterable[Column[Any]]) -> str:
+    return ", ".join(f'"{column.name}"' for column in columns)
+
+
+def _arrays(columns: list[Column[Any]]) -> str:
+    arrays = (f"${n}::{_POSTGRES_TYPES[_kind(each)]}[]" for n, each in enumerate(columns, 1))
+    return f"unnest({', '.join(arrays)}) AS given ({_names(columns)})"
+
+
+def _typed(columns: list[Column[Any]]) -> str:
+    """SQLite uses a whole index only if the list is inside a query, and has the columns' types."""
+    casts = (
+        f'CAST(column{n} AS {_SQLITE_TYPES[_kind(each)]}) AS "{each.name}"'
+        for n, each in enumerate(columns, 1)
+    )
+    return f"SELECT {', '.join(casts)} FROM (VALUES {{rows}})"
+
+
+def _matching(name: str, key: list[Column[Any]]) -> str:
+    return " AND ".join(f'{name}."{each.name}" = given."{each.name}"' for each in key)
+
+
+def insert(row: type[SQLModel]) -> Statement:
+    """Takes every column but the id that the database gives."""
+    table = table_of(row)
+    columns = [each for each in table.c if each is not table.autoincrement_column]
+    start = f"INSERT INTO {table.name} ({_names(columns)})"
+    return Statement(f"{start} VALUES {{rows}}", f"{start} SELECT * FROM {_arrays(columns)}")
+
+
+def upsert(row: type[SQLModel], *changing: str) -> Statement:
+    """Takes every column, in the order of the table."""
+    plain, key = insert(row), list(table_of(row).primary_key)
+    updates = ", ".join(f'"{name}" = excluded."{name}"' for name in changing)
+    end = f" ON CONFLICT ({_names(key)}) DO UPDATE SET {updates}"
+    return Statement(plain.sqlite + end, plain.postgres + end, len(key))
+
+
+def update(row: type[SQLModel], key: tuple[str, ...], *changing: str) -> Statement:
+    """Takes the key's values, and then the new ones."""
+    table = table_of(row)
+    columns = [table.c[name] for name in (*key, *changing)]
+    updates = ", ".join(f'"{name}" = given."{name}"' for name in changing)
+    start = f"UPDATE {table.name} SET {updates} FROM"
+    end = f"WHERE {_matching(table.name, columns[: len(key)])}"
+    return Statement(
+        f"{start} ({_typed(columns)}) AS given {end}", f"{start} {_arrays(columns)} {end}", len(key)
+    )
+
+
+def delete(row: type[SQLModel]) -> Statement:
+    """Takes the primary key."""
+    table = table_of(row)
+    start, key = f"DELETE FROM {table.name}", list(table.primary_key)
+    return Statement(
+        f"{start} WHERE ({_names(key)}) IN ({_typed(key)})",
+        f"{start} USING {_arrays(key)} WHERE {_matching(table.name, key)}",
+        deletes=True,
+    )

@@ -1,0 +1,197 @@
+"""Private PostgreSQL, RabbitMQ and Redis servers on loopback. Each skips if it is not installed."""
+
+import asyncio
+import os
+import pwd
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from glob import glob
+from pathlib import Path
+
+import asyncpg
+import pytest
+import redis
+
+from cuelight.runtime.store.locations import open_database, read_location
+from support.processes import HOST, Process, eventually, free_port
+
+PASSWORD = "the-password-of-the-tests"
+_START_SECONDS = 120
+
+
+def _program(name, *folders):
+    found = shutil.which(name, path=os.pathsep.join([*folders, os.environ["PATH"]]))
+    return Path(found) if found else pytest.skip(f"{name} is not installed")
+
+
+def in_a_thread(work):
+    """For a coroutine, whether or not this thread runs an event loop."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, work).result()
+
+
+class Service(Process):
+    def __init__(self):
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="cuelight-")), free_port()
+        super().__init__([], self.folder / "log")
+
+    def __enter__(self):
+        try:
+            self.prepare()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        if self.popen and self.popen.poll() is None:
+            self.stop()
+        shutil.rmtree(self.folder)
+
+    def start(self):
+        super().start()
+
+        def answers():
+            assert self.popen.poll() is None, self.log.read_text()
+            with socket.socket() as probe:
+                return probe.connect_ex((HOST, self.port)) == 0
+
+        eventually(answers, _START_SECONDS)
+
+    def stop(self):
+        self.terminate()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+
+class Postgres(Service):
+    def prepare(self):
+        # Debian keeps its programs out of PATH.
+        initdb = _program("initdb", *sorted(glob("/usr/lib/postgresql/*/bin"), reverse=True))
+        if os.geteuid() == 0:
+            # It refuses to run as root.
+            self.user = pwd.getpwnam("nobody").pw_uid
+            os.chown(self.folder, self.user, -1)
+        data, password = self.folder / "data", self.folder / "password"
+        password.write_text(PASSWORD)
+        options = ["--no-sync", "-E", "UTF8", "--locale=C", "-A", "scram-sha-256"]
+        subprocess.run(
+            [initdb, *options, "-U", "cuelight", f"--pwfile={password}", data],
+            user=self.user,
+            cwd=self.folder,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+        self.command = [initdb.with_name("postgres"), "-D", data, "-h", HOST, "-k", ""]
+        self.command += ["-p", str(self.port)]
+        self._has_template = False
+
+    def start(self):
+        super().start()
+        self.wait_for("ready to accept connections")
+
+    def stop(self):
+        # As a crash would: SIGTERM waits for every client to leave.
+        self.popen.send_signal(signal.SIGQUIT)
+        self.popen.wait()
+
+    def url_of(self, name):
+        return f"postgresql://cuelight:{PASSWORD}@{HOST}:{self.port}/{name}"
+
+    def new_database(self, is_migrated=False):
+        """Its URL."""
+        name = f"test_{secrets.token_hex(6)}"
+        if is_migrated and not self._has_template:
+            query(self.url_of("postgres"), "CREATE DATABASE migrated")
+            with closing(open_database(read_location(self.url_of("migrated")))) as database:
+                database.migrate()
+            self._has_template = True
+        template = "migrated" if is_migrated else "template0"
+        query(self.url_of("postgres"), f"CREATE DATABASE {name} TEMPLATE {template}")
+        return self.url_of(name)
+
+    def drop(self, url):
+        query(self.url_of("postgres"), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+def query(url, *statements):
+    """The rows of all of them."""
+
+    async def run():
+        connection = await asyncpg.connect(url)
+        try:
+            return [tuple(row) for each in statements for row in await connection.fetch(each)]
+        finally:
+            await connection.close()
+
+    return in_a_thread(run())
+
+
+class RabbitMq(Service):
+    def prepare(self):
+        # What PATH has may be a wrapper, which would start the system's own broker.
+        wrapper = shutil.which("rabbitmq-server")
+        beside = [str(Path(wrapper).parents[1] / "lib/rabbitmq/sbin")] if wrapper else []
+        program = _program("rabbitmq-server", *beside, "/usr/lib/rabbitmq/bin")
+        folder, mapper = self.folder, free_port()
+        self._mapper = Process(
+            [_program("epmd"), "-port", mapper, "-address", HOST], folder / "epmd.log"
+        )
+        self._mapper.start()
+        (folder / "rabbitmq.conf").write_text(
+            f"listeners.tcp.1 = {HOST}:{self.port}\ndistribution.listener.interface = {HOST}\n"
+            f"default_user = cuelight\ndefault_pass = {PASSWORD}\n"
+        )
+        (folder / "plugins").write_text("[].")
+        settings = {
+            "NODENAME": f"test{self.port}@localhost",
+            "CONFIG_FILE": folder / "rabbitmq.conf",
+            "ENABLED_PLUGINS_FILE": folder / "plugins",
+            "MNESIA_BASE": folder / "data",
+            "LOG_BASE": folder / "logs",
+            "PID_FILE": folder / "pid",
+            "CONF_ENV_FILE": folder / "none",
+            "DIST_PORT": free_port(),
+            "SERVER_ADDITIONAL_ERL_ARGS": "+S 2:2 +sbwt none +sbwtdcpu none +sbwtdio none "
+            "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+        }
+        self.env = os.environ | {f"RABBITMQ_{name}": str(value) for name, value in settings.items()}
+        self.env |= {"HOME": str(folder), "ERL_EPMD_PORT": str(mapper), "ERL_EPMD_ADDRESS": HOST}
+        self.command = [program]
+        self.url = f"amqp://cuelight:{PASSWORD}@{HOST}:{self.port}/"
+
+    @property
+    def pid(self):
+        return int((self.folder / "pid").read_text())
+
+    def stop(self):
+        os.kill(self.pid, signal.SIGKILL)
+        self.popen.wait()
+
+    def __exit__(self, *_):
+        if mapper := getattr(self, "_mapper", None):
+            if self.popen and self.popen.poll() is None:
+                self.stop()
+            mapper.kill()
+        super().__exit__()
+
+
+class Redis(Service):
+    """It saves nothing, so a restart empties it."""
+
+    def prepare(self):
+        self.command = [_program("redis-server"), "--bind", HOST, "--port", str(self.port)]
+        self.command += ["--save", "", "--requirepass", PASSWORD]
+        self.url = f"redis://:{PASSWORD}@{HOST}:{self.port}/0"
+
+    def client(self):
+        return redis.Redis.from_url(self.url)
