@@ -14,8 +14,9 @@ that needs others pins the site, which keeps them in memory.
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from heapq import heappop, heappush
 
 import structlog
@@ -31,7 +32,13 @@ from cuelight.engine.site.site import Site
 from cuelight.runtime.errors import UnavailableError
 from cuelight.runtime.inbox import Inbox
 from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.loading import load_dormant, load_site, load_timers, timers_by_site
+from cuelight.runtime.store.loading import (
+    large_sites,
+    load_dormant,
+    load_sites,
+    load_timers,
+    timers_by_site,
+)
 from cuelight.runtime.store.shares import Share
 
 _log = structlog.get_logger()
@@ -40,6 +47,7 @@ IDLE_LIFE = 15 * MINUTE
 _RELOAD_SECONDS = 5
 # Fewer than the database has readers, so that requests are answered while sites load.
 _LOADS_AT_ONCE = 2
+_SITES_AT_A_GO = 50
 # Edits come in series, so the sites that were edited last stay whole until they are idle.
 _KEPT_WHOLE = 4
 # About 1 ms of work. A command on its way out waits for several of these.
@@ -59,7 +67,10 @@ class Residents:
         self.loaded: dict[str, Site] = {}
         self.horizon: Instant = 0
         self._used_at: dict[str, Instant] = {}
-        self._loading: dict[str, asyncio.Task[None]] = {}
+        self._loading: set[str] = set()
+        # Those of them that are yet to be tried together.
+        self._unloaded: list[str] = []
+        self._loaders: set[asyncio.Task[None]] = set()
         self._load_slots = asyncio.Semaphore(_LOADS_AT_ONCE)
         self._arrivals: dict[str, Site] = {}
         self._alarms: list[tuple[Instant, str]] = []
@@ -86,7 +97,10 @@ class Residents:
         if site_id in self.loaded or site_id not in self.site_ids:
             return False
         if site_id not in self._loading:
-            self._loading[site_id] = asyncio.create_task(self._load(site_id))
+            if not self._unloaded:
+                self._start(self._load_together())
+            self._loading.add(site_id)
+            self._unloaded.append(site_id)
         return True
 
     async def prepare(self, now: Instant) -> None:
@@ -102,7 +116,8 @@ class Residents:
         for site_id, site in list(self._arrivals.items()):
             if site.timers.loaded_until < self.horizon:
                 await self._load_timers({site_id: site})
-            del self._arrivals[site_id], self._loading[site_id]
+            del self._arrivals[site_id]
+            self._loading.remove(site_id)
             self.loaded[site_id] = site
             self._uncompiled.add(site_id)
             self.inbox.call(site_id)
@@ -168,9 +183,9 @@ class Residents:
         self._unreleased.discard(site_id)
 
     async def close(self) -> None:
-        for task in self._loading.values():
+        for task in self._loaders:
             task.cancel()
-        await asyncio.gather(*self._loading.values(), return_exceptions=True)
+        await asyncio.gather(*self._loaders, return_exceptions=True)
 
     def _set_alarm(self, site_id: str, site: Site) -> None:
         due_at = site.timers.next_due_at
@@ -235,22 +250,39 @@ class Residents:
             if used_at < now - IDLE_LIFE and not is_due and site_id not in self.inbox.ready:
                 self.evict(site_id)
 
-    async def _load(self, site_id: str) -> None:
-        while site_id not in self._arrivals:
+    def _start(self, work: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(work)
+        self._loaders.add(task)
+        task.add_done_callback(self._loaders.discard)
+
+    async def _load_together(self) -> None:
+        """The small sites among those that wait. Any other, and one at fault, goes alone."""
+        while self._unloaded:
+            site_ids = self._unloaded[:_SITES_AT_A_GO]
+            with suppress(Exception):
+                if len(site_ids) > 1:
+                    large = await self._database.read(partial(large_sites, site_ids=site_ids))
+                    await self._read([each for each in site_ids if each not in large])
+            del self._unloaded[: len(site_ids)]
+            for site_id in (each for each in site_ids if each not in self._arrivals):
+                self._start(self._load_alone(site_id))
+
+    async def _load_alone(self, site_id: str) -> None:
+        while True:
             try:
                 async with self._load_slots:
-                    self._arrivals[site_id] = await self._database.read(
-                        lambda session: load_site(
-                            session,
-                            site_id,
-                            self.horizon,
-                            limits=self.limits,
-                            whole=site_id in self._pins,
-                        )
-                    )
+                    return await self._read([site_id])
             except Exception:
                 _log.exception("a site could not be loaded", site=site_id)
                 error = UnavailableError("site_unavailable", "The site could not be loaded.")
                 self.inbox.refuse_requests(site_id, error)
                 await asyncio.sleep(_RELOAD_SECONDS)
+
+    async def _read(self, site_ids: list[str]) -> None:
+        def read(session: Session) -> dict[str, Site]:
+            pinned = {each for each in site_ids if each in self._pins}
+            return load_sites(session, site_ids, self.horizon, limits=self.limits, whole=pinned)
+
+        sites = await self._database.read(read)
+        self._arrivals.update(sites)
         self.inbox.stirred.set()

@@ -18,6 +18,7 @@ from cuelight.runtime.store import statements
 from cuelight.runtime.store.cluster_tables import AnnouncementRow
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.shares import partition_in
+from cuelight.runtime.store.statements import Row, Statement
 from cuelight.runtime.turns import Turn
 from cuelight.runtime.views.dead_letters import show
 
@@ -72,7 +73,8 @@ class Announcer:
         if not rows:
             return _PAUSE_SECONDS
         is_heard = await self._publish(rows)
-        await self._database.transact(lambda c: _DROP.execute(c, [row[:1] for row in rows]))
+        published: dict[Statement, list[Row]] = {_DROP: [row[:1] for row in rows]}
+        await self._database.transact(lambda connection: statements.execute(connection, published))
         if len(rows) == _ROWS_AT_A_GO:
             return 0
         return _PAUSE_SECONDS if is_heard else _UNHEARD_PAUSE_SECONDS

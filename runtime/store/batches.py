@@ -151,19 +151,14 @@ def store_batches(connection: Connection, batches: list[Batch]) -> None:
     for writes in every:
         for statement, rows in writes.rows:
             merged.setdefault(statement, []).extend(rows)
-    # A command may be settled in the batch that makes it, so deletions go last.
-    for statement in sorted(merged, key=lambda each: each.deletes):
-        statement.execute(connection, merged[statement])
-    _run(connection, [work for writes in every for work in writes.answers])
     for batch in (each for each in batches if each.receipts):
-        total = batch.receipt_total
-        _PUT_RECEIPTS.execute(connection, [(total, encode(batch.receipts))])
+        total, step = batch.receipt_total, _RECEIPTS_DROPPED_AT_A_GO
+        merged[_PUT_RECEIPTS] = [(total, encode(batch.receipts))]
         # A statement is worth saving, and a few receipts too many do no harm.
-        if (
-            total // _RECEIPTS_DROPPED_AT_A_GO
-            > (total - len(batch.receipts)) // _RECEIPTS_DROPPED_AT_A_GO
-        ):
+        if total // step > (total - len(batch.receipts)) // step:
             connection.execute(_DROP_RECEIPTS, {"oldest": total - WINDOW})
+    statements.execute(connection, merged)
+    _run(connection, [work for writes in every for work in writes.answers])
 
 
 def _run(connection: Connection, works: list[Work]) -> None:

@@ -1,12 +1,14 @@
 """What a server reads when it starts, and when it first needs a site."""
 
 import secrets
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
 from msgspec.json import decode
+from sqlalchemy import Select
 from sqlmodel import Session, and_, col, func, select, true
 
 from cuelight.connectors.devices.routes import Route, Routes
@@ -32,6 +34,11 @@ from cuelight.runtime.store.tables import (
     SiteRow,
     TimerRow,
 )
+
+# About a tenth of a second of loading.
+_MANY_PARTS = 200
+
+_BySite = defaultdict[str, list[Any]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,64 +88,110 @@ def load_holdings(session: Session, share: Share, soon: Instant) -> Holdings:
     )
 
 
-def load_site(
-    session: Session, site_id: str, timers_until: Instant, *, limits: Limits, whole: bool
-) -> Site:
-    """Unless it must be `whole`, a site with many dormant scenes gets only those that it needs."""
+def large_sites(session: Session, site_ids: Collection[str]) -> set[str]:
+    """Those of them that others should not wait for."""
+    large: set[str] = set()
+    for row in (SceneRow, DeviceRow, OutboxRow):
+        query = select(row.site_id).where(col(row.site_id).in_(site_ids)).group_by(row.site_id)
+        large.update(session.exec(query.having(func.count() > _MANY_PARTS)))
+    return large
 
-    def definitions(row: type[ProductRow | DeviceRow]) -> list[str]:
-        query = select(row.definition).where(row.site_id == site_id).order_by(col(row.position))
-        return list(session.exec(query))
 
-    settings = session.exec(select(SiteRow.definition).where(SiteRow.id == site_id)).one()
-    is_open = RunRow.site_id == site_id, col(RunRow.is_open)
-    dormant = select(func.count()).where(SceneRow.site_id == site_id, col(SceneRow.dormant))
-    whole = whole or session.exec(dormant).one() <= FEW_DORMANT
-    running = col(SceneRow.id).in_(select(RunRow.scene_id).where(*is_open))
-    scenes = _scenes(session, site_id, true() if whole else ~col(SceneRow.dormant) | running)
-    memory = select(MemoryRow.kind, MemoryRow.key, MemoryRow.body).where(
-        MemoryRow.site_id == site_id, col(MemoryRow.kind).in_(set(RowKind) - {RowKind.SCENE})
+def load_sites(
+    session: Session, site_ids: list[str], timers_until: Instant, *, limits: Limits, whole: Set[str]
+) -> dict[str, Site]:
+    """Unless it must be `whole`, a site with many dormant scenes gets only those that it needs.
+
+    A query costs more than a small site does, so each is made once for all of them.
+    """
+
+    def of_each(row: Any, *columns: Any, where: Any = (), order: Any = ()) -> _BySite:
+        query = Select[Any](row.site_id, *columns).where(row.site_id.in_(site_ids), *where)
+        return _by_site(session, query.order_by(row.site_id, *order))
+
+    def bodies(rows: list[Any]) -> list[Any]:
+        return [body for (body,) in rows]
+
+    query = select(SiteRow.id, SiteRow.definition).where(col(SiteRow.id).in_(site_ids))
+    settings = dict(session.exec(query).all())
+    dormant = select(SceneRow.site_id).where(
+        col(SceneRow.site_id).in_(site_ids), col(SceneRow.dormant)
     )
-    memory = memory.order_by(MemoryRow.kind, MemoryRow.key)
-    rows = {(kind, key): body for kind, key, body in session.exec(memory)}
-    rows |= {(RowKind.SCENE, scene.id): scene.memory for scene in scenes}
-    timers = Timers()
-    timers.load(load_timers(session, site_id, 0, timers_until), timers_until)
-    outlets = (
-        select(OutletRow.kind, OutletRow.definition)
-        .filter_by(site_id=site_id)
-        .order_by(col(OutletRow.position))
+    partial = (
+        set(session.exec(dormant.group_by(SceneRow.site_id).having(func.count() > FEW_DORMANT)))
+        - whole
     )
-    parts = definitions(ProductRow), definitions(DeviceRow), (scene.definition for scene in scenes)
-    runs = session.exec(select(RunRow.body).where(*is_open))
-    commands = session.exec(select(OutboxRow.body).where(OutboxRow.site_id == site_id))
-    definition = Definition.from_stored(settings, *parts, session.exec(outlets))
-    site = Site.restore(definition, rows, runs, commands, timers, limits)
-    site.dormancy.is_whole = whole
-    site.dormancy.hand_over(
-        load_dormant(session, site_id, site.dormancy.missing(scenes_of(timers.loaded())))
+    scenes = _scenes(session, [each for each in site_ids if each not in partial], true())
+    for site_id in partial:
+        running = select(RunRow.scene_id).where(RunRow.site_id == site_id, col(RunRow.is_open))
+        scenes |= _scenes(
+            session, [site_id], ~col(SceneRow.dormant) | col(SceneRow.id).in_(running)
+        )
+    memories = of_each(
+        MemoryRow,
+        *(MemoryRow.kind, MemoryRow.key, MemoryRow.body),
+        where=[col(MemoryRow.kind).in_(set(RowKind) - {RowKind.SCENE})],
+        order=[MemoryRow.kind, MemoryRow.key],
     )
-    return site
+    products, devices = (
+        of_each(r, r.definition, order=[r.position]) for r in (ProductRow, DeviceRow)
+    )
+    outlets = of_each(OutletRow, OutletRow.kind, OutletRow.definition, order=[OutletRow.position])
+    runs = of_each(RunRow, RunRow.body, where=[col(RunRow.is_open)])
+    commands = of_each(OutboxRow, OutboxRow.body)
+    due = of_each(
+        TimerRow,
+        TimerRow.due_at,
+        TimerRow.number,
+        TimerRow.key,
+        where=[TimerRow.due_at < timers_until],
+    )
+    sites = {}
+    for site_id in site_ids:
+        own, timers = scenes.get(site_id, []), Timers()
+        rows = {(kind, key): body for kind, key, body in memories.pop(site_id)}
+        rows |= {(RowKind.SCENE, scene.id): scene.memory for scene in own}
+        timers.load([Timer(*row) for row in due[site_id]], timers_until)
+        parts = bodies(products[site_id]), bodies(devices[site_id]), (s.definition for s in own)
+        definition = Definition.from_stored(settings[site_id], *parts, outlets[site_id])
+        unsettled = bodies(runs[site_id]), bodies(commands[site_id])
+        site = sites[site_id] = Site.restore(definition, rows, *unsettled, timers, limits)
+        site.dormancy.is_whole = site_id not in partial
+        missing = site.dormancy.missing(scenes_of(timers.loaded()))
+        site.dormancy.hand_over(load_dormant(session, site_id, missing))
+    return sites
 
 
 def load_dormant(session: Session, site_id: str, ids: Collection[str] | None) -> list[StoredScene]:
     """These, or all of them."""
-    if ids is None:
-        return _scenes(session, site_id, col(SceneRow.dormant))
-    return _scenes(session, site_id, col(SceneRow.id).in_(ids)) if ids else []
+    if ids is not None and not ids:
+        return []
+    wanted = col(SceneRow.dormant) if ids is None else col(SceneRow.id).in_(ids)
+    return _scenes(session, [site_id], wanted).get(site_id, [])
 
 
-def _scenes(session: Session, site_id: str, wanted: Any) -> list[StoredScene]:
+def _by_site(session: Session, query: Select[Any]) -> _BySite:
+    """Its first column is the site."""
+    found: _BySite = defaultdict(list)
+    for row in session.connection().execute(query):
+        found[row[0]].append(row[1:])
+    return found
+
+
+def _scenes(session: Session, site_ids: list[str], wanted: Any) -> dict[str, list[StoredScene]]:
     its_memory = and_(
         MemoryRow.site_id == SceneRow.site_id,
         MemoryRow.kind == RowKind.SCENE,
         MemoryRow.key == SceneRow.id,
     )
     body = select(MemoryRow.body).where(its_memory).scalar_subquery()
-    query = select(SceneRow.position, SceneRow.id, SceneRow.definition, body)
+    columns = map(col, (SceneRow.site_id, SceneRow.position, SceneRow.id, SceneRow.definition))
+    query = Select[Any](*columns, body).where(col(SceneRow.site_id).in_(site_ids), wanted)
     # Sorted here, as ORDER BY would make SQLite walk the whole site to find a few ids.
-    rows = session.connection().execute(query.where(SceneRow.site_id == site_id, wanted))
-    return [StoredScene(*row[1:]) for row in sorted(rows, key=itemgetter(0))]
+    return {
+        site_id: [StoredScene(*row[1:]) for row in sorted(rows, key=itemgetter(0))]
+        for site_id, rows in _by_site(session, query).items()
+    }
 
 
 def load_timers(session: Session, site_id: str, start: Instant, end: Instant) -> list[Timer]:

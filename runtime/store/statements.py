@@ -6,7 +6,7 @@ loop; during a long one, both can work. So SQLite gets a long VALUES list, and P
 for each column.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -27,25 +27,49 @@ _POSTGRES_TYPES = {str: "text", int: "bigint", bool: "boolean", bytes: "bytea"}
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Statement:
+    table: str
     # `{rows}` stands for the VALUES list.
     sqlite: str
+    # Each `{}` stands for an array.
     postgres: str
     # How many of a row's first values are its key. Of rows with one key, the last counts.
     key_width: int = 0
     deletes: bool = False
 
-    def execute(self, connection: Connection, rows: list[Row]) -> None:
-        if connection.dialect.name == "postgresql":
-            if width := self.key_width:
-                rows = list({row[:width]: row for row in rows}.values())
-            connection.exec_driver_sql(self.postgres, tuple(zip(*rows, strict=True)))
-            return
-        while rows:
-            # Powers of two, so that there are few statements to prepare.
-            count = min(1 << len(rows).bit_length() - 1, _ROWS_PER_STATEMENT)
-            values = tuple(chain.from_iterable(rows[:count]))
-            connection.exec_driver_sql(_for_rows(self.sqlite, len(rows[0]), count), values)
-            rows = rows[count:]
+
+def execute(connection: Connection, work: Mapping[Statement, list[Row]]) -> None:
+    """A command may be settled in the batch that makes it, so deletions go last."""
+    ordered = sorted(work, key=lambda each: (each.deletes, each.postgres))
+    if connection.dialect.name != "postgresql":
+        for statement in ordered:
+            _in_sqlite(connection, statement.sqlite, work[statement])
+        return
+    # Each statement is a round trip, so those on different tables go as one.
+    while ordered:
+        firsts = {each.table: each for each in reversed(ordered)}
+        arrays = (zip(*_distinct(each, work[each]), strict=True) for each in firsts.values())
+        connection.exec_driver_sql(_as_one(*firsts.values()), tuple(chain.from_iterable(arrays)))
+        ordered = [each for each in ordered if firsts[each.table] is not each]
+
+
+def _in_sqlite(connection: Connection, statement: str, rows: list[Row]) -> None:
+    while rows:
+        # Powers of two, so that there are few statements to prepare.
+        count = min(1 << len(rows).bit_length() - 1, _ROWS_PER_STATEMENT)
+        values = tuple(chain.from_iterable(rows[:count]))
+        connection.exec_driver_sql(_for_rows(statement, len(rows[0]), count), values)
+        rows = rows[count:]
+
+
+def _distinct(statement: Statement, rows: list[Row]) -> Iterable[Row]:
+    width = statement.key_width
+    return {row[:width]: row for row in rows}.values() if width else rows
+
+
+@cache
+def _as_one(*statements: Statement) -> str:
+    parts = ", ".join(f"part{n} AS ({each.postgres})" for n, each in enumerate(statements))
+    return f"WITH {parts} SELECT".format(*(f"${n + 1}" for n in range(parts.count("{}"))))
 
 
 @cache
@@ -63,7 +87,7 @@ def _names(columns: Iterable[Column[Any]]) -> str:
 
 
 def _arrays(columns: list[Column[Any]]) -> str:
-    arrays = (f"${n}::{_POSTGRES_TYPES[_kind(each)]}[]" for n, each in enumerate(columns, 1))
+    arrays = (f"{{}}::{_POSTGRES_TYPES[_kind(each)]}[]" for each in columns)
     return f"unnest({', '.join(arrays)}) AS given ({_names(columns)})"
 
 
@@ -85,7 +109,9 @@ def insert(row: type[SQLModel]) -> Statement:
     table = table_of(row)
     columns = [each for each in table.c if each is not table.autoincrement_column]
     start = f"INSERT INTO {table.name} ({_names(columns)})"
-    return Statement(f"{start} VALUES {{rows}}", f"{start} SELECT * FROM {_arrays(columns)}")
+    return Statement(
+        table.name, f"{start} VALUES {{rows}}", f"{start} SELECT * FROM {_arrays(columns)}"
+    )
 
 
 def upsert(row: type[SQLModel], *changing: str) -> Statement:
@@ -93,7 +119,7 @@ def upsert(row: type[SQLModel], *changing: str) -> Statement:
     plain, key = insert(row), list(table_of(row).primary_key)
     updates = ", ".join(f'"{name}" = excluded."{name}"' for name in changing)
     end = f" ON CONFLICT ({_names(key)}) DO UPDATE SET {updates}"
-    return Statement(plain.sqlite + end, plain.postgres + end, len(key))
+    return Statement(plain.table, plain.sqlite + end, plain.postgres + end, len(key))
 
 
 def update(row: type[SQLModel], key: tuple[str, ...], *changing: str) -> Statement:
@@ -104,7 +130,10 @@ def update(row: type[SQLModel], key: tuple[str, ...], *changing: str) -> Stateme
     start = f"UPDATE {table.name} SET {updates} FROM"
     end = f"WHERE {_matching(table.name, columns[: len(key)])}"
     return Statement(
-        f"{start} ({_typed(columns)}) AS given {end}", f"{start} {_arrays(columns)} {end}", len(key)
+        table.name,
+        f"{start} ({_typed(columns)}) AS given {end}",
+        f"{start} {_arrays(columns)} {end}",
+        len(key),
     )
 
 
@@ -113,6 +142,7 @@ def delete(row: type[SQLModel]) -> Statement:
     table = table_of(row)
     start, key = f"DELETE FROM {table.name}", list(table.primary_key)
     return Statement(
+        table.name,
         f"{start} WHERE ({_names(key)}) IN ({_typed(key)})",
         f"{start} USING {_arrays(key)} WHERE {_matching(table.name, key)}",
         deletes=True,

@@ -1,9 +1,11 @@
+import asyncio
+
 import pytest
 
 from cuelight.engine.model.durations import read_duration
 from cuelight.runtime import residents
 from support.mqtt import until
-from support.server import DOOR_OPENS, LAMP_ON
+from support.server import DEVICES, DOOR_OPENS, LAMP_ON
 
 LATER = {"id": "later", "when": DOOR_OPENS, "then": [{"delay": "3h"}, LAMP_ON]}
 
@@ -43,14 +45,14 @@ async def test_a_site_that_cannot_be_loaded_holds_up_no_other(server, monkeypatc
     for site in ("home", "barn"):
         await server.home(LATER, site=site)
     await server.restart()
-    load_site = residents.load_site
+    load_sites = residents.load_sites
 
-    def load_all_but_the_barn(session, site_id, horizon, **options):
-        if site_id == "barn":
+    def load_all_but_the_barn(session, site_ids, horizon, **options):
+        if "barn" in site_ids:
             raise ValueError("damaged")
-        return load_site(session, site_id, horizon, **options)
+        return load_sites(session, site_ids, horizon, **options)
 
-    monkeypatch.setattr(residents, "load_site", load_all_but_the_barn)
+    monkeypatch.setattr(residents, "load_sites", load_all_but_the_barn)
     refusal = await server.api.post("/sites/barn/devices/door/state", json={"open": True})
     assert (refusal.status_code, refusal.json()["code"]) == (503, "site_unavailable")
     await server.report("door", open=True)
@@ -68,3 +70,25 @@ async def test_a_slice_that_is_loaded_in_parts_leaves_out_no_site(server, monkey
         await pass_time(server, step)
     await until(lambda: len(server.host.links.outbox) == len(sites))
     assert [len(await server.runs(site)) for site in sites] == [1] * len(sites)
+
+
+async def test_sites_that_are_loaded_together_are_as_they_were_whatever_is_among_them(server, monkeypatch):
+    monkeypatch.setattr("cuelight.runtime.store.loading._MANY_PARTS", len(DEVICES))
+    sites = {f"site{n}": n + 1 for n in range(6)}
+    for site, minutes in sites.items():
+        scene = {"id": "porch", "when": DOOR_OPENS, "then": [{"delay": f"{minutes}m"}, LAMP_ON]}
+        await server.home(scene, site=site, devices=DEVICES + [{"id": "more"}] * (minutes == 2))
+        await server.report("door", site=site, open=True)
+    await server.restart()
+    load_sites, groups = residents.load_sites, []
+
+    def noting(session, site_ids, *more, **options):
+        groups.append(site_ids)
+        return load_sites(session, site_ids, *more, **options)
+
+    monkeypatch.setattr(residents, "load_sites", noting)
+    server.now += read_duration("4m")
+    await asyncio.gather(*(server.host.batches.ask(site, lambda _: None) for site in sites))
+    assert [len(await server.commands(site=site)) for site in sites] == [1, 1, 1, 1, 0, 0]
+    assert ["site1"] in groups
+    assert max(map(len, groups)) > 1

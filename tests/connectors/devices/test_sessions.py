@@ -140,7 +140,7 @@ async def test_a_backlog_that_was_read_but_not_stored_is_still_old(server, devic
     await devices.report("button", press=True)
     with monkeypatch.context() as patch:
         patch.setattr("cuelight.runtime.hosts.PATIENCE_SECONDS", 0.2)
-        patch.setattr("cuelight.runtime.residents.load_site", lambda *_, **__: 1 / 0)
+        patch.setattr("cuelight.runtime.residents.load_sites", lambda *_, **__: 1 / 0)
         server.now += read_duration("1h")
         await server.start()
         await until(lambda: server.mqtt.is_live)
