@@ -18,6 +18,8 @@ import rig
 from peerbench.driver import Meter
 from peerbench.wire import HOST, Link, publish
 
+from cuelight.runtime.store.leases import USUAL_PARTITIONS
+
 # The tests know how to start these servers.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.processes import Processes, eventually
@@ -137,7 +139,8 @@ class Cluster:
             self._workers.popitem()[1].terminate()
         eventually(
             lambda: (
-                [len(w["partitions"]) for w in self.overview()["workers"]] == [12 // count] * count
+                [len(w["partitions"]) for w in self.overview()["workers"]]
+                == [USUAL_PARTITIONS // count] * count
             )
         )
 

@@ -50,7 +50,7 @@ def serve(
     prefix: Annotated[str, setting("PREFIX", "Of exchanges, queues and Redis keys.")] = "cuelight",
     partitions: Annotated[
         int | None,
-        setting("PARTITIONS", "Fixed at a cluster's first start. Default: 12.", min=1, max=256),
+        setting("PARTITIONS", "Fixed at a cluster's first start. Default: 8.", min=1, max=256),
     ] = None,
     no_worker: Annotated[bool, setting("NO_WORKER", "In a cluster, only serve the API.")] = False,
     keep_runs: Annotated[str, setting("KEEP_RUNS", "How long runs are kept.")] = "30d",

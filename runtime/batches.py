@@ -145,6 +145,7 @@ class Batches:
 
     def when_stored(self, then: Callable[[], object]) -> None:
         """Calls `then` once all that has arrived by now is on disk."""
+        self.inbox.admit()
         behind = {"", *self.inbox.site_ids(), *(turn.site_id for turn in self._committing)}
 
         def arrive(site_id: str) -> None:
@@ -166,6 +167,7 @@ class Batches:
     def stop(self) -> None:
         """`run` returns when what is in the inbox has been stored."""
         self._stopping = True
+        self.inbox.admit()
         self.inbox.stirred.set()
 
     async def run(self) -> None:
@@ -206,6 +208,8 @@ class Batches:
         alarm.cancel()
 
     def _take_turns(self) -> list[Turn]:
+        if self.inbox.ready:
+            self.inbox.admit()
         turns, steps, ready = [], 0, self.inbox.ready
         for site_id in list(ready)[:STEPS_PER_BATCH]:
             if steps >= STEPS_PER_BATCH:

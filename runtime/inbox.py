@@ -8,6 +8,7 @@ from cuelight.runtime.turns import Job
 
 # Above this, the broker is not read until half of it has been worked off.
 CAPACITY = 10_000
+_LONGEST_WAIT_SECONDS = 0.1
 
 
 class Inbox:
@@ -19,9 +20,29 @@ class Inbox:
         # Sites that want a turn, in the order in which they will get it.
         self.ready: dict[str, None] = {}
         self._queues: dict[str, deque[Job]] = {}
+        self._unhurried: list[tuple[str, Job]] = []
+        self._admission: asyncio.TimerHandle | None = None
+
+    def put_unhurried(self, site_id: str, job: Job) -> None:
+        """It waits a moment for another job, so that it needs no commit of its own."""
+        if self._admission is None:
+            self._admission = asyncio.get_running_loop().call_later(
+                _LONGEST_WAIT_SECONDS, self.admit
+            )
+        self._unhurried.append((site_id, job))
+
+    def admit(self) -> None:
+        """Ends that wait."""
+        if self._admission is not None:
+            self._admission.cancel()
+            unhurried, self._unhurried, self._admission = self._unhurried, [], None
+            for site_id, job in unhurried:
+                self.put(site_id, job)
 
     def put(self, site_id: str, job: Job) -> bool:
         """Returns whether there is room for more."""
+        if self._unhurried:
+            self.admit()
         self.size += 1
         if queue := self._queues.get(site_id):
             queue.append(job)

@@ -92,9 +92,15 @@ class Links:
         await self._batches.insist(lambda turn: turn.writes.mark_gone(keys))
 
     def _take_result(self, site_id: str, result: Result) -> None:
-        if result.ok:
-            self._note_dispatch(self.outbox[result.action_id][1])
-        self._batches.inbox.put(site_id, Job(self._batches.clock(), (result,)))
+        inbox, job = self._batches.inbox, Job(self._batches.clock(), (result,))
+        command = self.outbox[result.action_id][1] if result.ok else None
+        if command is not None:
+            self._note_dispatch(command)
+        # A crash before this is stored sends a command again, but leaves a toggle in doubt.
+        if command is None or command.toggles:
+            inbox.put(site_id, job)
+        else:
+            inbox.put_unhurried(site_id, job)
 
     def _note_dispatch(self, command: Command) -> None:
         self._metrics.dispatch_seconds.observe((self._batches.clock() - command.made_at) / SECOND)

@@ -97,7 +97,7 @@ async def test_its_commands_and_settings_make_a_working_cluster(
     for name, node in zip(names, nodes, strict=True):
         eventually(partial(is_healthy, services[name], node.url.rpartition(":")[2]))
     api = nodes[0].api
-    eventually(lambda: [len(w["partitions"]) for w in ok(api.get("/cluster"))["workers"]] == [6, 6])
+    eventually(lambda: [len(w["partitions"]) for w in ok(api.get("/cluster"))["workers"]] == [4, 4])
     scene = {"id": "porch", "when": DOOR_OPENS, "then": LAMP_ON}
     ok(api.put("/sites/home/document", json={"devices": DEVICES, "scenes": [scene]}))
     broker = SimpleNamespace(port=mqtt_port)

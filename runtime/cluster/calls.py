@@ -103,7 +103,7 @@ class Calls:
 
     def cast(self, address: str, kind: str, payload: bytes) -> None:
         """It may be lost."""
-        self._send(address, _Call(secrets.token_hex(12), None, kind, payload)).cancel()
+        self._send(address, _Call(secrets.token_hex(12), None, kind, payload))
 
     async def _try(self, address: str, call: _Call, is_repeatable: bool) -> _Answer | None:
         """None if it is lost."""
@@ -123,7 +123,7 @@ class Calls:
         finally:
             del self._asked[call.id]
             if not answer.done():
-                self._send(address, _Abandonment(call.id)).cancel()
+                self._send(address, _Abandonment(call.id))
 
     def _send(self, address: str, content: _Call | _Answer | _Abandonment) -> asyncio.Future[bool]:
         return self._rabbit.publish("", address, Message(msgpack.encode(content)))

@@ -9,10 +9,9 @@ from sqlalchemy import Connection
 from cuelight.runtime.errors import OutageError
 from cuelight.runtime.store.batches import Batch, store_batches
 from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.leases import Lease, fence, last_batch_under
+from cuelight.runtime.store.leases import INTAKE, Lease, fence, last_batch_under
 
-# Under a steady trickle, each input would otherwise pay for a transaction of its own.
-_GAP_SECONDS = 0.01
+_BUSY_SECONDS, _GATHERING_SECONDS = 0.1, 0.01
 
 
 class _Entry(NamedTuple):
@@ -36,12 +35,15 @@ class Committer:
         return await entry.outcome
 
     async def run(self) -> None:
-        loop = asyncio.get_running_loop()
+        loop, ended_at = asyncio.get_running_loop(), 0.0
         while await self._stirred.wait():
+            # The bundles of one round arrive one by one. When it is busy, it waits for the rest.
+            if loop.time() < ended_at + _BUSY_SECONDS and self._waiting[0].lease.name != INTAKE:
+                await asyncio.sleep(_GATHERING_SECONDS)
             self._stirred.clear()
-            entries, self._waiting, next_at = self._waiting, [], loop.time() + _GAP_SECONDS
+            entries, self._waiting = self._waiting, []
             await self._commit([each for each in entries if not each.outcome.done()])
-            await asyncio.sleep(next_at - loop.time())
+            ended_at = loop.time()
 
     async def _commit(self, entries: list[_Entry]) -> None:
         if not entries:

@@ -51,7 +51,7 @@ class Delays:
                 Message(b"", type=WAKE),
             )
         # The plugin would call every mandatory message unroutable.
-        rabbit.publish(exchange, key, message, mandatory=False).cancel()
+        rabbit.publish(exchange, key, message, mandatory=False)
 
     async def _declare_delayed(self, channel: AbstractChannel) -> AbstractExchange:
         return await channel.declare_exchange(

@@ -48,7 +48,7 @@ _log = structlog.get_logger()
 
 NUDGE = "nudge"
 # A round costs a commit, and a message for each partition, however few inputs it has.
-GAP_SECONDS = 0.04
+GAP_SECONDS = 0.05
 _MOST_MESSAGES, _MOST_BYTES = 5_000, 8 * MIB
 _PREFETCH = 1_000
 _PUT_ROUND = statements.upsert(RoundRow, "last_number", "body")

@@ -24,6 +24,7 @@ from cuelight.runtime.cluster.forecasts import find_reading
 from cuelight.runtime.cluster.ingest import MARKER
 from cuelight.runtime.cluster.intake import NUDGE
 from cuelight.runtime.cluster.notices import add_notice
+from cuelight.runtime.cluster.parcels import PREFETCH, Parcel, Parcels
 from cuelight.runtime.cluster.rabbit import RETRY_SECONDS, Incoming
 from cuelight.runtime.cluster.topology import dead_letter, durable
 from cuelight.runtime.cluster.wiring import Wiring
@@ -35,28 +36,8 @@ from cuelight.runtime.store.shares import Share
 from cuelight.runtime.tasks import Tasks
 from cuelight.runtime.turns import Job, Turn
 
-# Bundles that are in memory and not yet stored.
-_PREFETCH = 50
 # How often a partition looks at its timers even if no message wakes it.
 SWEEP = 2 * SECOND
-
-
-class _Parcel:
-    """A bundle's message, which is acknowledged when all of its parts have been."""
-
-    receipt = None
-
-    def __init__(self, done: Callable[[], None]) -> None:
-        self._done, self._open = done, 1
-
-    def part(self) -> "_Parcel":
-        self._open += 1
-        return self
-
-    def acknowledge(self) -> None:
-        self._open -= 1
-        if not self._open:
-            self._done()
 
 
 class Partition:
@@ -71,6 +52,7 @@ class Partition:
         self.share, self._has_right = Share(number, wiring.topology.partitions), has_right
         self.mqtt: SendingConnection | None = None
         self._messages: asyncio.Queue[Incoming] = asyncio.Queue()
+        self._parcels = Parcels(wiring.reader)
         self._marker = secrets.token_hex(8)
         # The seconds for which a message is on its way.
         self._wakes: set[int] = set()
@@ -87,7 +69,7 @@ class Partition:
             self.mqtt = SendingConnection(broker, f"{mqtt_client_id}-p{self.number}", publisher)
             self._tasks.start(self.mqtt.run())
         declare = partial(wiring.topology.declare_partition, self.number)
-        self._tasks.start(wiring.reader.consume(declare, self._take, _PREFETCH))
+        self._tasks.start(wiring.reader.consume(declare, self._messages.put_nowait, PREFETCH))
         self._feeding.start(self._feed())
         if host.batches.timers_held:
             # It goes the way of all inputs, so when it is back, the backlog has been read.
@@ -105,6 +87,7 @@ class Partition:
                 if publisher and self.mqtt and not self.mqtt.trouble:
                     await publisher.idle.wait()
         await host.stop(hosts.PATIENCE_SECONDS)
+        self._parcels.flush()
         await self._wiring.reader.flush()
 
     async def end(self) -> None:
@@ -143,13 +126,10 @@ class Partition:
                 async with asyncio.timeout(SUBSCRIBE_SECONDS):
                     await self._wiring.calls.call(INTAKE, NUDGE, b"", is_repeatable=True)
 
-    def _take(self, message: Incoming) -> None:
-        self._messages.put_nowait(message)
-
     async def _feed(self) -> None:
         wiring, inbox = self._wiring, self.host.batches.inbox
         while message := await self._messages.get():
-            parcel = _Parcel(partial(wiring.reader.acknowledge, message))
+            parcel = self._parcels.open(message)
             if message.type == WAKE:
                 wiring.services.metrics.timer_messages.inc()
                 inbox.stirred.set()
@@ -173,7 +153,7 @@ class Partition:
                     await self._follow_rest(bundle, parcel)
             parcel.acknowledge()
 
-    async def _follow_rest(self, bundle: Bundle, parcel: _Parcel) -> None:
+    async def _follow_rest(self, bundle: Bundle, parcel: Parcel) -> None:
         if (self.number, self._marker) in bundle.markers:
             self.host.batches.release_timers()
         while fresh := bundle.weather:

@@ -30,17 +30,22 @@ class BrokerError(Exception):
     """What was asked may or may not have been done."""
 
 
-async def guarded(work: Awaitable[T]) -> T:
+def _failure_of(task: asyncio.Future[Any]) -> BrokerError | None:
     """A lost connection shows as any of a dozen errors, or as a cancellation that is not ours."""
+    if task.cancelled():
+        return BrokerError("the connection was closed")
+    error = task.exception()
+    return None if error is None else BrokerError(str(error) or type(error).__name__)
+
+
+async def guarded(work: Awaitable[T]) -> T:
     task = asyncio.ensure_future(work)
     try:
         await asyncio.wait([task])
     finally:
         task.cancel()
-    if task.cancelled():
-        raise BrokerError("the connection was closed")
-    if error := task.exception():
-        raise BrokerError(str(error) or type(error).__name__) from error
+    if failure := _failure_of(task):
+        raise failure
     return task.result()
 
 
@@ -137,8 +142,7 @@ class Rabbit:
                 return False
             return True
 
-        # The library cannot cope with a publisher that stops waiting for its confirmation.
-        return asyncio.shield(self._start(send()))
+        return self._start(send())
 
     async def deliver(self, exchange: str, key: str, message: AbstractMessage) -> None:
         """Publishes until a queue has it."""
@@ -149,9 +153,9 @@ class Rabbit:
                     return
             await asyncio.sleep(RETRY_SECONDS)
 
-    def acknowledge(self, message: Incoming) -> None:
+    def acknowledge(self, message: Incoming, *, and_earlier: bool = False) -> None:
         """If its channel has been lost, it comes again."""
-        self._start(message.ack())
+        self._start(message.ack(multiple=and_earlier))
 
     async def flush(self) -> None:
         if self._errands:
@@ -198,13 +202,21 @@ class Rabbit:
         )
 
     def _start(self, work: Awaitable[T]) -> asyncio.Future[T]:
-        errand = asyncio.ensure_future(guarded(work))
-        self._errands.add(errand)
-        errand.add_done_callback(self._end)
-        return errand
+        """Cancelling the outcome leaves the work alone: the library cannot cope with that."""
+        errand, outcome = asyncio.ensure_future(work), asyncio.get_running_loop().create_future()
 
-    def _end(self, errand: asyncio.Future[Any]) -> None:
-        self._errands.discard(errand)
-        # Whoever cares is waiting for it. This keeps asyncio from logging the rest.
-        if not errand.cancelled():
-            errand.exception()
+        def end(_: object) -> None:
+            self._errands.discard(errand)
+            failure = _failure_of(errand)
+            if outcome.done():
+                return
+            if failure is None:
+                outcome.set_result(errand.result())
+            else:
+                outcome.set_exception(failure)
+                # So that asyncio does not log one that nobody waits for.
+                outcome.exception()
+
+        self._errands.add(errand)
+        errand.add_done_callback(end)
+        return outcome

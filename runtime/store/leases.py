@@ -20,8 +20,8 @@ from cuelight.runtime.store.shares import partition_in
 from cuelight.runtime.store.tables import SiteRow
 
 INTAKE, WEATHER, CHORES = DUTIES = "intake", "weather", "chores"
-# It divides evenly among 1, 2, 3, 4 or 6 workers.
-USUAL_PARTITIONS = 12
+# It is also the most workers that can share them. Each costs a message in each round of the intake.
+USUAL_PARTITIONS = 8
 # A worker that has been silent for this long is dead.
 LEASE_LIFE = 6 * SECOND
 

@@ -72,7 +72,9 @@ async def test_a_slice_that_is_loaded_in_parts_leaves_out_no_site(server, monkey
     assert [len(await server.runs(site)) for site in sites] == [1] * len(sites)
 
 
-async def test_sites_that_are_loaded_together_are_as_they_were_whatever_is_among_them(server, monkeypatch):
+async def test_sites_that_are_loaded_together_are_as_they_were_whatever_is_among_them(
+    server, monkeypatch
+):
     monkeypatch.setattr("cuelight.runtime.store.loading._MANY_PARTS", len(DEVICES))
     sites = {f"site{n}": n + 1 for n in range(6)}
     for site, minutes in sites.items():
