@@ -9,9 +9,10 @@ from sqlalchemy import Connection
 from cuelight.runtime.errors import OutageError
 from cuelight.runtime.store.batches import Batch, store_batches
 from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.leases import INTAKE, Lease, fence, last_batch_under
+from cuelight.runtime.store.leases import Lease, fence, last_batch_under
 
-_BUSY_SECONDS, _GATHERING_SECONDS = 0.1, 0.01
+# The bundles of one round reach their partitions within this of each other.
+_GATHERING_SECONDS = 0.002
 
 
 class _Entry(NamedTuple):
@@ -35,15 +36,11 @@ class Committer:
         return await entry.outcome
 
     async def run(self) -> None:
-        loop, ended_at = asyncio.get_running_loop(), 0.0
         while await self._stirred.wait():
-            # The bundles of one round arrive one by one. When it is busy, it waits for the rest.
-            if loop.time() < ended_at + _BUSY_SECONDS and self._waiting[0].lease.name != INTAKE:
-                await asyncio.sleep(_GATHERING_SECONDS)
+            await asyncio.sleep(_GATHERING_SECONDS)
             self._stirred.clear()
             entries, self._waiting = self._waiting, []
             await self._commit([each for each in entries if not each.outcome.done()])
-            ended_at = loop.time()
 
     async def _commit(self, entries: list[_Entry]) -> None:
         if not entries:

@@ -135,9 +135,18 @@ class Rabbit:
         async def send() -> bool:
             if self._channel is None or not self.is_up:
                 raise BrokerError("not connected")
-            target = await self._channel.get_exchange(exchange, ensure=False)
+            # Only this level can queue a message before the last one has been written.
+            channel = await self._channel.get_underlay_channel()
             try:
-                await target.publish(message, key, mandatory=mandatory, timeout=_CONFIRM_SECONDS)
+                async with asyncio.timeout(_CONFIRM_SECONDS):
+                    await channel.basic_publish(
+                        message.body,
+                        exchange=exchange,
+                        routing_key=key,
+                        properties=message.properties,
+                        mandatory=mandatory,
+                        wait=False,
+                    )
             except PublishError:
                 return False
             return True

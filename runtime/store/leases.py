@@ -23,7 +23,7 @@ INTAKE, WEATHER, CHORES = DUTIES = "intake", "weather", "chores"
 # It is also the most workers that can share them. Each costs a message in each round of the intake.
 USUAL_PARTITIONS = 8
 # A worker that has been silent for this long is dead.
-LEASE_LIFE = 6 * SECOND
+LEASE_LIFE = 5 * SECOND
 
 _NOW = cast(extract("epoch", func.clock_timestamp()) * SECOND, BigInteger)
 _ACTIVITY = table("pg_stat_activity", column("pid"), column("application_name"), column("usename"))
