@@ -136,7 +136,7 @@ class Rabbit:
             if self._channel is None or not self.is_up:
                 raise BrokerError("not connected")
             # Only this level can queue a message before the last one has been written.
-            channel = await self._channel.get_underlay_channel()
+            channel: Any = await self._channel.get_underlay_channel()
             try:
                 async with asyncio.timeout(_CONFIRM_SECONDS):
                     await channel.basic_publish(
