@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from msgspec import Struct, structs
+from msgspec import MsgspecError, Struct, structs
 from msgspec.json import decode, encode
 
 from cuelight.engine.site.journal import Changes
@@ -63,8 +63,9 @@ class Watcher:
                         renewals[lease] = tasks.create_task(self.watch(site_ids))
 
     def take(self, payload: bytes) -> None:
-        for news in decode(payload, type=list[News]):
-            self._streams.tell(news)
+        with suppress(MsgspecError):
+            for news in decode(payload, type=list[News]):
+                self._streams.tell(news)
 
     async def serve(self, payload: bytes, _: asyncio.Event) -> bytes:
         self.take(payload)

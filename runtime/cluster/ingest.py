@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from zlib import crc32
 
 from sqlalchemy import String, column, values
 from sqlmodel import Session, col, select
@@ -23,7 +24,7 @@ from cuelight.runtime.store.report_ids import ReportKey, report_key, seen_since
 from cuelight.runtime.store.tables import DeviceRow, SiteRow
 
 REPORT, RESULT = "device.report.v1", "device.result.v1"
-# The routing key of a partition's own message.
+# The routing key of a message that we send ourselves, to learn when a backlog has been read.
 MARKER = "cuelight.marker"
 
 
@@ -44,6 +45,7 @@ class Parsed(NamedTuple):
     message: Incoming
     form: _ReportMessage | _ResultMessage
     at: Instant
+    is_snapshot: bool
 
 
 @dataclass(slots=True)
@@ -54,7 +56,7 @@ class Verdicts:
     refused: list[tuple[Incoming, str]] = field(default_factory=list)
 
 
-def parse(message: Incoming, now: Instant) -> Parsed:
+def parse(message: Incoming, now: Instant, *, is_snapshot: bool) -> Parsed:
     """Raises InvalidError."""
     if message.routing_key not in (REPORT, RESULT):
         key = quote(message.routing_key)
@@ -63,8 +65,8 @@ def parse(message: Incoming, now: Instant) -> Parsed:
         raise invalid(f"over the limit of {MAX_REPORT_BYTES // KIB} KiB a message.")
     data = read_source(message.body, is_json=True).data
     if message.routing_key == REPORT:
-        return Parsed(message, require_shape(_ReportMessage, data), now)
-    return Parsed(message, require_shape(_ResultMessage, data), now)
+        return Parsed(message, require_shape(_ReportMessage, data), now, is_snapshot)
+    return Parsed(message, require_shape(_ResultMessage, data), now, is_snapshot)
 
 
 def judge(session: Session, parsed: Sequence[Parsed], now: Instant) -> Verdicts:
@@ -76,7 +78,7 @@ def judge(session: Session, parsed: Sequence[Parsed], now: Instant) -> Verdicts:
     devices = _existing(session, {(p.form.site, p.form.device) for p in parsed})
     keys = [_key(each) for each in parsed]
     seen, verdicts = seen_since(session, set(filter(None, keys)), now - ID_LIFE), Verdicts()
-    for (message, form, at), key in zip(parsed, keys, strict=True):
+    for (message, form, at, is_snapshot), key in zip(parsed, keys, strict=True):
         # A sender may give all of its messages one message id, so that counts only in a redelivery.
         is_known = key in seen or key in verdicts.new_ids
         if form.site not in sites:
@@ -90,7 +92,7 @@ def judge(session: Session, parsed: Sequence[Parsed], now: Instant) -> Verdicts:
             time = None
             if form.time is not None:
                 time = to_instant(form.time, Settings.model_validate_json(sites[form.site]).zone)
-            report = Report(form.device, form.report, time, False, form.context)
+            report = Report(form.device, form.report, time, is_snapshot, form.context)
             verdicts.inputs.append((form.site, at, report))
             verdicts.new_ids.update(filter(None, [key]))
     return verdicts
@@ -101,13 +103,11 @@ def reason_for(error: InvalidError) -> str:
 
 
 def _key(parsed: Parsed) -> ReportKey | None:
-    message, form, _ = parsed
-    report_id = (
-        form.id if form.id is not None else message.message_id and f"amqp/{message.message_id}"
-    )
-    if isinstance(form, _ResultMessage) or report_id is None:
+    message, form, *_ = parsed
+    if isinstance(form, _ResultMessage) or (form.id is None and not message.message_id):
         return None
-    return report_key(form.site, form.device, report_id)
+    own = f"amqp/{message.message_id}/{crc32(message.body)}"
+    return report_key(form.site, form.device, own if form.id is None else form.id)
 
 
 def _existing(session: Session, devices: set[tuple[str, str]]) -> set[tuple[str, str]]:

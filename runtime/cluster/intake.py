@@ -6,6 +6,7 @@ number however often it is sent, numbers arrive in order, and a site knows a rep
 """
 
 import asyncio
+import secrets
 import zlib
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -19,7 +20,7 @@ from msgspec.json import decode, encode
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session
 
-from cuelight.connectors.devices.mqtt import Delivery, Listener, MqttConnection
+from cuelight.connectors.devices.mqtt import STALE_BACKLOG, Delivery, Listener, MqttConnection
 from cuelight.connectors.devices.routes import Rerouting, Route
 from cuelight.engine.model.faults import InvalidError
 from cuelight.engine.model.limits import MIB
@@ -51,6 +52,10 @@ NUDGE = "nudge"
 GAP_SECONDS = 0.05
 _MOST_MESSAGES, _MOST_BYTES = 5_000, 8 * MIB
 _PREFETCH = 1_000
+_NUMBERS_A_MS = 1_000
+_TIDYING_SECONDS = 0.5
+# In a marker, for a partition.
+_OWN = -1
 _PUT_ROUND = statements.upsert(RoundRow, "last_number", "body")
 
 
@@ -87,6 +92,9 @@ class Intake:
             wiring.reader.consume(wiring.topology.declare_ingest, self._take, _PREFETCH)
         )
         self._tasks.start(self._notices.run())
+        if self._end_of_stale is not None:
+            marker = durable(encode((_OWN, self._end_of_stale)))
+            self._tasks.start(wiring.rabbit.deliver(wiring.topology.ingest, ingest.MARKER, marker))
         if broker := wiring.services.settings.broker:
             listener = Listener(
                 now=self._clock,
@@ -106,10 +114,12 @@ class Intake:
         if self.mqtt is not None:
             self._note_alive()
             self.mqtt.stop_reading()
-        self._stirred.set()
         with suppress(TimeoutError):
             async with asyncio.timeout(hosts.PATIENCE_SECONDS):
-                await self._round.stored.wait()
+                # The second is empty.
+                for _ in range(2):
+                    self._stirred.set()
+                    await self._round.stored.wait()
                 await self._wiring.reader.flush()
                 if self.mqtt is not None:
                     await self.mqtt.flush()
@@ -130,8 +140,10 @@ class Intake:
         self._routes = load_routes(session, Share())[1]
         self._session, self._receipt_total = load_mqtt_session(session)
         last = session.get(RoundRow, 1)
-        # If the database comes from a backup, the queues may hold higher numbers than it knows.
-        self._number = max(last.last_number if last else 0, self._clock() * 1_000)
+        self._number = last.last_number if last else 0
+        # Numbers follow the clock, so they also tell for how long nobody has been reading.
+        is_stale = last and self._clock() - last.last_number // _NUMBERS_A_MS > STALE_BACKLOG
+        self._end_of_stale = secrets.token_hex(8) if is_stale else None
         return last
 
     def _follow(self, site_id: str, body: bytes) -> None:
@@ -142,12 +154,13 @@ class Intake:
 
     def _hear(self, site_id: str, inputs: Sequence[DeviceInput], delivery: Delivery | None) -> bool:
         this = self._round
-        if inputs:
-            this.bundle.heard.append(heard := bundles.pack(site_id, self._clock(), inputs))
+        # One by one: a topic that many devices share gives more than a message can hold.
+        for each in inputs:
+            this.bundle.heard.append(heard := bundles.pack(site_id, self._clock(), [each]))
             this.size += heard.size
-        for each in (each for each in inputs if isinstance(each, Malformed)):
-            body = encode({"site": site_id, "device": each.device})
-            this.refused.append((body, "mqtt", each.reason))
+            if isinstance(each, Malformed):
+                body = encode({"site": site_id, "device": each.device})
+                this.refused.append((body, "mqtt", each.reason))
         if delivery is not None:
             this.from_mqtt.append(delivery)
         self._stirred.set()
@@ -157,8 +170,12 @@ class Intake:
         return False
 
     def _hear_list(self, bridge: Route, payload: bytes) -> None:
-        self._round.bundle.lists.append(DeviceList(bridge, zlib.compress(payload, 1)))
-        self._round.size += len(payload)
+        if len(compressed := zlib.compress(payload, 1)) > _MOST_BYTES:
+            reason = f"over the limit of {_MOST_BYTES // MIB} MiB for a list, compressed."
+            self._hear(bridge.site, [Malformed(bridge.device, reason)], None)
+            return
+        self._round.bundle.lists.append(DeviceList(bridge, compressed))
+        self._round.size += len(compressed)
 
     def _take(self, message: Incoming) -> None:
         if not self._is_reading:
@@ -166,10 +183,14 @@ class Intake:
         this = self._round
         try:
             if message.routing_key == ingest.MARKER:
-                self._markers.append((message, decode(message.body, type=tuple[int, str])))
+                marker = decode(message.body, type=tuple[int, str])
+                if marker == (_OWN, self._end_of_stale):
+                    self._end_of_stale = None
+                self._markers.append((message, marker))
                 self._pass_markers()
                 return
-            this.unjudged.append(ingest.parse(message, self._clock()))
+            is_stale = self._end_of_stale is not None
+            this.unjudged.append(ingest.parse(message, self._clock(), is_snapshot=is_stale))
         except (InvalidError, MsgspecError) as error:
             reason = ingest.reason_for(error) if isinstance(error, InvalidError) else str(error)
             this.refused.append((message.body, message.routing_key or "", reason))
@@ -202,12 +223,17 @@ class Intake:
     async def _run(self, last: Bundle) -> None:
         await self._publish(last)
         loop = asyncio.get_running_loop()
-        while await self._stirred.wait():
+        while True:
+            # An empty round soon follows the last full one. Sent again much later, that could
+            # reach a site which has been made anew.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TIDYING_SECONDS if last.heard else hosts.CHORE_SECONDS):
+                    await self._stirred.wait()
             this, self._round, next_at = self._round, _Round(), loop.time() + GAP_SECONDS
             self._stirred.clear()
             self._room.set()
             await self._store(this)
-            await self._publish(this.bundle)
+            await self._publish(last := this.bundle)
             await self._set_aside(this.refused)
             for delivery in this.from_mqtt:
                 delivery.acknowledge()
@@ -224,17 +250,16 @@ class Intake:
             heard += [bundles.pack(site_id, at, [each]) for site_id, at, each in verdicts.inputs]
             this.refused += [(m.body, m.routing_key or "", why) for m, why in verdicts.refused]
             this.writes.add_report_ids(verdicts.new_ids, now)
+        # If the database comes from a backup, the queues may hold higher numbers than it knows.
+        self._number = max(self._number, now * _NUMBERS_A_MS)
         for each in heard:
             each.number = self._number = self._number + 1
-        if heard or this.bundle.lists:
-            body = bundles.write_bundle(this.bundle)
-            this.writes.add(_PUT_ROUND, [(1, self._number, body)])
+        this.writes.add(_PUT_ROUND, [(1, self._number, bundles.write_bundle(this.bundle))])
         receipts = [delivery.receipt for delivery in this.from_mqtt]
         self._receipt_total += len(receipts)
-        if this.writes or receipts:
-            # It does no harm if it is stored twice.
-            batch = Batch(0, [this.writes], receipts, self._receipt_total)
-            await _insist(lambda: self._commits.store(batch))
+        # It does no harm if it is stored twice.
+        batch = Batch(0, [this.writes], receipts, self._receipt_total)
+        await _insist(lambda: self._commits.store(batch))
         self._wiring.services.metrics.passed_on.inc(len(heard))
 
     async def _publish(self, whole: Bundle) -> None:

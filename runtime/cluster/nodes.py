@@ -57,7 +57,7 @@ class Node(Runtime):
         partitions: int,
         mqtt_client_id: str,
     ) -> None:
-        shared = Shared(cluster.redis_url, cluster.prefix)
+        shared = Shared(cluster.redis_url, cluster.prefix, mqtt_client_id)
         super().__init__(database, clock, settings, SharedRates(shared))
         self.name, topology = name, Topology(cluster.prefix, partitions)
         rabbit = Rabbit(cluster.amqp_url, name, _HEARTBEAT, self._declare)

@@ -135,16 +135,16 @@ class Partition:
                 inbox.stirred.set()
             else:
                 await inbox.room.wait()
+                now = wiring.services.clock()
                 try:
                     bundle = read_bundle(message.body)
-                    jobs = [(each, unpack(each)) for each in bundle.heard]
+                    jobs = [(each, unpack(each, now)) for each in bundle.heard]
                     lists = [
                         (each.bridge, zlib.decompress(each.compressed)) for each in bundle.lists
                     ]
                 except (MsgspecError, ValueError, TypeError, IndexError, zlib.error) as error:
                     await self._set_aside(message, error)
                 else:
-                    now = wiring.services.clock()
                     for each, inputs in jobs:
                         job = Job(min(each.at, now), inputs, parcel.part(), None, each.number)
                         inbox.put(each.site, job)

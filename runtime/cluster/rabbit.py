@@ -17,6 +17,8 @@ from aio_pika.abc import (
 from aio_pika.exceptions import PublishError
 from yarl import URL
 
+from cuelight.runtime.cluster.properties import tolerate_odd_properties
+
 T = TypeVar("T")
 Incoming = AbstractIncomingMessage
 
@@ -64,6 +66,7 @@ class Rabbit:
         prepare: Callable[[AbstractChannel], Awaitable[None]] | None = None,
     ) -> None:
         """The broker drops it after two or three silent heartbeats. `prepare` runs each time."""
+        tolerate_odd_properties()
         self._url = URL(url).update_query(heartbeat=heartbeat)
         self._name, self._prepare = name, prepare
         self._connection: AbstractConnection | None = None
@@ -160,6 +163,9 @@ class Rabbit:
             with suppress(BrokerError):
                 if await self.publish(exchange, key, message):
                     return
+                # Somebody has deleted its queue.
+                if self._prepare is not None:
+                    await self.on_own_channel(self._prepare)
             await asyncio.sleep(RETRY_SECONDS)
 
     def acknowledge(self, message: Incoming, *, and_earlier: bool = False) -> None:

@@ -34,9 +34,10 @@ return 1
 
 
 class Shared:
-    def __init__(self, url: str | None, prefix: str) -> None:
+    def __init__(self, url: str | None, prefix: str, installation: str) -> None:
         """Without a URL, it has nothing and keeps nothing."""
-        self._prefix, self._channel = prefix, f"{prefix}:stream"
+        # Unlike a key, a channel is heard in every database of the server.
+        self._prefix, self._channel = prefix, f"{prefix}:stream/{installation}"
         self._redis: Redis | None = None
         if url is not None:
             # The one retry is for a connection that a restart has closed.

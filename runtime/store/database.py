@@ -36,9 +36,12 @@ def _revision(connection: Connection) -> str | None:
     return MigrationContext.configure(connection).get_current_revision()
 
 
-def write_alone(connection: Connection) -> None:
+def write_alone(connection: Connection, *, is_batch: bool = False) -> None:
     """Waits for every other transaction that has asked for this. In SQLite, all have."""
     if connection.dialect.name == "postgresql":
+        if is_batch:
+            # Its holder may be frozen, and all of a worker's sites would wait with this batch.
+            connection.exec_driver_sql("SET LOCAL lock_timeout = '2s'")
         connection.execute(select(func.pg_advisory_xact_lock(_LONE_WRITER)))
 
 

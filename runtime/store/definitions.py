@@ -94,7 +94,7 @@ class PlanWriter:
         self._drop(session, TopicRow, "device_id", self.routes)
         if claims := claims_of(self.routes.values()):
             # Another worker may have claimed one since the edit was checked.
-            write_alone(session.connection())
+            write_alone(session.connection(), is_batch=True)
             require_free(session, self.site_id, claims)
             self._add(session, TopicRow, ({"digest": d, "device_id": name} for d, name in claims))
 
@@ -153,7 +153,7 @@ class PlanWriter:
 
 def delete_site(session: Session, site_id: str) -> None:
     """All but its audit trail."""
-    write_alone(session.connection())
+    write_alone(session.connection(), is_batch=True)
     session.delete(session.get_one(SiteRow, site_id))
     for table in METADATA.tables.values():
         if "site_id" in table.c and table is not table_of(AuditRow):

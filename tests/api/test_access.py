@@ -96,6 +96,7 @@ async def test_every_route_but_the_directory_needs_a_key(server, call, gateway, 
 
 
 @pytest.mark.parametrize("role", ["editor", "viewer", "device"])
+@pytest.mark.contract
 async def test_to_another_sites_key_a_site_is_like_one_that_does_not_exist(server, call, role):
     devices = ["lamp"] if role == "device" else []
     outsider = await server.client_as(role, ["other"], devices=devices)
@@ -116,6 +117,7 @@ async def test_another_sites_runs_and_commands_cannot_be_reached_through_ones_ow
     assert [site["id"] for site in ok(await outsider.get("/sites"))["items"]] == ["other"]
 
 
+@pytest.mark.contract
 async def test_a_viewer_reads_its_site_and_changes_nothing(server, call):
     viewer = await server.client_as("viewer")
     before = server.stored()

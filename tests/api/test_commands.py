@@ -4,6 +4,8 @@ import pytest
 
 from support.server import DEVICES, LAMP_OFF, LAMP_ON, POWER, ok, pointers, problem
 
+pytestmark = pytest.mark.contract
+
 COMMANDS = "/sites/home/devices/lamp/commands"
 PERCENT = {"type": "number", "min": 0, "max": 100}
 VENT = {

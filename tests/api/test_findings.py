@@ -177,6 +177,7 @@ async def test_findings_follow_what_a_command_is_declared_to_do(server, kind):
     assert await stored_gist(server, "nudge") == []
 
 
+@pytest.mark.contract
 async def test_a_site_made_again_has_none_of_the_old_findings(server):
     await server.home(UP, DOWN)
     ok(await server.api.delete("/sites/home"))
@@ -195,6 +196,7 @@ async def test_a_contradiction_is_a_notice_until_it_is_mended(server):
 
 
 @pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.contract
 async def test_a_pending_analysis_completes_and_finds_the_race(server, thinking, restarts):
     assert (await server.home(*MIRROR, devices=[*DEVICES, FAN]))["analysis"] == "pending"
     assert (await server.get(f"{SCENES}/lamp-on"))["analysis"] == "pending"

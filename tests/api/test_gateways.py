@@ -243,6 +243,7 @@ async def test_the_directorys_page_leads_on_to_the_rest(server):
     assert [{"a", "b"} & set(page.texts) for page in (first, second)] == [{"a"}, {"b"}]
 
 
+@pytest.mark.contract
 async def test_a_scene_reacts_each_time_that_its_gateway_turns_delayed(server):
     gateway = await in_a_site(server)
     assert (await device_values(server)).items() >= (WHOLE | {"status": "online"}).items()

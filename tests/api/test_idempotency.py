@@ -1,6 +1,10 @@
 import asyncio
 
+import pytest
+
 from support.server import LAMP_ON, ok, problem
+
+pytestmark = pytest.mark.contract
 
 ONCE = {"Idempotency-Key": "once"}
 COMMANDS = "/sites/home/devices/lamp/commands"

@@ -1,4 +1,8 @@
+import pytest
+
 from support.server import DOOR_OPENS, LAMP_ON, ok
+
+pytestmark = pytest.mark.contract
 
 
 async def test_every_list_pages_through_each_item_once(server):

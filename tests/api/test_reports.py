@@ -4,6 +4,8 @@ import pytest
 
 from support.server import ok
 
+pytestmark = pytest.mark.contract
+
 PRESS = {"device": "button", "report": {"press": True}, "id": "r1"}
 BELL = {"id": "bell", "when": {"device": "button", "attribute": "press", "is": True}}
 

@@ -1,4 +1,8 @@
+import pytest
+
 from support.server import DOOR_OPENS, LAMP_OFF, LAMP_ON, ok, problem
+
+pytestmark = pytest.mark.contract
 
 PATH = "/sites/home/scenes/porch"
 PORCH = {"id": "porch", "when": DOOR_OPENS, "then": [LAMP_ON, {"delay": "5m"}], "finally": LAMP_OFF}

@@ -1,6 +1,10 @@
 """What the API shows of time. The clock starts on Monday 2027-01-04, at 07:00 UTC."""
 
+import pytest
+
 from support.server import LAMP_ON, ok, pointers, problem
+
+pytestmark = pytest.mark.contract
 
 SCENES = "/sites/home/scenes"
 DOCUMENT = "/sites/home/document"

@@ -150,6 +150,8 @@ class RabbitMq(Service):
         (folder / "rabbitmq.conf").write_text(
             f"listeners.tcp.1 = {HOST}:{self.port}\ndistribution.listener.interface = {HOST}\n"
             f"default_user = cuelight\ndefault_pass = {PASSWORD}\n"
+            # RabbitMQ 4's own limit.
+            f"max_message_size = {16 * 2**20}\n"
         )
         (folder / "plugins").write_text("[].")
         settings = {

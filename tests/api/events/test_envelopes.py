@@ -1,8 +1,11 @@
 """The events of docs/events.md, as the ledger has them."""
 
+import pytest
 from jsonschema import Draft202012Validator
 
 from support.server import DEVICES, DOOR_OPENS, LAMP_ON, ok
+
+pytestmark = pytest.mark.contract
 
 METADATA = {"iccid": "8990000000000000001", "imei": "350000000000001", "firmware": "2.3.0"}
 EVENTS = {

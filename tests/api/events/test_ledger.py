@@ -99,6 +99,7 @@ async def test_events_outlive_their_scene_until_their_time_is_up(server):
     assert await logged(server) == [22]
 
 
+@pytest.mark.contract
 async def test_a_stream_resumes_after_any_event_and_a_restart(server):
     await warm(server, 21)
     start, events = await stream(server.api)
@@ -121,6 +122,7 @@ async def test_a_stream_resumes_after_the_whole_ledger_has_expired(server):
     assert (await stream(server.api, last, 4))[1] == (await found(server))[::-1] != []
 
 
+@pytest.mark.contract
 async def test_a_stream_tells_of_events_and_states_and_ends_with_its_site(server):
     following, events = server.runtime.streams.follow(SYSTEM, "home", None), []
     await anext(following)

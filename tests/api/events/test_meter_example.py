@@ -36,6 +36,7 @@ async def verified(hook, count):
     return {event["event"]: event for event in events}
 
 
+@pytest.mark.contract
 async def test_a_high_voltage_sends_an_sms_and_signed_callbacks(server, gateway, hook, mailbox):
     await server.report(METER, site="grid", voltage_rms_l1=257.4)
 

@@ -114,6 +114,7 @@ async def test_a_command_that_expired_in_an_outage_never_leaves(server, mosquitt
 
 
 @pytest.mark.parametrize("away", ["1s", "1h"])
+@pytest.mark.contract
 async def test_a_toggle_whose_acknowledgement_was_lost_is_in_doubt_and_not_repeated(
     server, devices, monkeypatch, away
 ):

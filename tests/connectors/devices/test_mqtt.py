@@ -22,6 +22,7 @@ async def has(server, name, attribute, value, site="home"):
     return await until(probe)
 
 
+@pytest.mark.contract
 async def test_a_report_brings_a_command_and_the_run_succeeds(server, devices):
     await server.home(WELCOME)
     await devices.report("door", open=True)
@@ -65,6 +66,7 @@ async def test_a_named_command_leaves_as_json_whatever_the_format(server, device
     assert command["id"]
 
 
+@pytest.mark.contract
 async def test_an_edit_moves_a_device_to_another_topic(server, devices):
     for topic in ("custom/old", "custom/new"):
         await server.home(devices=[DEVICES[0] | {"mqtt": {"state_topic": topic}}])
@@ -81,6 +83,7 @@ async def test_an_availability_topic_says_whether_a_device_is_online(server, dev
         assert (await has(server, "door", "online", online))["problems"]["malformed"] == 0
 
 
+@pytest.mark.contract
 async def test_a_report_reaches_only_its_own_site(server, devices):
     for site in ("home", "barn"):
         await server.home(WELCOME, site=site)
@@ -122,6 +125,7 @@ async def test_an_enormous_message_does_not_block_those_behind_it(server, device
     assert len(await devices.commands(1)) == 1
 
 
+@pytest.mark.contract
 async def test_retained_messages_fill_the_state_and_fire_nothing(server, devices):
     await devices.report("door", open=True, retain=True)
     await devices.report("button", press=True, retain=True)
@@ -138,6 +142,7 @@ async def test_a_live_report_fires_though_its_device_has_it_retained(server, dev
     assert len(await until(server.runs)) == 1
 
 
+@pytest.mark.contract
 async def test_a_device_added_later_gets_its_retained_state(server, devices):
     await devices.report("room", temperature=20, retain=True)
     await server.home(devices=DEVICES[:1])

@@ -3,7 +3,7 @@ import pytest
 from support.mqtt import until
 from support.server import ok, pointers, problem
 
-pytestmark = pytest.mark.mosquitto
+pytestmark = [pytest.mark.mosquitto, pytest.mark.contract]
 
 PLUG = {
     "id": "plug",

@@ -68,6 +68,7 @@ async def home(server, devices):
     await announce(server, devices, [LAMP, DOOR, BUTTON], ["hall-top lamp", "door", "button"])
 
 
+@pytest.mark.contract
 async def test_an_open_door_lights_a_lamp_whose_name_holds_a_slash(server, devices, home):
     light = {"device": "hall-top lamp", "set": {"state": "on", "color.x": 0.3, "color.y": 0.4}}
     await server.home({"id": "welcome", "when": OPENS, "then": light}, devices=[])
@@ -146,6 +147,7 @@ async def test_a_device_declared_by_hand_is_left_alone(server, devices):
     assert not (await device(server, "front")).get("attributes")
 
 
+@pytest.mark.contract
 async def test_a_device_paired_while_the_server_was_away_is_found(server, devices, home):
     await server.stop()
     await devices.client.publish("z2m/bridge/devices", b'[{"friendly_name": "late"}]', retain=True)
@@ -176,6 +178,7 @@ async def settled(server, devices, mark):
     await becomes(probe, mark)
 
 
+@pytest.mark.contract
 async def test_devices_go_offline_with_their_bridge_and_return_with_it(server, devices, home):
     shed = {"id": "shed", "mqtt": {"format": "zigbee2mqtt", "base_topic": "z2m/shed"}}
     pump = {"id": "pump", "mqtt": {"format": "zigbee2mqtt", "state_topic": "z2m/shed/pump"}}

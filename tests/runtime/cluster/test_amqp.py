@@ -1,13 +1,17 @@
 """What other services send and hear over AMQP."""
 
 import json
+import struct
 
 import pytest
+from pamqp import encode
 
 from cuelight.connectors.devices.brokers import Broker
 from cuelight.engine.site.inputs import Malformed, Report, Result
 from cuelight.runtime.cluster import bundles
-from support.clusters import OTHER_SITE, TOPOLOGY
+from cuelight.runtime.cluster.rabbit import Rabbit
+from cuelight.runtime.store.shares import partition_of
+from support.clusters import OTHER_SITE, PARTITIONS, TOPOLOGY
 from support.mqtt import devices_on, until
 from support.server import DEVICES, DOOR_OPENS, LAMP_ON, ok
 
@@ -138,7 +142,7 @@ def test_an_input_comes_out_of_a_bundle_as_it_went_in():
     whole = bundles.read_bundle(
         bundles.write_bundle(bundles.Bundle([bundles.pack("s", 1, inputs)]))
     )
-    assert repr(bundles.unpack(whole.heard[0])) == repr(inputs)
+    assert repr(bundles.unpack(whole.heard[0], 1)) == repr(inputs)
 
 
 def test_a_large_round_is_cut_into_bundles_that_keep_its_order():
@@ -146,3 +150,73 @@ def test_a_large_round_is_cut_into_bundles_that_keep_its_order():
     [parts] = bundles.by_partition(bundles.Bundle(heard), 12).values()
     assert [each.at for part in parts for each in part.heard] == list(range(100))
     assert max(len(bundles.write_bundle(part)) for part in parts) < 2**20
+
+
+async def test_a_press_that_has_waited_through_long_downtime_does_nothing(server, service):
+    await server.home(BELL)
+    await server.stop()
+    await service.send(REPORT, PRESS)
+    old = bundles.pack("home", server.now, [Report("button", {"press": True})])
+    queue = TOPOLOGY.queue_of(partition_of("home", PARTITIONS))
+    await service.send(queue, bundles.write_bundle(bundles.Bundle([old])), "")
+    server.now += 6 * 60_000
+    await server.start()
+    await until(lambda: server.metric("inputs_total", kind="report") >= 1)
+    await until(
+        lambda: not any(n.worker.intake and n.worker.intake._end_of_stale for n in server.workers)
+    )
+    await service.send(REPORT, PRESS | {"context": {"is": "fresh"}})
+    [run] = await until(server.runs)
+    assert run["trigger"]["context"] == {"is": "fresh"}
+
+
+async def test_a_site_that_is_made_anew_gets_no_report_of_the_old_one(server, service):
+    await server.home(BELL)
+    await service.send(REPORT, PRESS)
+    await until(server.runs)
+    ok(await server.api.delete("/sites/home"))
+    await server.home(BELL)
+    await server.restart()
+    await service.report("door", open=True)
+    await until(lambda: server.metric("inputs_total", kind="report"))
+    assert await server.runs() == []
+
+
+async def test_a_dead_letter_queue_that_was_deleted_is_made_again(server, service):
+    await server.home(BELL)
+    await service.channel.queue_delete(TOPOLOGY.dead_letters)
+    await service.send(REPORT, b"junk")
+    await until(lambda: server.metric("refused_messages_total"))
+    assert (await service.dead_letter()).body == b"junk"
+
+
+async def test_a_timestamp_in_nanoseconds_is_no_obstacle(server, service, monkeypatch):
+    await server.home(BELL)
+    monkeypatch.setitem(
+        encode.METHODS, "timestamp", lambda _: struct.pack(">Q", server.now * 10**6)
+    )
+    await service.send(REPORT, PRESS, timestamp=1)
+    assert len(await until(server.runs)) == 1
+
+
+@pytest.mark.mosquitto
+async def test_a_topic_that_many_devices_share_fits_into_bundles(
+    new_server, processes, monkeypatch
+):
+    mosquitto, sizes = processes.mosquitto(), []
+    server = new_server(broker=Broker.from_url(mosquitto.url))
+    await server.start()
+    deliver = Rabbit.deliver
+    monkeypatch.setattr(
+        Rabbit, "deliver", lambda *a: (sizes.append(len(a[-1].body)), deliver(*a))[1]
+    )
+    try:
+        await server.home(
+            devices=[{"id": f"m{n}", "mqtt": {"state_topic": "plc"}} for n in range(40)]
+        )
+        async with devices_on(mosquitto) as devices:
+            await devices.publish("plc", {"pad": "x" * 60_000})
+            await until(lambda: server.metric("inputs_total", kind="report") == 40)
+    finally:
+        await server.stop()
+    assert max(sizes) < 2**20
