@@ -36,7 +36,8 @@ class Delays:
             self.mode, end = "x-delayed-message", await self._declare_delayed(channel)
         for partition in range(self._topology.partitions):
             queue = await channel.get_queue(self._topology.queue_of(partition), ensure=False)
-            await queue.bind(end, f"#.p{partition}")
+            bits = "#." if self.mode == "ttl-cascade" else ""
+            await queue.bind(end, f"{bits}p{partition}")
 
     def wake(self, rabbit: Rabbit, partition: int, delay: Millis) -> None:
         """The delay is at least a second. The cascade cuts it to whole ones."""
@@ -58,7 +59,8 @@ class Delays:
             f"{self._name}.delayed",
             ExchangeType.X_DELAYED_MESSAGE,
             durable=True,
-            arguments={"x-delayed-type": "topic"},
+            # As a topic exchange, it routes nothing on RabbitMQ 4.2.
+            arguments={"x-delayed-type": "direct"},
         )
 
     async def _declare_cascade(self, channel: AbstractChannel) -> AbstractExchange:
