@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cuelight import __version__
 from cuelight.api.access import RepeatedRequestError
+from cuelight.api.pages import serve_pages
 from cuelight.api.problems import answer_with_problems
 from cuelight.api.relay import relay_requests
 from cuelight.api.routes import (
@@ -16,6 +17,7 @@ from cuelight.api.routes import (
     automations,
     cluster,
     commands,
+    conversion,
     dead_letters,
     devices,
     directory,
@@ -79,11 +81,12 @@ def create_app(runtime: Runtime) -> FastAPI:
         users,
         keys,
         schema,
+        conversion,
         cluster,
     ):
         app.include_router(resource.router, prefix=PREFIX)
     app.include_router(health.router)
-    app.include_router(health.pages)
+    serve_pages(app)
     app.include_router(directory.pages)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     answer_with_problems(app)

@@ -10,8 +10,6 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
-from ruamel.yaml import YAML
-from ruamel.yaml.representer import SafeRepresenter
 
 from cuelight.cli.files import InvalidFileError, is_json, read_bytes, reading
 from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
@@ -20,6 +18,7 @@ from cuelight.engine.model.scalars import read_id
 from cuelight.engine.model.sites import DEFAULT_SITE_ID
 from cuelight.engine.model.words import count
 from cuelight.engine.validation.plans import site_id_of
+from cuelight.engine.validation.yaml_writing import write_yaml
 
 # The server plans a site of the largest size within this.
 _TIMEOUT_SECONDS = 600
@@ -117,31 +116,6 @@ def _show_plan(plan: dict[str, Any]) -> None:
         terminal.line(f"Dry run: {count(len(changes), 'change')} to {plan['site']}, none applied.")
 
 
-class _Representer(SafeRepresenter):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-    def represent_text(self, text: str) -> Any:
-        """Quotes what some version of YAML would not read as text, like `on` or `22:30`."""
-        words = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
-        plain = (
-            re.fullmatch(r"[^\W\d][\w ./-]*|\d+[dhms][\dhms]*", text) and text.lower() not in words
-        )
-        quotes = "'" if '"' in text and text.isprintable() else '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else quotes)
-
-    def represent_number(self, number: float) -> Any:
-        """With its tag, if it is so large or small that our reader would keep it as text."""
-        plain = re.fullmatch(r"-?\d{1,18}(\.\d+)?", repr(number))
-        tag = f"tag:yaml.org,2002:{type(number).__name__}"
-        return self.represent_scalar(tag, repr(number), style=None if plain else '"')
-
-
-_Representer.add_representer(str, _Representer.represent_text)
-_Representer.add_representer(int, _Representer.represent_number)
-_Representer.add_representer(float, _Representer.represent_number)
-
-
 def export(remote: Remote, site_id: str, *, as_json: bool) -> None:
     try:
         site_id = read_id(site_id)
@@ -151,10 +125,5 @@ def export(remote: Remote, site_id: str, *, as_json: bool) -> None:
     if as_json:
         sys.stdout.buffer.write(json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n")
         return
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Representer = _Representer
-    # When ruamel folds a long text, it may add or lose spaces.
-    yaml.width = sys.maxsize
-    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.dump({key: part for key, part in document.items() if part != []}, sys.stdout.buffer)
+    parts = {key: part for key, part in document.items() if part != []}
+    sys.stdout.buffer.write(write_yaml(parts).encode())

@@ -1,19 +1,13 @@
 """The routes outside the prefix. They take no key, and tell nothing about any site."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from cuelight.api.problems import problem
 from cuelight.runtime.facade import Runtime
 
 router = APIRouter(tags=["operations"])
-pages = APIRouter(include_in_schema=False)
-
-
-@pages.get("/")
-async def home() -> Response:
-    return RedirectResponse("docs")
 
 
 @router.get("/healthz")

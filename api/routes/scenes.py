@@ -1,6 +1,7 @@
+import asyncio
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 
 from cuelight.api.access import Editor, PathId, SceneEditor, SceneViewer, Viewer
 from cuelight.api.bodies import mapping_of, read_body, read_form
@@ -8,6 +9,8 @@ from cuelight.api.parts import Parts, id_in, new_id
 from cuelight.api.preconditions import IfMatch, tagged
 from cuelight.api.queries import IdFilter, Paging, Search, Strict
 from cuelight.api.schemas import takes
+from cuelight.engine.loops.replays import replay_of
+from cuelight.engine.model.faults import InvalidError
 from cuelight.engine.model.scenes import Scene, SceneSource
 from cuelight.engine.site.memory import SceneStatus
 from cuelight.engine.validation.sources import Source
@@ -19,6 +22,7 @@ from cuelight.runtime.views import scenes
 router = APIRouter(prefix="/sites/{site}/scenes", tags=["scenes"])
 
 _SCENES = Parts("scenes", scenes.one)
+_MOST_REPLAYED = 50
 
 
 @router.get("")
@@ -48,14 +52,30 @@ async def create_scene(
 
 
 @router.post("/check", openapi_extra=takes(Scene))
-async def check_scene(visit: Editor, request: Request, strict: Strict = False) -> Reply:
+async def check_scene(
+    visit: Editor,
+    request: Request,
+    strict: Strict = False,
+    inline_errors: Annotated[
+        bool, Query(description="Answers 200 with `errors`, not 400.")
+    ] = False,
+    replay: Annotated[bool, Query(description="Adds the first steps of each witness.")] = False,
+) -> Reply:
     """A draft's findings and next firings. It stands in for any saved scene with its id."""
-    source = await read_body(request)
-    with source.placing_faults():
-        edit = _SCENES.edit(visit, id_in(mapping_of(source)) or new_id(), source)
-        return await visit.host.edits.check_draft(
-            visit.caller, visit.site, edit, is_thorough=strict
-        )
+    try:
+        source = await read_body(request)
+        with source.placing_faults():
+            edit = _SCENES.edit(visit, id_in(mapping_of(source)) or new_id(), source)
+            edits = visit.host.edits
+            verdict = await edits.check_draft(visit.caller, visit.site, edit, is_thorough=strict)
+    except InvalidError as error:
+        if not inline_errors:
+            raise
+        return {"errors": [fault.as_data() for fault in error.faults], "findings": []}
+    for finding in verdict["findings"][:_MOST_REPLAYED] if replay else ():
+        if "witness" in finding:
+            finding["replay"] = await asyncio.to_thread(replay_of, finding["witness"])
+    return verdict
 
 
 @router.get("/{id}")

@@ -10,21 +10,36 @@ products:
 devices:
   - id: hall
     name: Hall sensor
+    metadata: {simulated: true}
     attributes:
       motion: {type: boolean}
       lux: {type: number, unit: lx}
-  - {id: hall-lamp, product: plug}
+  - {id: hall-lamp, name: Hall lamp, product: plug}
   - id: button
+    name: Desk button
+    metadata: {simulated: true}
     attributes:
       press: {type: enum, values: [single, double], momentary: true}
-  - {id: desk-lamp, product: plug}
+  - {id: desk-lamp, name: Desk lamp, product: plug}
+  # No scene uses these two, and nobody in the house touches them: they are yours to try.
+  - id: window
+    name: Window
+    metadata: {simulated: true}
+    attributes:
+      open: {type: boolean}
+  - {id: fan, name: Fan, product: plug}
   - id: front-door
+    name: Front door
+    metadata: {simulated: true}
     attributes:
       open: {type: boolean}
   - id: greenhouse
+    name: Greenhouse
+    metadata: {simulated: true}
     attributes:
       temperature: {type: number, unit: °C}
   - id: vent
+    name: Vent
     attributes:
       position: {type: number, unit: "%", min: 0, max: 100}
     commands:
@@ -33,6 +48,7 @@ devices:
         sets: {position: {param: percent}}
       close: {sets: {position: 0}}
   - id: house
+    name: House
     virtual: true
     attributes:
       visits: {type: number, initial: 0}
@@ -55,14 +71,17 @@ scenes:
     then: {device: desk-lamp, command: toggle}
 
   - id: count-visits
+    name: Count visits
     when: {device: front-door, attribute: open, to: true}
     then: {device: house, set: {visits: {expr: 'devices["house"].visits + 1'}}}
 
   - id: door-left-open
+    name: Note a door left open
     when: {device: front-door, attribute: open, is: true, for: 5s}
     then: {log: 'The front door has been open for 5 s (visit {{ devices["house"].visits }})'}
 
   - id: air-the-greenhouse
+    name: Air the greenhouse
     when: {device: greenhouse, attribute: temperature, above: 30, hysteresis: 2}
     then:
       - {device: vent, command: open, with: {percent: 80}}
@@ -70,13 +89,16 @@ scenes:
     finally: {device: vent, command: close}
 
   - id: greenhouse-diary
+    name: Keep a greenhouse diary
     when: {every: 30s}
     then: {log: 'At {{ now.time }} the greenhouse has {{ devices["greenhouse"].temperature }} °C'}
 
   - id: desk-lamp-at-dusk
+    name: Desk lamp at dusk
     when: {at: sunset - 15m, days: weekdays}
     then: {device: desk-lamp, set: {power: "on"}}
 
   - id: rain-warning
+    name: Warn of rain
     when: {weather: condition, is: rain}
     then: {log: 'Simulated rain, with wind of {{ weather.wind_speed }} m/s'}

@@ -20,6 +20,8 @@ _AT_FIRST: dict[str, dict[str, Any]] = {
     "desk-lamp": {"power": "off"},
     "front-door": {"open": False},
     "vent": {"position": 0},
+    "window": {"open": False},
+    "fan": {"power": "off"},
 }
 # What the people of the house do, each so many seconds after the last.
 _ROUTINE: list[tuple[float, str, dict[str, Any]]] = [

@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import datetime
+from functools import partial
 from importlib.resources import as_file, files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,8 @@ from cuelight.cli.terminal import Piece, Terminal
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.records import Run
 from cuelight.engine.validation.definitions import Definition
+from cuelight.runtime.accounts import KeyForm
+from cuelight.runtime.callers import SYSTEM
 from cuelight.runtime.settings import RuntimeSettings
 
 _SCENE_WIDTH = 19
@@ -49,7 +52,8 @@ def _welcome(terminal: Terminal, server: Server, key: str) -> None:
         ("cuelight demo", "bold"), ": a home with simulated devices and weather. Ctrl+C stops it."
     )
     terminal.line()
-    terminal.line("  Open       ", (f"{server.url}/docs", "bold underline"))
+    terminal.line("  Open       ", (f"{server.url}/#key={key}", "bold underline"))
+    terminal.line("  API docs   ", f"{server.url}/docs")
     terminal.line("  Admin key  ", key)
     terminal.line("  Press the button yourself:")
     terminal.line(
@@ -72,7 +76,11 @@ async def demo(host: str, port: int, admin_key: str | None) -> None:
         )
         site = Definition.of(load_site(site_file))
         async with start_server(settings) as server:
-            _welcome(terminal, server, server.new_admin_key or "$CUELIGHT_ADMIN_KEY")
+            # A key that was given is not printed, so the link gets one of its own.
+            own = partial(
+                server.runtime.accounts.create_key, SYSTEM, KeyForm(name="demo", role="admin")
+            )
+            _welcome(terminal, server, server.new_admin_key or (await own())["key"])
             batches = server.runtime.host_of(site.settings.id).batches
             batches.listeners.append(_Commentary(terminal).follow)
             household = Household(server.runtime, site.settings.id, site.devices)

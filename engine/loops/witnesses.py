@@ -24,7 +24,7 @@ from cuelight.engine.rules.scope import Key, Scope
 from cuelight.engine.rules.timed import next_change
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.simulation.player import play
-from cuelight.engine.simulation.stories import read_story
+from cuelight.engine.simulation.stories import Story, read_story
 from cuelight.engine.site.limits import Limits
 
 LAPS = 10
@@ -104,7 +104,7 @@ def _cast(execution: Execution, sketches: list[Sketch]) -> list[Sketch]:
 
 def _replays(witness: _Data, execution: Execution, link: Link, lap: Millis) -> bool:
     try:
-        story = read_story(witness, read_used=_no_file)
+        story = story_of(witness)
     except InvalidError:
         return False
     # At no one instant of a paced loop are so many actions performed.
@@ -118,6 +118,10 @@ def _replays(witness: _Data, execution: Execution, link: Link, lap: Millis) -> b
     if playback.stopped:
         return bool(times) and (not execution.period)
     return lap > 0 and len(times) >= LAPS and times[-1] >= story.until - lap
+
+
+def story_of(witness: _Data) -> Story:
+    return read_story(witness, read_used=_no_file)
 
 
 def _no_file(name: str) -> Any:

@@ -122,7 +122,8 @@ async def test_a_viewer_reads_its_site_and_changes_nothing(server, call):
     viewer = await server.client_as("viewer")
     before = server.stored()
     for method, route in server.routes():
-        if method != "GET":
+        # That one only turns its body into another format.
+        if method != "GET" and route != "/convert":
             problem(await call(viewer, method, route), 403, "forbidden")
         elif "{site}" in route and (method, route) not in DEVICE_ROUTES:
             assert (await call(viewer, method, route)).status_code == 200, route

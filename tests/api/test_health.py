@@ -43,7 +43,7 @@ async def test_metrics_count_the_work_and_name_no_site_or_device(server):
 
 async def test_the_docs_load_nothing_from_another_host(server):
     anyone = server.client(None)
-    page = (await anyone.get(f"{ROOT}/", follow_redirects=True)).text
+    page = (await anyone.get(f"{ROOT}/docs")).text
     links = re.findall(r"""(?:src=|href=|url: )["']([^"']+)""", page)
     assert "://" not in page
     assert len(links) >= 3

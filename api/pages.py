@@ -1,0 +1,41 @@
+"""The web pages. They are static files, and clients of the public API."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+_FOLDER = Path(__file__).with_name("static")
+_POLICY = (
+    "default-src 'none'",
+    *(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect")),
+    *(f"{directive} 'none'" for directive in ("base-uri", "form-action", "frame-ancestors")),
+    # With no policy to make one, no text can become markup.
+    "require-trusted-types-for 'script'",
+    "trusted-types 'none'",
+)
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    # Asked for again each time, so that an upgrade never mixes old modules with new ones.
+    "Cache-Control": "no-cache",
+}
+
+
+class _Files(StaticFiles):
+    def file_response(self, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(*args, **kwargs)
+        response.headers.update(_HEADERS)
+        return response
+
+
+async def _home() -> Response:
+    return FileResponse(_FOLDER / "index.html", headers=_HEADERS)
+
+
+def serve_pages(app: FastAPI) -> None:
+    app.add_api_route("/", _home, include_in_schema=False, name="pages")
+    app.mount("/static", _Files(directory=_FOLDER), name="static")

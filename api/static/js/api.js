@@ -1,0 +1,77 @@
+// The public API, and the key that it is called with.
+
+const KEY = "cuelight.key";
+const BASE = new URL("api/v1/", document.baseURI);
+
+export class ApiError extends Error {
+  /** A status of 0 is a lost connection. */
+  constructor(status, problem) {
+    super(problem.detail);
+    Object.assign(this, { status, code: problem.code, errors: problem.errors ?? [] });
+  }
+}
+
+export const session = {
+  me: null,
+  get key() {
+    return sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
+  },
+  get isAdmin() {
+    return this.me?.role === "admin";
+  },
+  get mayEdit() {
+    return this.isAdmin || this.me?.role === "editor";
+  },
+  begin(key, isRemembered) {
+    this.end();
+    (isRemembered ? localStorage : sessionStorage).setItem(KEY, key);
+  },
+  end() {
+    this.me = null;
+    for (const storage of [sessionStorage, localStorage]) storage.removeItem(KEY);
+  },
+};
+
+/** path`sites/${id}`, with each value as one segment. */
+export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+export async function request(method, target, { query = {}, body, yaml, headers, signal } = {}) {
+  const url = new URL(target, BASE);
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== undefined && value !== null && value !== "") url.searchParams.set(name, value);
+  }
+  const key = session.key;
+  const type = yaml === undefined ? "application/json" : "application/yaml";
+  const own = { "Content-Type": type, ...(key && { Authorization: `Bearer ${key}` }), ...headers };
+  const content = yaml ?? JSON.stringify(body);
+  const response = await reaching(fetch(url, { method, headers: own, body: content, signal }));
+  if (response.ok) return response;
+  if (response.status === 401 && session.me) {
+    session.end();
+    dispatchEvent(new Event("hashchange"));
+  }
+  const fallback = { detail: `The server answered with ${response.status}.` };
+  throw new ApiError(response.status, await response.json().catch(() => fallback));
+}
+
+export async function api(method, target, options) {
+  const response = await request(method, target, options);
+  return response.status === 204 ? null : reaching(response.json());
+}
+
+export const get = (target, query, signal) => api("GET", target, { query, signal });
+
+/** A document as `data` and as `yaml`, or its `errors`. */
+export const convert = (source) => api("POST", "convert", source);
+
+async function reaching(promise) {
+  try {
+    return await promise;
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    throw new ApiError(0, { code: "offline", detail: "The server cannot be reached." });
+  }
+}
+
+/** crypto.randomUUID needs TLS, which a server at home may not have. */
+export const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

@@ -1,0 +1,91 @@
+// From the address after the # to a page. A page is an async function that returns its nodes.
+
+import { get, path, session } from "./api.js";
+import { h, put } from "./dom.js";
+import { auditPage } from "./pages/audit.js";
+import { devicePage } from "./pages/device_form.js";
+import { devicesPage } from "./pages/devices.js";
+import { directoryPage } from "./pages/directory.js";
+import { mapPage } from "./pages/map.js";
+import { runPage } from "./pages/run.js";
+import { runsPage } from "./pages/runs.js";
+import { newScenePage, scenePage } from "./pages/scene.js";
+import { scenesPage } from "./pages/scenes.js";
+import { admit, signInPage } from "./pages/sign_in.js";
+import { homeAddress, newSitePage, rememberSite, sitesPage } from "./pages/sites.js";
+import { weatherPage } from "./pages/weather.js";
+import { webhookPage, webhooksPage } from "./pages/webhooks.js";
+import { applyTheme, shell } from "./shell.js";
+import { button, empty, heading } from "./widgets.js";
+
+// For each word of an address: the list, the page of one item, and the section that they are in.
+const OF_A_SITE = new Map([
+  ["scenes", [scenesPage, scenePage]],
+  ["new-scene", [newScenePage, null, "scenes"]],
+  ["map", [mapPage]],
+  ["runs", [runsPage, runPage]],
+  ["devices", [devicesPage]],
+  ["new-device", [devicePage, null, "devices"]],
+  ["weather", [weatherPage]],
+  ["webhooks", [webhooksPage, webhookPage]],
+  ["audit", [auditPage]],
+]);
+
+const root = document.getElementById("app");
+let leaving = new AbortController();
+
+const notFound = () => [heading("Not found"), empty("There is no such page", null, h("a", { href: "#/" }, "Go to the start"))];
+
+async function render(signal) {
+  const [address, search] = location.hash.slice(1).split("?");
+  const query = new URLSearchParams(search);
+  let [site, section] = [null, null];
+  try {
+    const [first, siteId, word = "scenes", id, tab] = address.split("/").slice(1).map(decodeURIComponent);
+    const refusal = await admit();
+    section = first;
+    if (first === "directory") return shell(null, first, h("div.stack", await directoryPage({ signal })));
+    if (!session.me) return signInPage(refusal);
+    if (!first) return location.replace(await homeAddress());
+    let page = new Map([["sites", sitesPage], ["new-site", newSitePage]]).get(first);
+    if (first === "sites" && siteId) {
+      site = rememberSite(await get(path`sites/${siteId}`, {}, signal));
+      site.zone = site.timezone ?? "UTC";
+      const [list, one, within = word] = OF_A_SITE.get(word) ?? [];
+      [page, section] = [id ? one : list, within];
+    }
+    const isAllowed = session.mayEdit || ![newScenePage, devicePage].includes(page);
+    const content = await (page && isAllowed ? page : notFound)({ site, id, tab, query, signal });
+    return content && shell(site, section, h("div.stack", content));
+  } catch (error) {
+    if (signal.aborted) return null;
+    if (error.status === undefined) console.error(error);
+    const trouble = empty(error.message, null, error.status !== 404 && button("Try again", show));
+    return shell(site, section, h("div.stack", heading(error.status === 404 ? "Not found" : "This page could not be shown"), trouble));
+  }
+}
+
+async function show() {
+  const key = /^#key=(.+)/.exec(location.hash)?.[1];
+  if (key) {
+    session.begin(key, false);
+    history.replaceState(null, "", "#/");
+  }
+  leaving.abort();
+  const { signal } = (leaving = new AbortController());
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  // The old page is no longer live, so it must not take edits while the new one loads.
+  root.inert = true;
+  const page = await render(signal);
+  if (signal.aborted || !page) return;
+  put(root, page).inert = false;
+  const title = root.querySelector("h1");
+  document.title = `${title.textContent} · cuelight`;
+  scrollTo(0, 0);
+  (root.querySelector("[autofocus]") ?? title).focus({ preventScroll: true });
+  root.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+applyTheme();
+addEventListener("hashchange", show);
+show();

@@ -1,0 +1,151 @@
+// The builder: one draft, as a form or as YAML, beside what the server says of it.
+
+import { convert, path } from "../api.js";
+import { h, put, update } from "../dom.js";
+import { worstOf } from "../outcomes.js";
+import { moment } from "../times.js";
+import { addFault, badge, button, clearFaults, confirmed, field, section, toast } from "../widgets.js";
+import { count, sentence } from "../words.js";
+import { Checker } from "./checker.js";
+import { culpritsOf, findingsOf } from "./findings.js";
+import { Form } from "./form.js";
+import { acceptLoop, save } from "./saving.js";
+
+const reload = () => dispatchEvent(new Event("hashchange"));
+
+class Builder {
+  constructor(draft, catalog, signal) {
+    Object.assign(this, { draft, catalog, site: draft.site });
+    this.form = new Form(draft, catalog, () => this.#changed());
+    this.checker = new Checker(draft, signal, (verdict) => this.#show(verdict));
+    const oninput = ({ target }) => {
+      draft.yaml = target.value;
+      this.#changed();
+    };
+    this.source = h("textarea.code", { rows: 24, spellcheck: "false", autocapitalize: "off", oninput });
+    this.yaml = field("The scene as YAML. Comments are not saved.", this.source);
+    this.views = { form: button("Form", () => this.#toForm()), yaml: button("YAML", () => this.#toYaml()) };
+    [this.reads, this.findings, this.outlook, this.faults] = [h("div"), h("div.stack"), h("div.stack"), h("div.stack.tight")];
+    this.status = h("div.row.grow", { role: "status" });
+    this.discard = button("Discard", () => this.#discard(), "quiet");
+    this.verdict = h("aside.stack.verdict", { "aria-label": "What it will do", tabindex: -1 }, this.findings, h("div.card", section("In words", this.reads)), this.outlook);
+    this.node = h(
+      "div.stack",
+      draft.wasRestored && h("p.note", "These changes are not saved yet. They were kept in this browser."),
+      h("div.builder", h("div.stack", h("div", h("div.segments", { role: "group", "aria-label": "View" }, Object.values(this.views))), this.form.node, this.yaml, this.faults), this.verdict),
+      h("div.card.row.savebar", this.status, this.discard, button("Save", () => this.#save(), "primary")),
+    );
+    this.source.value = draft.yaml ?? "";
+    this.#view(draft.yaml !== null);
+    this.#describe();
+    this.checker.check(0);
+  }
+
+  #view(isYaml) {
+    this.isYaml = this.form.node.hidden = isYaml;
+    this.yaml.hidden = !isYaml;
+    [this.views.form.ariaPressed, this.views.yaml.ariaPressed] = [!isYaml, isYaml];
+    if (!isYaml) this.form.draw();
+  }
+
+  async #toYaml() {
+    if (this.isYaml) return;
+    this.source.value = (await convert({ body: this.draft.data })).yaml;
+    this.#view(true);
+    this.checker.check(0);
+  }
+
+  async #toForm() {
+    if (!this.isYaml) return;
+    const { trouble, isUnreadable } = await this.checker.check(0);
+    if (trouble) throw trouble;
+    if (isUnreadable) return this.source.focus();
+    await this.catalog.cover(this.draft.data);
+    this.draft.replace(this.draft.data);
+    this.#view(false);
+    this.checker.check(0);
+  }
+
+  #changed() {
+    this.isKept = this.draft.keep();
+    document.querySelector("[data-until-changed]")?.remove();
+    this.#describe();
+    this.checker.check();
+  }
+
+  #describe() {
+    update(this.reads, sentence(this.draft.data, this.catalog));
+    this.discard.hidden = !this.draft.isChanged;
+  }
+
+  #show({ trouble, errors = [], findings = [], next_firings: firings = [], analysis, id }) {
+    const { draft, site, form } = this;
+    this.#describe();
+    if (trouble) {
+      const safety = this.isKept === false ? "This browser has no room to keep your changes." : "Your changes are kept in this browser.";
+      return update(this.status, badge(trouble.status ? "Not checked" : "Offline", "warn"), h("span.small", `${trouble.message} ${safety}`));
+    }
+    this.#showErrors(errors);
+    form.mark(culpritsOf(findings, id));
+    const shown = JSON.stringify(findings);
+    if (shown !== this.shownFindings) {
+      const onStep = ({ scene, pointer }) => {
+        form.node.querySelector(".replayed")?.classList.remove("replayed");
+        if (scene === id) form.itemAt(pointer)?.classList.add("replayed");
+      };
+      onStep({});
+      put(this.findings, findingsOf(findings, { site, catalog: this.catalog, sceneId: id, replay: (each) => this.checker.replay(each), onStep }));
+      this.shownFindings = shown;
+    }
+    update(this.outlook, firings.length > 0 && h("div.card", section("Next runs", h("ul.muted", firings.map((at) => h("li", moment(at, site.zone)))))));
+    const worst = worstOf(findings);
+    const state = errors.length ? badge(count(errors.length, "error"), "bad") : worst ? badge(worst.title, worst.tone) : analysis === "pending" ? badge("Still searching for loops", "busy") : badge("No endless loop", "good");
+    const jump = worst && h("button.quiet.small", { onclick: () => this.verdict.focus() }, "Show");
+    return update(this.status, state, jump, draft.isChanged && h("span.muted.small", "Not saved"));
+  }
+
+  #showErrors(errors) {
+    clearFaults(this.faults);
+    clearFaults(this.yaml);
+    for (const { pointer, message, line } of this.isYaml ? errors : this.form.showErrors(errors)) {
+      const place = line ? `line ${line}` : pointer.slice(1);
+      addFault(this.isYaml ? this.yaml : this.faults, place ? `${place}: ${message}` : message, this.isYaml ? this.source : null);
+    }
+  }
+
+  async #save() {
+    const { draft, checker } = this;
+    const { trouble, errors, findings } = await checker.check(0);
+    if (trouble) throw trouble;
+    if (errors.length) {
+      if (this.isYaml) this.source.focus();
+      else this.form.focusFirstError();
+      return toast("It is not saved. Mend what is marked first.");
+    }
+    const warning = findings.find(({ severity }) => severity === "warning");
+    if (warning) {
+      if (!(await acceptLoop(draft, warning))) return null;
+      this.#view(false);
+      checker.check(0);
+    }
+    // What is typed while it is being saved would be dropped with the draft.
+    this.node.inert = true;
+    const saved = await checker.body().then((body) => save(draft, body)).finally(() => (this.node.inert = false));
+    if (!saved) return null;
+    draft.discard();
+    if (saved !== "theirs") toast(`Saved as version ${saved.version}.`);
+    return draft.savedId ? reload() : location.replace(path`#/sites/${this.site.id}/scenes/${saved.id}`);
+  }
+
+  async #discard() {
+    if (!(await confirmed("Discard your changes?", "They cannot be brought back.", "Discard them"))) return;
+    this.draft.discard();
+    reload();
+  }
+}
+
+export async function builder(draft, catalog, signal) {
+  // One member of each tag tells the pickers what its devices have.
+  await catalog.cover([draft.data, catalog.tags.slice(0, 20).map(({ id }) => ({ tag: id }))]);
+  return new Builder(draft, catalog, signal).node;
+}

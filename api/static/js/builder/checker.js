@@ -1,0 +1,91 @@
+// Asks the server about a draft as it changes: one request at a time, and the latest state last.
+
+import { api, convert, get, path } from "../api.js";
+import { isMapping, slug } from "../shapes.js";
+import { pause } from "../stream.js";
+
+const TYPING_MS = 60;
+const RETRY_MS = 2000;
+
+export class Checker {
+  #edits = 0;
+  #running = null;
+  #thorough = null;
+  #free = new Map();
+
+  /** `show` gets the verdict: `errors`, `findings` and so on, or `trouble` if there is none. */
+  constructor(draft, signal, show) {
+    Object.assign(this, { draft, signal, show, target: path`sites/${draft.site.id}/scenes` });
+  }
+
+  /** Resolves to the verdict on the draft as it is by then. */
+  check(ms = TYPING_MS) {
+    this.#edits++;
+    this.#thorough?.abort();
+    return (this.#running ??= this.#catchUp(ms));
+  }
+
+  /** The steps of a finding's witness. */
+  async replay(finding) {
+    const { findings = [] } = await this.#ask({ replay: true, strict: true }, this.signal);
+    const found = findings.find((each) => each.message === finding.message)?.replay;
+    if (!found) throw Object.assign(new Error("This loop has changed. Try again."), { status: 409 });
+    return found;
+  }
+
+  /** The draft as it is sent. A new scene's id follows its name, and is never a saved scene's. */
+  async body() {
+    const { data, savedId } = this.draft;
+    if (savedId || data.id) return { id: savedId, ...data };
+    const wanted = slug(String(data.name ?? "")).replace(/^this$/, "") || "scene";
+    if (!this.#free.has(wanted)) {
+      const { items } = await get(this.target, { q: wanted, limit: 50 }, this.signal);
+      const isFree = items.length < 50 && !items.some(({ id }) => id === wanted);
+      this.#free.set(wanted, isFree ? wanted : `${wanted}-${Math.random().toString(36).slice(2, 6)}`);
+    }
+    return { id: this.#free.get(wanted), ...data };
+  }
+
+  async #catchUp(ms) {
+    let [edits, verdict] = [];
+    while (edits !== this.#edits) {
+      await pause(ms);
+      edits = this.#edits;
+      verdict = await this.#judge().catch((error) => ({ trouble: error }));
+    }
+    this.#running = null;
+    if (this.signal.aborted) return verdict;
+    this.show(verdict);
+    if (verdict.trouble) pause(RETRY_MS).then(() => edits === this.#edits && !this.signal.aborted && this.check());
+    else if (verdict.analysis === "pending") this.#finish(edits);
+    return verdict;
+  }
+
+  async #judge() {
+    const { draft } = this;
+    const { yaml } = draft;
+    if (yaml === null) return this.#ask({}, this.signal);
+    const { data, errors, lines } = await convert({ yaml, signal: this.signal });
+    if (errors.length) return { errors, isUnreadable: true };
+    if (!isMapping(data)) return { errors: [{ pointer: "", message: "expected a scene, with keys such as when and then." }], isUnreadable: true };
+    if (draft.yaml === yaml) draft.data = data;
+    const verdict = await this.#ask({}, this.signal);
+    const lineOf = (pointer) => lines[pointer] ?? (pointer && lineOf(pointer.slice(0, pointer.lastIndexOf("/"))));
+    return { ...verdict, errors: verdict.errors.map((error) => ({ ...error, line: lineOf(error.pointer) })) };
+  }
+
+  /** A tangle takes longer than a quick answer may. */
+  async #finish(edits) {
+    await pause(RETRY_MS / 2);
+    if (edits !== this.#edits || this.signal.aborted) return;
+    const { signal } = (this.#thorough = new AbortController());
+    const verdict = await this.#ask({ strict: true }, AbortSignal.any([signal, this.signal])).catch(() => null);
+    if (verdict && edits === this.#edits) this.show(verdict);
+  }
+
+  async #ask(query, signal) {
+    const body = await this.body();
+    const verdict = await api("POST", `${this.target}/check`, { body, query: { inline_errors: true, ...query }, signal });
+    return { errors: [], findings: [], ...verdict, id: body.id };
+  }
+}

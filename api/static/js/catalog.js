@@ -1,0 +1,91 @@
+// What a site has, for pickers and for naming things. A fleet's devices are fetched as needed.
+
+import { get, path } from "./api.js";
+import { own } from "./shapes.js";
+
+const AT_FIRST = 300;
+const FOUND_AT_A_GO = 30;
+const ONLINE = { type: "boolean" };
+const EXTRAS = ["tags", "products", "channels", "templates", "webhooks", "scenes"];
+
+let schema;
+
+export class Catalog {
+  devices = new Map();
+  #asked = new Set();
+
+  constructor(site, signal) {
+    Object.assign(this, { site, signal });
+  }
+
+  /** Enough for sentences. */
+  static async open(site, signal) {
+    const catalog = new Catalog(site, signal);
+    const [page] = await Promise.all([
+      catalog.#list("devices", { limit: AT_FIRST }),
+      schema ?? get("schema").then((found) => (schema = found)),
+    ]);
+    catalog.#keep(page.items);
+    return Object.assign(catalog, { isWhole: !page.next, schema });
+  }
+
+  /** And for the builder. */
+  async complete() {
+    const load = async (kind) => (this[kind] = (await this.#list(kind, { limit: 100 })).items);
+    await Promise.all(EXTRAS.map(load));
+  }
+
+  async search(q) {
+    return this.#keep((await this.#list("devices", { q, limit: FOUND_AT_A_GO })).items);
+  }
+
+  /** Fetches the devices that a document names, and one of each group. Returns whether it did. */
+  async cover(document) {
+    const wanted = [];
+    JSON.stringify(document, (key, value) => {
+      if (["device", "tag", "product"].includes(key)) wanted.push(...[value].flat().map((id) => [key, id]));
+      return value;
+    });
+    const missing = wanted.filter(([kind, id]) => {
+      const isKnown = kind === "device" ? this.devices.has(id) : this.members({ [kind]: id }).length;
+      const isNew = typeof id === "string" && id && !isKnown && !this.#asked.has(`${kind}/${id}`);
+      return isNew && !this.isWhole && this.#asked.add(`${kind}/${id}`);
+    });
+    const fetch = async ([kind, id]) =>
+      this.#keep((await this.#list("devices", { [kind === "device" ? "q" : kind]: id, limit: FOUND_AT_A_GO })).items);
+    await Promise.all(missing.map(fetch));
+    return missing.length > 0;
+  }
+
+  members({ tag, product } = {}) {
+    const isMember = (device) => (tag ? device.tags.includes(tag) : product && device.product === product);
+    return [...this.devices.values()].filter(isMember);
+  }
+
+  /** `this` and `this.link` stand for a member of the fleet, and for what that links to. */
+  device(id, fleet) {
+    if (typeof id !== "string" || !/^this($|\.)/.test(id)) return this.devices.get(id);
+    const [member] = this.members(fleet ?? {});
+    return id === "this" ? member : this.devices.get(own(member?.links, id.slice(5)));
+  }
+
+  name(id) {
+    return id === "this" ? "the member" : this.devices.get(id)?.name || String(id);
+  }
+
+  #list(kind, query) {
+    return get(path`sites/${this.site.id}/${kind}`, query, this.signal);
+  }
+
+  #keep(devices) {
+    for (const device of devices) this.devices.set(device.id, device);
+    return devices;
+  }
+}
+
+export const attributesOf = (device) => (device ? { ...device.attributes, online: ONLINE } : {});
+
+export const writablesOf = (device) =>
+  Object.entries(device?.attributes ?? {}).filter(([, type]) => type.writable || type.virtual || device.virtual);
+
+export const canObey = (device) => writablesOf(device).length + Object.keys(device.commands).length > 0;

@@ -1,0 +1,112 @@
+// A list of the API, a page at a time, so that its length does not matter.
+
+import { get } from "./api.js";
+import { h, put } from "./dom.js";
+import { follow, throttled } from "./stream.js";
+import { badge, button, complain, empty, field, select, wide } from "./widgets.js";
+
+const PAGE = 50;
+const TYPING_MS = 200;
+
+export class List {
+  #rows = new Map();
+  #cursors = [undefined];
+  #loads = 0;
+
+  /** `row` makes an item's <li>. `none` is shown when there is none, and no filter is set. */
+  constructor({ target, query = {}, row, none, signal, kind = "rows", key = (item) => item.id }) {
+    Object.assign(this, { target, query, row, none, signal, key, filters: {}, items: [] });
+    this.body = h(`ul.${kind}`, { tabindex: -1 });
+    this.foot = h("div");
+    this.node = h("div.stack", this.body, this.foot);
+  }
+
+  /** A row that has not changed stays as it is, and so does one that is in use. */
+  async load() {
+    const number = ++this.#loads;
+    const query = { ...this.query, ...this.filters, limit: PAGE, cursor: this.#cursors.at(-1) };
+    const page = await get(this.target, query, this.signal);
+    if (number !== this.#loads) return this;
+    const rows = new Map();
+    for (const item of page.items) {
+      const [key, text] = [this.key(item), JSON.stringify(item)];
+      const old = this.#rows.get(key);
+      const isKept = old?.text === text || old?.node.refresh?.(item) || old?.node.querySelector("[open]");
+      rows.set(key, { text, node: isKept ? old.node : this.#replace(old?.node, this.row(item)) });
+    }
+    for (const [key, { node }] of this.#rows) if (!rows.has(key)) node.remove();
+    [...rows.values()].forEach(({ node }, index) => {
+      if (this.body.children[index] !== node) this.body.insertBefore(node, this.body.children[index]);
+    });
+    [this.#rows, this.items] = [rows, page.items];
+    this.#showFoot(page);
+    return this;
+  }
+
+  #replace(old, fresh) {
+    const controls = (node) => [...node.querySelectorAll("a, button, input")];
+    const focused = old ? controls(old).indexOf(document.activeElement) : -1;
+    old?.replaceWith(fresh);
+    controls(fresh)[focused]?.focus();
+    return fresh;
+  }
+
+  #showFoot({ items, next }) {
+    const isFiltered = Object.values(this.filters).some(Boolean);
+    const state = JSON.stringify([items.length > 0, Boolean(next), this.#cursors.length, isFiltered]);
+    this.next = next;
+    if (state === this.footState) return;
+    this.footState = state;
+    const turn = (change) => async () => {
+      change();
+      await this.load();
+      this.body.focus();
+    };
+    const turns = [
+      this.#cursors.length > 1 && button("Previous page", turn(() => this.#cursors.pop())),
+      next && button("Next page", turn(() => this.#cursors.push(this.next))),
+    ];
+    put(this.foot, !items.length && (isFiltered ? empty("Nothing matches") : this.none), h("div.row", turns));
+  }
+
+  filter(name, value) {
+    [this.filters[name], this.#cursors] = [value, [undefined]];
+    this.load().catch(complain);
+  }
+
+  search(label) {
+    let timer;
+    const oninput = ({ target }) => {
+      clearTimeout(timer);
+      timer = setTimeout(() => this.filter("q", target.value), TYPING_MS);
+    };
+    return wide(field(label, h("input", { type: "search", maxlength: 200, oninput })));
+  }
+
+  choice(label, name, values) {
+    const options = [["", "Any"], ...values.map((value) => [value, value])];
+    return field(label, select(options, "", { onchange: ({ target }) => this.filter(name, target.value) }));
+  }
+
+  /** Reloads after the site's events. Returns what shows that it does, and pauses it. */
+  live(site, ms, matters = () => true) {
+    let [isPaused, isConnected] = [false, null];
+    const state = h("span", { role: "status" });
+    const show = () => {
+      const shown = isPaused ? badge("Paused") : isConnected ? badge("Live", "good") : badge("Reconnecting", "warn");
+      put(state, isConnected !== null && shown);
+    };
+    const reload = throttled(async () => isPaused || this.load(), ms, this.signal);
+    const toggle = button("Pause", () => {
+      isPaused = !isPaused;
+      toggle.textContent = isPaused ? "Resume" : "Pause";
+      show();
+      reload();
+    }, "quiet");
+    follow(site, this.signal, (event) => (!event || matters(event)) && reload(), (connected) => {
+      isConnected = connected;
+      show();
+    });
+    return h("div.row", state, toggle);
+  }
+}

@@ -1,0 +1,35 @@
+// How runs, steps and findings are named and coloured, the same on every page.
+
+import { path } from "./api.js";
+import { h } from "./dom.js";
+import { badge } from "./widgets.js";
+import { capital, spaced } from "./words.js";
+
+const TONES = {
+  succeeded: "good",
+  failed: "bad",
+  throttled: "warn",
+  missed: "warn",
+  running: "busy",
+  waiting: "busy",
+  pending: "busy",
+};
+
+export const statusBadge = (status) => badge(capital(spaced(status)), TONES[status] ?? "");
+
+export const sceneLink = (site, id, label = id) => h("a", { href: path`#/sites/${site.id}/scenes/${id}` }, label);
+export const runAddress = (site, id) => path`#/sites/${site.id}/runs/${id}`;
+
+/** Its `title`, and a `tone` unless it is harmless. */
+export function gravityOf({ kind, verdict, severity, period }) {
+  if (kind === "race") return { title: "Can loop in a race", tone: "warn" };
+  if (kind !== "loop") return { title: capital(spaced(kind)), tone: kind === "never_true" ? "warn" : "" };
+  if (severity === "warning") return { title: "Endless loop", tone: "bad" };
+  if (verdict === "endless") return { title: period ? "Repeats for ever" : "Allowed loop", tone: "warn" };
+  return verdict === "possible" ? { title: "Possible loop", tone: "warn" } : { title: "A chain that settles", tone: "" };
+}
+
+export function worstOf(findings) {
+  const all = findings.map(gravityOf);
+  return all.find(({ tone }) => tone === "bad") ?? all.find(({ tone }) => tone);
+}

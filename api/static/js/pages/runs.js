@@ -1,0 +1,46 @@
+import { path } from "../api.js";
+import { Catalog } from "../catalog.js";
+import { h } from "../dom.js";
+import { List } from "../lists.js";
+import { runAddress, statusBadge } from "../outcomes.js";
+import { moment } from "../times.js";
+import { badge, empty, heading } from "../widgets.js";
+import { Words, capital, spaced } from "../words.js";
+
+const STATUSES = ["running", "succeeded", "failed", "skipped", "throttled", "cancelled", "missed"];
+const STARTS = { schedule: "its time came", clock: "the clock reached it", report: "something that it watches changed", digest: "its digest was due", manual: "by hand" };
+
+export function startOf({ trigger, scene_id: sceneId }, words) {
+  if (trigger.device && trigger.attribute) return capital(words.reading(trigger.device, trigger.attribute, trigger.value));
+  if (trigger.attribute) return `The weather’s ${spaced(trigger.attribute)} is ${trigger.value}`;
+  if (trigger.event) return `The event “${trigger.event}” was posted`;
+  return sceneId ? capital(STARTS[trigger.type] ?? spaced(trigger.type)) : "By hand";
+}
+
+export function runList(site, catalog, signal, query) {
+  const words = new Words(catalog);
+  const row = (run) => {
+    const title = run.scene_id ?? capital(run.steps[0] ? words.action(run.steps[0].action) : "a command");
+    return h(
+      "li",
+      moment(run.started_at, site.zone, { seconds: true }),
+      h(
+        "div.grow",
+        h("a.title", { href: runAddress(site, run.id) }, title, run.member && ` for ${catalog.name(run.member)}`),
+        h("p.muted", startOf(run, words), run.cause?.scene_id && `, set by ${run.cause.scene_id}`, run.result_message && `. ${capital(run.result_message)}`),
+      ),
+      h("div.row", run.count > 1 && badge(`${run.count} times`), statusBadge(run.status)),
+    );
+  };
+  const none = empty("No run yet", "Each appears here as it starts.");
+  return new List({ target: path`sites/${site.id}/runs`, query, row, none, signal, kind: "rows.timeline" }).load();
+}
+
+export async function runsPage({ site, signal }) {
+  const list = await runList(site, await Catalog.open(site, signal), signal, {});
+  return [
+    heading("Runs", `Newest first. Times are in ${site.zone}.`, list.live(site.id, 500)),
+    h("div.fields", list.choice("Status", "status", STATUSES)),
+    list.node,
+  ];
+}

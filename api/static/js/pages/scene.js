@@ -1,0 +1,78 @@
+// One scene, with its tabs; and the start of a new one.
+
+import { api, convert, get, path, session } from "../api.js";
+import { builder } from "../builder/builder.js";
+import { Draft } from "../builder/drafts.js";
+import { findingsOf } from "../builder/findings.js";
+import { starters } from "../builder/starters.js";
+import { Catalog } from "../catalog.js";
+import { h } from "../dom.js";
+import { runAddress } from "../outcomes.js";
+import { definitionOf } from "../shapes.js";
+import { button, confirmed, heading, section } from "../widgets.js";
+import { sentence } from "../words.js";
+import { runList } from "./runs.js";
+import { sceneBadges, sceneSwitch } from "./scenes.js";
+import { versionsTab } from "./versions.js";
+import { whyTab } from "./why.js";
+
+async function definitionTab({ site, scene, catalog }) {
+  const { yaml } = await convert({ body: definitionOf(scene) });
+  const findings = findingsOf(scene.findings, { site, catalog, sceneId: scene.id });
+  return [h("div.card", sentence(scene, catalog)), findings, h("pre", yaml)];
+}
+
+async function editTab({ site, scene, catalog, signal }) {
+  await catalog.complete();
+  return builder(Draft.of(site, scene), catalog, signal);
+}
+
+async function runsTab({ site, scene, catalog, signal }) {
+  const list = await runList(site, catalog, signal, { scene: scene.id });
+  return [list.live(site.id, 500), list.node];
+}
+
+function controls(site, scene) {
+  const target = path`sites/${site.id}/scenes/${scene.id}`;
+  const run = async () => (location.hash = runAddress(site, (await api("POST", `${target}/run`)).id));
+  const remove = async () => {
+    if (!(await confirmed("Delete this scene?", "Its versions go with it, and its waiting runs are cancelled.", "Delete the scene"))) return;
+    await api("DELETE", target);
+    Draft.of(site, scene).discard();
+    location.hash = path`#/sites/${site.id}/scenes`;
+  };
+  return h("div.row", h("label.check", sceneSwitch(site, scene), "Enabled"), button("Run now", run), button("Delete", remove, "danger"));
+}
+
+export async function scenePage({ site, id, tab = "", query, signal }) {
+  const [scene, catalog] = await Promise.all([get(path`sites/${site.id}/scenes/${id}`, {}, signal), Catalog.open(site, signal)]);
+  await catalog.cover(scene);
+  const tabs = new Map([
+    ["", session.mayEdit ? ["Edit", editTab] : ["Definition", definitionTab]],
+    ["why", ["Why didn’t it run?", whyTab]],
+    ["runs", ["Runs", runsTab]],
+    ["versions", ["Versions", versionsTab]],
+  ]);
+  const link = ([name, [label]]) =>
+    h("a", { href: path`#/sites/${site.id}/scenes/${id}/${name}`, "aria-current": name === tab ? "page" : null }, label);
+  const badges = sceneBadges(site, session.mayEdit ? { ...scene, status: scene.enabled ? scene.status : "active" } : scene);
+  return [
+    heading(scene.name || scene.id, h("span.row", `${scene.id} · version ${scene.version}`, badges), session.mayEdit && controls(site, scene)),
+    h("nav.tabs", { "aria-label": "This scene" }, [...tabs].map(link)),
+    await (tabs.get(tab) ?? tabs.get(""))[1]({ site, scene, catalog, query, signal }),
+  ];
+}
+
+export async function newScenePage({ site, signal }) {
+  const catalog = await Catalog.open(site, signal);
+  await catalog.complete();
+  const draft = Draft.of(site, null);
+  const start = (data) => () => {
+    draft.replace(data);
+    dispatchEvent(new Event("hashchange"));
+  };
+  const offers = draft.isChanged ? [] : starters(catalog);
+  const picks = offers.length > 0 && section("Start from an example", h("div.row", offers.map((data) => button(data.name, start(data)))));
+  const editor = await builder(draft, catalog, signal);
+  return [heading("New scene"), picks && h("div", { "data-until-changed": true }, picks), editor];
+}

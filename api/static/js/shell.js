@@ -1,0 +1,54 @@
+// The frame around a page: the site picker, the navigation and the account.
+
+import { path, session } from "./api.js";
+import { h } from "./dom.js";
+import { button } from "./widgets.js";
+
+const THEME = "cuelight.theme";
+const THEMES = ["auto", "light", "dark"];
+const SECTIONS = { scenes: "Scenes", map: "Map", runs: "Runs", devices: "Devices", weather: "Weather", webhooks: "Webhooks", audit: "Audit" };
+
+const theme = () => localStorage.getItem(THEME) ?? THEMES[0];
+
+export function applyTheme() {
+  document.documentElement.dataset.theme = theme();
+}
+
+function themeButton() {
+  const node = button(`Theme: ${theme()}`, () => {
+    localStorage.setItem(THEME, THEMES[(THEMES.indexOf(theme()) + 1) % THEMES.length]);
+    applyTheme();
+    node.textContent = `Theme: ${theme()}`;
+  }, "quiet");
+  return node;
+}
+
+function signOut() {
+  session.end();
+  history.replaceState(null, "", "#/");
+  dispatchEvent(new Event("hashchange"));
+}
+
+export const brand = () =>
+  h("a.brand", { href: "#/", "aria-label": "cuelight" }, h("img", { src: "static/icon.svg", alt: "", width: 28, height: 28 }), h("span", "cuelight"));
+
+export function shell(site, current, content) {
+  const main = h("main", { tabindex: -1 }, content);
+  const link = (name, label, href) => h("a", { href, "aria-current": name === current ? "page" : null }, label);
+  const own = Object.entries(site ? SECTIONS : {}).map(([name, label]) => link(name, label, path`#/sites/${site.id}/${name}`));
+  const { me } = session;
+  const side = h(
+    "header.side",
+    h("button.skip", { onclick: () => main.focus() }, "Skip to the content"),
+    brand(),
+    site && h("a.button.site-picker", { href: "#/sites" }, h("span", site.name || site.id), h("span.muted.small", "Change")),
+    h("nav", { "aria-label": "Sections" }, own, me && !site && link("sites", "Sites", "#/sites"), link("directory", "Gateways", "#/directory")),
+    h(
+      "div.account",
+      me && h("p.muted", `${me.user.name}, ${me.role}`),
+      themeButton(),
+      me ? button("Sign out", signOut, "quiet") : h("a", { href: "#/" }, "Sign in"),
+    ),
+  );
+  return h("div.shell", side, main);
+}

@@ -1,0 +1,60 @@
+// A site's live stream. EventSource cannot send a key, so it is read with fetch.
+
+import { path, request } from "./api.js";
+
+const RETRY_MS = 2000;
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+/**
+ * Calls `take` with each event, and with null whenever some may have been missed.
+ * A hidden tab lets go, as a browser has only six connections to one server.
+ */
+export async function follow(site, signal, take, onState = () => {}) {
+  while (!signal.aborted) {
+    const own = new AbortController();
+    const letGo = () => own.abort();
+    signal.addEventListener("abort", letGo, { signal: own.signal });
+    document.addEventListener("visibilitychange", letGo, { signal: own.signal });
+    try {
+      if (!document.hidden) await read(site, own.signal, take, onState);
+    } catch (error) {
+      if (!own.signal.aborted) onState(false);
+      if ([401, 403, 404].includes(error.status)) return;
+    } finally {
+      letGo();
+    }
+    await pause(RETRY_MS);
+  }
+}
+
+async function read(site, signal, take, onState) {
+  const response = await request("GET", path`sites/${site}/stream`, { signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let [rest, isNew] = ["", true];
+  for (let chunk; !(chunk = await reader.read()).done; isNew = false) {
+    if (isNew) {
+      onState(true);
+      take(null);
+    }
+    const lines = (rest + chunk.value).split("\n");
+    rest = lines.pop();
+    for (const line of lines) if (line.startsWith("data: ")) take(JSON.parse(line.slice(6)));
+  }
+  onState(false);
+}
+
+/** Runs `work` soon after each call, one at a time and with a pause between. */
+export function throttled(work, ms, signal) {
+  let [isWanted, isRunning] = [false, false];
+  return async () => {
+    isWanted = true;
+    if (isRunning) return;
+    for (isRunning = true; isWanted && !signal.aborted; await pause(ms)) {
+      isWanted = false;
+      // The next event tries again, and the page says when the connection is lost.
+      await work().catch(() => {});
+    }
+    isRunning = false;
+  };
+}

@@ -1,0 +1,132 @@
+// The small parts that many pages share.
+
+import { h, newId, put } from "./dom.js";
+
+const TOAST_MS = 5000;
+
+export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
+
+export const heading = (title, note, ...actions) =>
+  h("div.heading", h("div.grow", h("h1", { tabindex: -1 }, title), note && h("p.muted", note)), actions);
+
+export const empty = (title, note, ...actions) =>
+  h("div.empty", h("h2", title), note && h("p.muted", note), actions);
+
+export const section = (title, ...children) => h("section.stack.tight", h("h2", title), children);
+
+/** Takes [label, value] pairs, and leaves out those without a value. */
+export const facts = (pairs) =>
+  h("dl.facts", pairs.map(([label, value]) => value && [h("dt", label), h("dd", value)]));
+
+export function field(label, control, ...beside) {
+  control.id ||= newId();
+  const content = beside.some(Boolean) ? h("div.joined", control, beside) : control;
+  return h("div.field", h("label", { for: control.id }, label), content);
+}
+
+export function wide(node) {
+  node.classList.add("wide");
+  return node;
+}
+
+export const check = (label, properties, type = "checkbox") =>
+  h("label.check", h("input", { type, ...properties }), label);
+
+/** Takes [value, label] pairs. */
+export function select(options, value, properties = {}) {
+  const items = options.map(([each, label]) => h("option", { value: each }, label));
+  return h("select", { ...properties, value }, items);
+}
+
+export function toast(text) {
+  const node = h("p", text);
+  document.getElementById("toasts").append(node);
+  setTimeout(() => node.remove(), TOAST_MS);
+}
+
+export function complain(error) {
+  if (error.name === "AbortError") return;
+  toast(error.message);
+  if (error.status === undefined) console.error(error);
+}
+
+/** It cannot be pressed twice, and what goes wrong is shown. */
+export function button(label, work, kind = "", properties = {}) {
+  const node = h(`button.${kind}`, { type: "button", ...properties }, label);
+  node.addEventListener("click", () => whileBusy(node, work).catch(complain));
+  return node;
+}
+
+async function whileBusy(node, work) {
+  if (node.ariaBusy === "true") return;
+  node.ariaBusy = "true";
+  try {
+    await work();
+  } finally {
+    node.ariaBusy = null;
+  }
+}
+
+/** The server's errors go beside the input whose name is the start of their pointer. */
+export function form(children, label, submit) {
+  const send = h("button.primary", label);
+  const node = h("form.stack", children, h("div.row", send));
+  node.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    clearFaults(node);
+    try {
+      await whileBusy(send, submit);
+    } catch (error) {
+      const named = [...node.querySelectorAll("[name]")].sort((a, b) => b.name.length - a.name.length);
+      for (const { pointer, message } of error.errors?.length ? error.errors : [error]) {
+        const input = named.find((each) => `${pointer}/`.startsWith(`/${each.name}/`));
+        addFault(input?.closest(".field") ?? node, message, input).role = "alert";
+      }
+      node.querySelector("[aria-invalid]")?.focus();
+    }
+  });
+  return node;
+}
+
+export function addFault(parent, message, input) {
+  const fault = h("p.fault", { id: newId() }, message[0].toUpperCase() + message.slice(1));
+  parent.append(fault);
+  input?.setAttribute("aria-invalid", "true");
+  input?.setAttribute("aria-describedby", fault.id);
+  return fault;
+}
+
+export function clearFaults(root) {
+  for (const fault of root.querySelectorAll(".fault")) fault.remove();
+  for (const input of root.querySelectorAll("[aria-invalid]")) {
+    input.removeAttribute("aria-invalid");
+    input.removeAttribute("aria-describedby");
+  }
+}
+
+/** Resolves to what `close` is called with, or to undefined if it is dismissed. */
+export function dialog(title, content) {
+  return new Promise((resolve) => {
+    const id = newId();
+    const node = h("dialog", { "aria-labelledby": id });
+    const close = (result) => {
+      resolve(result);
+      node.close();
+    };
+    const dismiss = h("button.quiet", { "aria-label": "Close", onclick: () => close() }, "✕");
+    put(node, h("div.stack", h("div.heading", h("h2.grow", { id }, title), dismiss), content(close)));
+    node.addEventListener("close", () => {
+      resolve();
+      node.remove();
+    });
+    document.body.append(node);
+    node.showModal();
+    node.querySelector("input, select")?.focus();
+  });
+}
+
+export const confirmed = (title, text, label) =>
+  dialog(title, (close) => [
+    h("p", text),
+    h("div.row", button(label, () => close(true), "danger"), button("Cancel", () => close())),
+  ]);

@@ -1,0 +1,31 @@
+"""The first laps of a witness, as the core plays them, for a person to step through."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from cuelight.engine.loops.witnesses import story_of
+from cuelight.engine.model.durations import SECOND
+from cuelight.engine.model.scalars import tidy
+from cuelight.engine.simulation.player import play
+from cuelight.engine.site.limits import Limits
+
+_LAPS = 3
+_MOST_STEPS = 60
+
+
+def replay_of(witness: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each step with the `seconds` since the first, until an action has been taken three times."""
+    playback = play(replace(story_of(witness), limits=Limits(None, _MOST_STEPS)))
+    steps: list[dict[str, Any]] = []
+    taken: Counter[tuple[str | None, str]] = Counter()
+    for run, step in playback.steps[:_MOST_STEPS]:
+        place = step.scene or run.scene, step.path
+        taken[place] += 1
+        if taken[place] > _LAPS or not step.action:
+            break
+        seconds = tidy((step.at - playback.steps[0][1].at) / SECOND)
+        steps.append(
+            {"seconds": seconds, "scene": place[0], "pointer": place[1], "action": step.action}
+        )
+    return steps
