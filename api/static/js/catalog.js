@@ -29,10 +29,10 @@ export class Catalog {
     return Object.assign(catalog, { isWhole: !page.next, schema });
   }
 
-  /** And for the builder. */
-  async complete() {
+  /** For the builder, all of them. */
+  async complete(kinds = EXTRAS) {
     const load = async (kind) => (this[kind] = (await this.#list(kind, { limit: 100 })).items);
-    await Promise.all(EXTRAS.map(load));
+    await Promise.all(kinds.map(load));
   }
 
   async search(q) {
@@ -71,6 +71,10 @@ export class Catalog {
 
   name(id) {
     return id === "this" ? "the member" : this.devices.get(id)?.name || String(id);
+  }
+
+  sceneName(id) {
+    return this.scenes.find((scene) => scene.id === id)?.name || id;
   }
 
   #list(kind, query) {

@@ -41,11 +41,11 @@ export function shell(site, current, content) {
     "header.side",
     h("button.skip", { onclick: () => main.focus() }, "Skip to the content"),
     brand(),
-    site && h("a.button.site-picker", { href: "#/sites" }, h("span", site.name || site.id), h("span.muted.small", "Change")),
+    site && h("a.button.site-picker", { href: "#/sites" }, h("span", site.name || site.id), h("span.unseen", ": change the site"), h("span.muted", { "aria-hidden": true }, "▾")),
     h("nav", { "aria-label": "Sections" }, own, me && !site && link("sites", "Sites", "#/sites"), link("directory", "Gateways", "#/directory")),
     h(
       "div.account",
-      me && h("p.muted", `${me.user.name}, ${me.role}`),
+      me && h("p.muted", `${me.user.name} · ${me.role} key`),
       themeButton(),
       me ? button("Sign out", signOut, "quiet") : h("a", { href: "#/" }, "Sign in"),
     ),

@@ -17,7 +17,7 @@ export const OPERATOR_WORDS = {
 const TAKES = { min: "lowest", max: "highest", sum: "total" };
 const MOST_ACTIONS = 4;
 
-export const spaced = (name) => String(name).replaceAll("_", " ");
+export const spaced = (name) => String(name).replaceAll("_", " ").replace(/^uv /, "UV ");
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const joined = (...parts) => parts.filter(Boolean).join(" ");

@@ -17,17 +17,18 @@ export function startOf({ trigger, scene_id: sceneId }, words) {
   return sceneId ? capital(STARTS[trigger.type] ?? spaced(trigger.type)) : "By hand";
 }
 
-export function runList(site, catalog, signal, query) {
+export async function runList(site, catalog, signal, query) {
+  await catalog.complete(["scenes"]);
   const words = new Words(catalog);
   const row = (run) => {
-    const title = run.scene_id ?? capital(run.steps[0] ? words.action(run.steps[0].action) : "a command");
+    const title = run.scene_id ? catalog.sceneName(run.scene_id) : capital(run.steps[0] ? words.action(run.steps[0].action) : "a command");
     return h(
       "li",
       moment(run.started_at, site.zone, { seconds: true }),
       h(
         "div.grow",
         h("a.title", { href: runAddress(site, run.id) }, title, run.member && ` for ${catalog.name(run.member)}`),
-        h("p.muted", startOf(run, words), run.cause?.scene_id && `, set by ${run.cause.scene_id}`, run.result_message && `. ${capital(run.result_message)}`),
+        h("p.muted", startOf(run, words), run.cause?.scene_id && `, set by ${catalog.sceneName(run.cause.scene_id)}`, run.result_message && `. ${capital(run.result_message)}`),
       ),
       h("div.row", run.count > 1 && badge(`${run.count} times`), statusBadge(run.status)),
     );

@@ -1,0 +1,46 @@
+"""What an editor of scenes asks of the API."""
+
+from support.server import LAMP_OFF, LAMP_ON, ok, problem
+
+CHECK = "/sites/home/scenes/check"
+LAMP = {"device": "lamp", "attribute": "power"}
+YAML = {"Content-Type": "application/yaml"}
+
+
+async def test_a_document_comes_back_the_same_through_yaml(server):
+    data = {
+        "z": ["on", "0042", "22:30", "1.10", "a: b\nc", "", 1e30, 7, None, True],
+        "a": {"ı": 0.5},
+    }
+    text = ok(await server.api.post("/convert", json=data))["yaml"]
+    back = ok(await server.api.post("/convert", content=text, headers=YAML))
+    assert (back["data"], list(back["data"]), back["lines"]["/z/1"]) == (data, ["z", "a"], 3)
+
+
+async def test_what_cannot_be_converted_says_why(server):
+    laughs = "a: &a [1, 1, 1, 1, 1, 1, 1, 1, 1, 1]\n" + "".join(
+        f"{new}: &{new} [{', '.join([f'*{old}'] * 10)}]\n"
+        for old, new in zip("abcd", "bcde", strict=True)
+    )
+    for text, words in (("a: 1\nb: [", "not valid YAML"), (laughs, "50,000 values")):
+        [error] = ok(await server.api.post("/convert", content=text, headers=YAML))["errors"]
+        assert words in error["message"]
+    assert ok(await server.api.post("/convert", content="[NaN]"))["errors"]
+    problem(await server.api.post("/convert", json="x" * 300_000), 413)
+
+
+async def test_a_drafts_errors_can_come_inline(server):
+    await server.home()
+    draft = {"then": [LAMP_ON | {"device": "lmap"}]}
+    inline = ok(await server.api.post(CHECK, json=draft, params={"inline_errors": True}))
+    assert inline["errors"] == problem(await server.api.post(CHECK, json=draft), 400)["errors"]
+
+
+async def test_a_witness_is_replayed_for_three_laps_with_their_times(server):
+    await server.home({"id": "up", "when": LAMP | {"is": "off"}, "then": LAMP_ON})
+    draft = {"id": "down", "when": LAMP | {"is": "on", "for": "2s"}, "then": LAMP_OFF}
+    [finding] = ok(await server.api.post(CHECK, json=draft, params={"replay": True}))["findings"]
+    downs = [step for step in finding["replay"] if step["scene"] == "down"]
+    assert [(step["pointer"], step["action"]) for step in downs] == [("/then/0", LAMP_OFF)] * 3
+    assert downs[2]["seconds"] - downs[0]["seconds"] == 4
+    assert "replay" not in ok(await server.api.post(CHECK, json=draft))["findings"][0]

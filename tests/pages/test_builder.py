@@ -1,0 +1,213 @@
+"""The builder: its errors, its YAML, and that no draft is lost."""
+
+import re
+
+from playwright.sync_api import expect
+
+from support.server import DEVICES, DOOR_OPENS, LAMP_OFF, LAMP_ON
+
+PORCH = {"id": "porch", "when": [DOOR_OPENS], "then": [LAMP_ON]}
+LAMP = {"device": "lamp", "attribute": "power"}
+LEVEL = {"type": "number", "unit": "%", "min": 0, "max": 100, "writable": True}
+DIMMER = {"id": "dimmer", "tags": ["lights"], "attributes": {"level": LEVEL}}
+HOOK = {"id": "hook", "url": "https://example.invalid/"}
+
+
+def test_every_kind_of_trigger_and_action_can_be_added_and_saved(site):
+    place = {"latitude": 52.5, "longitude": 13.4}
+    site.apply(PORCH, devices=[*DEVICES, DIMMER], site=place, webhooks=[HOOK])
+    tab = site.open("new-scene")
+    when, then = tab.part("When"), tab.part("Then")
+    for kind in ("A time", "An interval", "A cron line", "The sun’s height", "Devices with a tag"):
+        tab.add(when, "trigger", kind)
+    tab.add(when, "trigger", "An event", Event_name="bell")
+    tab.add(when, "trigger", "A device", Device="lamp", Test="changes", To="off")
+    tab.add(when, "trigger", "The weather", Now_or_forecast="Forecast", Take="The lowest")
+    negation = tab.add(tab.part("If"), "condition", "Not this")
+    tab.click("+ Choose a condition", negation)
+    tab.click("An expression", negation)
+    tab.fill(negation, Expression="now.hour > 3")
+    tab.add(then, "action", "Command a tag", Level="40")
+    tab.add(then, "action", "Notify", Message="Hello")
+    for kind in ("Post to a webhook", "Delay", "Run a scene", "Enable a scene", "Disable a scene"):
+        tab.add(then, "action", kind)
+    wait = tab.add(then, "action", "Wait until")
+    tab.click("+ Choose a condition", wait)
+    tab.click("A device", wait)
+    tab.add(tab.add(then, "action", "Repeat"), "action", "Command a device", Does="Toggle")
+    branch = tab.add(then, "action", "If, or else")
+    tab.add(branch, "condition", "A device", Device="room", Test="is at most", Value="7.5")
+    tab.add(branch, "action", "Stop", Reason="warm")
+    branch.get_by_role("button", name="Move up").first.click()
+    tab.save()
+    assert site.written("scene") == {
+        "id": "scene",
+        "when": [
+            {"at": "07:00"},
+            {"every": "1h"},
+            {"cron": "0 7 * * mon-fri"},
+            {"sun": "elevation", "below": 0},
+            {"tag": "lights", "attribute": "level", "above": 0},
+            {"event": "bell"},
+            LAMP | {"to": "off"},
+            {"weather": "temperature", "above": 20, "next": "6h", "take": "min"},
+        ],
+        "if": [{"not": {"expr": "now.hour > 3"}}],
+        "then": [
+            {"tag": "lights", "set": {"level": 40}},
+            {"notify": "push", "message": "Hello"},
+            {"webhook": "hook"},
+            {"delay": "5m"},
+            {"run": "porch"},
+            {"enable": "porch"},
+            {"disable": "porch"},
+            {"wait": DOOR_OPENS, "timeout": "10m"},
+            {
+                "if": [{"device": "room", "attribute": "temperature", "at_most": 7.5}],
+                "else": [{"stop": "warm"}],
+            },
+            {"repeat": 3, "do": [{"device": "lamp", "command": "toggle"}]},
+        ],
+    }
+
+
+def test_an_error_is_at_its_field_and_stops_the_save(site):
+    site.apply(devices=[DIMMER])
+    tab = site.open("new-scene")
+    item = tab.add(tab.part("Then"), "action", "Command a device", Level="140")
+    level = item.get_by_label("Level", exact=True)
+    expect(level).to_have_accessible_description(re.compile("100"))
+    expect(item).to_contain_text("%")
+    tab.click("Save")
+    expect(level).to_be_focused()
+    assert site.call("GET", "scenes")["items"] == []
+    level.fill("14")
+    expect(item.locator(".fault")).to_have_count(0)
+
+
+def test_what_the_form_cannot_show_is_kept_through_both_views(site):
+    warm = {"id": "t1", "device": "room", "attribute": "temperature", "in": [1.5, 2]}
+    scene = {
+        "id": "odd",
+        "source": "system",
+        "when": [warm | {"clear": DOOR_OPENS}, {"at": "2099-03-01T07:00:00+03:00"}],
+        "if": [{"tag": "lights", "attribute": "level", "above": 1, "count": {"below": 3}}],
+        "then": [
+            {"device": ["lamp", "lamp2"], "set": {"power": {"expr": '"on"'}}},
+            {"delay": {"expr": "3"}},
+            {"webhook": "hook", "with": {"__proto__": "0042", "deep": {"list": [1, "on", None]}}},
+        ],
+    }
+    site.apply(scene, devices=[*DEVICES, DEVICES[-1] | {"id": "lamp2"}, DIMMER], webhooks=[HOOK])
+    before = site.written("odd")
+    tab = site.open("scenes/odd")
+    expect(tab.page.locator(".kept", has_text="clear:")).to_be_visible()
+    expect(tab.verdict).to_have_text("No endless loop")
+    tab.click("YAML")
+    source = tab.page.get_by_label("The scene as YAML")
+    expect(source).to_have_value(re.compile("source: system"))
+    source.fill(source.input_value() + "cooldown: 90s\n")
+    tab.click("Form")
+    tab.page.get_by_placeholder("What it is for").fill("Odd")
+    tab.save(version=2)
+    assert site.written("odd") == before | {"name": "Odd", "cooldown": "1m30s"}
+
+
+def test_faulty_yaml_names_its_line_and_is_not_lost(site):
+    site.apply(PORCH)
+    tab = site.open("scenes/porch")
+    tab.click("YAML")
+    source = tab.page.get_by_label("The scene as YAML")
+    for text, fault in (
+        ("then:\n  - log: a\n  - {device: lmap, command: x}", "Line 3.*lamp"),
+        ("then: [", "Line 1"),
+    ):
+        source.fill(text)
+        expect(source).to_have_accessible_description(re.compile(fault))
+    tab.click("Form")
+    tab.page.reload()
+    expect(source).to_have_value("then: [")
+    source.fill(
+        "when: 7\nif: {any: 3}\n"
+        "then: [null, {set: 1}, {wait: x}, {device: {a: 1}}, {notify: [], with: 2}]"
+    )
+    tab.click("Form")
+    expect(tab.part("Then").locator(".item").first).to_contain_text("Kept as written")
+    expect(tab.verdict).to_contain_text("errors")
+
+
+def test_a_loop_can_be_saved_anyway_with_a_policy(site):
+    site.apply({"id": "up", "when": LAMP | {"is": "off"}, "then": LAMP_ON}, PORCH)
+    tab = site.open("scenes/porch", role="editor")
+    tab.fill(tab.part("When"), Device="lamp")
+    tab.fill(tab.part("Then"), Power="off")
+    tab.click("Save")
+    tab.click("Keep editing")
+    assert site.written("porch") == PORCH
+    tab.click("Save")
+    tab.page.get_by_role("radio", name="Slow it down").check()
+    tab.click("Save anyway")
+    expect(tab.page.get_by_text("· version 2")).to_be_visible()
+    assert site.written("porch")["on_loop"] == "slow"
+    tab.click("Scenes")
+    expect(tab.page.locator(".rows .badge", has_text="Endless loop")).to_have_count(2)
+    tab.click("Map")
+    expect(tab.page.locator(".map .edge.bad")).to_have_count(2)
+
+
+def test_a_lost_connection_and_a_reload_lose_no_draft(site):
+    site.apply(PORCH)
+    tab = site.open("scenes/porch", expecting=["ERR_INTERNET_DISCONNECTED"])
+    expect(tab.verdict).to_have_text("No endless loop")
+    tab.context.set_offline(True)
+    tab.fill(tab.part("Then"), Power="off")
+    tab.click("Save")
+    expect(tab.verdict).to_contain_text("Your changes are kept")
+    tab.context.set_offline(False)
+    expect(tab.verdict).to_contain_text("No endless loop")
+    tab.page.reload()
+    tab.save(version=2)
+    assert site.written("porch")["then"] == [LAMP_OFF]
+    expect(tab.page.get_by_text("not saved yet")).to_have_count(0)
+
+
+def test_a_conflicting_edit_is_shown_and_loses_neither_side(site):
+    site.apply(PORCH)
+    tab = site.open("scenes/porch", expecting=["status of 412"])
+    page = tab.page
+    tab.fill(page, Name="Mine")
+    site.apply(PORCH | {"name": "Theirs"})
+    page.reload()
+    tab.click("Save")
+    expect(page.locator("dialog del")).to_have_text("− name: Theirs")
+    tab.click("Keep editing")
+    assert site.written("porch")["name"] == "Theirs"
+    tab.click("Save")
+    tab.click("Save mine")
+    expect(page.locator("h1")).to_have_text("Mine")
+    tab.click("Versions")
+    expect(page.locator("ins")).to_have_text("+ name: Mine")
+    page.get_by_label("From version 1").check()
+    expect(page.locator("del")).to_have_count(0)
+    tab.click("Restore version 2")
+    expect(page.locator("h1")).to_have_text("Theirs")
+
+
+def test_a_scene_can_be_built_with_the_keyboard(site):
+    site.apply()
+    tab = site.open("new-scene")
+    keyboard = tab.page.keyboard
+
+    def press(name):
+        for _ in range(60):
+            keyboard.press("Tab")
+            if tab.page.evaluate("document.activeElement.textContent") == name:
+                return keyboard.press("Enter")
+        raise AssertionError(f"Tab never reaches {name}")
+
+    press("+ Add action")
+    press("Write to the log")
+    keyboard.type("Hello")
+    press("Save")
+    expect(tab.page.get_by_text("· version 1")).to_be_visible()
+    assert site.written("scene")["then"] == [{"log": "Hello"}]
