@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from functools import partial
@@ -13,6 +14,11 @@ from support.services import Postgres, RabbitMq, Redis, in_a_thread
 def pytest_configure():
     # A shell's background job ignores Ctrl+C, and so would the processes that tests start.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection walks every imported module and every test.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -85,6 +91,10 @@ def new_cluster(database_url, amqp_url, redis, monkeypatch):
         client.flushall()
     for name in ("membership.BEAT_SECONDS", "roster.POLL_SECONDS", "notices.POLL_SECONDS"):
         monkeypatch.setattr(f"cuelight.runtime.cluster.{name}", 0.1)
+    # All of its nodes stand still whenever the test's process does, which must cost no lease.
+    monkeypatch.setattr("cuelight.runtime.store.leases.LEASE_LIFE", 120_000)
+    monkeypatch.setattr("cuelight.runtime.cluster.membership._TRUSTED_SECONDS", 119)
+    monkeypatch.setattr("cuelight.runtime.cluster.nodes._READER_HEARTBEAT", 60)
     return partial(Cluster, database_url, amqp_url, redis.url)
 
 

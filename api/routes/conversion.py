@@ -38,15 +38,26 @@ async def convert(_: Person, request: Request) -> Reply:
     return {"data": data, "yaml": text, "lines": lines, "errors": []}
 
 
-def _plain(data: Any, allowance: Iterator[int]) -> Any:
-    """A scalar such as `1.10` stays text, which is also read where a number is expected."""
+def _plain(data: Any, allowance: Iterator[int], *, is_free: bool = False) -> Any:
+    """JSON that means in a scene what the source did.
+
+    A scalar such as `1.10` or `2.0` stays text, which is also read where a number is expected.
+    Only in data that has no declared type, it must become the number here.
+    """
     # A few aliases can stand for very many values.
     if next(allowance, None) is None:
         raise invalid(f"over the limit of {_MOST_VALUES:,} values.")
     if isinstance(data, dict):
-        return {str(key): _plain(value, allowance) for key, value in data.items()}
+        free = ("match",) if "command" in data else ("match", "with")
+        return {
+            str(key): _plain(value, allowance, is_free=is_free or key in free)
+            for key, value in data.items()
+        }
     if isinstance(data, list):
-        return [_plain(each, allowance) for each in data]
+        return [_plain(each, allowance, is_free=is_free) for each in data]
+    if isinstance(data, Unquoted):
+        data = data.meaning if is_free else str(data)
     if isinstance(data, float) and not isfinite(data):
         raise invalid(f"expected a finite number, not {data}.")
-    return str(data) if isinstance(data, Unquoted) else data
+    is_ambiguous = isinstance(data, float) and repr(data).endswith(".0")
+    return repr(data) if is_ambiguous and not is_free else data

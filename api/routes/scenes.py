@@ -74,7 +74,7 @@ async def check_scene(
         return {"errors": [fault.as_data() for fault in error.faults], "findings": []}
     for finding in verdict["findings"][:_MOST_REPLAYED] if replay else ():
         if "witness" in finding:
-            finding["replay"] = await asyncio.to_thread(replay_of, finding["witness"])
+            finding["replay"] = await asyncio.to_thread(replay_of, finding)
     return verdict
 
 

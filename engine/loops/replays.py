@@ -11,17 +11,18 @@ from cuelight.engine.simulation.player import play
 from cuelight.engine.site.limits import Limits
 
 _LAPS = 3
-_MOST_STEPS = 60
+_MOST_STEPS = 200
 
 
-def replay_of(witness: dict[str, Any]) -> list[dict[str, Any]]:
-    """Each step with the `seconds` since the first, until an action has been taken three times."""
-    playback = play(replace(story_of(witness), limits=Limits(None, _MOST_STEPS)))
+def replay_of(finding: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each step with the `seconds` since the first, for three laps of its cycle."""
+    playback = play(replace(story_of(finding["witness"]), limits=Limits(None, _MOST_STEPS)))
+    cycle = {(step["scene"], step["pointer"]) for step in finding["steps"]}
     steps: list[dict[str, Any]] = []
     taken: Counter[tuple[str | None, str]] = Counter()
     for run, step in playback.steps[:_MOST_STEPS]:
         place = step.scene or run.scene, step.path
-        taken[place] += 1
+        taken[place] += place in cycle
         if taken[place] > _LAPS or not step.action:
             break
         seconds = tidy((step.at - playback.steps[0][1].at) / SECOND)

@@ -38,9 +38,10 @@ async def test_a_drafts_errors_can_come_inline(server):
 
 async def test_a_witness_is_replayed_for_three_laps_with_their_times(server):
     await server.home({"id": "up", "when": LAMP | {"is": "off"}, "then": LAMP_ON})
-    draft = {"id": "down", "when": LAMP | {"is": "on", "for": "2s"}, "then": LAMP_OFF}
+    draft = {"id": "down", "when": LAMP | {"is": "on", "for": "2s"}}
+    draft["then"] = [{"repeat": 5, "do": {"log": "Not a lap"}}, LAMP_OFF]
     [finding] = ok(await server.api.post(CHECK, json=draft, params={"replay": True}))["findings"]
-    downs = [step for step in finding["replay"] if step["scene"] == "down"]
-    assert [(step["pointer"], step["action"]) for step in downs] == [("/then/0", LAMP_OFF)] * 3
+    downs = [step for step in finding["replay"] if step["action"] == LAMP_OFF]
+    assert [(step["pointer"], step["action"]) for step in downs] == [("/then/1", LAMP_OFF)] * 3
     assert downs[2]["seconds"] - downs[0]["seconds"] == 4
     assert "replay" not in ok(await server.api.post(CHECK, json=draft))["findings"][0]

@@ -2,9 +2,8 @@ import pytest
 
 from support.server import DOOR_OPENS, LAMP_ON, ok
 
-pytestmark = pytest.mark.contract
 
-
+@pytest.mark.contract
 async def test_every_list_pages_through_each_item_once(server):
     for site in ("a", "b", "home"):
         await server.home(*({"id": name, "then": LAMP_ON} for name in "zyx"), site=site)

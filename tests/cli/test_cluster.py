@@ -10,6 +10,9 @@ from typer.testing import CliRunner
 
 from cuelight.cli.commands import app
 from cuelight.runtime.errors import StartupError
+from cuelight.runtime.opening import open_runtime
+from cuelight.runtime.settings import ClusterSettings, RuntimeSettings
+from cuelight.runtime.store.locations import read_location
 from support.clusters import PARTITIONS, PREFIX, OnPostgres
 from support.processes import HOST, free_port
 from support.server import DEVICES, DOOR_OPENS, LAMP_ON, Server, ok
@@ -74,23 +77,37 @@ def test_what_is_only_for_a_cluster_asks_for_its_broker(line):
     assert "CUELIGHT_AMQP_URL" in cuelight(*line.split(), exit_code=2)
 
 
-@pytest.mark.parametrize("name", ["DATABASE_URL", "AMQP_URL", "REDIS_URL"])
-def test_a_wrong_password_or_port_stops_the_start_and_names_the_setting(processes, settings, name):
-    parts = urlsplit(settings[f"CUELIGHT_{name}"])
-    for netloc in (
-        f"{parts.username}:{SECRET}@{HOST}:{parts.port}",
-        f"me:{SECRET}@{HOST}:{free_port()}",
-    ):
-        wrong = {f"CUELIGHT_{name}": parts._replace(netloc=netloc).geturl()}
-        said = refusal(processes, "worker", **settings | wrong)
-        assert f"CUELIGHT_{name}" in said
-        assert SECRET not in said and PASSWORD not in said
-
-
-def test_a_cluster_needs_postgres(processes, settings):
-    assert "CUELIGHT_DATABASE_URL" in refusal(
-        processes, "serve", **settings | {"CUELIGHT_DATABASE_URL": ""}
+async def failure_of(urls):
+    cluster = ClusterSettings(
+        urls["CUELIGHT_AMQP_URL"], urls["CUELIGHT_REDIS_URL"], PREFIX, PARTITIONS
     )
+    location = read_location(urls["CUELIGHT_DATABASE_URL"])
+    with pytest.raises(StartupError) as failure:
+        async with open_runtime(location, RuntimeSettings(cluster=cluster)):
+            pass
+    return str(failure.value)
+
+
+@pytest.mark.parametrize("name", ["DATABASE_URL", "AMQP_URL", "REDIS_URL"])
+async def test_a_wrong_password_or_port_stops_the_start_and_names_the_setting(settings, name):
+    parts = urlsplit(settings[f"CUELIGHT_{name}"])
+    for port in (parts.port, free_port()):
+        wrong = parts._replace(netloc=f"{parts.username}:{SECRET}@{HOST}:{port}").geturl()
+        said = await failure_of(settings | {f"CUELIGHT_{name}": wrong})
+        assert f"CUELIGHT_{name}" in said
+        assert SECRET not in said
+
+
+def test_the_command_shows_that_without_a_traceback_or_the_password(processes, settings):
+    wrong = f"amqp://cuelight:{SECRET}@{urlsplit(settings['CUELIGHT_AMQP_URL']).netloc.partition('@')[2]}"
+    said = refusal(processes, "worker", **settings | {"CUELIGHT_AMQP_URL": wrong})
+    assert "CUELIGHT_AMQP_URL" in said
+    assert SECRET not in said and PASSWORD not in said
+
+
+async def test_a_cluster_needs_postgres(settings, tmp_path):
+    on_a_file = settings | {"CUELIGHT_DATABASE_URL": f"sqlite:///{tmp_path}/cuelight.db"}
+    assert "CUELIGHT_DATABASE_URL" in await failure_of(on_a_file)
 
 
 def test_an_api_node_has_a_worker_apply_its_files_and_a_worker_serves_no_api(

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from support.server import DEVICES, DOOR_OPENS, LAMP_OFF, LAMP_ON
+from support.server import ADMIN_KEY, DEVICES, DOOR_OPENS, LAMP_OFF, LAMP_ON, ok
 
 PORCH = {"id": "porch", "when": [DOOR_OPENS], "then": [LAMP_ON]}
 LAMP = {"device": "lamp", "attribute": "power"}
@@ -95,7 +95,14 @@ def test_what_the_form_cannot_show_is_kept_through_both_views(site):
         "then": [
             {"device": ["lamp", "lamp2"], "set": {"power": {"expr": '"on"'}}},
             {"delay": {"expr": "3"}},
-            {"webhook": "hook", "with": {"__proto__": "0042", "deep": {"list": [1, "on", None]}}},
+            {
+                "webhook": "hook",
+                "with": {
+                    "__proto__": "0042",
+                    "long": 123456789012345678,
+                    "deep": {"list": [1, "on", None]},
+                },
+            },
         ],
     }
     site.apply(scene, devices=[*DEVICES, DEVICES[-1] | {"id": "lamp2"}, DIMMER], webhooks=[HOOK])
@@ -173,7 +180,7 @@ def test_a_lost_connection_and_a_reload_lose_no_draft(site):
 
 def test_a_conflicting_edit_is_shown_and_loses_neither_side(site):
     site.apply(PORCH)
-    tab = site.open("scenes/porch", expecting=["status of 412"])
+    tab = site.open("scenes/porch")
     page = tab.page
     tab.fill(page, Name="Mine")
     site.apply(PORCH | {"name": "Theirs"})
@@ -211,3 +218,91 @@ def test_a_scene_can_be_built_with_the_keyboard(site):
     press("Save")
     expect(tab.page.get_by_text("· version 1")).to_be_visible()
     assert site.written("scene")["then"] == [{"log": "Hello"}]
+
+
+def test_looking_through_a_picker_or_choosing_a_like_device_drops_nothing(site):
+    test = {
+        "device": "room",
+        "attribute": "temperature",
+        "at_most": 27,
+        "hysteresis": 2,
+        "for": "5m",
+    }
+    post = {"webhook": "hook", "with": {"n": 5, "code": "7"}}
+    site.apply(
+        {"id": "a", "when": test, "then": post},
+        devices=[*DEVICES, DEVICES[1] | {"id": "attic"}],
+        webhooks=[HOOK],
+    )
+    tab = site.open("scenes/a")
+    when, then = tab.part("When"), tab.part("Then")
+    for fields in (
+        {"Test": "changes"},
+        {"Test": "is at most"},
+        {"Device": "door"},
+        {"Device": "room"},
+        {"Device": "attic"},
+    ):
+        tab.fill(when, **fields)
+    then.get_by_label("Name").first.fill("m")
+    for value in then.get_by_label("Value").all():
+        value.fill("6")
+    tab.save(version=2)
+    assert site.written("a") == {
+        "id": "a",
+        "when": [test | {"device": "attic"}],
+        "then": [post | {"with": {"m": 6, "code": "6"}}],
+    }
+
+
+def test_yaml_means_in_the_builder_what_it_means_to_the_api(site, cuelight):
+    text = (
+        "when: {device: tag, attribute: code, is: 2.0}\n"
+        "then: [{webhook: hook, with: {price: 2.50, ok: True}}, {delay: 2.0}, {log: 1.10}]\n"
+    )
+    site.apply(devices=[{"id": "tag", "attributes": {"code": {"type": "string"}}}], webhooks=[HOOK])
+    ok(
+        cuelight.api.put(
+            f"/sites/{site.id}/scenes/api",
+            content=text,
+            headers={"Content-Type": "application/yaml"},
+        )
+    )
+    tab = site.open("new-scene")
+    tab.click("YAML")
+    source = tab.page.get_by_label("The scene as YAML")
+    source.fill(f"id: api\n{text}")
+    expect(source).to_have_accessible_description(re.compile("another scene has this id"))
+    source.fill(text)
+    tab.save()
+    assert site.written("scene") == site.written("api") | {"id": "scene"}
+
+
+def test_a_draft_outlives_its_scene_and_another_tabs_draft(site):
+    site.apply(PORCH)
+    tab = site.open("scenes/porch", expecting=["status of 404"])
+    tab.fill(tab.page, Name="Mine")
+    other = tab.context.new_page()
+    other.goto(f"{tab.url}/#key={ADMIN_KEY}")
+    expect(other.locator("h1")).to_be_visible()
+    other.goto(tab.page.url)
+    other.get_by_label("Name", exact=True).fill("The other tab’s")
+    site.call("DELETE", "scenes/porch")
+    tab.page.reload()
+    tab.click("Save")
+    tab.click("Save mine")
+    expect(tab.page.locator("h1")).to_have_text("Mine")
+
+
+def test_a_new_scene_whose_reply_was_lost_is_made_once(site):
+    site.apply()
+    tab = site.open("new-scene", expecting=["ERR_FAILED"])
+    tab.click("Every morning")
+    expect(tab.page.get_by_text("Next runs")).to_be_visible()
+    tab.page.route("**/scenes", lambda route: (route.fetch(), route.abort()), times=1)
+    tab.click("Save")
+    expect(tab.page.get_by_text("cannot be reached")).to_be_visible()
+    expect(tab.page.get_by_role("button", name="Save")).to_be_focused()
+    tab.page.reload()
+    tab.save()
+    assert [scene["id"] for scene in site.call("GET", "scenes")["items"]] == ["every-morning"]

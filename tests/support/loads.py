@@ -108,8 +108,8 @@ class Load(AsyncExitStack):
             report = {"device": "button", "report": {"count": count}, "id": str(count)}
             if await getattr(self, f"_by_{WAYS[site]}")(site, report):
                 self.acknowledged[site] = count
-            # Slow enough that the backlog of an outage stays within a scene's parallel runs.
-            await asyncio.sleep(0.5)
+            # An outage's backlog must stay within the 100 runs that a scene may have at once.
+            await asyncio.sleep(0.75)
 
     async def _by_mqtt(self, site, report):
         await self.devices.report("button", site=site, **report["report"])

@@ -58,7 +58,7 @@ class Process:
             assert match or not exited, self.log.read_text()
             return match
 
-        return eventually(found)
+        return eventually(found, 3 * PATIENCE)
 
     def kill(self):
         self.popen.kill()

@@ -54,9 +54,16 @@ export async function request(method, target, { query = {}, body, yaml, headers,
   throw new ApiError(response.status, await response.json().catch(() => fallback));
 }
 
+/** A whole number that is too long for JavaScript is kept as it was written. */
+export function parse(text) {
+  const exact = (_, value, { source } = {}) =>
+    /^-?\d{16,}$/.test(source) && JSON.rawJSON ? JSON.rawJSON(source) : value;
+  return JSON.parse(text, /\d{16}/.test(text) ? exact : undefined);
+}
+
 export async function api(method, target, options) {
   const response = await request(method, target, options);
-  return response.status === 204 ? null : reaching(response.json());
+  return response.status === 204 ? null : parse(await reaching(response.text()));
 }
 
 export const get = (target, query, signal) => api("GET", target, { query, signal });

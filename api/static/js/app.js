@@ -34,20 +34,30 @@ const OF_A_SITE = new Map([
 const root = document.getElementById("app");
 let leaving = new AbortController();
 
-const notFound = () => [heading("Not found"), empty("There is no such page", null, h("a", { href: "#/" }, "Go to the start"))];
+const notFound = () => [
+  heading("Not found"),
+  empty("There is no such page", null, h("a", { href: "#/" }, "Go to the start")),
+];
 
 async function render(signal) {
   const [address, search] = location.hash.slice(1).split("?");
   const query = new URLSearchParams(search);
   let [site, section] = [null, null];
   try {
-    const [first, siteId, word = "scenes", id, tab] = address.split("/").slice(1).map(decodeURIComponent);
+    const [first, siteId, word = "scenes", id, tab] = address
+      .split("/")
+      .slice(1)
+      .map(decodeURIComponent);
     const refusal = await admit();
     section = first;
-    if (first === "directory") return shell(null, first, h("div.stack", await directoryPage({ signal })));
+    if (first === "directory")
+      return shell(null, first, h("div.stack", await directoryPage({ signal })));
     if (!session.me) return signInPage(refusal);
     if (!first) return location.replace(await homeAddress());
-    let page = new Map([["sites", sitesPage], ["new-site", newSitePage]]).get(first);
+    let page = new Map([
+      ["sites", sitesPage],
+      ["new-site", newSitePage],
+    ]).get(first);
     if (first === "sites" && siteId) {
       site = rememberSite(await get(path`sites/${siteId}`, {}, signal));
       site.zone = site.timezone ?? "UTC";
@@ -61,7 +71,15 @@ async function render(signal) {
     if (signal.aborted) return null;
     if (error.status === undefined) console.error(error);
     const trouble = empty(error.message, null, error.status !== 404 && button("Try again", show));
-    return shell(site, section, h("div.stack", heading(error.status === 404 ? "Not found" : "This page could not be shown"), trouble));
+    return shell(
+      site,
+      section,
+      h(
+        "div.stack",
+        heading(error.status === 404 ? "Not found" : "This page could not be shown"),
+        trouble,
+      ),
+    );
   }
 }
 

@@ -43,22 +43,32 @@ export class Catalog {
   async cover(document) {
     const wanted = [];
     JSON.stringify(document, (key, value) => {
-      if (["device", "tag", "product"].includes(key)) wanted.push(...[value].flat().map((id) => [key, id]));
+      if (["device", "tag", "product"].includes(key))
+        wanted.push(...[value].flat().map((id) => [key, id]));
       return value;
     });
     const missing = wanted.filter(([kind, id]) => {
-      const isKnown = kind === "device" ? this.devices.has(id) : this.members({ [kind]: id }).length;
+      const isKnown =
+        kind === "device" ? this.devices.has(id) : this.members({ [kind]: id }).length;
       const isNew = typeof id === "string" && id && !isKnown && !this.#asked.has(`${kind}/${id}`);
       return isNew && !this.isWhole && this.#asked.add(`${kind}/${id}`);
     });
     const fetch = async ([kind, id]) =>
-      this.#keep((await this.#list("devices", { [kind === "device" ? "q" : kind]: id, limit: FOUND_AT_A_GO })).items);
+      this.#keep(
+        (
+          await this.#list("devices", {
+            [kind === "device" ? "q" : kind]: id,
+            limit: FOUND_AT_A_GO,
+          })
+        ).items,
+      );
     await Promise.all(missing.map(fetch));
     return missing.length > 0;
   }
 
   members({ tag, product } = {}) {
-    const isMember = (device) => (tag ? device.tags.includes(tag) : product && device.product === product);
+    const isMember = (device) =>
+      tag ? device.tags.includes(tag) : product && device.product === product;
     return [...this.devices.values()].filter(isMember);
   }
 
@@ -90,6 +100,9 @@ export class Catalog {
 export const attributesOf = (device) => (device ? { ...device.attributes, online: ONLINE } : {});
 
 export const writablesOf = (device) =>
-  Object.entries(device?.attributes ?? {}).filter(([, type]) => type.writable || type.virtual || device.virtual);
+  Object.entries(device?.attributes ?? {}).filter(
+    ([, type]) => type.writable || type.virtual || device.virtual,
+  );
 
-export const canObey = (device) => writablesOf(device).length + Object.keys(device.commands).length > 0;
+export const canObey = (device) =>
+  writablesOf(device).length + Object.keys(device.commands).length > 0;

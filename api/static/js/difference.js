@@ -13,13 +13,17 @@ function changes(old, fresh) {
   const common = Array.from({ length: old.length + 1 }, () => new Uint16Array(fresh.length + 1));
   for (let i = old.length - 1; i >= 0; i--) {
     for (let j = fresh.length - 1; j >= 0; j--) {
-      common[i][j] = old[i] === fresh[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
+      common[i][j] =
+        old[i] === fresh[j]
+          ? common[i + 1][j + 1] + 1
+          : Math.max(common[i + 1][j], common[i][j + 1]);
     }
   }
   const found = [];
-  for (let [i, j] = [0, 0]; i < old.length || j < fresh.length; ) {
+  for (let [i, j] = [0, 0]; i < old.length || j < fresh.length;) {
     if (old[i] === fresh[j]) found.push(["span", old[i++], j++]);
-    else if (j === fresh.length || (i < old.length && common[i + 1][j] >= common[i][j + 1])) found.push(["del", old[i++]]);
+    else if (j === fresh.length || (i < old.length && common[i + 1][j] >= common[i][j + 1]))
+      found.push(["del", old[i++]]);
     else found.push(["ins", fresh[j++]]);
   }
   return found;
@@ -28,5 +32,8 @@ function changes(old, fresh) {
 export function difference(before, after) {
   const lines = (text) => (text ? text.trimEnd().split("\n") : []);
   const signs = { del: "− ", ins: "+ ", span: "  " };
-  return h("pre.difference", changes(lines(before), lines(after)).map(([tag, line]) => h(tag, signs[tag] + line)));
+  return h(
+    "pre.difference",
+    changes(lines(before), lines(after)).map(([tag, line]) => h(tag, signs[tag] + line)),
+  );
 }

@@ -31,12 +31,14 @@ export class List {
     for (const item of page.items) {
       const [key, text] = [this.key(item), JSON.stringify(item)];
       const old = this.#rows.get(key);
-      const isKept = old?.text === text || old?.node.refresh?.(item) || old?.node.querySelector("[open]");
+      const isKept =
+        old?.text === text || old?.node.refresh?.(item) || old?.node.querySelector("[open]");
       rows.set(key, { text, node: isKept ? old.node : this.#replace(old?.node, this.row(item)) });
     }
     for (const [key, { node }] of this.#rows) if (!rows.has(key)) node.remove();
     [...rows.values()].forEach(({ node }, index) => {
-      if (this.body.children[index] !== node) this.body.insertBefore(node, this.body.children[index]);
+      if (this.body.children[index] !== node)
+        this.body.insertBefore(node, this.body.children[index]);
     });
     [this.#rows, this.items] = [rows, page.items];
     this.#showFoot(page);
@@ -53,7 +55,12 @@ export class List {
 
   #showFoot({ items, next }) {
     const isFiltered = Object.values(this.filters).some(Boolean);
-    const state = JSON.stringify([items.length > 0, Boolean(next), this.#cursors.length, isFiltered]);
+    const state = JSON.stringify([
+      items.length > 0,
+      Boolean(next),
+      this.#cursors.length,
+      isFiltered,
+    ]);
     this.next = next;
     if (state === this.footState) return;
     this.footState = state;
@@ -63,10 +70,22 @@ export class List {
       this.body.focus();
     };
     const turns = [
-      this.#cursors.length > 1 && button("Previous page", turn(() => this.#cursors.pop())),
-      next && button("Next page", turn(() => this.#cursors.push(this.next))),
+      this.#cursors.length > 1 &&
+        button(
+          "Previous page",
+          turn(() => this.#cursors.pop()),
+        ),
+      next &&
+        button(
+          "Next page",
+          turn(() => this.#cursors.push(this.next)),
+        ),
     ];
-    put(this.foot, !items.length && (isFiltered ? empty("Nothing matches") : this.none), h("div.row", turns));
+    put(
+      this.foot,
+      !items.length && (isFiltered ? empty("Nothing matches") : this.none),
+      h("div.row", turns),
+    );
   }
 
   filter(name, value) {
@@ -85,7 +104,10 @@ export class List {
 
   choice(label, name, values) {
     const options = [["", "Any"], ...values.map((value) => [value, value])];
-    return field(label, select(options, "", { onchange: ({ target }) => this.filter(name, target.value) }));
+    return field(
+      label,
+      select(options, "", { onchange: ({ target }) => this.filter(name, target.value) }),
+    );
   }
 
   /** Reloads after the site's events. Returns what shows that it does, and pauses it. */
@@ -93,20 +115,33 @@ export class List {
     let [isPaused, isConnected] = [false, null];
     const state = h("span", { role: "status" });
     const show = () => {
-      const shown = isPaused ? badge("Paused") : isConnected ? badge("Live", "good") : badge("Reconnecting", "warn");
+      const shown = isPaused
+        ? badge("Paused")
+        : isConnected
+          ? badge("Live", "good")
+          : badge("Reconnecting", "warn");
       put(state, isConnected !== null && shown);
     };
     const reload = throttled(async () => isPaused || this.load(), ms, this.signal);
-    const toggle = button("Pause", () => {
-      isPaused = !isPaused;
-      toggle.textContent = isPaused ? "Resume" : "Pause";
-      show();
-      reload();
-    }, "quiet");
-    follow(site, this.signal, (event) => (!event || matters(event)) && reload(), (connected) => {
-      isConnected = connected;
-      show();
-    });
+    const toggle = button(
+      "Pause",
+      () => {
+        isPaused = !isPaused;
+        toggle.textContent = isPaused ? "Resume" : "Pause";
+        show();
+        reload();
+      },
+      "quiet",
+    );
+    follow(
+      site,
+      this.signal,
+      (event) => (!event || matters(event)) && reload(),
+      (connected) => {
+        isConnected = connected;
+        show();
+      },
+    );
     return h("div.row", state, toggle);
   }
 }

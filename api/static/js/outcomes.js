@@ -17,16 +17,21 @@ const TONES = {
 
 export const statusBadge = (status) => badge(capital(spaced(status)), TONES[status] ?? "");
 
-export const sceneLink = (site, id, label = id) => h("a", { href: path`#/sites/${site.id}/scenes/${id}` }, label);
+export const sceneLink = (site, id, label = id) =>
+  h("a", { href: path`#/sites/${site.id}/scenes/${id}` }, label);
 export const runAddress = (site, id) => path`#/sites/${site.id}/runs/${id}`;
 
 /** Its `title`, and a `tone` unless it is harmless. */
 export function gravityOf({ kind, verdict, severity, period }) {
   if (kind === "race") return { title: "Can loop in a race", tone: "warn" };
-  if (kind !== "loop") return { title: capital(spaced(kind)), tone: kind === "never_true" ? "warn" : "" };
+  if (kind !== "loop")
+    return { title: capital(spaced(kind)), tone: kind === "never_true" ? "warn" : "" };
   if (severity === "warning") return { title: "Endless loop", tone: "bad" };
-  if (verdict === "endless") return { title: period ? "Repeats for ever" : "Allowed loop", tone: "warn" };
-  return verdict === "possible" ? { title: "Possible loop", tone: "warn" } : { title: "A chain that settles", tone: "" };
+  if (verdict === "endless")
+    return { title: period ? "Repeats for ever" : "Allowed loop", tone: "warn" };
+  return verdict === "possible"
+    ? { title: "Possible loop", tone: "warn" }
+    : { title: "A chain that settles", tone: "" };
 }
 
 export function worstOf(findings) {

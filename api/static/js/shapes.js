@@ -2,8 +2,10 @@
 
 export const OPERATORS = ["is", "is_not", "in", "above", "at_least", "below", "at_most"];
 
-export const isMapping = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
-export const own = (holder, key) => (holder && Object.hasOwn(holder, key) ? holder[key] : undefined);
+export const isMapping = (value) =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+export const own = (holder, key) =>
+  holder && Object.hasOwn(holder, key) ? holder[key] : undefined;
 export const many = (value) => (value === undefined || value === null ? [] : [value].flat());
 export const entries = (value) => (isMapping(value) ? Object.entries(value) : []);
 
@@ -28,7 +30,16 @@ export const conditionKind = kindIn(TRIGGERS);
 export const actionKind = kindIn(ACTIONS);
 export const operatorsOf = (test) => Object.keys(test).filter((key) => OPERATORS.includes(key));
 
-const REPLY_KEYS = ["version", "status", "findings", "analysis", "last_run", "next_run_at", "snoozed_until", "enabled"];
+const REPLY_KEYS = [
+  "version",
+  "status",
+  "findings",
+  "analysis",
+  "last_run",
+  "next_run_at",
+  "snoozed_until",
+  "enabled",
+];
 const DEFAULTS = { source: "api", mode: "restart" };
 
 /** A saved scene as it is written. Without `enabled`, a save leaves its switch alone. */
@@ -41,4 +52,9 @@ export function definitionOf(scene) {
 }
 
 export const slug = (name) =>
-  name.toLowerCase().replace(/[^\p{L}\p{M}\p{N}]+/gu, "-").slice(0, 60).replace(/^-|-$/g, "").toWellFormed();
+  name
+    .toLowerCase()
+    .replace(/[^\p{L}\p{M}\p{N}]+/gu, "-")
+    .slice(0, 60)
+    .replace(/^-|-$/g, "")
+    .toWellFormed();

@@ -6,7 +6,15 @@ import { button } from "./widgets.js";
 
 const THEME = "cuelight.theme";
 const THEMES = ["auto", "light", "dark"];
-const SECTIONS = { scenes: "Scenes", map: "Map", runs: "Runs", devices: "Devices", weather: "Weather", webhooks: "Webhooks", audit: "Audit" };
+const SECTIONS = {
+  scenes: "Scenes",
+  map: "Map",
+  runs: "Runs",
+  devices: "Devices",
+  weather: "Weather",
+  webhooks: "Webhooks",
+  audit: "Audit",
+};
 
 const theme = () => localStorage.getItem(THEME) ?? THEMES[0];
 
@@ -15,11 +23,15 @@ export function applyTheme() {
 }
 
 function themeButton() {
-  const node = button(`Theme: ${theme()}`, () => {
-    localStorage.setItem(THEME, THEMES[(THEMES.indexOf(theme()) + 1) % THEMES.length]);
-    applyTheme();
-    node.textContent = `Theme: ${theme()}`;
-  }, "quiet");
+  const node = button(
+    `Theme: ${theme()}`,
+    () => {
+      localStorage.setItem(THEME, THEMES[(THEMES.indexOf(theme()) + 1) % THEMES.length]);
+      applyTheme();
+      node.textContent = `Theme: ${theme()}`;
+    },
+    "quiet",
+  );
   return node;
 }
 
@@ -30,19 +42,40 @@ function signOut() {
 }
 
 export const brand = () =>
-  h("a.brand", { href: "#/", "aria-label": "cuelight" }, h("img", { src: "static/icon.svg", alt: "", width: 28, height: 28 }), h("span", "cuelight"));
+  h(
+    "a.brand",
+    { href: "#/", "aria-label": "cuelight" },
+    h("img", { src: "static/icon.svg", alt: "", width: 28, height: 28 }),
+    h("span", "cuelight"),
+  );
 
 export function shell(site, current, content) {
   const main = h("main", { tabindex: -1 }, content);
-  const link = (name, label, href) => h("a", { href, "aria-current": name === current ? "page" : null }, label);
-  const own = Object.entries(site ? SECTIONS : {}).map(([name, label]) => link(name, label, path`#/sites/${site.id}/${name}`));
+  const link = (name, label, href) =>
+    h("a", { href, "aria-current": name === current ? "page" : null }, label);
+  const own = Object.entries(site ? SECTIONS : {}).map(([name, label]) =>
+    link(name, label, path`#/sites/${site.id}/${name}`),
+  );
   const { me } = session;
   const side = h(
     "header.side",
     h("button.skip", { onclick: () => main.focus() }, "Skip to the content"),
     brand(),
-    site && h("a.button.site-picker", { href: "#/sites" }, h("span", site.name || site.id), h("span.unseen", ": change the site"), h("span.muted", { "aria-hidden": true }, "▾")),
-    h("nav", { "aria-label": "Sections" }, own, me && !site && link("sites", "Sites", "#/sites"), link("directory", "Gateways", "#/directory")),
+    site &&
+      h(
+        "a.button.site-picker",
+        { href: "#/sites" },
+        h("span", site.name || site.id),
+        h("span.unseen", ": change the site"),
+        h("span.muted", { "aria-hidden": true }, "▾"),
+      ),
+    h(
+      "nav",
+      { "aria-label": "Sections" },
+      own,
+      me && !site && link("sites", "Sites", "#/sites"),
+      link("directory", "Gateways", "#/directory"),
+    ),
     h(
       "div.account",
       me && h("p.muted", `${me.user.name} · ${me.role} key`),

@@ -27,7 +27,8 @@ const formats = new Map();
 
 function format(zone, options, date) {
   const key = JSON.stringify([zone, options]);
-  if (!formats.has(key)) formats.set(key, new Intl.DateTimeFormat(undefined, { timeZone: zone, ...options }));
+  if (!formats.has(key))
+    formats.set(key, new Intl.DateTimeFormat(undefined, { timeZone: zone, ...options }));
   return formats.get(key).format(date);
 }
 
@@ -35,9 +36,22 @@ function format(zone, options, date) {
 export function moment(iso, zone, { seconds = false } = {}) {
   if (!iso) return null;
   const [date, now, whole] = [new Date(iso), new Date(), { dateStyle: "medium" }];
-  const clock = { hour: "2-digit", minute: "2-digit", second: seconds ? "2-digit" : undefined, hourCycle: "h23" };
+  const clock = {
+    hour: "2-digit",
+    minute: "2-digit",
+    second: seconds ? "2-digit" : undefined,
+    hourCycle: "h23",
+  };
   const isToday = format(zone, whole, date) === format(zone, whole, now);
   const year = Math.abs(date - now) > 180 * UNITS.d ? "numeric" : undefined;
-  const text = format(zone, isToday ? clock : { year, month: "short", day: "numeric", ...clock }, date);
-  return h("time", { datetime: iso, title: format(zone, { ...whole, timeStyle: "long" }, date) }, text);
+  const text = format(
+    zone,
+    isToday ? clock : { year, month: "short", day: "numeric", ...clock },
+    date,
+  );
+  return h(
+    "time",
+    { datetime: iso, title: format(zone, { ...whole, timeStyle: "long" }, date) },
+    text,
+  );
 }

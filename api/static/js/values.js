@@ -6,7 +6,8 @@ import { select } from "./widgets.js";
 export const choicesOf = (type) =>
   type?.type === "boolean" ? [true, false] : type?.type === "enum" ? type.values : null;
 
-export const firstValue = (type) => choicesOf(type)?.[0] ?? (type?.type === "number" ? (type.min ?? 0) : "");
+export const firstValue = (type) =>
+  choicesOf(type)?.[0] ?? (type?.type === "number" ? (type.min ?? 0) : "");
 
 export const unitOf = (type) => type?.unit && h("span.muted", type.unit);
 
@@ -17,12 +18,21 @@ export function valueInput(type, value, change, { blank, isBound = false } = {})
     const all = value === undefined || choices.includes(value) ? choices : [...choices, value];
     const options = all.map((each, index) => [index, String(each)]);
     if (blank || value === undefined) options.unshift([-1, blank ?? "Choose…"]);
-    return select(options, all.indexOf(value), { onchange: ({ target }) => change(all[target.value]) });
+    return select(options, all.indexOf(value), {
+      onchange: ({ target }) => change(all[target.value]),
+    });
   }
   if (type?.type === "number" && (value === undefined || Number.isFinite(Number(value)))) {
     const oninput = ({ target }) => change(target.value === "" ? undefined : Number(target.value));
     const bounds = isBound ? { min: type.min, max: type.max } : {};
-    return h("input", { type: "number", step: "any", placeholder: blank, ...bounds, value, oninput });
+    return h("input", {
+      type: "number",
+      step: "any",
+      placeholder: blank,
+      ...bounds,
+      value,
+      oninput,
+    });
   }
   const oninput = ({ target }) => change(blank && !target.value ? undefined : target.value);
   return h("input", { placeholder: blank, value, oninput });

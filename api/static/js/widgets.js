@@ -7,7 +7,11 @@ const TOAST_MS = 5000;
 export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
 
 export const heading = (title, note, ...actions) =>
-  h("div.heading", h("div.grow", h("h1", { tabindex: -1 }, title), note && h("p.muted", note)), actions);
+  h(
+    "div.heading",
+    h("div.grow", h("h1", { tabindex: -1 }, title), note && h("p.muted", note)),
+    actions,
+  );
 
 export const empty = (title, note, ...actions) =>
   h("div.empty", h("h2", title), note && h("p.muted", note), actions);
@@ -16,7 +20,10 @@ export const section = (title, ...children) => h("section.stack.tight", h("h2", 
 
 /** Takes [label, value] pairs, and leaves out those without a value. */
 export const facts = (pairs) =>
-  h("dl.facts", pairs.map(([label, value]) => value && [h("dt", label), h("dd", value)]));
+  h(
+    "dl.facts",
+    pairs.map(([label, value]) => value && [h("dt", label), h("dd", value)]),
+  );
 
 export function field(label, control, ...beside) {
   control.id ||= newId();
@@ -77,7 +84,9 @@ export function form(children, label, submit) {
     try {
       await whileBusy(send, submit);
     } catch (error) {
-      const named = [...node.querySelectorAll("[name]")].sort((a, b) => b.name.length - a.name.length);
+      const named = [...node.querySelectorAll("[name]")].sort(
+        (a, b) => b.name.length - a.name.length,
+      );
       for (const { pointer, message } of error.errors?.length ? error.errors : [error]) {
         const input = named.find((each) => `${pointer}/`.startsWith(`/${each.name}/`));
         addFault(input?.closest(".field") ?? node, message, input).role = "alert";
@@ -114,7 +123,10 @@ export function dialog(title, content) {
       node.close();
     };
     const dismiss = h("button.quiet", { "aria-label": "Close", onclick: () => close() }, "✕");
-    put(node, h("div.stack", h("div.heading", h("h2.grow", { id }, title), dismiss), content(close)));
+    put(
+      node,
+      h("div.stack", h("div.heading", h("h2.grow", { id }, title), dismiss), content(close)),
+    );
     node.addEventListener("close", () => {
       resolve();
       node.remove();
@@ -128,5 +140,9 @@ export function dialog(title, content) {
 export const confirmed = (title, text, label) =>
   dialog(title, (close) => [
     h("p", text),
-    h("div.row", button(label, () => close(true), "danger"), button("Cancel", () => close())),
+    h(
+      "div.row",
+      button(label, () => close(true), "danger"),
+      button("Cancel", () => close()),
+    ),
   ]);

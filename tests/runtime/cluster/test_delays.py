@@ -77,4 +77,8 @@ async def test_a_timer_fires_although_its_message_is_lost(server, monkeypatch):
     await server.home({"id": "wait", "then": [{"delay": "30s"}, LAMP_ON]})
     ok(await server.api.post("/sites/home/scenes/wait/run"))
     server.now += 30_000
-    await until(lambda: server.metric("commands_total") == 1)
+
+    async def has_sent():
+        return len((await server.runs())[0]["steps"]) == 2
+
+    await until(has_sent)

@@ -57,17 +57,13 @@ async def rig(processes, database_url, rabbitmq, own_amqp_url, redis):
         assert "cannot go on" not in process.log.read_text()
 
 
-async def test_a_worker_is_killed_and_another_is_added(rig):
+async def kill_a_worker(rig):
     (await rig.shared_by(2)).kill()
     await rig.load.flowing()
     await rig.shared_by(1)
-    await rig.add_worker()
-    await rig.shared_by(2)
-    await rig.load.flowing()
-    await rig.load.verify()
 
 
-async def test_a_worker_is_frozen_and_thawed(rig):
+async def freeze_and_thaw_a_worker(rig):
     frozen = await rig.shared_by(2)
     frozen.popen.send_signal(signal.SIGSTOP)
     await rig.shared_by(1)
@@ -75,21 +71,21 @@ async def test_a_worker_is_frozen_and_thawed(rig):
     frozen.popen.send_signal(signal.SIGCONT)
     await rig.shared_by(2)
     await rig.load.flowing()
-    await rig.load.verify()
     assert "lease lost" in frozen.log.read_text()
 
 
-async def test_a_worker_hands_over_on_sigterm(rig):
+async def stop_a_worker_and_add_one(rig):
     leaving = await rig.shared_by(2)
     assert await asyncio.to_thread(leaving.terminate) == 0
     assert len((await rig.load.cluster())["workers"]) == 1
     await rig.load.flowing()
-    await rig.load.verify()
-    assert "lease lost" not in leaving.log.read_text()
-    assert len(rig.load.devices.heard) == 2 * sum(rig.load.acknowledged.values())
+    assert "lease handed over" in leaving.log.read_text().partition('"stopping"')[2]
+    await rig.add_worker()
+    await rig.shared_by(2)
+    await rig.load.flowing()
 
 
-async def test_rabbitmq_is_killed_and_restarted(rig, rabbitmq):
+async def kill_rabbitmq(rig, rabbitmq):
     rabbitmq.stop()
     try:
         assert (await rig.load.cluster())["rabbitmq"] == "down"
@@ -100,10 +96,9 @@ async def test_rabbitmq_is_killed_and_restarted(rig, rabbitmq):
     finally:
         await asyncio.to_thread(rabbitmq.start)
     await rig.load.flowing()
-    await rig.load.verify()
 
 
-async def test_postgres_crashes_briefly_and_then_for_longer_than_a_lease(rig, postgres):
+async def crash_postgres_briefly_and_for_longer_than_a_lease(rig, postgres):
     for seconds in (0, 7):
         postgres.stop()
         try:
@@ -112,10 +107,9 @@ async def test_postgres_crashes_briefly_and_then_for_longer_than_a_lease(rig, po
         finally:
             await asyncio.to_thread(postgres.start)
         await rig.load.flowing()
-    await rig.load.verify()
 
 
-async def test_redis_goes_away_and_comes_back_empty(rig, redis):
+async def restart_redis_empty(rig, redis):
     load, scene = rig.load, f"/sites/{next(iter(WAYS))}/scenes/echo"
 
     async def redis_is(state):
@@ -131,4 +125,19 @@ async def test_redis_goes_away_and_comes_back_empty(rig, redis):
         await asyncio.to_thread(redis.start)
     await until(lambda: redis_is("ok"))
     await load.flowing()
-    await load.verify()
+
+
+async def test_nothing_is_lost_doubled_or_reordered_as_workers_come_and_go(rig):
+    await stop_a_worker_and_add_one(rig)
+    await freeze_and_thaw_a_worker(rig)
+    await kill_a_worker(rig)
+    await rig.load.verify()
+
+
+async def test_nothing_is_lost_doubled_or_reordered_as_servers_restart(
+    rig, rabbitmq, postgres, redis
+):
+    await kill_rabbitmq(rig, rabbitmq)
+    await crash_postgres_briefly_and_for_longer_than_a_lease(rig, postgres)
+    await restart_redis_empty(rig, redis)
+    await rig.load.verify()

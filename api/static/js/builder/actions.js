@@ -7,11 +7,26 @@ import { firstValue } from "../values.js";
 import { button, field, select } from "../widgets.js";
 import { capital, spaced } from "../words.js";
 import { AWAITED, CONDITIONS } from "./conditions.js";
-import { argument, choice, device, duration, more, named, number, pairs, placed, plain, text } from "./fields.js";
+import {
+  argument,
+  choice,
+  device,
+  duration,
+  more,
+  named,
+  number,
+  pairs,
+  pick,
+  placed,
+  plain,
+  text,
+} from "./fields.js";
 import { items, nested, single } from "./items.js";
 
-const block = (place, key, title) => nested(title, items(place.at(key), ACTIONS, { isOrdered: true }));
-const firstValues = (types) => Object.fromEntries(types.map(([name, type]) => [name, firstValue(type)]));
+const block = (place, key, title) =>
+  nested(title, items(place.at(key), ACTIONS, { isOrdered: true }));
+const firstValues = (types) =>
+  Object.fromEntries(types.map(([name, type]) => [name, firstValue(type)]));
 
 /** All that a device can be told, each with a `label`, and the `order` that it starts from. */
 function ordersOf(target) {
@@ -36,28 +51,52 @@ function reordered(action, changes) {
 /** Keeps what is told, if the new device can be told that too. */
 function retargeted(action, changes, target) {
   const orders = ordersOf(target);
-  return orders.some(({ fits }) => fits(action)) ? { ...action, ...changes } : reordered(action, { ...changes, ...(orders[0]?.order ?? { set: {} }) });
+  return orders.some(({ fits }) => fits(action))
+    ? { ...action, ...changes }
+    : reordered(action, { ...changes, ...(orders[0]?.order ?? { set: {} }) });
 }
 
 function order(place, target) {
   const [action, orders] = [place.value, ordersOf(target)];
   const isCommand = action.command !== undefined;
-  const [key, values] = [place.at(isCommand ? "command" : "set"), place.at(isCommand ? "with" : "set")];
+  const [key, values] = [
+    place.at(isCommand ? "command" : "set"),
+    place.at(isCommand ? "with" : "set"),
+  ];
   const index = orders.findIndex(({ fits }) => fits(action));
-  const options = [...orders.map(({ label }, at) => [at, label]), ...(index < 0 ? [[-1, String(action.command ?? "Choose…")]] : [])];
+  const options = [
+    ...orders.map(({ label }, at) => [at, label]),
+    ...(index < 0 ? [[-1, String(action.command ?? "Choose…")]] : []),
+  ];
   const onchange = ({ target: picker }) => {
     const { order: chosen } = orders[picker.value];
-    place.reshape(reordered(action, chosen), place.at(chosen.set ? "set" : "command").pointer);
+    place.choose(index, Number(picker.value), reordered(action, chosen), `${place.pointer}/does`);
   };
   const types = isCommand ? own(target?.commands, action.command)?.params : target?.attributes;
-  const names = new Set([...entries(values.value), ...(isCommand ? entries(types) : [])].map(([name]) => name));
+  const names = new Set(
+    [...entries(values.value), ...(isCommand ? entries(types) : [])].map(([name]) => name),
+  );
   const inputs = [...names].map((name) => [
-    argument(values.at(name), capital(spaced(own(types, name)?.name ?? name)), own(types, name), firstValue(own(types, name))),
-    !isCommand && names.size > 1 && button("✕", () => values.at(name).reshape(undefined, place.pointer), "quiet", { "aria-label": `Do not set ${name}` }),
+    argument(
+      values.at(name),
+      capital(spaced(own(types, name)?.name ?? name)),
+      own(types, name),
+      firstValue(own(types, name)),
+    ),
+    !isCommand &&
+      names.size > 1 &&
+      button("✕", () => values.at(name).reshape(undefined, place.pointer), "quiet", {
+        "aria-label": `Do not set ${name}`,
+      }),
   ]);
-  const others = (isMapping(action.set) ? writablesOf(target) : []).filter(([name]) => !names.has(name));
-  const also = others.map(([name, type]) => button(`+ Also set ${spaced(name)}`, () => values.at(name).reshape(firstValue(type)), "quiet"));
-  return { fields: [placed(key, field("Does", select(options, index, { onchange }))), inputs], also };
+  const others = (isMapping(action.set) ? writablesOf(target) : []).filter(
+    ([name]) => !names.has(name),
+  );
+  const also = others.map(([name, type]) =>
+    button(`+ Also set ${spaced(name)}`, () => values.at(name).reshape(firstValue(type)), "quiet"),
+  );
+  const picker = select(options, index, { onchange, "data-pointer": `${place.pointer}/does` });
+  return { fields: [placed(key, field("Does", picker)), inputs], also };
 }
 
 const expiry = (place) => duration(place.at("expires_after"), "Give up after");
@@ -70,20 +109,33 @@ const send = {
     return target && retargeted({}, { device: target === member ? "this" : target.id }, target);
   },
   fields(place) {
-    const { form: { catalog, scene }, value: action } = place;
+    const {
+      form: { catalog, scene },
+      value: action,
+    } = place;
     const [whom, find] = [place.at("device"), (id) => catalog.device(id, scene.for_each)];
-    const pick = (id) => place.reshape(retargeted(action, { device: id }, find(id)), whom.pointer);
+    const pickDevice = (id) =>
+      pick(place, "device", id, retargeted(action, { device: id }, find(id)));
     const pickers = Array.isArray(action.device)
       ? whom.items().map((each) => [
-        device(each, "Device", canObey, (id) => each.reshape(id)),
-        button("✕", () => {
-          const rest = action.device.toSpliced(each.key, 1);
-          whom.reshape(rest.length > 1 ? rest : (rest[0] ?? ""));
-        }, "quiet", { "aria-label": "Remove this device" }),
-      ])
-      : device(whom, "Device", canObey, pick);
+          device(each, "Device", canObey, (id) => each.reshape(id)),
+          button(
+            "✕",
+            () => {
+              const rest = action.device.toSpliced(each.key, 1);
+              whom.reshape(rest.length > 1 ? rest : (rest[0] ?? ""));
+            },
+            "quiet",
+            { "aria-label": "Remove this device" },
+          ),
+        ])
+      : device(whom, "Device", canObey, pickDevice);
     const { fields, also } = order(place, find(many(action.device)[0]));
-    const another = button("+ Another device", () => whom.reshape([...many(action.device), ""], whom.at(many(action.device).length).pointer), "quiet");
+    const another = button(
+      "+ Another device",
+      () => whom.reshape([...many(action.device), ""], whom.at(many(action.device).length).pointer),
+      "quiet",
+    );
     return [pickers, fields, more(place, ["expires_after"], [expiry(place), another, also])];
   },
 };
@@ -95,10 +147,22 @@ const broadcast = {
     return tag !== undefined && retargeted({}, { tag }, catalog.members({ tag })[0]);
   },
   fields(place) {
-    const { form: { catalog }, value: action } = place;
-    const pick = (tag) => place.reshape(retargeted(action, { tag }, catalog.members({ tag })[0]), place.at("tag").pointer);
+    const {
+      form: { catalog },
+      value: action,
+    } = place;
+    const pickTag = (tag) =>
+      pick(place, "tag", tag, retargeted(action, { tag }, catalog.members({ tag })[0]));
     const { fields, also } = order(place, catalog.members(action)[0]);
-    return [choice(place.at("tag"), "Tag", named(catalog.tags), pick), fields, more(place, ["spread", "expires_after"], [duration(place.at("spread"), "Spread over"), expiry(place), also])];
+    return [
+      choice(place.at("tag"), "Tag", named(catalog.tags), pickTag),
+      fields,
+      more(
+        place,
+        ["spread", "expires_after"],
+        [duration(place.at("spread"), "Spread over"), expiry(place), also],
+      ),
+    ];
   },
 };
 
@@ -106,21 +170,62 @@ const notify = {
   title: "Notify",
   fresh: ({ catalog }) => ({ notify: catalog.channels[0]?.id ?? "push", message: "" }),
   fields(place) {
-    const { form: { catalog }, value: action } = place;
-    const standard = ["sms", "email", "push", "whatsapp"].filter((id) => !catalog.channels.some((each) => each.id === id));
-    const pick = (template) => {
+    const {
+      form: { catalog },
+      value: action,
+    } = place;
+    const standard = ["sms", "email", "push", "whatsapp"].filter(
+      (id) => !catalog.channels.some((each) => each.id === id),
+    );
+    const pickTemplate = (template) => {
       const { message, template: old, ...rest } = action;
-      place.reshape({ ...rest, ...(template ? { template } : { message: "" }) }, place.at("template").pointer);
+      pick(place, "template", template, {
+        ...rest,
+        ...(template ? { template } : { message: "" }),
+      });
     };
     const to = place.at("to");
-    const oninput = ({ target }) => to.set(target.value.trim() ? target.value.split(",").map((each) => each.trim()).filter(Boolean) : undefined);
+    const oninput = ({ target }) =>
+      to.set(
+        target.value.trim()
+          ? target.value
+              .split(",")
+              .map((each) => each.trim())
+              .filter(Boolean)
+          : undefined,
+      );
     const hasTemplate = action.template !== undefined;
     return [
-      choice(place.at("notify"), "Channel", named([...catalog.channels, ...standard.map((id) => ({ id, name: `${id} (not set up)` }))])),
-      placed(to, field("To, with commas", h("input", { value: many(action.to).join(", "), oninput }))),
-      (hasTemplate || catalog.templates.length > 0) && choice(place.at("template"), "Template", [[undefined, "None"], ...named(catalog.templates)], pick),
-      !hasTemplate && text(place.at("message"), "Message", { needed: true, placeholder: "It is {{ trigger.value }}" }),
-      more(place, ["title", "digest", "with"], [text(place.at("title"), "Title"), duration(place.at("digest"), "Gather repeats for"), pairs(place.at("with"), "Value for the text")]),
+      choice(
+        place.at("notify"),
+        "Channel",
+        named([...catalog.channels, ...standard.map((id) => ({ id, name: `${id} (not set up)` }))]),
+      ),
+      placed(
+        to,
+        field("To, with commas", h("input", { value: many(action.to).join(", "), oninput })),
+      ),
+      (hasTemplate || catalog.templates.length > 0) &&
+        choice(
+          place.at("template"),
+          "Template",
+          [[undefined, "None"], ...named(catalog.templates)],
+          pickTemplate,
+        ),
+      !hasTemplate &&
+        text(place.at("message"), "Message", {
+          needed: true,
+          placeholder: "It is {{ trigger.value }}",
+        }),
+      more(
+        place,
+        ["title", "digest", "with"],
+        [
+          text(place.at("title"), "Title"),
+          duration(place.at("digest"), "Gather repeats for"),
+          pairs(place.at("with"), "Value for the text"),
+        ],
+      ),
     ];
   },
 };
@@ -128,11 +233,16 @@ const notify = {
 /** A site may have thousands of scenes, so the picker suggests some and takes any id. */
 const ofScene = (key, title, others = () => []) => ({
   title,
-  fresh: ({ catalog, scene }) => ({ [key]: catalog.scenes.find(({ id }) => id !== scene.id)?.id ?? "" }),
+  fresh: ({ catalog, scene }) => ({
+    [key]: catalog.scenes.find(({ id }) => id !== scene.id)?.id ?? "",
+  }),
   fields(place) {
     const { scenes } = place.form.catalog;
     const target = place.at(key);
-    const typed = () => plain(target, "Scene id", (value) => h("input", { value, oninput: (event) => target.set(event.target.value) }));
+    const typed = () =>
+      plain(target, "Scene id", (value) =>
+        h("input", { value, oninput: (event) => target.set(event.target.value) }),
+      );
     return [scenes.length < 100 ? choice(target, "Scene", named(scenes)) : typed(), others(place)];
   },
 });
@@ -153,7 +263,10 @@ export const ACTIONS = {
     webhook: {
       title: "Post to a webhook",
       fresh: ({ catalog }) => ({ webhook: catalog.webhooks[0]?.id ?? "" }),
-      fields: (place) => [choice(place.at("webhook"), "Webhook", named(place.form.catalog.webhooks)), pairs(place.at("with"), "Data")],
+      fields: (place) => [
+        choice(place.at("webhook"), "Webhook", named(place.form.catalog.webhooks)),
+        pairs(place.at("with"), "Data"),
+      ],
     },
     log: withText("log", "Write to the log", "Text", "It is {{ trigger.value }}"),
     delay: {
@@ -164,21 +277,35 @@ export const ACTIONS = {
     wait: {
       title: "Wait until",
       fresh: () => ({ wait: {}, timeout: "10m" }),
-      fields: (place) => [nested(null, single(place.at("wait"), AWAITED)), duration(place.at("timeout"), "At most"), more(place, ["else"], block(place, "else", "If the time runs out"))],
+      fields: (place) => [
+        nested(null, single(place.at("wait"), AWAITED)),
+        duration(place.at("timeout"), "At most"),
+        more(place, ["else"], block(place, "else", "If the time runs out")),
+      ],
     },
     if: {
       title: "If, or else",
       fresh: () => ({ if: [], then: [] }),
-      fields: (place) => [nested("If", items(place.at("if"), CONDITIONS)), block(place, "then", "Then"), block(place, "else", "Or else")],
+      fields: (place) => [
+        nested("If", items(place.at("if"), CONDITIONS)),
+        block(place, "then", "Then"),
+        block(place, "else", "Or else"),
+      ],
     },
     repeat: {
       title: "Repeat",
       fresh: () => ({ repeat: 3, do: [] }),
-      fields: (place) => [number(place.at("repeat"), "Times at most"), block(place, "do", "Do"), more(place, ["while"], nested("While", items(place.at("while"), CONDITIONS)))],
+      fields: (place) => [
+        number(place.at("repeat"), "Times at most"),
+        block(place, "do", "Do"),
+        more(place, ["while"], nested("While", items(place.at("while"), CONDITIONS))),
+      ],
     },
     run: ofScene("run", "Run a scene", (place) => pairs(place.at("with"), "Data")),
     enable: ofScene("enable", "Enable a scene"),
-    disable: ofScene("disable", "Disable a scene", (place) => duration(place.at("for"), "Only for")),
+    disable: ofScene("disable", "Disable a scene", (place) =>
+      duration(place.at("for"), "Only for"),
+    ),
     stop: withText("stop", "Stop", "Reason"),
   },
 };

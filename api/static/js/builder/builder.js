@@ -1,10 +1,19 @@
 // The builder: one draft, as a form or as YAML, beside what the server says of it.
 
-import { convert, path } from "../api.js";
+import { ApiError, convert, path } from "../api.js";
 import { h, put, update } from "../dom.js";
 import { worstOf } from "../outcomes.js";
 import { moment } from "../times.js";
-import { addFault, badge, button, clearFaults, confirmed, field, section, toast } from "../widgets.js";
+import {
+  addFault,
+  badge,
+  button,
+  clearFaults,
+  confirmed,
+  field,
+  section,
+  toast,
+} from "../widgets.js";
 import { count, sentence } from "../words.js";
 import { Checker } from "./checker.js";
 import { culpritsOf, findingsOf } from "./findings.js";
@@ -22,18 +31,56 @@ class Builder {
       draft.yaml = target.value;
       this.#changed();
     };
-    this.source = h("textarea.code", { rows: 24, spellcheck: "false", autocapitalize: "off", oninput });
+    this.source = h("textarea.code", {
+      rows: 24,
+      spellcheck: "false",
+      autocapitalize: "off",
+      oninput,
+    });
     this.yaml = field("The scene as YAML. Comments are not saved.", this.source);
-    this.views = { form: button("Form", () => this.#toForm()), yaml: button("YAML", () => this.#toYaml()) };
-    [this.reads, this.findings, this.outlook, this.faults] = [h("div"), h("div.stack"), h("div.stack"), h("div.stack.tight")];
+    this.views = {
+      form: button("Form", () => this.#toForm()),
+      yaml: button("YAML", () => this.#toYaml()),
+    };
+    [this.reads, this.findings, this.outlook, this.faults] = [
+      h("div"),
+      h("div.stack"),
+      h("div.stack"),
+      h("div.stack.tight"),
+    ];
     this.status = h("div.row.grow", { role: "status" });
     this.discard = button("Discard", () => this.#discard(), "quiet");
-    this.verdict = h("aside.stack.verdict", { "aria-label": "What it will do", tabindex: -1 }, this.findings, h("div.card", section("In words", this.reads)), this.outlook);
+    this.verdict = h(
+      "aside.stack.verdict",
+      { "aria-label": "What it will do", tabindex: -1 },
+      this.findings,
+      h("div.card", section("In words", this.reads)),
+      this.outlook,
+    );
     this.node = h(
       "div.stack",
-      draft.wasRestored && h("p.note", "These changes are not saved yet. They were kept in this browser."),
-      h("div.builder", h("div.stack", h("div", h("div.segments", { role: "group", "aria-label": "View" }, Object.values(this.views))), this.form.node, this.yaml, this.faults), this.verdict),
-      h("div.card.row.savebar", this.status, this.discard, button("Save", () => this.#save(), "primary")),
+      draft.wasRestored &&
+        h("p.note", "These changes are not saved yet. They were kept in this browser."),
+      h(
+        "div.builder",
+        h(
+          "div.stack",
+          h(
+            "div",
+            h("div.segments", { role: "group", "aria-label": "View" }, Object.values(this.views)),
+          ),
+          this.form.node,
+          this.yaml,
+          this.faults,
+        ),
+        this.verdict,
+      ),
+      h(
+        "div.card.row.savebar",
+        this.status,
+        this.discard,
+        button("Save", () => this.#save(), "primary"),
+      ),
     );
     this.source.value = draft.yaml ?? "";
     this.#view(draft.yaml !== null);
@@ -50,7 +97,12 @@ class Builder {
 
   async #toYaml() {
     if (this.isYaml) return;
-    this.source.value = (await convert({ body: this.draft.data })).yaml;
+    for (let sent; sent !== JSON.stringify(this.draft.data);) {
+      sent = JSON.stringify(this.draft.data);
+      const { yaml, errors } = await convert({ body: this.draft.data });
+      if (errors.length) throw new ApiError(400, { detail: errors[0].message });
+      this.source.value = yaml;
+    }
     this.#view(true);
     this.checker.check(0);
   }
@@ -74,7 +126,12 @@ class Builder {
   }
 
   #describe() {
-    update(this.reads, sentence(this.draft.data, this.catalog));
+    try {
+      update(this.reads, sentence(this.draft.data, this.catalog));
+    } catch {
+      // A draft can be anything. Its errors say what is wrong with it.
+      put(this.reads, "…");
+    }
     this.discard.hidden = !this.draft.isChanged;
   }
 
@@ -82,8 +139,15 @@ class Builder {
     const { draft, site, form } = this;
     this.#describe();
     if (trouble) {
-      const safety = this.isKept === false ? "This browser has no room to keep your changes." : "Your changes are kept in this browser.";
-      return update(this.status, badge(trouble.status ? "Not checked" : "Offline", "warn"), h("span.small", `${trouble.message} ${safety}`));
+      const safety =
+        this.isKept === false
+          ? "This browser has no room to keep your changes."
+          : "Your changes are kept in this browser.";
+      return update(
+        this.status,
+        badge(trouble.status ? "Not checked" : "Offline", "warn"),
+        h("span.small", `${trouble.message} ${safety}`),
+      );
     }
     this.#showErrors(errors);
     form.mark(culpritsOf(findings, id));
@@ -94,12 +158,40 @@ class Builder {
         if (scene === id) form.itemAt(pointer)?.classList.add("replayed");
       };
       onStep({});
-      put(this.findings, findingsOf(findings, { site, catalog: this.catalog, sceneId: id, replay: (each) => this.checker.replay(each), onStep }));
+      put(
+        this.findings,
+        findingsOf(findings, {
+          site,
+          catalog: this.catalog,
+          sceneId: id,
+          replay: (each) => this.checker.replay(each),
+          onStep,
+        }),
+      );
       this.shownFindings = shown;
     }
-    update(this.outlook, firings.length > 0 && h("div.card", section("Next runs", h("ul.muted", firings.map((at) => h("li", moment(at, site.zone)))))));
+    update(
+      this.outlook,
+      firings.length > 0 &&
+        h(
+          "div.card",
+          section(
+            "Next runs",
+            h(
+              "ul.muted",
+              firings.map((at) => h("li", moment(at, site.zone))),
+            ),
+          ),
+        ),
+    );
     const worst = worstOf(findings);
-    const state = errors.length ? badge(count(errors.length, "error"), "bad") : worst ? badge(worst.title, worst.tone) : analysis === "pending" ? badge("Still searching for loops", "busy") : badge("No endless loop", "good");
+    const state = errors.length
+      ? badge(count(errors.length, "error"), "bad")
+      : worst
+        ? badge(worst.title, worst.tone)
+        : analysis === "pending"
+          ? badge("Still searching for loops", "busy")
+          : badge("No endless loop", "good");
     const jump = worst && h("button.quiet.small", { onclick: () => this.verdict.focus() }, "Show");
     return update(this.status, state, jump, draft.isChanged && h("span.muted.small", "Not saved"));
   }
@@ -109,7 +201,11 @@ class Builder {
     clearFaults(this.yaml);
     for (const { pointer, message, line } of this.isYaml ? errors : this.form.showErrors(errors)) {
       const place = line ? `line ${line}` : pointer.slice(1);
-      addFault(this.isYaml ? this.yaml : this.faults, place ? `${place}: ${message}` : message, this.isYaml ? this.source : null);
+      addFault(
+        this.isYaml ? this.yaml : this.faults,
+        place ? `${place}: ${message}` : message,
+        this.isYaml ? this.source : null,
+      );
     }
   }
 
@@ -130,15 +226,24 @@ class Builder {
     }
     // What is typed while it is being saved would be dropped with the draft.
     this.node.inert = true;
-    const saved = await checker.body().then((body) => save(draft, body)).finally(() => (this.node.inert = false));
+    const saved = await checker
+      .body()
+      .then((body) => save(draft, body))
+      .finally(() => {
+        this.node.inert = false;
+        this.node.querySelector(".savebar .primary").focus();
+      });
     if (!saved) return null;
     draft.discard();
     if (saved !== "theirs") toast(`Saved as version ${saved.version}.`);
-    return draft.savedId ? reload() : location.replace(path`#/sites/${this.site.id}/scenes/${saved.id}`);
+    return draft.savedId
+      ? reload()
+      : location.replace(path`#/sites/${this.site.id}/scenes/${saved.id}`);
   }
 
   async #discard() {
-    if (!(await confirmed("Discard your changes?", "They cannot be brought back.", "Discard them"))) return;
+    if (!(await confirmed("Discard your changes?", "They cannot be brought back.", "Discard them")))
+      return;
     this.draft.discard();
     reload();
   }

@@ -29,19 +29,24 @@ export class Checker {
   async replay(finding) {
     const { findings = [] } = await this.#ask({ replay: true, strict: true }, this.signal);
     const found = findings.find((each) => each.message === finding.message)?.replay;
-    if (!found) throw Object.assign(new Error("This loop has changed. Try again."), { status: 409 });
+    if (!found)
+      throw Object.assign(new Error("This loop has changed. Try again."), { status: 409 });
     return found;
   }
 
   /** The draft as it is sent. A new scene's id follows its name, and is never a saved scene's. */
   async body() {
-    const { data, savedId } = this.draft;
+    const { data, savedId, sent } = this.draft;
     if (savedId || data.id) return { id: savedId, ...data };
+    if (sent) return { id: sent.id, ...data };
     const wanted = slug(String(data.name ?? "")).replace(/^this$/, "") || "scene";
     if (!this.#free.has(wanted)) {
       const { items } = await get(this.target, { q: wanted, limit: 50 }, this.signal);
       const isFree = items.length < 50 && !items.some(({ id }) => id === wanted);
-      this.#free.set(wanted, isFree ? wanted : `${wanted}-${Math.random().toString(36).slice(2, 6)}`);
+      this.#free.set(
+        wanted,
+        isFree ? wanted : `${wanted}-${Math.random().toString(36).slice(2, 6)}`,
+      );
     }
     return { id: this.#free.get(wanted), ...data };
   }
@@ -56,7 +61,8 @@ export class Checker {
     this.#running = null;
     if (this.signal.aborted) return verdict;
     this.show(verdict);
-    if (verdict.trouble) pause(RETRY_MS).then(() => edits === this.#edits && !this.signal.aborted && this.check());
+    if (verdict.trouble)
+      pause(RETRY_MS).then(() => edits === this.#edits && !this.signal.aborted && this.check());
     else if (verdict.analysis === "pending") this.#finish(edits);
     return verdict;
   }
@@ -67,11 +73,19 @@ export class Checker {
     if (yaml === null) return this.#ask({}, this.signal);
     const { data, errors, lines } = await convert({ yaml, signal: this.signal });
     if (errors.length) return { errors, isUnreadable: true };
-    if (!isMapping(data)) return { errors: [{ pointer: "", message: "expected a scene, with keys such as when and then." }], isUnreadable: true };
+    if (!isMapping(data))
+      return {
+        errors: [{ pointer: "", message: "expected a scene, with keys such as when and then." }],
+        isUnreadable: true,
+      };
     if (draft.yaml === yaml) draft.data = data;
     const verdict = await this.#ask({}, this.signal);
-    const lineOf = (pointer) => lines[pointer] ?? (pointer && lineOf(pointer.slice(0, pointer.lastIndexOf("/"))));
-    return { ...verdict, errors: verdict.errors.map((error) => ({ ...error, line: lineOf(error.pointer) })) };
+    const lineOf = (pointer) =>
+      lines[pointer] ?? (pointer && lineOf(pointer.slice(0, pointer.lastIndexOf("/"))));
+    return {
+      ...verdict,
+      errors: verdict.errors.map((error) => ({ ...error, line: lineOf(error.pointer) })),
+    };
   }
 
   /** A tangle takes longer than a quick answer may. */
@@ -79,13 +93,34 @@ export class Checker {
     await pause(RETRY_MS / 2);
     if (edits !== this.#edits || this.signal.aborted) return;
     const { signal } = (this.#thorough = new AbortController());
-    const verdict = await this.#ask({ strict: true }, AbortSignal.any([signal, this.signal])).catch(() => null);
+    const verdict = await this.#ask({ strict: true }, AbortSignal.any([signal, this.signal])).catch(
+      () => null,
+    );
     if (verdict && edits === this.#edits) this.show(verdict);
+  }
+
+  /** The server would let the draft stand in for the scene with that id. */
+  async #faultOfId(id) {
+    const { savedId, data, sent } = this.draft;
+    if (savedId) return String(id) !== savedId && `a saved scene keeps its id, ${savedId}.`;
+    if (!data.id || id === sent?.id) return null;
+    const { items } = await get(
+      this.target,
+      { q: String(id).slice(0, 128), limit: 50 },
+      this.signal,
+    );
+    return items.some((scene) => scene.id === String(id)) && "another scene has this id.";
   }
 
   async #ask(query, signal) {
     const body = await this.body();
-    const verdict = await api("POST", `${this.target}/check`, { body, query: { inline_errors: true, ...query }, signal });
+    const message = await this.#faultOfId(body.id);
+    if (message) return { errors: [{ pointer: "/id", message }], findings: [] };
+    const verdict = await api("POST", `${this.target}/check`, {
+      body,
+      query: { inline_errors: true, ...query },
+      signal,
+    });
     return { errors: [], findings: [], ...verdict, id: body.id };
   }
 }

@@ -8,7 +8,19 @@ import { capital } from "../words.js";
 import { chips, kept, placed, plain, text } from "./fields.js";
 
 const SUN = ["dawn", "sunrise", "sunset", "dusk"];
-const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun", "weekdays", "weekends", "workdays", "holidays"];
+const DAYS = [
+  "mon",
+  "tue",
+  "wed",
+  "thu",
+  "fri",
+  "sat",
+  "sun",
+  "weekdays",
+  "weekends",
+  "workdays",
+  "holidays",
+];
 const BY_SUN = /^(dawn|sunrise|sunset|dusk)(?:\s*([+-])\s*(\S+))?$/;
 const CLOCK = /^(([01]\d|2[0-3]):\d\d(:\d\d)?)?$/;
 const DATE = /^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d)?$/;
@@ -22,19 +34,61 @@ export function time(place, label, { isTrigger = false } = {}) {
   const { value } = place;
   const [, event, sign, offset] = BY_SUN.exec(value) ?? [];
   const ms = offset ? readDuration(offset) : 0;
-  const mode = value === undefined ? "" : event && ms !== null ? event : CLOCK.test(value) ? "clock" : DATE.test(value) ? "date" : null;
+  const mode =
+    value === undefined
+      ? ""
+      : event && ms !== null
+        ? event
+        : CLOCK.test(value)
+          ? "clock"
+          : DATE.test(value)
+            ? "date"
+            : null;
   if (mode === null) return text(place, label, { needed: isTrigger, isWide: false });
-  const modes = [...(isTrigger ? [] : [["", "Any time"]]), ["clock", "A time"], ...SUN.map((each) => [each, capital(each)]), ...(isTrigger ? [["date", "Once, on a date"]] : [])];
-  const onchange = ({ target }) => place.reshape({ clock: "18:00", date: tomorrow() }[target.value] ?? (target.value || undefined));
+  const modes = [
+    ...(isTrigger ? [] : [["", "Any time"]]),
+    ["clock", "A time"],
+    ...SUN.map((each) => [each, capital(each)]),
+    ...(isTrigger ? [["date", "Once, on a date"]] : []),
+  ];
+  const onchange = ({ target }) =>
+    place.choose(
+      mode,
+      target.value,
+      { clock: "18:00", date: tomorrow() }[target.value] ?? (target.value || undefined),
+      place.pointer,
+    );
   const picker = select(modes, mode, { onchange });
   if (!event) {
     const oninput = ({ target }) => place.set(target.value);
-    const input = mode && h("input", { type: mode === "date" ? "datetime-local" : "time", "aria-label": `${label}: time`, value, oninput });
+    const input =
+      mode &&
+      h("input", {
+        type: mode === "date" ? "datetime-local" : "time",
+        "aria-label": `${label}: time`,
+        value,
+        oninput,
+      });
     return placed(place, field(label, picker, input));
   }
-  const shift = () => place.set(minutes.valueAsNumber ? `${event} ${side.value} ${minutes.valueAsNumber}m` : event);
-  const minutes = h("input", { type: "number", min: 0, step: "any", "aria-label": `${label}: minutes`, value: ms / UNITS.m, oninput: shift });
-  const side = select([["-", "min before"], ["+", "min after"]], sign ?? "-", { "aria-label": `${label}: before or after`, onchange: shift });
+  const shift = () =>
+    place.set(minutes.valueAsNumber ? `${event} ${side.value} ${minutes.valueAsNumber}m` : event);
+  const minutes = h("input", {
+    type: "number",
+    min: 0,
+    step: "any",
+    "aria-label": `${label}: minutes`,
+    value: ms / UNITS.m,
+    oninput: shift,
+  });
+  const side = select(
+    [
+      ["-", "min before"],
+      ["+", "min after"],
+    ],
+    sign ?? "-",
+    { "aria-label": `${label}: before or after`, onchange: shift },
+  );
   return placed(place, field(label, picker, minutes, side));
 }
 
@@ -42,12 +96,18 @@ export const days = (place) => chips(place.at("days"), "Only on", DAYS);
 
 export function dates(place) {
   const range = place.at("dates");
-  if (range.value !== undefined && !isMapping(range.value)) return kept(range, [["dates", range.value]]);
-  return [["from", "From date", "11-15"], ["to", "To date", "03-01"]].map(([key, label, placeholder]) => {
+  if (range.value !== undefined && !isMapping(range.value))
+    return kept(range, [["dates", range.value]]);
+  return [
+    ["from", "From date", "11-15"],
+    ["to", "To date", "03-01"],
+  ].map(([key, label, placeholder]) => {
     const oninput = ({ target }) => {
       range.at(key).set(target.value || undefined);
       if (!Object.keys(range.value ?? {}).length) range.set(undefined);
     };
-    return plain(range.at(key), label, (value) => h("input", { value: value ?? "", size: 10, placeholder, oninput }));
+    return plain(range.at(key), label, (value) =>
+      h("input", { value: value ?? "", size: 10, placeholder, oninput }),
+    );
   });
 }

@@ -7,20 +7,43 @@ import { choicesOf, firstValue } from "../values.js";
 import { button, field, select } from "../widgets.js";
 import { OPERATOR_WORDS, capital, spaced } from "../words.js";
 import { dates, days, isDate, time } from "./clocks.js";
-import { chips, choice, device, duration, more, named, number, pairs, placed, text, typed } from "./fields.js";
+import {
+  chips,
+  choice,
+  device,
+  duration,
+  more,
+  named,
+  number,
+  pairs,
+  pick,
+  placed,
+  text,
+  typed,
+} from "./fields.js";
 import { items, nested, single } from "./items.js";
 import { renamed } from "./places.js";
 
 const CHANGES = "changes";
 const DEGREES = { type: "number", unit: "°" };
-const TAKES = [["min", "The lowest"], ["max", "The highest"], ["sum", "The total"]];
+const TAKES = [
+  ["min", "The lowest"],
+  ["max", "The highest"],
+  ["sum", "The total"],
+];
 // They say how one attribute is tested, so they go when another is chosen.
 const OF_A_TEST = ["from", "to", "hysteresis", "average", "take"];
 
 const firstTest = (type) => ({ [type?.type === "number" ? "above" : "is"]: firstValue(type) });
-const without = (test, keys) => Object.fromEntries(Object.entries(test).filter(([key]) => !keys.includes(key)));
-const retested = (test, subject, type) => ({ ...without(test, [...operatorsOf(test), ...OF_A_TEST]), ...subject, ...firstTest(type) });
-const attributeOptions = (types) => Object.entries(types).map(([name, type]) => [name, type.name ?? spaced(name)]);
+const without = (test, keys) =>
+  Object.fromEntries(Object.entries(test).filter(([key]) => !keys.includes(key)));
+const retested = (test, subject, type) => ({
+  ...without(test, [...operatorsOf(test), ...OF_A_TEST]),
+  ...subject,
+  ...firstTest(type),
+});
+const attributeOptions = (types) =>
+  Object.entries(types).map(([name, type]) => [name, type.name ?? spaced(name)]);
 
 function firstAttribute(target) {
   const [attribute, type] = Object.entries(attributesOf(target))[0] ?? [""];
@@ -29,15 +52,31 @@ function firstAttribute(target) {
 
 function operatorPicker(place, type, current, mayChange) {
   const test = place.value;
-  const offered = (place.form.catalog.schema.operators[type?.type ?? "string"] ?? []).filter((name) => !(name in test) && (name !== "in" || choicesOf(type)));
-  const names = Object.keys(OPERATOR_WORDS).filter((name) => name === current || offered.includes(name));
-  const options = [...names.map((name) => [name, OPERATOR_WORDS[name]]), ...(mayChange ? [[CHANGES, type?.momentary ? "is reported" : CHANGES]] : [])];
+  const offered = (place.form.catalog.schema.operators[type?.type ?? "string"] ?? []).filter(
+    (name) => !(name in test) && (name !== "in" || choicesOf(type)),
+  );
+  const names = Object.keys(OPERATOR_WORDS).filter(
+    (name) => name === current || offered.includes(name),
+  );
+  const options = [
+    ...names.map((name) => [name, OPERATOR_WORDS[name]]),
+    ...(mayChange ? [[CHANGES, type?.momentary ? "is reported" : CHANGES]] : []),
+  ];
   const onchange = ({ target: { value: name } }) => {
-    if (name === CHANGES) return place.reshape(without(test, [...operatorsOf(test), ...OF_A_TEST, "for", "if_unknown", "clear"]), `${place.pointer}/test`);
+    if (name === CHANGES)
+      return place.choose(
+        current,
+        name,
+        without(test, [...operatorsOf(test), ...OF_A_TEST, "for", "if_unknown", "clear"]),
+        `${place.pointer}/test`,
+      );
     const operand = [test[current] ?? firstValue(type)].flat();
     const value = name === "in" ? operand : (operand[0] ?? firstValue(type));
-    const changed = current === CHANGES ? { ...without(test, ["from", "to"]), [name]: value } : renamed(test, current, name, value);
-    return place.reshape(changed, `${place.pointer}/test`);
+    const changed =
+      current === CHANGES
+        ? { ...without(test, ["from", "to"]), [name]: value }
+        : renamed(test, current, name, value);
+    return place.choose(current, name, changed, `${place.pointer}/test`);
   };
   const node = field("Test", select(options, current, { onchange }));
   node.dataset.pointer = `${place.pointer}/test`;
@@ -48,30 +87,53 @@ function operatorPicker(place, type, current, mayChange) {
 function comparison(place, type, { mayChange = false, extras = () => [], extraKeys = [] } = {}) {
   const names = operatorsOf(place.value);
   if (!names.length) {
-    const ends = mayChange && ["from", "to"].map((end) => typed(place.at(end), capital(end), type, { blank: "anything" }));
+    const ends =
+      mayChange &&
+      ["from", "to"].map((end) => typed(place.at(end), capital(end), type, { blank: "anything" }));
     return [operatorPicker(place, type, mayChange ? CHANGES : "", mayChange), ends];
   }
   const rows = names.map((name) => [
     operatorPicker(place, type, name, mayChange),
-    name === "in" ? chips(place.at(name), "Values", choicesOf(type) ?? [], { needed: true }) : typed(place.at(name), "Value", type),
-    names.length > 1 && button("✕", () => place.at(name).reshape(undefined, place.pointer), "quiet", { "aria-label": `Remove “${OPERATOR_WORDS[name]}”` }),
+    name === "in"
+      ? chips(place.at(name), "Values", choicesOf(type) ?? [], { needed: true })
+      : typed(place.at(name), "Value", type),
+    names.length > 1 &&
+      button("✕", () => place.at(name).reshape(undefined, place.pointer), "quiet", {
+        "aria-label": `Remove “${OPERATOR_WORDS[name]}”`,
+      }),
   ]);
   const isNumber = type?.type === "number";
-  const other = isNumber && names.length === 1 && { above: "below", at_least: "below", below: "above", at_most: "above" }[names[0]];
+  const other =
+    isNumber &&
+    names.length === 1 &&
+    { above: "below", at_least: "below", below: "above", at_most: "above" }[names[0]];
   return [
     rows,
-    more(place, ["for", "hysteresis", "if_unknown", ...extraKeys], [
-      hold(place),
-      isNumber && number(place.at("hysteresis"), "Hysteresis", "none", type.unit),
-      extras(),
-      choice(place.at("if_unknown"), "If it is unknown", [[undefined, "It is unknown"], [true, "Count it as true"], [false, "Count it as false"]]),
-      other && button(`+ and ${other}`, () => place.at(other).reshape(place.value[names[0]]), "quiet"),
-    ]),
+    more(
+      place,
+      ["for", "hysteresis", "if_unknown", ...extraKeys],
+      [
+        hold(place),
+        isNumber && number(place.at("hysteresis"), "Hysteresis", "none", type.unit),
+        extras(),
+        choice(place.at("if_unknown"), "If it is unknown", [
+          [undefined, "It is unknown"],
+          [true, "Count it as true"],
+          [false, "Count it as false"],
+        ]),
+        other &&
+          button(`+ and ${other}`, () => place.at(other).reshape(place.value[names[0]]), "quiet"),
+      ],
+    ),
   ];
 }
 
 const hold = (place) => duration(place.at("for"), "Has lasted for");
-const grace = (place) => text(place.at("grace"), "After downtime, still fire within", { isWide: false, placeholder: "5m" });
+const grace = (place) =>
+  text(place.at("grace"), "After downtime, still fire within", {
+    isWide: false,
+    placeholder: "5m",
+  });
 const hasPosition = ({ catalog }) => catalog.site.latitude !== undefined;
 
 function ofDevice(mayChange) {
@@ -89,11 +151,26 @@ function ofDevice(mayChange) {
       const { form, value: test } = place;
       const types = attributesOf(form.catalog.device(test.device, form.scene.for_each));
       const type = own(types, test.attribute);
-      const pick = (key, ...subject) => place.reshape(retested(test, ...subject), place.at(key).pointer);
-      const extras = () => type?.type === "number" && duration(place.at("average"), "Averaged over");
+      const pickDevice = (id) => {
+        const other = own(
+          attributesOf(form.catalog.device(id, form.scene.for_each)),
+          test.attribute,
+        );
+        const isAlike = other && other.type === type?.type;
+        pick(
+          place,
+          "device",
+          id,
+          isAlike ? { ...test, device: id } : retested(test, ...subjectOf(form, id)),
+        );
+      };
+      const extras = () =>
+        type?.type === "number" && duration(place.at("average"), "Averaged over");
       return [
-        device(place.at("device"), "Device", () => true, (id) => pick("device", ...subjectOf(form, id))),
-        choice(place.at("attribute"), "Attribute", attributeOptions(types), (attribute) => pick("attribute", { attribute }, types[attribute])),
+        device(place.at("device"), "Device", () => true, pickDevice),
+        choice(place.at("attribute"), "Attribute", attributeOptions(types), (attribute) =>
+          pick(place, "attribute", attribute, retested(test, { attribute }, types[attribute])),
+        ),
         comparison(place, type, { mayChange, extras, extraKeys: ["average"] }),
       ];
     },
@@ -106,17 +183,48 @@ const weather = {
   fields(place) {
     const { value: test } = place;
     const types = place.form.catalog.schema.weather;
-    const take = (name) => (name === "condition" ? {} : { take: name === "precipitation" ? "sum" : "max" });
-    const pick = (name) => place.reshape(retested(test, { weather: name, ...(test.next !== undefined && take(name)) }, types[name]), place.at("weather").pointer);
-    const onchange = ({ target }) => place.reshape(target.value ? { ...test, next: "6h", ...take(test.weather) } : without(test, ["next", "take"]), `${place.pointer}/when`);
+    const take = (name) =>
+      name === "condition" ? {} : { take: name === "precipitation" ? "sum" : "max" };
+    const pickMeasure = (name) =>
+      pick(
+        place,
+        "weather",
+        name,
+        retested(test, { weather: name, ...(test.next !== undefined && take(name)) }, types[name]),
+      );
+    const onchange = ({ target }) =>
+      place.choose(
+        !target.value,
+        Boolean(target.value),
+        target.value
+          ? { ...test, next: "6h", ...take(test.weather) }
+          : without(test, ["next", "take"]),
+        `${place.pointer}/when`,
+      );
     const isForecast = test.next !== undefined;
-    const when = field("Now or forecast", select([["", "Now"], ["next", "Forecast"]], isForecast ? "next" : "", { onchange }));
+    const when = field(
+      "Now or forecast",
+      select(
+        [
+          ["", "Now"],
+          ["next", "Forecast"],
+        ],
+        isForecast ? "next" : "",
+        { onchange },
+      ),
+    );
     when.dataset.pointer = `${place.pointer}/when`;
-    const extras = () => [number(place.at("latitude"), "Latitude", "site’s"), number(place.at("longitude"), "Longitude", "site’s")];
+    const extras = () => [
+      number(place.at("latitude"), "Latitude", "site’s"),
+      number(place.at("longitude"), "Longitude", "site’s"),
+    ];
     return [
-      choice(place.at("weather"), "Measure", attributeOptions(types), pick),
+      choice(place.at("weather"), "Measure", attributeOptions(types), pickMeasure),
       when,
-      isForecast && [duration(place.at("next"), "In the next", { needed: true }), test.weather !== "condition" && choice(place.at("take"), "Take", TAKES)],
+      isForecast && [
+        duration(place.at("next"), "In the next", { needed: true }),
+        test.weather !== "condition" && choice(place.at("take"), "Take", TAKES),
+      ],
       comparison(place, own(types, test.weather), { extras, extraKeys: ["latitude"] }),
     ];
   },
@@ -130,17 +238,36 @@ const group = {
     return tag !== undefined && retested({}, { tag, ...subject }, type);
   },
   fields(place) {
-    const { form: { catalog }, value: test } = place;
+    const {
+      form: { catalog },
+      value: test,
+    } = place;
     const types = attributesOf(catalog.members(test)[0]);
     const pickTag = (tag) => {
       const [subject, type] = firstAttribute(catalog.members({ tag })[0]);
-      place.reshape(retested(test, { tag, ...subject }, type), place.at("tag").pointer);
+      pick(place, "tag", tag, retested(test, { tag, ...subject }, type));
     };
-    const pickAttribute = (attribute) => place.reshape(retested(test, { attribute }, types[attribute]), place.at("attribute").pointer);
+    const pickAttribute = (attribute) =>
+      pick(place, "attribute", attribute, retested(test, { attribute }, types[attribute]));
     const isPlain = Object.keys(test.count ?? {}).every((key) => key === "at_least");
     const count = isPlain && place.at("count");
-    const oninput = ({ target }) => count.set(target.value ? { at_least: target.valueAsNumber } : undefined);
-    const least = count && placed(count, field("On at least", h("input", { type: "number", min: 0, placeholder: 1, value: test.count?.at_least ?? "", oninput })));
+    const oninput = ({ target }) =>
+      count.set(target.value ? { at_least: target.valueAsNumber } : undefined);
+    const least =
+      count &&
+      placed(
+        count,
+        field(
+          "On at least",
+          h("input", {
+            type: "number",
+            min: 0,
+            placeholder: 1,
+            value: test.count?.at_least ?? "",
+            oninput,
+          }),
+        ),
+      );
     return [
       choice(place.at("tag"), "Tag", named(catalog.tags), pickTag),
       choice(place.at("attribute"), "Attribute", attributeOptions(types), pickAttribute),
@@ -153,14 +280,21 @@ const group = {
 const junction = (key, title) => ({
   title,
   fresh: () => ({ [key]: key === "not" ? {} : [] }),
-  fields: (place) => [nested(null, (key === "not" ? single : items)(place.at(key), CONDITIONS)), more(place, ["for"], hold(place))],
+  fields: (place) => [
+    nested(null, (key === "not" ? single : items)(place.at(key), CONDITIONS)),
+    more(place, ["for"], hold(place)),
+  ],
 });
 
 const TESTS = {
   window: {
     title: "A span of time",
     fresh: () => ({ after: "18:00", before: "23:00" }),
-    fields: (place) => [time(place.at("after"), "After"), time(place.at("before"), "Before"), more(place, ["days", "dates", "for"], [days(place), dates(place), hold(place)])],
+    fields: (place) => [
+      time(place.at("after"), "After"),
+      time(place.at("before"), "Before"),
+      more(place, ["days", "dates", "for"], [days(place), dates(place), hold(place)]),
+    ],
   },
   weather,
   sun: {
@@ -172,7 +306,14 @@ const TESTS = {
   expr: {
     title: "An expression",
     fresh: () => ({ expr: "" }),
-    fields: (place) => [text(place.at("expr"), "Expression", { needed: true, spellcheck: "false", placeholder: 'devices["in"].humidity > weather.humidity' }), more(place, ["for"], hold(place))],
+    fields: (place) => [
+      text(place.at("expr"), "Expression", {
+        needed: true,
+        spellcheck: "false",
+        placeholder: 'devices["in"].humidity > weather.humidity',
+      }),
+      more(place, ["for"], hold(place)),
+    ],
   },
   all: junction("all", "All of these"),
   any: junction("any", "Any of these"),
@@ -183,31 +324,66 @@ const SCHEDULES = {
   at: {
     title: "A time",
     fresh: () => ({ at: "07:00" }),
-    fields: (place) => [time(place.at("at"), "At", { isTrigger: true }), more(place, ["days", "dates", "grace"], [(!isDate(place.value.at) || place.value.days || place.value.dates) && [days(place), dates(place)], grace(place)])],
+    fields: (place) => [
+      time(place.at("at"), "At", { isTrigger: true }),
+      more(
+        place,
+        ["days", "dates", "grace"],
+        [
+          (!isDate(place.value.at) || place.value.days || place.value.dates) && [
+            days(place),
+            dates(place),
+          ],
+          grace(place),
+        ],
+      ),
+    ],
   },
   every: {
     title: "An interval",
     fresh: () => ({ every: "1h" }),
     fields: (place) => [
       duration(place.at("every"), "Every", { needed: true }),
-      more(place, ["count", "starting", "grace"], [number(place.at("count"), "Times", "no end"), text(place.at("starting"), "Starting", { isWide: false, placeholder: "2027-03-01T07:00" }), grace(place)]),
+      more(
+        place,
+        ["count", "starting", "grace"],
+        [
+          number(place.at("count"), "Times", "no end"),
+          text(place.at("starting"), "Starting", {
+            isWide: false,
+            placeholder: "2027-03-01T07:00",
+          }),
+          grace(place),
+        ],
+      ),
     ],
   },
   cron: {
     title: "A cron line",
     fresh: () => ({ cron: "0 7 * * mon-fri" }),
-    fields: (place) => [text(place.at("cron"), "Cron line", { needed: true, spellcheck: "false" }), more(place, ["grace"], grace(place))],
+    fields: (place) => [
+      text(place.at("cron"), "Cron line", { needed: true, spellcheck: "false" }),
+      more(place, ["grace"], grace(place)),
+    ],
   },
 };
 
 const event = {
   title: "An event",
   fresh: () => ({ event: "" }),
-  fields: (place) => [text(place.at("event"), "Event name", { needed: true }), pairs(place.at("match"), "Data that must match")],
+  fields: (place) => [
+    text(place.at("event"), "Event name", { needed: true }),
+    pairs(place.at("match"), "Data that must match"),
+  ],
 };
 
 const family = (noun, kinds) => ({ noun, kinds, kindOf: conditionKind });
 
 export const CONDITIONS = family("condition", { device: ofDevice(false), ...TESTS });
 export const AWAITED = family("condition", { device: ofDevice(true), ...TESTS, event });
-export const TRIGGERS = family("trigger", { device: ofDevice(true), ...SCHEDULES, ...TESTS, event });
+export const TRIGGERS = family("trigger", {
+  device: ofDevice(true),
+  ...SCHEDULES,
+  ...TESTS,
+  event,
+});

@@ -1,32 +1,32 @@
 // A scene as it is being edited. Each change is kept in the browser until it is saved or discarded.
 
-import { session } from "../api.js";
+import { parse, session } from "../api.js";
 import { definitionOf } from "../shapes.js";
+
+// The tab's own comes first, so that two tabs can each have a draft of one scene.
+const STORAGES = [sessionStorage, localStorage];
 
 export class Draft {
   /** Of a saved scene, or with null of a new one. It takes up what was left unsaved. */
-  static of(site, scene) {
-    const draft = new Draft();
+  constructor(site, scene) {
     // By user, so that a new key finds what was begun with a revoked one.
-    draft.name = `cuelight.draft.${JSON.stringify([session.me.user.id, site.id, site.created_at, scene?.id])}`;
-    draft.site = site;
-    draft.restart(scene);
-    const kept = JSON.parse(localStorage.getItem(draft.name));
-    return Object.assign(draft, kept, { wasRestored: kept !== null });
-  }
-
-  restart(scene) {
-    this.savedId = scene?.id;
-    // The version that the changes were made to.
-    this.version = scene?.version;
+    const owner = [session.me.user.id, site.id, site.created_at, scene?.id];
+    this.name = `cuelight.draft.${JSON.stringify(owner)}`;
+    [this.site, this.savedId] = [site, scene?.id];
     this.data = scene ? definitionOf(scene) : { when: [], if: [], then: [] };
-    this.original = JSON.stringify(this.data);
+    this.current = JSON.stringify(this.data);
+    // What the changes were made to.
+    this.original = this.current;
     // What was typed as YAML, for as long as `data` may lag behind it.
     this.yaml = null;
+    // Of a new scene that has been sent, with no reply yet: its id, content and Idempotency-Key.
+    this.sent = null;
+    const kept = STORAGES.map((storage) => storage.getItem(this.name)).find(Boolean);
+    Object.assign(this, kept && parse(kept), { wasRestored: Boolean(kept) });
   }
 
   get isChanged() {
-    return this.yaml !== null || JSON.stringify(this.data) !== this.original;
+    return this.yaml !== null || JSON.stringify(this.data) !== this.current;
   }
 
   replace(data) {
@@ -36,21 +36,21 @@ export class Draft {
 
   /** Returns false if the browser has no room for it. */
   keep() {
+    const { original, data, yaml, sent } = this;
+    const text = JSON.stringify({ original, data, yaml, sent });
     try {
-      if (this.isChanged) localStorage.setItem(this.name, JSON.stringify(this.#kept()));
-      else this.discard();
+      if (!this.isChanged) this.discard();
+      else for (const storage of STORAGES) storage.setItem(this.name, text);
       return true;
     } catch {
       return false;
     }
   }
 
-  #kept() {
-    const { version, data, original, yaml } = this;
-    return { version, data, original, yaml };
-  }
-
   discard() {
-    localStorage.removeItem(this.name);
+    const own = sessionStorage.getItem(this.name);
+    sessionStorage.removeItem(this.name);
+    // What another tab has put there since is that tab's.
+    if (own === null || own === localStorage.getItem(this.name)) localStorage.removeItem(this.name);
   }
 }

@@ -14,7 +14,14 @@ export function placed(place, node) {
 
 /** For what the form has no input for. */
 export const kept = (place, pairs) =>
-  placed(place, h("p.kept", "Kept as written, to be changed in YAML: ", h("code", pairs.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join(", "))));
+  placed(
+    place,
+    h(
+      "p.kept",
+      "Kept as written, to be changed in YAML: ",
+      h("code", pairs.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join(", ")),
+    ),
+  );
 
 /** `make` returns the input and what goes beside it. */
 export function plain(place, label, make) {
@@ -25,25 +32,41 @@ export function plain(place, label, make) {
 /** One that is `needed` keeps its key when it is emptied, since that may be what tells its kind. */
 export function text(place, label, { needed = false, isWide = true, ...properties } = {}) {
   const oninput = ({ target }) => place.set(target.value || (needed ? "" : undefined));
-  const node = plain(place, label, (value) => h("input", { value: value ?? "", oninput, ...properties }));
+  const node = plain(place, label, (value) =>
+    h("input", { value: value ?? "", oninput, ...properties }),
+  );
   return isWide ? wide(node) : node;
 }
 
 export function typed(place, label, type, options = {}) {
   const change = (value) => place.set(value ?? (options.blank ? undefined : ""));
-  return plain(place, label, (value) => [valueInput(type, value === "" ? undefined : value, change, options), unitOf(type)]);
+  return plain(place, label, (value) => [
+    valueInput(type, value === "" ? undefined : value, change, options),
+    unitOf(type),
+  ]);
 }
 
-export const number = (place, label, blank, unit) => typed(place, label, { type: "number", unit }, { blank });
+export const number = (place, label, blank, unit) =>
+  typed(place, label, { type: "number", unit }, { blank });
 
 /** Takes [value, label] pairs. A value that is not among them is shown all the same. */
 export function choice(place, label, options, change = (value) => place.set(value)) {
   return plain(place, label, (value) => {
-    const all = options.some(([each]) => each === value) ? options : [...options, [value, value === undefined || value === "" ? "Choose…" : String(value)]];
+    const all = options.some(([each]) => each === value)
+      ? options
+      : [...options, [value, value === undefined || value === "" ? "Choose…" : String(value)]];
     const onchange = ({ target }) => change(all[target.value][0]);
-    return select(all.map(([, name], index) => [index, name]), all.findIndex(([each]) => each === value), { onchange });
+    return select(
+      all.map(([, name], index) => [index, name]),
+      all.findIndex(([each]) => each === value),
+      { onchange },
+    );
   });
 }
+
+/** After the picker for one key of an item has changed more than that key. */
+export const pick = (place, key, option, value) =>
+  place.choose(place.value[key], option, value, place.at(key).pointer);
 
 export const named = (items) => items.map(({ id, name }) => [id, name || id]);
 
@@ -51,28 +74,58 @@ export const named = (items) => items.map(({ id, name }) => [id, name || id]);
 export function chips(place, label, values, { needed = false } = {}) {
   const chip = (value) => {
     const onchange = ({ target }) => {
-      const chosen = [...many(place.value).filter((each) => each !== value), ...(target.checked ? [value] : [])];
+      const chosen = [
+        ...many(place.value).filter((each) => each !== value),
+        ...(target.checked ? [value] : []),
+      ];
       place.set(chosen.length || needed ? chosen : undefined);
     };
-    return h("label", h("input", { type: "checkbox", checked: many(place.value).includes(value), onchange }), String(value));
+    return h(
+      "label",
+      h("input", { type: "checkbox", checked: many(place.value).includes(value), onchange }),
+      String(value),
+    );
   };
-  return placed(place, h("fieldset.field", h("legend", label), h("div.chips", [...new Set([...values, ...many(place.value)])].map(chip))));
+  return placed(
+    place,
+    h(
+      "fieldset.field",
+      h("legend", label),
+      h("div.chips", [...new Set([...values, ...many(place.value)])].map(chip)),
+    ),
+  );
 }
 
 export function duration(place, label, { needed = false } = {}) {
   const ms = readDuration(place.value);
-  if (place.value && ms === null) return isComputed(place) ? computed(place, label, "1m") : text(place, label, { needed, isWide: false });
+  if (place.value && ms === null)
+    return isComputed(place)
+      ? computed(place, label, "1m")
+      : text(place, label, { needed, isWide: false });
   const first = ms ? Object.keys(UNITS).find((each) => ms % UNITS[each] === 0) : "m";
-  const change = () => place.set(amount.value ? `${amount.valueAsNumber}${unit.value}` : needed ? "" : undefined);
-  const amount = h("input", { type: "number", min: 0, step: "any", value: ms === null ? "" : ms / UNITS[first ?? "ms"], oninput: change });
-  const unit = select(Object.entries(UNIT_NAMES), first ?? "ms", { "aria-label": `${label}: unit`, onchange: change });
+  const change = () =>
+    place.set(amount.value ? `${amount.valueAsNumber}${unit.value}` : needed ? "" : undefined);
+  const amount = h("input", {
+    type: "number",
+    min: 0,
+    step: "any",
+    value: ms === null ? "" : ms / UNITS[first ?? "ms"],
+    oninput: change,
+  });
+  const unit = select(Object.entries(UNIT_NAMES), first ?? "ms", {
+    "aria-label": `${label}: unit`,
+    onchange: change,
+  });
   return placed(place, field(label, amount, unit));
 }
 
 const isComputed = (place) => isMapping(place.value) && "expr" in place.value;
 
 function computed(place, label, fixed) {
-  const node = placed(place, text(place.at("expr"), `${label} (expression)`, { needed: true, spellcheck: "false" }));
+  const node = placed(
+    place,
+    text(place.at("expr"), `${label} (expression)`, { needed: true, spellcheck: "false" }),
+  );
   return [node, button("Use a fixed value", () => place.reshape(fixed), "quiet")];
 }
 
@@ -80,41 +133,76 @@ function computed(place, label, fixed) {
 export function argument(place, label, type, fixed) {
   if (isComputed(place)) return computed(place, label, fixed);
   const compute = () => place.reshape({ expr: JSON.stringify(place.value ?? "") });
-  return [typed(place, label, type, { isBound: true }), button("ƒx", compute, "quiet", { "aria-label": `Calculate ${label}`, title: "Calculate it" })];
+  return [
+    typed(place, label, type, { isBound: true }),
+    button("ƒx", compute, "quiet", { "aria-label": `Calculate ${label}`, title: "Calculate it" }),
+  ];
 }
+
+/** A number or a boolean, if that prints as the same text. */
+const scalarOf = (text) =>
+  [true, false, Number.isFinite(Number(text)) ? Number(text) : text].find(
+    (each) => String(each) === text,
+  ) ?? text;
 
 /** Free names with values. */
 export function pairs(place, label) {
-  if (place.value !== undefined && !isMapping(place.value)) return kept(place, [[place.key, place.value]]);
-  const rows = entries(place.value).map(([name]) => {
+  if (place.value !== undefined && !isMapping(place.value))
+    return kept(place, [[place.key, place.value]]);
+  const rows = entries(place.value).map(([name, first]) => {
+    const entry = place.at(name);
+    // Nothing is drawn again, since that would swallow the click that has ended the typing.
     const onchange = ({ target }) => {
-      const to = Object.hasOwn(place.value, target.value) ? name : target.value;
-      place.reshape(renamed(place.value, name, to), place.at(to).pointer);
+      if (Object.hasOwn(place.value, target.value)) target.value = entry.key;
+      place.set(renamed(place.value, entry.key, target.value));
+      entry.key = target.value;
     };
-    const value = isComputed(place.at(name)) ? computed(place.at(name), name, "") : text(place.at(name), `Value of ${name}`, { needed: true });
-    return h("div.fields", field("Name", h("input", { value: name, size: 12, onchange })), value, button("Remove", () => place.at(name).reshape(undefined, place.pointer), "quiet"));
+    const isText = typeof first === "string" && first !== "";
+    const oninput = ({ target }) => entry.set(isText ? target.value : scalarOf(target.value));
+    const value = isComputed(entry)
+      ? computed(entry, "Value", "")
+      : plain(entry, "Value", (held) => h("input", { value: held ?? "", oninput }));
+    return h(
+      "div.fields",
+      field("Name", h("input", { value: name, size: 12, onchange })),
+      value,
+      button("Remove", () => entry.reshape(undefined, place.pointer), "quiet"),
+    );
   });
   const add = () => {
     let index = 1;
     while (Object.hasOwn(place.value ?? {}, `key${index}`)) index++;
     place.at(`key${index}`).reshape("");
   };
-  return placed(place, h("div.nested.stack.tight", rows, h("div", button(`+ ${label}`, add, "quiet"))));
+  return placed(
+    place,
+    h("div.nested.stack.tight", rows, h("div", button(`+ ${label}`, add, "quiet"))),
+  );
 }
 
 /** In a large site the catalog holds only some devices, so the others are searched for. */
 export function device(place, label, fits, change) {
   const { catalog, scene } = place.form;
   const member = scene.for_each && catalog.device("this", scene.for_each);
-  const own = member ? ["this", ...Object.keys(member.links ?? {}).map((link) => `this.${link}`)] : [];
-  const options = [...own.map((id) => [id, id === "this" ? "Each member" : `Its ${id.slice(5)}`]), ...named([...catalog.devices.values()].filter(fits))];
+  const own = member
+    ? ["this", ...Object.keys(member.links ?? {}).map((link) => `this.${link}`)]
+    : [];
+  const options = [
+    ...own.map((id) => [id, id === "this" ? "Each member" : `Its ${id.slice(5)}`]),
+    ...named([...catalog.devices.values()].filter(fits)),
+  ];
   const search = async ({ target }) => {
     const found = (await catalog.search(target.value)).filter(fits);
     const best = found.find(({ id }) => id === target.value) ?? found[0];
     if (best) change(best.id);
     else complain({ status: 404, message: `No device fits “${target.value}”.` });
   };
-  const finder = !catalog.isWhole && field("Find a device", h("input", { type: "search", size: 12, onchange: (event) => search(event).catch(complain) }));
+  const finder =
+    !catalog.isWhole &&
+    field(
+      "Find a device",
+      h("input", { type: "search", size: 12, onchange: (event) => search(event).catch(complain) }),
+    );
   return [choice(place, label, options, change), finder];
 }
 
@@ -123,5 +211,10 @@ export function more(place, keys, fields) {
   const { unfolded } = place.form;
   const isOpen = unfolded.has(place.pointer) || keys.some((key) => Object.hasOwn(place.value, key));
   const ontoggle = ({ target }) => unfolded[target.open ? "add" : "delete"](place.pointer);
-  return h("details.more", { open: isOpen, ontoggle }, h("summary", "More"), h("div.fields", fields));
+  return h(
+    "details.more",
+    { open: isOpen, ontoggle },
+    h("summary", "More"),
+    h("div.fields", fields),
+  );
 }

@@ -18,22 +18,42 @@ export function culpritsOf(findings, sceneId) {
   return findings.filter(isCycle).flatMap((finding) => {
     const { title, tone } = gravityOf(finding);
     const own = finding.steps.filter((step) => tone && step.scene === sceneId);
-    return own.map(({ pointer, starts }) => ({ pointer, tone, note: `${title}: this starts ${starts === sceneId ? "this scene again" : starts}.` }));
+    return own.map(({ pointer, starts }) => ({
+      pointer,
+      tone,
+      note: `${title}: this starts ${starts === sceneId ? "this scene again" : starts}.`,
+    }));
   });
 }
 
 function opening({ state, steps }, words) {
-  const readings = (device, values) => Object.entries(values).map(([name, value]) => words.reading(device, name, value));
-  const before = Object.entries(state ?? {}).flatMap(([device, values]) => readings(device, values));
+  const readings = (device, values) =>
+    Object.entries(values).map(([name, value]) => words.reading(device, name, value));
+  const before = Object.entries(state ?? {}).flatMap(([device, values]) =>
+    readings(device, values),
+  );
   const kicks = many(steps).map((step) =>
-    step.report ? readings(step.device, step.report).join(" and ") : step.run ? `${step.run} starts` : step.event ? `the event “${step.event}” is posted` : "the weather changes");
-  return [before.length > 0 && { text: `At first, ${before.join(", ")}.` }, { text: `Then ${kicks.join(", and ")}.` }].filter(Boolean);
+    step.report
+      ? readings(step.device, step.report).join(" and ")
+      : step.run
+        ? `${step.run} starts`
+        : step.event
+          ? `the event “${step.event}” is posted`
+          : "the weather changes",
+  );
+  return [
+    before.length > 0 && { text: `At first, ${before.join(", ")}.` },
+    { text: `Then ${kicks.join(", and ")}.` },
+  ].filter(Boolean);
 }
 
 function player(finding, played, words, highlight) {
   const lines = [
     ...opening(finding.witness, words),
-    ...played.map((step) => ({ ...step, text: `${step.seconds ? `After ${showSpan(step.seconds * 1000)}, ` : ""}${step.scene}: ${words.action(step.action)}.` })),
+    ...played.map((step) => ({
+      ...step,
+      text: `${step.seconds ? `After ${showSpan(step.seconds * 1000)}, ` : ""}${step.scene}: ${words.action(step.action)}.`,
+    })),
     { text: "And so on, without end." },
   ];
   const [list, position] = [h("ol.replay"), h("span.muted.small.grow", { role: "status" })];
@@ -41,13 +61,31 @@ function player(finding, played, words, highlight) {
   const go = (index) => {
     at = Math.max(0, Math.min(lines.length - 1, index));
     const first = Math.max(0, at - STEPS_IN_SIGHT + 1);
-    put(list, lines.slice(first, at + 1).map(({ text }, offset) => h("li", { "aria-current": first + offset === at ? "step" : null }, text)));
+    put(
+      list,
+      lines
+        .slice(first, at + 1)
+        .map(({ text }, offset) =>
+          h("li", { "aria-current": first + offset === at ? "step" : null }, text),
+        ),
+    );
     put(position, `Step ${at + 1} of ${lines.length}`, h("span.unseen", `: ${lines[at].text}`));
     highlight(lines[at]);
   };
   go(0);
   const next = button("Next step", () => go(at + 1));
-  return { next, node: [h("div.row", button("Back", () => go(at - 1)), next, position), list] };
+  return {
+    next,
+    node: [
+      h(
+        "div.row",
+        button("Back", () => go(at - 1)),
+        next,
+        position,
+      ),
+      list,
+    ],
+  };
 }
 
 /** `replay(finding)` fetches a witness's steps, and `onStep` is told of the one that is shown. */
@@ -55,30 +93,68 @@ export function findingsOf(findings, { site, catalog, sceneId, replay, onStep = 
   const words = new Words(catalog);
   const rank = (finding) => ["bad", "warn", ""].indexOf(gravityOf(finding).tone);
   const labelOf = ({ device, attribute, value }) =>
-    !device ? "runs it" : `${words.subject(device, attribute)}${value === null || value === undefined ? "" : ` → ${showValue(value, words.typeOf(device, attribute))}`}`;
-  const cards = findings.toSorted((a, b) => rank(a) - rank(b)).slice(0, MOST_FINDINGS).map((finding) => {
-    const { title, tone } = gravityOf(finding);
-    const steps = isCycle(finding) && tone && finding.steps.map((step) => ({ name: step.scene, label: labelOf(step), isOwn: step.scene === sceneId }));
-    const drawing = steps && cycle(steps, tone, `The cycle: ${[...steps, steps[0]].map(({ name }) => name).join(" starts ")}`);
-    const stage = h("div.stack.tight");
-    const highlight = (line) => {
-      drawing?.highlight?.(finding.steps.findIndex((step) => step.scene === line.scene && step.pointer === line.pointer));
-      onStep(line);
-    };
-    const start = async () => {
-      const { next, node } = player(finding, await replay(finding), words, highlight);
-      put(stage, node);
-      next.focus();
-    };
-    const others = finding.scenes.filter((id) => id !== sceneId).slice(0, MOST_FINDINGS);
-    return h(
-      `section.note.finding.${tone}`,
-      h("h3", title),
-      h("p", finding.kind === "loop" || finding.kind === "race" ? finding.message : capital(finding.message)),
-      drawing?.node,
-      put(stage, replay && own(finding, "witness") && h("div", button("Replay it step by step", start))),
-      others.length > 0 && h("p.small.row", "Open", others.map((id) => sceneLink(site, id))),
-    );
-  });
-  return [cards, findings.length > MOST_FINDINGS && h("p.muted", `And ${findings.length - MOST_FINDINGS} more.`)];
+    !device
+      ? "runs it"
+      : `${words.subject(device, attribute)}${value === null || value === undefined ? "" : ` → ${showValue(value, words.typeOf(device, attribute))}`}`;
+  const cards = findings
+    .toSorted((a, b) => rank(a) - rank(b))
+    .slice(0, MOST_FINDINGS)
+    .map((finding) => {
+      const { title, tone } = gravityOf(finding);
+      const steps =
+        isCycle(finding) &&
+        tone &&
+        finding.steps.map((step) => ({
+          name: step.scene,
+          label: labelOf(step),
+          isOwn: step.scene === sceneId,
+        }));
+      const drawing =
+        steps &&
+        cycle(
+          steps,
+          tone,
+          `The cycle: ${[...steps, steps[0]].map(({ name }) => name).join(" starts ")}`,
+        );
+      const stage = h("div.stack.tight");
+      const highlight = (line) => {
+        drawing?.highlight?.(
+          finding.steps.findIndex(
+            (step) => step.scene === line.scene && step.pointer === line.pointer,
+          ),
+        );
+        onStep(line);
+      };
+      const start = async () => {
+        const { next, node } = player(finding, await replay(finding), words, highlight);
+        put(stage, node);
+        next.focus();
+      };
+      const others = finding.scenes.filter((id) => id !== sceneId).slice(0, MOST_FINDINGS);
+      return h(
+        `section.note.finding.${tone}`,
+        h("h3", title),
+        h(
+          "p",
+          finding.kind === "loop" || finding.kind === "race"
+            ? finding.message
+            : capital(finding.message),
+        ),
+        drawing?.node,
+        put(
+          stage,
+          replay && own(finding, "witness") && h("div", button("Replay it step by step", start)),
+        ),
+        others.length > 0 &&
+          h(
+            "p.small.row",
+            "Open",
+            others.map((id) => sceneLink(site, id)),
+          ),
+      );
+    });
+  return [
+    cards,
+    findings.length > MOST_FINDINGS && h("p.muted", `And ${findings.length - MOST_FINDINGS} more.`),
+  ];
 }

@@ -8,30 +8,66 @@ import { choice, duration, kept, placed, text } from "./fields.js";
 import { items, nested } from "./items.js";
 import { Place } from "./places.js";
 
-const MODES = [[undefined, "Start over"], ["single", "Skip the new run"], ["queued", "Queue the new run"], ["parallel", "Run both"]];
+const MODES = [
+  [undefined, "Start over"],
+  ["single", "Skip the new run"],
+  ["queued", "Queue the new run"],
+  ["parallel", "Run both"],
+];
 export const ON_LOOP = [
   [undefined, "Stop it after a few laps"],
   ["slow", "Slow it down"],
   ["disable", "Disable this scene"],
   ["allow", "Let it run: it is meant to"],
 ];
-const LATER_BLOCKS = { finally: "Finally, however it ends", on_failure: "If an action fails", on_clear: "When the trigger is false again" };
-const OPTIONS = ["description", "mode", "cooldown", "on_loop", "for_each", "recheck", ...Object.keys(LATER_BLOCKS)];
+const LATER_BLOCKS = {
+  finally: "Finally, however it ends",
+  on_failure: "If an action fails",
+  on_clear: "When the trigger is false again",
+};
+const OPTIONS = [
+  "description",
+  "mode",
+  "cooldown",
+  "on_loop",
+  "for_each",
+  "recheck",
+  ...Object.keys(LATER_BLOCKS),
+];
 const INPUTS = "input, select, textarea";
 
 function fleet(place) {
   const { tags, products } = place.form.catalog;
-  const all = [undefined, ...tags.map(({ id }) => ({ tag: id })), ...products.map(({ id }) => ({ product: id }))];
+  const all = [
+    undefined,
+    ...tags.map(({ id }) => ({ tag: id })),
+    ...products.map(({ id }) => ({ product: id })),
+  ];
   const texts = all.map((each) => JSON.stringify(each));
   if (!texts.includes(JSON.stringify(place.value))) return kept(place, [[place.key, place.value]]);
-  const options = all.map((each, index) => [index, !each ? "Once, for the site" : each.tag ? `Each device tagged ${each.tag}` : `Each ${each.product}`]);
+  const options = all.map((each, index) => [
+    index,
+    !each
+      ? "Once, for the site"
+      : each.tag
+        ? `Each device tagged ${each.tag}`
+        : `Each ${each.product}`,
+  ]);
   const onchange = ({ target }) => place.reshape(all[target.value]);
-  return placed(place, field("It runs", select(options, texts.indexOf(JSON.stringify(place.value)), { onchange })));
+  return placed(
+    place,
+    field("It runs", select(options, texts.indexOf(JSON.stringify(place.value)), { onchange })),
+  );
 }
 
 function part(title, note, content) {
   const id = newId();
-  return h("section.card.stack.tight.part", { "aria-labelledby": id }, h("h2", h("b", { id }, title), h("span", note)), content);
+  return h(
+    "section.card.stack.tight.part",
+    { "aria-labelledby": id },
+    h("h2", h("b", { id }, title), h("span", note)),
+    content,
+  );
 }
 
 function options(root, isNew) {
@@ -40,12 +76,36 @@ function options(root, isNew) {
   const isOpen = unfolded.has("") || OPTIONS.some((key) => key in root.value);
   const ontoggle = ({ target }) => unfolded[target.open ? "add" : "delete"]("");
   const id = root.at("id");
-  return h("details.card", { open: isOpen, ontoggle }, h("summary", "Options"), h("div.stack",
-    h("div.fields", text(root.at("description"), "Description"), isNew && text(id, "Id", { isWide: false, placeholder: "from the name" })),
-    h("div.fields", choice(root.at("mode"), "If it fires while it waits", MODES), duration(root.at("cooldown"), "Least time between runs"), choice(root.at("on_loop"), "If it loops", ON_LOOP), fleet(root.at("for_each"))),
-    placed(recheck, check("Look at If again while the trigger stays true", { checked: recheck.value === true, onchange: ({ target }) => recheck.set(target.checked || undefined) })),
-    Object.entries(LATER_BLOCKS).map(([key, title]) => nested(title, items(root.at(key), ACTIONS, { isOrdered: true }))),
-  ));
+  return h(
+    "details.card",
+    { open: isOpen, ontoggle },
+    h("summary", "Options"),
+    h(
+      "div.stack",
+      h(
+        "div.fields",
+        text(root.at("description"), "Description"),
+        isNew && text(id, "Id", { isWide: false, placeholder: "from the name" }),
+      ),
+      h(
+        "div.fields",
+        choice(root.at("mode"), "If it fires while it waits", MODES),
+        duration(root.at("cooldown"), "Least time between runs"),
+        choice(root.at("on_loop"), "If it loops", ON_LOOP),
+        fleet(root.at("for_each")),
+      ),
+      placed(
+        recheck,
+        check("Look at If again while the trigger stays true", {
+          checked: recheck.value === true,
+          onchange: ({ target }) => recheck.set(target.checked || undefined),
+        }),
+      ),
+      Object.entries(LATER_BLOCKS).map(([key, title]) =>
+        nested(title, items(root.at(key), ACTIONS, { isOrdered: true })),
+      ),
+    ),
+  );
 }
 
 export class Form {
@@ -76,7 +136,9 @@ export class Form {
   redraw(pointer) {
     this.draw();
     const node = this.#nearest(pointer);
-    const adder = [...this.node.querySelectorAll("[data-adds]")].find((each) => each.dataset.adds === pointer);
+    const adder = [...this.node.querySelectorAll("[data-adds]")].find(
+      (each) => each.dataset.adds === pointer,
+    );
     (adder ?? node?.querySelector(`${INPUTS}, [data-adds]`) ?? node)?.focus();
     this.changed();
   }
@@ -88,14 +150,16 @@ export class Form {
       const node = this.#nearest(pointer);
       if (!node) return true;
       addFault(node, message, node.matches(".field") ? node.querySelector(INPUTS) : null);
-      for (let fold = node; (fold = fold.parentElement.closest("details")); ) fold.open = true;
+      for (let fold = node; (fold = fold.parentElement.closest("details"));) fold.open = true;
       return false;
     });
   }
 
   focusFirstError() {
     const fault = this.node.querySelector(".fault");
-    (fault?.parentElement.querySelector(`${INPUTS}, [data-adds]`) ?? fault?.closest(".item"))?.focus();
+    (
+      fault?.parentElement.querySelector(`${INPUTS}, [data-adds]`) ?? fault?.closest(".item")
+    )?.focus();
     return fault !== null;
   }
 
@@ -118,7 +182,8 @@ export class Form {
   }
 
   #nearest(pointer) {
-    const holds = ({ dataset }) => dataset.pointer && `${pointer}/`.startsWith(`${dataset.pointer}/`);
+    const holds = ({ dataset }) =>
+      dataset.pointer && `${pointer}/`.startsWith(`${dataset.pointer}/`);
     const all = [...this.node.querySelectorAll("[data-pointer]")].filter(holds);
     return all.sort((a, b) => b.dataset.pointer.length - a.dataset.pointer.length)[0];
   }

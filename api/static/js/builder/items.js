@@ -11,40 +11,88 @@ import { kept, placed } from "./fields.js";
 export function item(place, family, controls) {
   const kind = family.kinds[family.kindOf(place.value)];
   const id = newId();
-  const fields = kind ? [kind.fields(place), place.unshown().length > 0 && kept(place, place.unshown())] : kept(place, [[family.noun, place.value ?? null]]);
+  const fields = kind
+    ? [kind.fields(place), place.unshown().length > 0 && kept(place, place.unshown())]
+    : kept(place, [[family.noun, place.value ?? null]]);
   const header = h("header", h("h3", { id }, kind?.title ?? `Another ${family.noun}`), controls);
-  return placed(place, h("div.item", { role: "group", "aria-labelledby": id, tabindex: -1 }, header, h("div.fields", fields)));
+  return placed(
+    place,
+    h(
+      "div.item",
+      { role: "group", "aria-labelledby": id, tabindex: -1 },
+      header,
+      h("div.fields", fields),
+    ),
+  );
 }
 
 function adder(place, family, label, add) {
-  const offers = Object.values(family.kinds).map((kind) => [kind, kind.fresh?.(place.form)]).filter(([, fresh]) => fresh);
-  const menu = h("ul", { hidden: true }, offers.map(([kind, fresh]) => h("li", button(kind.title, () => add(fresh)))));
+  const offers = Object.values(family.kinds)
+    .map((kind) => [kind, kind.fresh?.(place.form)])
+    .filter(([, fresh]) => fresh);
+  const menu = h(
+    "ul",
+    { hidden: true },
+    offers.map(([kind, fresh]) =>
+      h(
+        "li",
+        button(kind.title, () => add(fresh)),
+      ),
+    ),
+  );
   const toggle = () => {
     menu.hidden = !menu.hidden;
     opener.ariaExpanded = !menu.hidden;
   };
-  const opener = h("button", { type: "button", "aria-expanded": false, "data-adds": place.pointer, onclick: toggle }, `+ ${label}`);
+  const opener = h(
+    "button",
+    { type: "button", "aria-expanded": false, "data-adds": place.pointer, onclick: toggle },
+    `+ ${label}`,
+  );
   return h("div.adder", opener, menu);
 }
 
 export function items(place, family, { isOrdered = false } = {}) {
   const all = place.items();
   const rows = all.map((each, index) => {
-    const move = (step, sign, word) => all[index + step] && button(sign, () => {
-      const moved = place.value.toSpliced(index, 1).toSpliced(index + step, 0, each.value);
-      place.reshape(moved, all[index + step].pointer);
-    }, "quiet", { "aria-label": `Move ${word}`, title: `Move ${word}` });
-    const remove = button("✕", () => each.reshape(undefined, place.pointer), "quiet", { "aria-label": `Remove this ${family.noun}`, title: "Remove" });
+    const move = (step, sign, word) =>
+      all[index + step] &&
+      button(
+        sign,
+        () => {
+          const moved = place.value.toSpliced(index, 1).toSpliced(index + step, 0, each.value);
+          place.reshape(moved, all[index + step].pointer);
+        },
+        "quiet",
+        { "aria-label": `Move ${word}`, title: `Move ${word}` },
+      );
+    const remove = button("✕", () => each.reshape(undefined, place.pointer), "quiet", {
+      "aria-label": `Remove this ${family.noun}`,
+      title: "Remove",
+    });
     return item(each, family, [isOrdered && [move(-1, "↑", "up"), move(1, "↓", "down")], remove]);
   });
-  const add = (fresh) => place.reshape([...(place.value ?? []), fresh], place.at(all.length).pointer);
+  const add = (fresh) =>
+    place.reshape([...(place.value ?? []), fresh], place.at(all.length).pointer);
   return placed(place, h("div.stack.tight", rows, adder(place, family, `Add ${family.noun}`, add)));
 }
 
 /** A place that holds exactly one. Taking it out leaves an empty mapping, and the choice again. */
 export function single(place, family) {
-  if (!Object.keys(place.value ?? {}).length) return placed(place, adder(place, family, `Choose a ${family.noun}`, (fresh) => place.reshape(fresh)));
-  return item(place, family, button("✕", () => place.reshape({}), "quiet", { "aria-label": `Remove this ${family.noun}`, title: "Remove" }));
+  if (!Object.keys(place.value ?? {}).length)
+    return placed(
+      place,
+      adder(place, family, `Choose a ${family.noun}`, (fresh) => place.reshape(fresh)),
+    );
+  return item(
+    place,
+    family,
+    button("✕", () => place.reshape({}), "quiet", {
+      "aria-label": `Remove this ${family.noun}`,
+      title: "Remove",
+    }),
+  );
 }
 
-export const nested = (title, content) => h("div.nested.stack.tight", title && h("h4", title), content);
+export const nested = (title, content) =>
+  h("div.nested.stack.tight", title && h("h4", title), content);

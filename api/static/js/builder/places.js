@@ -39,6 +39,22 @@ export class Place {
     this.form.redraw(focus);
   }
 
+  /**
+   * `reshape`, for going from one option of a picker to another. Going back, as arrow keys do,
+   * brings back whatever that had dropped.
+   */
+  choose(from, to, value, focus) {
+    const { form } = this;
+    if (form.detour?.focus !== focus || form.detour.left !== JSON.stringify(this.value)) {
+      form.detour = { focus, states: new Map() };
+    }
+    const { states } = form.detour;
+    states.set(from, this.value);
+    const next = states.has(to) ? states.get(to) : value;
+    form.detour.left = JSON.stringify(next);
+    this.reshape(next, focus);
+  }
+
   /** The keys here that no field has asked for. */
   unshown() {
     const isShown = (key) => this.form.shown.has(new Place(this.form, this, key).pointer);
@@ -54,10 +70,17 @@ export class Place {
     }
     if (typeof parent.value !== "object") parent.#write({});
     // Plain assignment would lose a key that is called __proto__.
-    Object.defineProperty(parent.value, key, { value, enumerable: true, writable: true, configurable: true });
+    Object.defineProperty(parent.value, key, {
+      value,
+      enumerable: true,
+      writable: true,
+      configurable: true,
+    });
   }
 }
 
 /** With one key under another name, in the same position. */
 export const renamed = (mapping, from, to, value = mapping[from]) =>
-  Object.fromEntries(Object.entries(mapping).map((entry) => (entry[0] === from ? [to, value] : entry)));
+  Object.fromEntries(
+    Object.entries(mapping).map((entry) => (entry[0] === from ? [to, value] : entry)),
+  );

@@ -13,23 +13,54 @@ function find(catalog, attributesOf, fits) {
 }
 
 export function starters(catalog) {
-  const sensed = (device) => Object.entries(device.attributes).filter(([, type]) => !(type.writable || type.virtual || device.virtual));
+  const sensed = (device) =>
+    Object.entries(device.attributes).filter(
+      ([, type]) => !(type.writable || type.virtual || device.virtual),
+    );
   const lamp = find(catalog, writablesOf, (type) => choicesOf(type)?.length === 2);
   const contact = find(catalog, sensed, (type) => type.type === "boolean" && !type.momentary);
   const gauge = find(catalog, sensed, (type) => type.type === "number" && !type.momentary);
   const hasPosition = catalog.site.latitude !== undefined;
-  const [off, on] = lamp ? choicesOf(lamp[2]).toSorted((a, b) => /^(on|true)$/i.test(a) - /^(on|true)$/i.test(b)) : [];
+  const [off, on] = lamp
+    ? choicesOf(lamp[2]).toSorted((a, b) => /^(on|true)$/i.test(a) - /^(on|true)$/i.test(b))
+    : [];
   const turn = (value) => ({ device: lamp[0], set: { [lamp[1]]: value } });
   const test = ([device, attribute], rest) => ({ device, attribute, ...rest });
   const channel = catalog.channels[0]?.id;
   const tell = (message) => (channel ? { notify: channel, message } : { log: message });
   const all = [
-    lamp && { name: "On in the evening", when: [{ at: hasPosition ? "sunset" : "19:00" }], then: [turn(on), { delay: "4h" }, turn(off)] },
-    lamp && contact && { name: "On for five minutes", when: [test(contact, { is: true })], then: [turn(on), { delay: "5m" }, turn(off)] },
-    contact && { name: "Left open too long", when: [test(contact, { is: true, for: "10m" })], then: [tell("It has been so for ten minutes.")] },
-    gauge && { name: "Too high", when: [test(gauge, { above: 30, hysteresis: 2 })], then: [tell("It has reached {{ trigger.value }}.")] },
-    hasPosition && { name: "Frost tonight", when: [{ at: "18:00" }], if: [{ weather: "temperature", next: "12h", take: "min", below: 2 }], then: [tell("Frost is forecast.")] },
-    { name: "Every morning", when: [{ at: "07:00", days: ["weekdays"] }], then: [tell("Good morning.")] },
+    lamp && {
+      name: "On in the evening",
+      when: [{ at: hasPosition ? "sunset" : "19:00" }],
+      then: [turn(on), { delay: "4h" }, turn(off)],
+    },
+    lamp &&
+      contact && {
+        name: "On for five minutes",
+        when: [test(contact, { is: true })],
+        then: [turn(on), { delay: "5m" }, turn(off)],
+      },
+    contact && {
+      name: "Left open too long",
+      when: [test(contact, { is: true, for: "10m" })],
+      then: [tell("It has been so for ten minutes.")],
+    },
+    gauge && {
+      name: "Too high",
+      when: [test(gauge, { above: 30, hysteresis: 2 })],
+      then: [tell("It has reached {{ trigger.value }}.")],
+    },
+    hasPosition && {
+      name: "Frost tonight",
+      when: [{ at: "18:00" }],
+      if: [{ weather: "temperature", next: "12h", take: "min", below: 2 }],
+      then: [tell("Frost is forecast.")],
+    },
+    {
+      name: "Every morning",
+      when: [{ at: "07:00", days: ["weekdays"] }],
+      then: [tell("Good morning.")],
+    },
   ];
   return all.filter(Boolean);
 }

@@ -17,38 +17,68 @@ async function withValues(title, types, present, send) {
   const submit = () => send(Object.fromEntries(values));
   if (!types.length) return submit();
   const inputs = types.map(([name, type]) => {
-    const input = valueInput(type, values.get(name), (value) => values.set(name, value), { isBound: true });
+    const input = valueInput(type, values.get(name), (value) => values.set(name, value), {
+      isBound: true,
+    });
     return field(capital(spaced(type.name ?? name)), input, unitOf(type));
   });
-  return dialog(title, (close) => form(h("div.fields", inputs), "Send", async () => close(await submit())));
+  return dialog(title, (close) =>
+    form(h("div.fields", inputs), "Send", async () => close(await submit())),
+  );
 }
 
 function valueButtons(device, verb, [name, type], present, send) {
   const [choices, label] = [choicesOf(type), spaced(type.name ?? name)];
   const named = (text) => ({ "aria-label": `${verb} ${device.name || device.id}: ${text}` });
   if (choices?.length <= MOST_BUTTONS) {
-    return choices.map((value) => button(`${label} ${value}`, () => send({ [name]: value }), "", named(`${label} ${value}`)));
+    return choices.map((value) =>
+      button(`${label} ${value}`, () => send({ [name]: value }), "", named(`${label} ${value}`)),
+    );
   }
-  return button(`${label}…`, () => withValues(`${verb} ${device.name || device.id}`, [[name, type]], present, send), "", named(`${label}…`));
+  return button(
+    `${label}…`,
+    () => withValues(`${verb} ${device.name || device.id}`, [[name, type]], present, send),
+    "",
+    named(`${label}…`),
+  );
 }
 
 function controls(site, device, present) {
   const target = path`sites/${site.id}/devices/${device.id}`;
   const order = async (body) => {
     const sent = await api("POST", `${target}/commands`, { body });
-    toast(sent.status === "failed" ? `It failed: ${sent.result_message}` : `Sent to ${device.name || device.id}.`);
+    toast(
+      sent.status === "failed"
+        ? `It failed: ${sent.result_message}`
+        : `Sent to ${device.name || device.id}.`,
+    );
   };
   const commands = Object.entries(device.commands).map(([command, { name, params = {} }]) => {
     const [label, types] = [spaced(name ?? command), Object.entries(params)];
-    const send = () => withValues(capital(label), types, () => null, (values) => order({ command, with: values }));
-    return button(types.length ? `${label}…` : label, send, "", { "aria-label": `Tell ${device.name || device.id}: ${label}` });
+    const send = () =>
+      withValues(
+        capital(label),
+        types,
+        () => null,
+        (values) => order({ command, with: values }),
+      );
+    return button(types.length ? `${label}…` : label, send, "", {
+      "aria-label": `Tell ${device.name || device.id}: ${label}`,
+    });
   });
   const writables = writablesOf(device);
-  const sets = writables.map((each) => valueButtons(device, "Set", each, present, (set) => order({ set })));
+  const sets = writables.map((each) =>
+    valueButtons(device, "Set", each, present, (set) => order({ set })),
+  );
   // A made-up report from real hardware would only mislead its scenes.
-  const sensed = Object.entries(device.metadata?.simulated ? device.attributes : {}).filter(([name]) => !writables.some(([each]) => each === name));
-  const pokes = sensed.map((each) => valueButtons(device, "Poke", each, present, (body) => api("POST", `${target}/state`, { body })));
-  const group = (label, buttons) => buttons.length > 0 && h("div.field", h("span.muted.small", label), h("div.row.small", buttons));
+  const sensed = Object.entries(device.metadata?.simulated ? device.attributes : {}).filter(
+    ([name]) => !writables.some(([each]) => each === name),
+  );
+  const pokes = sensed.map((each) =>
+    valueButtons(device, "Poke", each, present, (body) => api("POST", `${target}/state`, { body })),
+  );
+  const group = (label, buttons) =>
+    buttons.length > 0 && h("div.field", h("span.muted.small", label), h("div.row.small", buttons));
   return [group("Send", [...sets, ...commands]), group("Poke", pokes)];
 }
 
@@ -57,18 +87,42 @@ function card(site, first) {
   const [head, state] = [h("div.row"), h("div.stack.tight")];
   const show = () => {
     const isOffline = own(device.state, "online")?.value === false;
-    update(head, h("h2.grow", device.name || device.id), isOffline && badge("Offline", "bad"), device.virtual && badge("Virtual"), device.tags.map((tag) => badge(tag)));
+    update(
+      head,
+      h("h2.grow", device.name || device.id),
+      isOffline && badge("Offline", "bad"),
+      device.virtual && badge("Virtual"),
+      device.tags.map((tag) => badge(tag)),
+    );
     const values = Object.entries(device.attributes).map(([name, type]) => {
       const held = own(device.state, name);
-      return [spaced(type.name ?? name), held?.value === undefined || held.value === null ? h("span.muted", held?.stale ? "stale" : "unknown") : h("b", showValue(held.value, type))];
+      return [
+        spaced(type.name ?? name),
+        held?.value === undefined || held.value === null
+          ? h("span.muted", held?.stale ? "stale" : "unknown")
+          : h("b", showValue(held.value, type)),
+      ];
     });
-    const seen = device.last_seen_at ? ["heard at ", moment(device.last_seen_at, site.zone, { seconds: true })] : !device.virtual && "never heard";
-    update(state, facts(values), h("p.muted.small", device.id, seen && " · ", seen), device.problems.last && h("p.small.note.warn", device.problems.last.message));
+    const seen = device.last_seen_at
+      ? ["heard at ", moment(device.last_seen_at, site.zone, { seconds: true })]
+      : !device.virtual && "never heard";
+    update(
+      state,
+      facts(values),
+      h("p.muted.small", device.id, seen && " · ", seen),
+      device.problems.last && h("p.small.note.warn", device.problems.last.message),
+    );
   };
   show();
   const present = (name) => own(device.state, name)?.value;
-  const node = h("li.card.device", head, state, session.mayEdit && h("div.controls.stack.tight", controls(site, device, present)));
-  const shape = ({ attributes, commands, metadata, name }) => JSON.stringify([attributes, commands, metadata, name]);
+  const node = h(
+    "li.card.device",
+    head,
+    state,
+    session.mayEdit && h("div.controls.stack.tight", controls(site, device, present)),
+  );
+  const shape = ({ attributes, commands, metadata, name }) =>
+    JSON.stringify([attributes, commands, metadata, name]);
   node.refresh = (latest) => {
     if (shape(latest) !== shape(device)) return false;
     device = latest;
@@ -80,8 +134,21 @@ function card(site, first) {
 
 export async function devicesPage({ site, signal }) {
   const none = empty("No device yet", "Add one here, or apply a site file.");
-  const list = await new List({ target: path`sites/${site.id}/devices`, row: (device) => card(site, device), none, signal, kind: "cards" }).load();
-  const isShown = (event) => event.event === "device.state" && list.items.some(({ id }) => id === event.device_id);
-  const add = session.mayEdit && h("a.button.primary", { href: path`#/sites/${site.id}/new-device` }, "Add a device");
-  return [heading("Devices", null, list.live(site.id, 400, isShown), add), h("div.fields", list.search("Search devices")), list.node];
+  const list = await new List({
+    target: path`sites/${site.id}/devices`,
+    row: (device) => card(site, device),
+    none,
+    signal,
+    kind: "cards",
+  }).load();
+  const isShown = (event) =>
+    event.event === "device.state" && list.items.some(({ id }) => id === event.device_id);
+  const add =
+    session.mayEdit &&
+    h("a.button.primary", { href: path`#/sites/${site.id}/new-device` }, "Add a device");
+  return [
+    heading("Devices", null, list.live(site.id, 400, isShown), add),
+    h("div.fields", list.search("Search devices")),
+    list.node,
+  ];
 }

@@ -16,19 +16,37 @@ const REFRESH_MS = 2000;
 
 /** The scene as it was then. Null if it has been deleted, or that was very many versions ago. */
 async function sceneOf(site, run, signal) {
-  const exists = async () => (await get(path`sites/${site.id}/scenes`, { q: run.scene_id, limit: 1000 }, signal)).items.some(({ id }) => id === run.scene_id);
+  const exists = async () =>
+    (await get(path`sites/${site.id}/scenes`, { q: run.scene_id, limit: 1000 }, signal)).items.some(
+      ({ id }) => id === run.scene_id,
+    );
   if (!run.scene_id || !(await exists())) return null;
-  const { items } = await get(path`sites/${site.id}/scenes/${run.scene_id}/versions`, { limit: 200 }, signal);
-  return items.find((each) => each.version === run.version && each.created_at <= run.started_at)?.scene ?? null;
+  const { items } = await get(
+    path`sites/${site.id}/scenes/${run.scene_id}/versions`,
+    { limit: 200 },
+    signal,
+  );
+  return (
+    items.find((each) => each.version === run.version && each.created_at <= run.started_at)
+      ?.scene ?? null
+  );
 }
 
-const placeOf = (pointer) => pointer.split("/").slice(1).map((part) => (/^\d+$/.test(part) ? Number(part) + 1 : spaced(part))).join(" ");
+const placeOf = (pointer) =>
+  pointer
+    .split("/")
+    .slice(1)
+    .map((part) => (/^\d+$/.test(part) ? Number(part) + 1 : spaced(part)))
+    .join(" ");
 
 function stepRow(step, run, scene, words, site) {
-  const written = step.scene_id === run.scene_id && step.path.split("/").slice(1).reduce(own, scene);
+  const written =
+    step.scene_id === run.scene_id && step.path.split("/").slice(1).reduce(own, scene);
   const took = step.ended_at && new Date(step.ended_at) - new Date(step.started_at);
   // A test is recorded in the server's words, which lack the devices' names and the units.
-  const text = words.action(written?.if ? { if: written.if } : written?.wait ? written : step.action);
+  const text = words.action(
+    written?.if ? { if: written.if } : written?.wait ? written : step.action,
+  );
   const notes = [
     step.path && capital(placeOf(step.path)),
     step.scene_id !== run.scene_id && `of ${step.scene_id}`,
@@ -44,22 +62,65 @@ function stepRow(step, run, scene, words, site) {
 }
 
 function unreached(run, scene, words) {
-  const isReached = (index) => run.steps.some((step) => step.scene_id === run.scene_id && `${step.path}/`.startsWith(`/then/${index}/`));
+  const isReached = (index) =>
+    run.steps.some(
+      (step) => step.scene_id === run.scene_id && `${step.path}/`.startsWith(`/then/${index}/`),
+    );
   const label = run.status === "running" ? "To come" : "Not reached";
-  return many(run.steps_omitted ? null : scene?.then).map((action, index) =>
-    !isReached(index) && h("li.muted", h("time"), h("p.grow", capital(words.action(action))), badge(label)));
+  return many(run.steps_omitted ? null : scene?.then).map(
+    (action, index) =>
+      !isReached(index) &&
+      h("li.muted", h("time"), h("p.grow", capital(words.action(action))), badge(label)),
+  );
 }
 
 function summary(run, scene, words, site) {
   const { trigger, cause } = run;
   const why = `${path`#/sites/${site.id}/scenes/${run.scene_id}/why`}${run.member ? path`?device=${run.member}` : ""}`;
   return facts([
-    ["Result", h("span.row", statusBadge(run.status), capital(run.result_message ?? ""), run.count > 1 && badge(`${run.count} times`))],
-    ["Scene", run.scene_id && h("span.row", scene ? sceneLink(site, run.scene_id, scene.name || run.scene_id) : run.scene_id, h("span.muted", `version ${run.version}`), scene && h("a", { href: why }, "Its conditions now"))],
+    [
+      "Result",
+      h(
+        "span.row",
+        statusBadge(run.status),
+        capital(run.result_message ?? ""),
+        run.count > 1 && badge(`${run.count} times`),
+      ),
+    ],
+    [
+      "Scene",
+      run.scene_id &&
+        h(
+          "span.row",
+          scene ? sceneLink(site, run.scene_id, scene.name || run.scene_id) : run.scene_id,
+          h("span.muted", `version ${run.version}`),
+          scene && h("a", { href: why }, "Its conditions now"),
+        ),
+    ],
     ["Started", moment(run.started_at, site.zone, { seconds: true })],
-    ["Because", [startOf(run, words), trigger.previous !== undefined && ` (it was ${showValue(trigger.previous, words.typeOf(trigger.device, trigger.attribute))})`]],
-    ["Data", entries(trigger.data).map(([name, value]) => `${name}: ${showValue(value)}`).join(", ")],
-    ["Cause", cause && h("a", { href: runAddress(site, cause.run_id) }, cause.scene_id ? `A run of ${cause.scene_id}` : "A command by hand")],
+    [
+      "Because",
+      [
+        startOf(run, words),
+        trigger.previous !== undefined &&
+          ` (it was ${showValue(trigger.previous, words.typeOf(trigger.device, trigger.attribute))})`,
+      ],
+    ],
+    [
+      "Data",
+      entries(trigger.data)
+        .map(([name, value]) => `${name}: ${showValue(value)}`)
+        .join(", "),
+    ],
+    [
+      "Cause",
+      cause &&
+        h(
+          "a",
+          { href: runAddress(site, cause.run_id) },
+          cause.scene_id ? `A run of ${cause.scene_id}` : "A command by hand",
+        ),
+    ],
     ["Chain", run.chain.length > 1 && run.chain.join(" → ")],
     ["Ended", moment(run.ended_at, site.zone, { seconds: true })],
   ]);
@@ -70,19 +131,42 @@ export async function runPage({ site, id, signal }) {
   let [run, catalog] = await Promise.all([get(target, {}, signal), Catalog.open(site, signal)]);
   const [scene] = await Promise.all([sceneOf(site, run, signal), catalog.cover(run)]);
   const [words, body] = [new Words(catalog, scene?.for_each), h("div.stack")];
-  const cancel = button("Cancel the run", async () => show(await api("POST", `${target}/cancel`)), "danger");
+  const cancel = button(
+    "Cancel the run",
+    async () => show(await api("POST", `${target}/cancel`)),
+    "danger",
+  );
   const show = (latest) => {
     run = latest;
     cancel.hidden = !(run.queued || run.steps.some(({ status }) => status === "waiting"));
-    const rows = [...run.steps.map((step) => stepRow(step, run, scene, words, site)), ...unreached(run, scene, words)].filter(Boolean);
-    const omitted = run.steps_omitted > 0 && h("p.muted", `${run.steps_omitted} earlier steps are not kept.`);
-    update(body, h("div.card", summary(run, scene, words, site)), rows.length > 0 && section("Steps", omitted, h("ol.rows.timeline", rows)));
+    const rows = [
+      ...run.steps.map((step) => stepRow(step, run, scene, words, site)),
+      ...unreached(run, scene, words),
+    ].filter(Boolean);
+    const omitted =
+      run.steps_omitted > 0 && h("p.muted", `${run.steps_omitted} earlier steps are not kept.`);
+    update(
+      body,
+      h("div.card", summary(run, scene, words, site)),
+      rows.length > 0 && section("Steps", omitted, h("ol.rows.timeline", rows)),
+    );
   };
   show(run);
   if (run.status === "running") {
-    const reload = throttled(async () => run.status === "running" && show(await get(target, {}, signal)), 300, signal);
+    const reload = throttled(
+      async () => run.status === "running" && show(await get(target, {}, signal)),
+      300,
+      signal,
+    );
     follow(site.id, signal, (event) => (!event || event.data?.run_id === id) && reload());
     const timer = setInterval(() => (signal.aborted ? clearInterval(timer) : reload()), REFRESH_MS);
   }
-  return [heading(run.scene_id ? `Run of ${scene?.name || run.scene_id}` : "Command by hand", run.id, session.mayEdit && cancel), body];
+  return [
+    heading(
+      run.scene_id ? `Run of ${scene?.name || run.scene_id}` : "Command by hand",
+      run.id,
+      session.mayEdit && cancel,
+    ),
+    body,
+  ];
 }

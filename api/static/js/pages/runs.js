@@ -8,10 +8,17 @@ import { badge, empty, heading } from "../widgets.js";
 import { Words, capital, spaced } from "../words.js";
 
 const STATUSES = ["running", "succeeded", "failed", "skipped", "throttled", "cancelled", "missed"];
-const STARTS = { schedule: "its time came", clock: "the clock reached it", report: "something that it watches changed", digest: "its digest was due", manual: "by hand" };
+const STARTS = {
+  schedule: "its time came",
+  clock: "the clock reached it",
+  report: "something that it watches changed",
+  digest: "its digest was due",
+  manual: "by hand",
+};
 
 export function startOf({ trigger, scene_id: sceneId }, words) {
-  if (trigger.device && trigger.attribute) return capital(words.reading(trigger.device, trigger.attribute, trigger.value));
+  if (trigger.device && trigger.attribute)
+    return capital(words.reading(trigger.device, trigger.attribute, trigger.value));
   if (trigger.attribute) return `The weather’s ${spaced(trigger.attribute)} is ${trigger.value}`;
   if (trigger.event) return `The event “${trigger.event}” was posted`;
   return sceneId ? capital(STARTS[trigger.type] ?? spaced(trigger.type)) : "By hand";
@@ -21,20 +28,39 @@ export async function runList(site, catalog, signal, query) {
   await catalog.complete(["scenes"]);
   const words = new Words(catalog);
   const row = (run) => {
-    const title = run.scene_id ? catalog.sceneName(run.scene_id) : capital(run.steps[0] ? words.action(run.steps[0].action) : "a command");
+    const title = run.scene_id
+      ? catalog.sceneName(run.scene_id)
+      : capital(run.steps[0] ? words.action(run.steps[0].action) : "a command");
     return h(
       "li",
       moment(run.started_at, site.zone, { seconds: true }),
       h(
         "div.grow",
-        h("a.title", { href: runAddress(site, run.id) }, title, run.member && ` for ${catalog.name(run.member)}`),
-        h("p.muted", startOf(run, words), run.cause?.scene_id && `, set by ${catalog.sceneName(run.cause.scene_id)}`, run.result_message && `. ${capital(run.result_message)}`),
+        h(
+          "a.title",
+          { href: runAddress(site, run.id) },
+          title,
+          run.member && ` for ${catalog.name(run.member)}`,
+        ),
+        h(
+          "p.muted",
+          startOf(run, words),
+          run.cause?.scene_id && `, set by ${catalog.sceneName(run.cause.scene_id)}`,
+          run.result_message && `. ${capital(run.result_message)}`,
+        ),
       ),
       h("div.row", run.count > 1 && badge(`${run.count} times`), statusBadge(run.status)),
     );
   };
   const none = empty("No run yet", "Each appears here as it starts.");
-  return new List({ target: path`sites/${site.id}/runs`, query, row, none, signal, kind: "rows.timeline" }).load();
+  return new List({
+    target: path`sites/${site.id}/runs`,
+    query,
+    row,
+    none,
+    signal,
+    kind: "rows.timeline",
+  }).load();
 }
 
 export async function runsPage({ site, signal }) {

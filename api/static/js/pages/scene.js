@@ -24,7 +24,7 @@ async function definitionTab({ site, scene, catalog }) {
 
 async function editTab({ site, scene, catalog, signal }) {
   await catalog.complete();
-  return builder(Draft.of(site, scene), catalog, signal);
+  return builder(new Draft(site, scene), catalog, signal);
 }
 
 async function runsTab({ site, scene, catalog, signal }) {
@@ -34,18 +34,42 @@ async function runsTab({ site, scene, catalog, signal }) {
 
 function controls(site, scene) {
   const target = path`sites/${site.id}/scenes/${scene.id}`;
-  const run = async () => (location.hash = runAddress(site, (await api("POST", `${target}/run`)).id));
+  const run = async () =>
+    (location.hash = runAddress(site, (await api("POST", `${target}/run`)).id));
   const remove = async () => {
-    if (!(await confirmed("Delete this scene?", "Its versions go with it, and its waiting runs are cancelled.", "Delete the scene"))) return;
+    if (
+      !(await confirmed(
+        "Delete this scene?",
+        "Its versions go with it, and its waiting runs are cancelled.",
+        "Delete the scene",
+      ))
+    )
+      return;
     await api("DELETE", target);
-    Draft.of(site, scene).discard();
+    new Draft(site, scene).discard();
     location.hash = path`#/sites/${site.id}/scenes`;
   };
-  return h("div.row", h("label.check", sceneSwitch(site, scene), "Enabled"), button("Run now", run), button("Delete", remove, "danger"));
+  return h(
+    "div.row",
+    h("label.check", sceneSwitch(site, scene), "Enabled"),
+    button("Run now", run),
+    button("Delete", remove, "danger"),
+  );
 }
 
 export async function scenePage({ site, id, tab = "", query, signal }) {
-  const [scene, catalog] = await Promise.all([get(path`sites/${site.id}/scenes/${id}`, {}, signal), Catalog.open(site, signal)]);
+  const orphan = session.mayEdit && new Draft(site, { id });
+  const loading = get(path`sites/${site.id}/scenes/${id}`, {}, signal).catch((error) =>
+    error.status === 404 && orphan.wasRestored ? null : Promise.reject(error),
+  );
+  const [scene, catalog] = await Promise.all([loading, Catalog.open(site, signal)]);
+  if (!scene) {
+    await catalog.complete();
+    return [
+      heading(id, "This scene has been deleted. Saving your changes makes it again."),
+      await builder(orphan, catalog, signal),
+    ];
+  }
   await catalog.cover(scene);
   const tabs = new Map([
     ["", session.mayEdit ? ["Edit", editTab] : ["Definition", definitionTab]],
@@ -54,10 +78,24 @@ export async function scenePage({ site, id, tab = "", query, signal }) {
     ["versions", ["Versions", versionsTab]],
   ]);
   const link = ([name, [label]]) =>
-    h("a", { href: path`#/sites/${site.id}/scenes/${id}/${name}`, "aria-current": name === tab ? "page" : null }, label);
-  const badges = sceneBadges(site, session.mayEdit ? { ...scene, status: scene.enabled ? scene.status : "active" } : scene);
+    h(
+      "a",
+      {
+        href: path`#/sites/${site.id}/scenes/${id}/${name}`,
+        "aria-current": name === tab ? "page" : null,
+      },
+      label,
+    );
+  const badges = sceneBadges(
+    site,
+    session.mayEdit ? { ...scene, status: scene.enabled ? scene.status : "active" } : scene,
+  );
   return [
-    heading(scene.name || scene.id, h("span.row", `${scene.id} · version ${scene.version}`, badges), session.mayEdit && controls(site, scene)),
+    heading(
+      scene.name || scene.id,
+      h("span.row", `${scene.id} · version ${scene.version}`, badges),
+      session.mayEdit && controls(site, scene),
+    ),
     h("nav.tabs", { "aria-label": "This scene" }, [...tabs].map(link)),
     await (tabs.get(tab) ?? tabs.get(""))[1]({ site, scene, catalog, query, signal }),
   ];
@@ -66,13 +104,21 @@ export async function scenePage({ site, id, tab = "", query, signal }) {
 export async function newScenePage({ site, signal }) {
   const catalog = await Catalog.open(site, signal);
   await catalog.complete();
-  const draft = Draft.of(site, null);
+  const draft = new Draft(site, null);
   const start = (data) => () => {
     draft.replace(data);
     dispatchEvent(new Event("hashchange"));
   };
   const offers = draft.isChanged ? [] : starters(catalog);
-  const picks = offers.length > 0 && section("Start from an example", h("div.row", offers.map((data) => button(data.name, start(data)))));
+  const picks =
+    offers.length > 0 &&
+    section(
+      "Start from an example",
+      h(
+        "div.row",
+        offers.map((data) => button(data.name, start(data))),
+      ),
+    );
   const editor = await builder(draft, catalog, signal);
   return [heading("New scene"), picks && h("div", { "data-until-changed": true }, picks), editor];
 }

@@ -11,7 +11,10 @@ import { progress } from "./sites.js";
 export function sceneSwitch(site, scene, then = () => {}) {
   const onchange = async ({ target }) => {
     try {
-      await api("POST", path`sites/${site.id}/scenes/${scene.id}/${target.checked ? "enable" : "disable"}`);
+      await api(
+        "POST",
+        path`sites/${site.id}/scenes/${scene.id}/${target.checked ? "enable" : "disable"}`,
+      );
       await then();
     } catch (error) {
       target.checked = !target.checked;
@@ -19,13 +22,20 @@ export function sceneSwitch(site, scene, then = () => {}) {
     }
   };
   const label = `${scene.name || scene.id}: enabled`;
-  return h("input.switch", { type: "checkbox", role: "switch", "aria-label": label, checked: scene.enabled, onchange });
+  return h("input.switch", {
+    type: "checkbox",
+    role: "switch",
+    "aria-label": label,
+    checked: scene.enabled,
+    onchange,
+  });
 }
 
 export function sceneBadges(site, scene) {
   const worst = worstOf(scene.findings);
   return [
-    scene.status !== "active" && badge(capital(scene.status), scene.status === "failed" ? "bad" : ""),
+    scene.status !== "active" &&
+      badge(capital(scene.status), scene.status === "failed" ? "bad" : ""),
     scene.snoozed_until && badge(["Snoozed until ", moment(scene.snoozed_until, site.zone)]),
     worst && badge(worst.title, worst.tone),
   ];
@@ -33,36 +43,62 @@ export function sceneBadges(site, scene) {
 
 function firstSteps(site, hasDevices) {
   if (!session.mayEdit) return empty("No scene yet");
-  const link = (to, label, kind = "") => h(`a.button.${kind}`, { href: path`#/sites/${site.id}/${to}` }, label);
+  const link = (to, label, kind = "") =>
+    h(`a.button.${kind}`, { href: path`#/sites/${site.id}/${to}` }, label);
   const note = "A scene says when, if and then.";
   return hasDevices
-    ? empty("No scene yet", note, progress(2), link("new-scene", "Build the first scene", "primary"))
-    : empty("No device yet", `${note} Most need a device.`, progress(1), link("new-device", "Add the first device", "primary"));
+    ? empty(
+        "No scene yet",
+        note,
+        progress(2),
+        link("new-scene", "Build the first scene", "primary"),
+      )
+    : empty(
+        "No device yet",
+        `${note} Most need a device.`,
+        progress(1),
+        link("new-device", "Add the first device", "primary"),
+      );
 }
 
 export async function scenesPage({ site, signal }) {
   const catalog = await Catalog.open(site, signal);
   const row = (scene) => {
     const last = scene.last_run;
-    const title = h("a.title", { href: path`#/sites/${site.id}/scenes/${scene.id}` }, scene.name || scene.id);
+    const title = h(
+      "a.title",
+      { href: path`#/sites/${site.id}/scenes/${scene.id}` },
+      scene.name || scene.id,
+    );
     return h(
       "li",
       session.mayEdit && sceneSwitch(site, scene, () => list.load()),
       h("div.grow", h("div.row", title, sceneBadges(site, scene)), sentence(scene, catalog)),
       h(
         "div.aside",
-        last ? h("a.title", { href: runAddress(site, last.id) }, statusBadge(last.status), " ", moment(last.started_at, site.zone)) : h("span", "Never run"),
+        last
+          ? h(
+              "a.title",
+              { href: runAddress(site, last.id) },
+              statusBadge(last.status),
+              " ",
+              moment(last.started_at, site.zone),
+            )
+          : h("span", "Never run"),
         scene.next_run_at && h("span", "Next at ", moment(scene.next_run_at, site.zone)),
       ),
     );
   };
   const none = firstSteps(site, catalog.devices.size > 0);
   const list = await new List({ target: path`sites/${site.id}/scenes`, row, none, signal }).load();
-  const add = session.mayEdit && h("a.button.primary", { href: path`#/sites/${site.id}/new-scene` }, "New scene");
+  const add =
+    session.mayEdit &&
+    h("a.button.primary", { href: path`#/sites/${site.id}/new-scene` }, "New scene");
   const statuses = ["active", "disabled", "completed", "failed"];
   return [
     heading("Scenes", `Times are in ${site.zone}.`, list.live(site.id, 2000), add),
-    list.items.length > 0 && h("div.fields", list.search("Search scenes"), list.choice("Status", "status", statuses)),
+    list.items.length > 0 &&
+      h("div.fields", list.search("Search scenes"), list.choice("Status", "status", statuses)),
     list.node,
   ];
 }

@@ -24,7 +24,13 @@ export async function admit() {
 }
 
 export function signInPage(refusal) {
-  const key = h("input", { type: "password", name: "key", required: true, autofocus: true, autocomplete: "current-password" });
+  const key = h("input", {
+    type: "password",
+    name: "key",
+    required: true,
+    autofocus: true,
+    autocomplete: "current-password",
+  });
   const remember = check("Stay signed in on this device");
   const submit = async () => {
     session.begin(key.value.trim(), remember.firstChild.checked);
@@ -40,8 +46,16 @@ export function signInPage(refusal) {
       heading("Sign in", "The server printed an admin key when it first started."),
       refusal && h("p.note.bad", { role: "alert" }, refusal),
       form([h("div.fields", wide(field("API key", key))), remember], "Sign in", submit),
-      h("p.muted.small", "Lost it? On the server, run ", h("code", "cuelight keys create --role admin")),
+      h(
+        "p.muted.small",
+        "Lost it? On the server, run ",
+        h("code", "cuelight keys create --role admin"),
+      ),
     ),
-    h("p.row.small", h("a", { href: "#/directory" }, "Gateway directory"), h("a", { href: "docs" }, "API reference")),
+    h(
+      "p.row.small",
+      h("a", { href: "#/directory" }, "Gateway directory"),
+      h("a", { href: "docs" }, "API reference"),
+    ),
   );
 }

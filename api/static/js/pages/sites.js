@@ -10,9 +10,20 @@ const LAST = "cuelight.site";
 const STEPS = ["Make a site", "Add a device", "Build a scene"];
 
 export const progress = (at) =>
-  h("ol.progress", { "aria-label": "Getting started" }, STEPS.map((step, index) =>
-    h("li", { "aria-current": index === at ? "step" : null }, badge(`${index < at ? "✓" : `${index + 1}.`} ${step}`, index === at ? "busy" : index < at ? "good" : "")),
-  ));
+  h(
+    "ol.progress",
+    { "aria-label": "Getting started" },
+    STEPS.map((step, index) =>
+      h(
+        "li",
+        { "aria-current": index === at ? "step" : null },
+        badge(
+          `${index < at ? "✓" : `${index + 1}.`} ${step}`,
+          index === at ? "busy" : index < at ? "good" : "",
+        ),
+      ),
+    ),
+  );
 
 export function rememberSite(site) {
   localStorage.setItem(LAST, site.id);
@@ -21,15 +32,27 @@ export function rememberSite(site) {
 
 export async function homeAddress() {
   const { items } = await get("sites", { limit: 100 });
-  const site = items.length === 1 ? items[0] : items.find(({ id }) => id === localStorage.getItem(LAST));
+  const site =
+    items.length === 1 ? items[0] : items.find(({ id }) => id === localStorage.getItem(LAST));
   if (site) return path`#/sites/${site.id}/scenes`;
   return !items.length && session.isAdmin ? "#/new-site" : "#/sites";
 }
 
 export async function sitesPage({ signal }) {
   const row = ({ id, name, timezone }) =>
-    h("li", h("a.card.choice", { href: path`#/sites/${id}/scenes` }, h("span.title", name || id), h("span.muted.small", `${id} · ${timezone ?? "UTC"}`)));
-  const none = empty("No site yet", session.isAdmin ? "A site is one home, greenhouse or fleet." : "Ask an admin for a key to one.");
+    h(
+      "li",
+      h(
+        "a.card.choice",
+        { href: path`#/sites/${id}/scenes` },
+        h("span.title", name || id),
+        h("span.muted.small", `${id} · ${timezone ?? "UTC"}`),
+      ),
+    );
+  const none = empty(
+    "No site yet",
+    session.isAdmin ? "A site is one home, greenhouse or fleet." : "Ask an admin for a key to one.",
+  );
   const list = await new List({ target: "sites", row, none, signal, kind: "cards" }).load();
   const add = session.isAdmin && h("a.button.primary", { href: "#/new-site" }, "New site");
   return [heading("Sites", null, add), h("div.fields", list.search("Search sites")), list.node];
@@ -41,22 +64,44 @@ export async function newSitePage() {
   const name = h("input", { name: "id", required: true, placeholder: "Home" });
   const here = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const zones = [...new Set([here, "UTC", ...Intl.supportedValuesOf("timeZone")])];
-  const zone = select(zones.map((each) => [each, each]), here, { name: "timezone" });
-  const [latitude, longitude] = [["latitude", 90], ["longitude", 180]].map(([key, max]) =>
-    h("input", { name: key, type: "number", step: "any", min: -max, max }));
+  const zone = select(
+    zones.map((each) => [each, each]),
+    here,
+    { name: "timezone" },
+  );
+  const [latitude, longitude] = [
+    ["latitude", 90],
+    ["longitude", 180],
+  ].map(([key, max]) => h("input", { name: key, type: "number", step: "any", min: -max, max }));
   const country = h("input", { name: "country", size: 7, placeholder: "DE-BY" });
   const submit = async () => {
-    const body = { id: slug(name.value) || undefined, name: name.value.trim(), timezone: zone.value };
-    for (const input of [latitude, longitude, country]) if (input.value) body[input.name] = input.value;
+    const body = {
+      id: slug(name.value) || undefined,
+      name: name.value.trim(),
+      timezone: zone.value,
+    };
+    for (const input of [latitude, longitude, country])
+      if (input.value) body[input.name] = input.value;
     location.hash = path`#/sites/${(await api("POST", "sites", { body })).id}/new-device`;
   };
   const fields = [
     h("div.fields", wide(field("Name", name)), field("Time zone", zone)),
-    h("div.fields", field("Latitude", latitude), field("Longitude", longitude), field("Country", country)),
-    h("p.muted.small", "Optional. Scenes need the position for the sun and the weather, and the country for holidays."),
+    h(
+      "div.fields",
+      field("Latitude", latitude),
+      field("Longitude", longitude),
+      field("Country", country),
+    ),
+    h(
+      "p.muted.small",
+      "Optional. Scenes need the position for the sun and the weather, and the country for holidays.",
+    ),
   ];
   return [
-    heading(isFirst ? "Welcome to cuelight" : "New site", "A site is one home, greenhouse or fleet, with its devices and scenes."),
+    heading(
+      isFirst ? "Welcome to cuelight" : "New site",
+      "A site is one home, greenhouse or fleet, with its devices and scenes.",
+    ),
     isFirst && progress(0),
     h("div.card", form(fields, "Make the site", submit)),
   ];

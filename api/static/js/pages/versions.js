@@ -11,9 +11,12 @@ export async function versionsTab({ site, scene, signal }) {
   const [chosen, comparison] = [{}, h("div")];
   const compare = async () => {
     const { from, to } = chosen;
-    const [before, after] = await Promise.all([from, to].map((each) => convert({ body: definitionOf(each.scene) })));
+    const [before, after] = await Promise.all(
+      [from, to].map((each) => convert({ body: definitionOf(each.scene) })),
+    );
     if (from !== chosen.from || to !== chosen.to) return;
-    const title = from === to ? `Version ${to.version}` : `From version ${from.version} to ${to.version}`;
+    const title =
+      from === to ? `Version ${to.version}` : `From version ${from.version} to ${to.version}`;
     put(comparison, section(title, difference(before.yaml, after.yaml)));
   };
   const restore = (version) => async () => {
@@ -28,13 +31,31 @@ export async function versionsTab({ site, scene, signal }) {
         chosen[name] = item;
         compare().catch(complain);
       };
-      return check(label, { name, checked: chosen[name]?.version === item.version, "aria-label": `${label} version ${item.version}`, onchange }, "radio");
+      return check(
+        label,
+        {
+          name,
+          checked: chosen[name]?.version === item.version,
+          "aria-label": `${label} version ${item.version}`,
+          onchange,
+        },
+        "radio",
+      );
     };
     const isCurrent = item.version === scene.version;
     return h(
       "li",
-      h("div.grow.row", h("span.title", `Version ${item.version}`), isCurrent && badge("Current", "good"), h("span.muted.small", moment(item.created_at, site.zone), ` by user ${item.user_id}`)),
-      session.mayEdit && !isCurrent && button("Restore", restore(item.version), "", { "aria-label": `Restore version ${item.version}` }),
+      h(
+        "div.grow.row",
+        h("span.title", `Version ${item.version}`),
+        isCurrent && badge("Current", "good"),
+        h("span.muted.small", moment(item.created_at, site.zone), ` by user ${item.user_id}`),
+      ),
+      session.mayEdit &&
+        !isCurrent &&
+        button("Restore", restore(item.version), "", {
+          "aria-label": `Restore version ${item.version}`,
+        }),
       pick("from", "From", !isCurrent || item.version === 1),
       pick("to", "To", true),
     );

@@ -8,7 +8,11 @@ import { capital, count, showValue, spaced } from "../words.js";
 const REFRESH_MS = 10_000;
 const MOST_LABELLED_BARS = 24;
 
-const figures = (pairs) => h("dl.figures", pairs.map(([label, value]) => h("div", h("dt", label), h("dd", value))));
+const figures = (pairs) =>
+  h(
+    "dl.figures",
+    pairs.map(([label, value]) => h("div", h("dt", label), h("dd", value))),
+  );
 
 function place(title, spot, units, site) {
   const values = Object.entries(spot.reading ?? {}).filter(([name]) => name !== "hourly");
@@ -18,9 +22,24 @@ function place(title, spot, units, site) {
     h("h2", title),
     spot.problem && h("p.note.warn", spot.problem),
     values.length
-      ? figures(values.map(([name, value]) => [capital(spaced(name)), showValue(value, { unit: units[name] })]))
-      : h("p.muted", spot.in_use ? "There is no reading yet, so the weather is unknown." : "No enabled scene reads the weather here, so none is fetched."),
-    facts([["Cell", `${spot.cell} (${spot.latitude}, ${spot.longitude})`], ["Fetched", time(spot.fetched_at)], ["Next fetch", time(spot.next_fetch_at)], ["Expires", time(spot.expires_at)]]),
+      ? figures(
+          values.map(([name, value]) => [
+            capital(spaced(name)),
+            showValue(value, { unit: units[name] }),
+          ]),
+        )
+      : h(
+          "p.muted",
+          spot.in_use
+            ? "There is no reading yet, so the weather is unknown."
+            : "No enabled scene reads the weather here, so none is fetched.",
+        ),
+    facts([
+      ["Cell", `${spot.cell} (${spot.latitude}, ${spot.longitude})`],
+      ["Fetched", time(spot.fetched_at)],
+      ["Next fetch", time(spot.next_fetch_at)],
+      ["Expires", time(spot.expires_at)],
+    ]),
   );
 }
 
@@ -30,29 +49,73 @@ function chart(plan, ownSlice) {
     const bar = h("div");
     bar.style.height = `${(cells / most) * 82}%`;
     const label = `Slice ${index + 1}: ${count(cells, "cell")}${index === ownSlice ? ", with this site’s" : ""}`;
-    const number = plan.slices.length <= MOST_LABELLED_BARS && h("span", { "aria-hidden": true }, cells);
-    return h("li", { title: label, "aria-current": index === plan.current_slice ? "time" : null }, h("span.unseen", label), number, bar);
+    const number =
+      plan.slices.length <= MOST_LABELLED_BARS && h("span", { "aria-hidden": true }, cells);
+    return h(
+      "li",
+      { title: label, "aria-current": index === plan.current_slice ? "time" : null },
+      h("span.unseen", label),
+      number,
+      bar,
+    );
   });
-  const limits = plan.quota.limits.map(({ used, calls, seconds }) => [`Calls in ${showSpan(seconds * 1000)}`, `${used} of ${calls}`]);
-  return h("div.card.stack", section("The server’s fetch plan",
-    h("p.muted", `Each cell is fetched once in ${showSpan(plan.period_seconds * 1000)}, in its own slice of that time. The shaded slice is now.`)),
+  const limits = plan.quota.limits.map(({ used, calls, seconds }) => [
+    `Calls in ${showSpan(seconds * 1000)}`,
+    `${used} of ${calls}`,
+  ]);
+  return h(
+    "div.card.stack",
+    section(
+      "The server’s fetch plan",
+      h(
+        "p.muted",
+        `Each cell is fetched once in ${showSpan(plan.period_seconds * 1000)}, in its own slice of that time. The shaded slice is now.`,
+      ),
+    ),
     plan.quota.problem && h("p.note.warn", plan.quota.problem),
-    h("figure", h("ol.bars", { "aria-label": "Cells in each slice" }, bars), h("figcaption.axis", h("span", "0"), h("span", "Cells in each slice"), h("span", showSpan(plan.period_seconds * 1000)))),
-    figures([["Sites", plan.sites], ["Cells", plan.cells], ["Calls an hour", plan.calls_an_hour], ...limits]),
+    h(
+      "figure",
+      h("ol.bars", { "aria-label": "Cells in each slice" }, bars),
+      h(
+        "figcaption.axis",
+        h("span", "0"),
+        h("span", "Cells in each slice"),
+        h("span", showSpan(plan.period_seconds * 1000)),
+      ),
+    ),
+    figures([
+      ["Sites", plan.sites],
+      ["Cells", plan.cells],
+      ["Calls an hour", plan.calls_an_hour],
+      ...limits,
+    ]),
   );
 }
 
 export async function weatherPage({ site, signal }) {
   const body = h("div.stack");
   const load = async () => {
-    const [here, plan] = await Promise.all([get(path`sites/${site.id}/weather`, {}, signal), session.isAdmin && get("weather", {}, signal)]);
+    const [here, plan] = await Promise.all([
+      get(path`sites/${site.id}/weather`, {}, signal),
+      session.isAdmin && get("weather", {}, signal),
+    ]);
     const { attribution, url } = here.provider;
     update(
       body,
-      here.cell ? place("At this site", here, here.units, site) : empty("This site has no position", "Give it a latitude and a longitude to use the weather."),
+      here.cell
+        ? place("At this site", here, here.units, site)
+        : empty(
+            "This site has no position",
+            "Give it a latitude and a longitude to use the weather.",
+          ),
       here.elsewhere.map((spot) => place("Elsewhere", spot, here.units, site)),
       plan && chart(plan, here.slice),
-      h("p.muted.small", url.startsWith("https://") ? h("a", { href: url, rel: "noreferrer" }, attribution) : attribution),
+      h(
+        "p.muted.small",
+        url.startsWith("https://")
+          ? h("a", { href: url, rel: "noreferrer" }, attribution)
+          : attribution,
+      ),
     );
   };
   await load();

@@ -5,56 +5,129 @@ import { h, update } from "../dom.js";
 import { runAddress, statusBadge } from "../outcomes.js";
 import { own } from "../shapes.js";
 import { follow, throttled } from "../stream.js";
-import { moment } from "../times.js";
+import { moment, showDuration } from "../times.js";
 import { badge, field, section, select } from "../widgets.js";
 import { Words, capital, showValue } from "../words.js";
 
 // The clock changes answers too, and sends no event.
 const REFRESH_MS = 5000;
 
+const INSTANT = /(\d{4}-\d\d-\d\dT[\d:.]+Z)/;
+
 const partAt = (scene, pointer) => pointer.split("/").slice(1).reduce(own, scene);
 
-function present(node, words, site) {
-  if (node.values) return Object.entries(node.values).map(([name, value]) => `${name} is ${showValue(value)}`).join(", ");
+function present(node, part, words, site) {
+  const lead = part?.next ? "Forecast:" : part?.average ? "Average:" : "Now";
+  if ("passing" in node)
+    return `Now ${node.passing ?? 0} pass, and ${node.unknown ?? 0} are unknown`;
+  if (node.values)
+    return Object.entries(node.values)
+      .map(([name, value]) => `${name} is ${showValue(value)}`)
+      .join(", ");
   if (!("value" in node)) return null;
-  if (node.weather) return `Now ${showValue(node.value, own(words.catalog.schema.weather, node.weather))}`;
-  if (node.device) return `Now ${showValue(node.value, words.typeOf(node.device, node.attribute))}`;
-  return typeof node.value === "string" ? ["Now ", moment(node.value, site.zone)] : `Now ${showValue(node.value)}`;
+  if (node.weather)
+    return `${lead} ${showValue(node.value, own(words.catalog.schema.weather, node.weather))}`;
+  if (node.device)
+    return `${lead} ${showValue(node.value, words.typeOf(node.device, node.attribute))}`;
+  return typeof node.value === "string"
+    ? ["Now ", moment(node.value, site.zone)]
+    : `Now ${showValue(node.value)}`;
 }
 
 function tree(nodes, scene, words, site) {
-  return h("ul.tree", nodes.map((node) => {
-    const part = partAt(scene, node.path);
-    const isMoment = "due_at" in node || part?.event !== undefined || / changes/.test(node.text) && node.result !== true;
-    const truth = node.result === null ? badge("Unknown", "warn") : node.result ? badge("True", "good") : badge("False", "bad");
-    const group = node.parts && ["all", "any", "not"].find((key) => own(part, key));
-    const text = group ? { all: "All of these", any: "Any of these", not: "Not this" }[group] : part ? words.condition(part) : node.text;
-    const notes = [
-      present(node, words, site),
-      node.due_at && ["Next at ", moment(node.due_at, site.zone)],
-      node.hold?.due_at && ["Holds until ", moment(node.hold.due_at, site.zone, { seconds: true })],
-      node.armed === false && !isMoment && "Must be false before it fires again",
-    ];
-    return h(
-      "li",
-      h("div.row", isMoment ? badge("Waiting") : truth, h("span", capital(text)), notes.map((note) => note && h("span.muted", note))),
-      (node.parts || node.clear) && tree([...(node.parts ?? []), ...(node.clear ? [node.clear] : [])], scene, words, site),
-    );
-  }));
+  return h(
+    "ul.tree",
+    nodes.map((node) => {
+      const part = partAt(scene, node.path);
+      const isMoment =
+        "due_at" in node ||
+        part?.event !== undefined ||
+        (/ changes/.test(node.text) && node.result !== true);
+      const truth =
+        node.result === null
+          ? badge("Unknown", "warn")
+          : node.result
+            ? badge("True", "good")
+            : badge("False", "bad");
+      const group = node.parts && ["all", "any", "not"].find((key) => own(part, key));
+      const text = group
+        ? { all: "All of these", any: "Any of these", not: "Not this" }[group]
+        : part
+          ? words.condition(part)
+          : node.text;
+      const notes = [
+        group && part.for && `for ${showDuration(part.for)}`,
+        present(node, part, words, site),
+        node.due_at && ["Next at ", moment(node.due_at, site.zone)],
+        node.hold?.due_at && [
+          "True at ",
+          moment(node.hold.due_at, site.zone, { seconds: true }),
+          " if it lasts",
+        ],
+        node.armed === false && !isMoment && "Must be false before it fires again",
+      ];
+      return h(
+        "li",
+        h(
+          "div.row",
+          isMoment ? badge("Waiting") : truth,
+          h("span", capital(text)),
+          notes.map((note) => note && h("span.muted", note)),
+        ),
+        (node.parts || node.clear) &&
+          tree([...(node.parts ?? []), ...(node.clear ? [node.clear] : [])], scene, words, site),
+      );
+    }),
+  );
 }
 
 export async function whyTab({ site, scene, catalog, query, signal }) {
   const target = path`sites/${site.id}/scenes/${scene.id}`;
-  const members = scene.for_each ? (await get(`${target}/members`, { limit: 200 }, signal)).items.map(({ id }) => id) : [];
+  const members = scene.for_each
+    ? (await get(`${target}/members`, { limit: 200 }, signal)).items.map(({ id }) => id)
+    : [];
   let member = query.get("device") ?? members[0];
   const node = h("div.stack");
   const load = async () => {
-    const [why, latest] = await Promise.all([get(`${target}/explain`, { device: member }, signal), get(target, {}, signal)]);
+    const [why, latest] = await Promise.all([
+      get(`${target}/explain`, { device: member }, signal),
+      get(target, {}, signal),
+    ]);
     const [words, last] = [new Words(catalog, latest.for_each), latest.last_run];
-    const part = (title, nodes) => nodes.length > 0 && h("div.card", section(title, tree(nodes, latest, words, site)));
-    const lastRun = last && h("p.row", "Last run:", h("a", { href: runAddress(site, last.id) }, moment(last.started_at, site.zone, { seconds: true })), statusBadge(last.status), last.result_message);
-    const waiting = why.waiting_runs.map((id) => h("a", { href: runAddress(site, id) }, `Waiting run ${id}`));
-    update(node, h("div.note", h("p", why.summary), lastRun, waiting), part("When", why.when), part("If", why.if));
+    const part = (title, nodes) =>
+      nodes.length > 0 && h("div.card", section(title, tree(nodes, latest, words, site)));
+    const lastRun =
+      last &&
+      h(
+        "p.row",
+        "Last run:",
+        h(
+          "a",
+          { href: runAddress(site, last.id) },
+          moment(last.started_at, site.zone, { seconds: true }),
+        ),
+        statusBadge(last.status),
+        last.result_message,
+      );
+    const waiting = why.waiting_runs.map((id) =>
+      h("a", { href: runAddress(site, id) }, `Waiting run ${id}`),
+    );
+    update(
+      node,
+      h(
+        "div.note",
+        h(
+          "p",
+          why.summary
+            .split(INSTANT)
+            .map((text, index) => (index % 2 ? moment(text, site.zone, { seconds: true }) : text)),
+        ),
+        lastRun,
+        waiting,
+      ),
+      part("When", why.when),
+      part("If", why.if),
+    );
   };
   await load();
   const reload = throttled(load, 500, signal);
