@@ -7,6 +7,7 @@ from functools import partial
 
 from cuelight.connectors.devices import sessions
 from cuelight.connectors.devices.mqtt import Listener, MqttConnection
+from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.model.durations import SECOND, Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.weather import Reading
@@ -111,9 +112,7 @@ class Embedded(Runtime):
             return
         host.tasks.start(self.mqtt.run())
         host.tasks.start(self._keep_noting_alive())
-        with suppress(TimeoutError):
-            async with asyncio.timeout(hosts.PATIENCE_SECONDS):
-                await self.mqtt.tried.wait()
+        await wait_at_most(hosts.PATIENCE_SECONDS, self.mqtt.tried)
 
     async def stop(self) -> None:
         """Stores and acknowledges what has arrived, and gives commands a moment to leave."""

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from cuelight.connectors.devices.payloads import command_data
 from cuelight.connectors.devices.senders import Sender, in_doubt
+from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.site.records import Command
 
 _Address = tuple[str, str]
@@ -44,9 +44,7 @@ class Mailboxes:
             arrival, polls = asyncio.Event(), self._polls.setdefault(address, set())
             polls.add(arrival)
             try:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(wait):
-                        await arrival.wait()
+                await wait_at_most(wait, arrival)
             finally:
                 polls.remove(arrival)
                 if not polls:

@@ -10,7 +10,6 @@ queues behind that backlog, so its return means that we have caught up.
 import asyncio
 import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,6 +25,7 @@ from cuelight.connectors.devices.publishing import Publisher
 from cuelight.connectors.devices.routes import Route, Routes
 from cuelight.connectors.devices.sessions import Receipt, Session, receipt_of
 from cuelight.connectors.devices.subscriptions import Subscriptions
+from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.model.devices import TOPIC_ROOT
 from cuelight.engine.model.durations import DAY, MINUTE, SECOND
 from cuelight.engine.model.instants import Instant
@@ -114,9 +114,7 @@ class MqttConnection(Connection):
     async def subscribed(self) -> None:
         """So that a report sent just after an edit's reply is heard."""
         if self.trouble is None:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(SUBSCRIBE_SECONDS):
-                    await self.subscriptions.current.wait()
+            await wait_at_most(SUBSCRIBE_SECONDS, self.subscriptions.current)
 
     def _note_loss(self) -> bool:
         self.tried.set()

@@ -22,6 +22,7 @@ from sqlmodel import Session
 
 from cuelight.connectors.devices.mqtt import STALE_BACKLOG, Delivery, Listener, MqttConnection
 from cuelight.connectors.devices.routes import Rerouting, Route
+from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.model.faults import InvalidError
 from cuelight.engine.model.limits import MIB
 from cuelight.engine.site.inputs import Malformed
@@ -226,9 +227,9 @@ class Intake:
         while True:
             # An empty round soon follows the last full one. Sent again much later, that could
             # reach a site which has been made anew.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_TIDYING_SECONDS if last.heard else hosts.CHORE_SECONDS):
-                    await self._stirred.wait()
+            await wait_at_most(
+                _TIDYING_SECONDS if last.heard else hosts.CHORE_SECONDS, self._stirred
+            )
             this, self._round, next_at = self._round, _Round(), loop.time() + GAP_SECONDS
             self._stirred.clear()
             self._room.set()

@@ -1,10 +1,10 @@
 """Who holds which lease, as every node keeps reading it."""
 
 import asyncio
-from contextlib import suppress
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from cuelight.connectors.waits import wait_at_most
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.leases import take_census
 
@@ -25,9 +25,7 @@ class Roster:
     async def read_again(self) -> None:
         """For a caller that has found it outdated. Many callers share one reading."""
         self._wanted.set()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(2 * POLL_SECONDS):
-                await self._read.wait()
+        await wait_at_most(2 * POLL_SECONDS, self._read)
 
     async def run(self) -> None:
         while True:
@@ -45,6 +43,4 @@ class Roster:
             self._read.set()
             self._read.clear()
             await asyncio.sleep(_HURRIED_SECONDS)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS):
-                    await self._wanted.wait()
+            await wait_at_most(POLL_SECONDS, self._wanted)

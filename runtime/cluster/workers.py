@@ -6,6 +6,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import cast
 
+from cuelight.connectors.waits import wait_at_most
 from cuelight.runtime import hosts
 from cuelight.runtime.cluster import roster
 from cuelight.runtime.cluster.announcer import Announcer
@@ -126,9 +127,7 @@ class Worker:
             waiting = sum(each.host.batches.inbox.size for each in self.partitions)
             self._membership.report(address, self._is_leaving, waiting)
             self._tenures.follow(is_leaving=self._is_leaving)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_WATCH_SECONDS):
-                    await self._stirred.wait()
+            await wait_at_most(_WATCH_SECONDS, self._stirred)
 
     async def _begin(self, lease: Lease, has_right: Callable[[], bool]) -> Holder:
         wiring, commits = self._wiring, FencedCommits(self._committer, lease)

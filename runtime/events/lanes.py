@@ -6,12 +6,12 @@ endpoint that hangs holds up nothing but its own lane.
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
+from cuelight.connectors.waits import wait_at_most
 from cuelight.connectors.webhooks.posting import Connections
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import NEVER, Instant
@@ -114,9 +114,7 @@ class Lanes:
                 wait = (
                     _LONGEST_SLEEP if is_due else min(lane.next_at - self._clock(), _LONGEST_SLEEP)
                 )
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(wait / SECOND):
-                        await lane.stirred.wait()
+                await wait_at_most(wait / SECOND, lane.stirred)
                 if not (lane.stirred.is_set() or lane.in_hand or is_due) and lane.next_at == NEVER:
                     del self._lanes[lane.site_id, lane.name]
                     return

@@ -6,13 +6,13 @@ memory. Of a device's state it gets only the latest.
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.json import encode
 
+from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.memory import DeviceMemory
 from cuelight.runtime.callers import Caller, Reply
@@ -93,9 +93,7 @@ class Streams:
                 yield [Item(STATE, None, encode(each).decode()) for each in states.values()] + items
                 if not follower.has_news:
                     await asyncio.sleep(_GATHERING_SECONDS)
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(_KEEPALIVE_SECONDS):
-                            await follower.stirred.wait()
+                    await wait_at_most(_KEEPALIVE_SECONDS, follower.stirred)
         finally:
             self._followers[site_id].remove(follower)
             if not self._followers[site_id]:

@@ -1,7 +1,6 @@
 """A gateway's life: registered, approved, heard and missed. In a site, it is also a device."""
 
 import asyncio
-from contextlib import suppress
 from functools import partial
 
 import structlog
@@ -10,6 +9,7 @@ from msgspec.json import encode
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session, col, func, select, update
 
+from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.durations import MINUTE, SECOND
 from cuelight.engine.model.faults import invalid, quote
@@ -175,9 +175,7 @@ class Gateways:
                     _log.warning("a gateway's silence could not be stored", reason=str(error))
                     self._changes_at = self._batches.clock() + _LONGEST_SLEEP
             wait = min(self._changes_at - self._batches.clock(), _LONGEST_SLEEP) / SECOND
-            with suppress(TimeoutError):
-                async with asyncio.timeout(None if self._changes_at == NEVER else wait):
-                    await self.stirred.wait()
+            await wait_at_most(None if self._changes_at == NEVER else wait, self.stirred)
 
     async def _follow_silence(self) -> None:
         now, self._changes_at = self._batches.clock(), NEVER

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import suppress
 
 import pygeohash
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session
 
+from cuelight.connectors.waits import wait_at_most
 from cuelight.connectors.weather.providers import Answer, FetchError, Provider, Query
 from cuelight.engine.model.durations import MINUTE, SECOND
 from cuelight.engine.model.instants import NEVER, Instant
@@ -77,9 +77,7 @@ class Fetcher:
             while True:
                 self.stirred.clear()
                 seconds = self._start_requests(tasks)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(seconds):
-                        await self.stirred.wait()
+                await wait_at_most(seconds, self.stirred)
 
     @property
     def is_idle(self) -> bool:
