@@ -18,6 +18,8 @@ from typing import Any
 import httpx
 from peerbench.wire import HOST
 
+CLI = [sys.executable, "-m", "cuelight.cli"]
+
 # Without set_tcp_nodelay, Mosquitto adds tens of milliseconds.
 _BROKER_CONFIG = """user {user}
 listener {port} {host}
@@ -45,10 +47,19 @@ def show(result: dict[str, Any]) -> None:
 
 
 @contextmanager
-def _listening(command: Sequence[object], port: int, log: Path) -> Iterator[int]:
+def running(command: Sequence[object], log: Path) -> Iterator[subprocess.Popen[bytes]]:
     with log.open("a") as output:
         process = subprocess.Popen([*map(str, command)], stdout=output, stderr=output)
     try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+@contextmanager
+def _listening(command: Sequence[object], port: int, log: Path) -> Iterator[int]:
+    with running(command, log) as process:
         while True:
             if process.poll() is not None:
                 sys.exit(log.read_text())
@@ -56,12 +67,9 @@ def _listening(command: Sequence[object], port: int, log: Path) -> Iterator[int]
                 break
             time.sleep(0.05)
         yield process.pid
-    finally:
-        process.terminate()
-        process.wait()
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server((HOST, 0)) as probe:
         return int(probe.getsockname()[1])
 
@@ -69,7 +77,7 @@ def _free_port() -> int:
 @contextmanager
 def broker(program: str, folder: Path) -> Iterator[int]:
     """Yields its port."""
-    port, config = _free_port(), folder / "mosquitto.conf"
+    port, config = free_port(), folder / "mosquitto.conf"
     config.write_text(_BROKER_CONFIG.format(user=getpass.getuser(), port=port, host=HOST))
     with _listening([program, "-c", config], port, folder / "broker.log"):
         yield port
@@ -81,16 +89,20 @@ class Server:
     api: httpx.Client
 
 
+def serving(folder: Path, broker_port: int | None, port: int) -> list[object]:
+    """The arguments of a server with its defaults."""
+    arguments = ["serve", "--data", folder / "data", "--port", port, "--weather-provider", "off"]
+    return arguments + (["--mqtt", f"mqtt://{HOST}:{broker_port}"] if broker_port else [])
+
+
 @contextmanager
 def server(
-    folder: Path, broker_port: int | None, *files: Path, ahead: float = 0
+    folder: Path, broker_port: int | None, *arguments: object, ahead: float = 0
 ) -> Iterator[Server]:
-    """`cuelight serve` with its defaults, once it answers. Its clock is `ahead` by seconds."""
-    port, key = _free_port(), secrets.token_hex(16)
-    program = ["-c", _SHIFTED.format(shift=round(ahead * 1e9))] if ahead else ["-m", "cuelight.cli"]
-    command = [sys.executable, *program, "serve", *files, "--data", folder / "data"]
-    command += ["--port", port, "--admin-key", key, "--weather-provider", "off"]
-    command += ["--mqtt", f"mqtt://{HOST}:{broker_port}"] if broker_port else []
+    """`cuelight serve`, once it answers. Its clock is `ahead` by seconds."""
+    port, key = free_port(), secrets.token_hex(16)
+    program = [sys.executable, "-c", _SHIFTED.format(shift=round(ahead * 1e9))] if ahead else CLI
+    command = [*program, *serving(folder, broker_port, port), "--admin-key", key, *arguments]
     api = httpx.Client(
         base_url=f"http://{HOST}:{port}/api/v1",
         headers={"Authorization": f"Bearer {key}"},
