@@ -91,7 +91,9 @@ class Server:
 
 def serving(folder: Path, broker_port: int | None, port: int) -> list[object]:
     """The arguments of a server with its defaults."""
-    arguments = ["serve", "--data", folder / "data", "--port", port, "--weather-provider", "off"]
+    arguments = ["serve", "--data", folder / "data", "--port", port]
+    # No scene here reads the weather. One that did would not reach the real provider.
+    arguments += ["--weather-url", f"http://{HOST}:{port}"]
     return arguments + (["--mqtt", f"mqtt://{HOST}:{broker_port}"] if broker_port else [])
 
 

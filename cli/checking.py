@@ -1,10 +1,7 @@
 """`cuelight check`."""
 
-import gc
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,21 +26,6 @@ _MOST_SCENES_LISTED = 30
 
 
 def check(path: Path, *, as_json: bool, as_graph: bool) -> None:
-    with _without_collection():
-        _check(path, as_json=as_json, as_graph=as_graph)
-
-
-@contextmanager
-def _without_collection() -> Iterator[None]:
-    """Nearly all that a check makes stays to its end. The collector would keep walking it."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-def _check(path: Path, *, as_json: bool, as_graph: bool) -> None:
     try:
         plan = load_site(path)
     except InvalidFileError as error:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from cuelight import __version__
+from cuelight.cli.collector import without_collection
 from cuelight.cli.options import (
     DATA,
     AdminKey,
@@ -71,9 +72,10 @@ def check(
     ] = False,
 ) -> None:
     """Validate a site file and look for loops. Exit 1 for a warning, 2 if it is invalid."""
-    from cuelight.cli import checking
+    with without_collection():
+        from cuelight.cli import checking
 
-    checking.check(site_file, as_json=as_json, as_graph=graph)
+        checking.check(site_file, as_json=as_json, as_graph=graph)
 
 
 @app.command()

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import typer
 
+from cuelight.cli.collector import without_collection
 from cuelight.cli.options import (
     DATA,
     AdminKey,
@@ -98,7 +99,12 @@ def serve(
         Literal["auto", "json", "text"], setting("LOG_FORMAT", "auto is JSON, but on a terminal.")
     ] = "auto",
 ) -> None:
-    from cuelight.cli import logs, server, serving, weather
+    with without_collection():
+        from cuelight.cli import logs, server, serving, weather
+        from cuelight.engine.rules.shapes import shared_context
+
+        # Now, or the first report would wait for rule-engine's import.
+        shared_context()
     from cuelight.connectors.devices.brokers import Broker
     from cuelight.connectors.webhooks.addresses import read_networks
     from cuelight.engine.model.durations import read_duration

@@ -1,11 +1,12 @@
 """One site's share of a batch: its jobs and due timers, applied in order and in memory."""
 
 import asyncio
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from msgspec import Struct
 from sqlmodel import Session
 
 from cuelight.connectors.devices.routes import Rerouting
@@ -52,8 +53,7 @@ class Delivery(Protocol):
     def acknowledge(self) -> None: ...
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Struct):
     arrived_at: Instant
     inputs: Sequence[Input]
     delivery: Delivery | None = None
@@ -80,7 +80,7 @@ class Turn:
         self.effects: list[Callable[[], object]] = []
         self.changes: Changes | None = None
         self.rerouting: Rerouting | None = None
-        self.applied: Counter[type] = Counter()
+        self.applied: defaultdict[type, int] = defaultdict(int)
         # When each timer that it fired was due.
         self.woken: list[Instant] = []
         self.done: list[Job] = []

@@ -41,9 +41,7 @@ def _threshold_rules(count: int, qos: int) -> Config:
             "id": f"r{i}",
             "alias": f"r{i}",
             "mode": "queued",
-            "triggers": [
-                {"trigger": "numeric_state", "entity_id": f"sensor.t{i}", "above": 30}
-            ],
+            "triggers": [{"trigger": "numeric_state", "entity_id": f"sensor.t{i}", "above": 30}],
             "actions": [_publish(f"devices/fan{i}/set", '{"state":"ON"}', qos)],
         }
         for i in range(count)

@@ -11,18 +11,18 @@ import asyncio
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import structlog
 from mqttium import errors
 from mqttium.api import AsyncClient, Message, Properties
+from msgspec import Struct
 
 from cuelight.connectors.devices.brokers import Broker
 from cuelight.connectors.devices.connections import Connection
 from cuelight.connectors.devices.payloads import read_message
 from cuelight.connectors.devices.presence import Presence
 from cuelight.connectors.devices.publishing import Publisher
-from cuelight.connectors.devices.routes import Route, Routes
+from cuelight.connectors.devices.routes import Readers, Route, Routes
 from cuelight.connectors.devices.sessions import Receipt, Session, receipt_of
 from cuelight.connectors.devices.subscriptions import Subscriptions
 from cuelight.connectors.waits import wait_at_most
@@ -43,7 +43,7 @@ _SESSION_EXPIRY = 30 * DAY
 _RECEIVE_MAXIMUM = 65_535
 
 
-class Delivery(NamedTuple):
+class Delivery(Struct, gc=False):
     """A QoS 1 message that the broker will send again unless it is acknowledged."""
 
     receipt: Receipt
@@ -178,36 +178,38 @@ class MqttConnection(Connection):
         async for message in client.messages():
             if not self._reading:
                 continue
-            delivery, repeat = None, False
-            if receipt := receipt_of(message):
-                delivery = Delivery(receipt, message, acknowledgements)
-                repeat = message.dup and session.has_taken(receipt)
-                session.remember((receipt,))
-            site_id, inputs = None, list[Report | Result | Malformed]()
+            delivery, is_repeat = None, False
+            if message.mid is not None:
+                delivery = Delivery(receipt_of(message.mid, message), message, acknowledgements)
+                is_repeat = message.dup and session.has_taken(delivery.receipt)
+                session.remember((delivery.receipt,))
             if not message.payload:
                 self._presence.forget(message.topic)
-            snapshot = message.retain or self._backlog_is_stale
-            for route, purpose in self._routes.readers(message.topic):
-                site_id = route.site
-                # An empty message only clears what the broker retains.
-                if not message.payload or repeat:
-                    continue
-                if purpose == "devices":
-                    listener.on_device_list(route, message.payload)
-                    continue
-                read = read_message(route, purpose, message.payload, snapshot, message.topic)
-                if isinstance(read, Report):
-                    inputs += self._presence.follow(route, purpose, read)
-                else:
-                    inputs.append(read)
-            if site_id is None:
-                if delivery:
-                    delivery.acknowledge()
-                if message.topic == self._marker_topic and message.payload == self._marker:
-                    self._end_backlog()
-            # A repeat goes the same way with no input: the first copy may not be on disk yet.
-            elif not listener.take(site_id, inputs, delivery):
-                await listener.room.wait()
+            if readers := self._routes.readers(message.topic):
+                # An empty message only clears what the broker retains. A repeat goes the same way
+                # with no input, as the first copy may not be on disk yet.
+                inputs = [] if is_repeat or not message.payload else self._inputs(message, readers)
+                if not listener.take(readers[0][0].site, inputs, delivery):
+                    await listener.room.wait()
+                continue
+            if delivery:
+                delivery.acknowledge()
+            if message.topic == self._marker_topic and message.payload == self._marker:
+                self._end_backlog()
+
+    def _inputs(self, message: Message, readers: Readers) -> list[Report | Result | Malformed]:
+        inputs: list[Report | Result | Malformed] = []
+        snapshot = message.retain or self._backlog_is_stale
+        for route, purpose in readers:
+            if purpose == "devices":
+                self._listener.on_device_list(route, message.payload)
+                continue
+            read = read_message(route, purpose, message.payload, snapshot, message.topic)
+            if route.availability_topic is not None and isinstance(read, Report):
+                inputs += self._presence.follow(route, purpose, read)
+            else:
+                inputs.append(read)
+        return inputs
 
     @staticmethod
     async def _acknowledge(client: AsyncClient, messages: asyncio.Queue[Message]) -> None:

@@ -4,13 +4,14 @@ Most devices use the default topics and need no entry, so a message can be route
 is not loaded.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from cuelight.connectors.devices import tasmota
-from cuelight.engine.model.devices import TOPIC_ROOT, Device, Mqtt
+from cuelight.engine.model.base import NOTHING
+from cuelight.engine.model.devices import TOPIC_ROOT, Device, Format, Mqtt
 from cuelight.engine.model.scalars import normal_id
 
 Purpose = Literal["state", "availability", "result", "devices"]
@@ -27,14 +28,14 @@ class Route(Struct, frozen=True, omit_defaults=True, gc=False):
     state_topic: str | None = None
     command_topic: str | None = None
     availability_topic: str | None = None
-    format: str = "json"
+    format: Format = "json"
     # The attribute that a `plain` payload is the value of.
     attribute: str | None = None
     # Of a Zigbee2MQTT bridge, whose state topic lists its devices.
     base_topic: str | None = None
     more_state_topics: tuple[str, ...] = ()
     # What each named command sets, for a device that knows none. A parameter is `{"param": name}`.
-    effects: dict[str, dict[str, Any]] = {}
+    effects: Mapping[str, dict[str, Any]] = NOTHING
     # It has an `offline_after`, so old news must not make it online. Only for the foreign formats.
     times_out: bool = False
 
@@ -54,6 +55,10 @@ class Route(Struct, frozen=True, omit_defaults=True, gc=False):
         if self.availability_topic:
             topics.append((self.availability_topic, "availability"))
         return topics
+
+
+# The devices that read one topic, which are all of one site.
+Readers = Sequence[tuple[Route, Purpose]]
 
 
 class Rerouting(Struct, frozen=True):
@@ -90,7 +95,7 @@ def route_of(site_id: str, device: Device) -> Route | None:
         attribute=device.hardware_attributes()[0] if mqtt.format == "plain" else None,
         base_topic=base if mqtt.format == "zigbee2mqtt" else None,
         more_state_topics=tuple(more),
-        effects=_effects(device) if mqtt.format in _FOREIGN_FORMATS else {},
+        effects=_effects(device) if mqtt.format in _FOREIGN_FORMATS else NOTHING,
         times_out=mqtt.format in _FOREIGN_FORMATS and bool(device.offline_after),
     )
     return None if route == Route(site_id, device.id) else route
@@ -123,7 +128,7 @@ class Routes:
     def get(self, site_id: str, device_id: str) -> Route:
         return self._by_site.get(site_id, {}).get(device_id) or Route(site_id, device_id)
 
-    def readers(self, topic: str) -> Iterable[tuple[Route, Purpose]]:
+    def readers(self, topic: str) -> Readers:
         if readers := self._readers.get(topic):
             return readers
         if not _is_default(topic):

@@ -16,10 +16,8 @@ WINDOW = 2**15
 Receipt = tuple[int, int]
 
 
-def receipt_of(message: Message) -> Receipt | None:
-    if message.mid is None:
-        return None
-    return message.mid, crc32(message.payload, crc32(message.topic.encode()))
+def receipt_of(packet_id: int, message: Message) -> Receipt:
+    return packet_id, crc32(message.payload, crc32(message.topic.encode()))
 
 
 @dataclass(slots=True)

@@ -6,11 +6,10 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
-from rule_engine import ast
-
 from cuelight.engine.loops.sketches import Sketch
 from cuelight.engine.model.devices import Attribute
 from cuelight.engine.model.scalars import Value, tidy
+from cuelight.engine.rules.libraries import rule_engine
 from cuelight.engine.rules.nodes import Changed, Formula, Latch, Node, Test
 from cuelight.engine.rules.references import DeviceReference
 from cuelight.engine.rules.scope import Key
@@ -57,7 +56,7 @@ def _constants(node: Node) -> Iterator[Any]:
             yield from _constants(node.strict)
             yield from _constants(node.relaxed)
         case Test():
-            for operand in node.operands.values():
+            for operand in node.operators.operands.values():
                 yield from operand if isinstance(operand, tuple) else (operand,)
         case Changed():
             yield from (*(node.source.from_ or ()), *(node.source.to or ()))
@@ -67,7 +66,7 @@ def _constants(node: Node) -> Iterator[Any]:
 
 
 def _numbers(tree: Any) -> Iterator[Decimal]:
-    if isinstance(tree, ast.FloatExpression):
+    if isinstance(tree, rule_engine.ast.FloatExpression):
         yield tree.value
     for side in ("left", "right"):
         if branch := getattr(tree, side, None):

@@ -11,11 +11,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
-import networkx as nx
-
 from cuelight.engine.loops.literals import Literal, fired_by, is_rearmed
 from cuelight.engine.loops.sketches import Link, Sketch
 from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.libraries import nx
 from cuelight.engine.rules.scope import Key
 
 _Names = dict[str, None]

@@ -4,11 +4,10 @@ from collections.abc import Hashable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-import networkx as nx
-
 from cuelight.engine.loops.analysis import Analysis
 from cuelight.engine.loops.graph import Graph
 from cuelight.engine.model.scalars import show
+from cuelight.engine.rules.libraries import nx
 
 # Beyond this, no picture can be read.
 _MOST_EDGES = 5_000

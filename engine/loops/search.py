@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-import networkx as nx
-
 from cuelight.engine.loops.graph import Via, cycles, shortest_cycle
 from cuelight.engine.loops.machine import Machine, Start
 from cuelight.engine.loops.performing import RecursionFoundError, Step
@@ -16,6 +14,7 @@ from cuelight.engine.loops.states import Report, SplitError, State
 from cuelight.engine.loops.truths import CALCULATES
 from cuelight.engine.model.devices import ONLINE
 from cuelight.engine.model.durations import Millis
+from cuelight.engine.rules.libraries import nx
 from cuelight.engine.rules.nodes import Posted
 
 TOO_MANY_WAYS = "there are too many ways for it to go"

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import networkx as nx
-
 from cuelight.engine.loops import sentences
 from cuelight.engine.loops.graph import can_be_tight, cycles, pruned, shortest_cycle
 from cuelight.engine.loops.machine import Machine
@@ -16,6 +14,7 @@ from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.scalars import tidy
 from cuelight.engine.model.sites import Settings
+from cuelight.engine.rules.libraries import nx
 
 # Steps for all that one save concerns; for each component afterwards; and for its races.
 QUICK_STEPS = 1_000

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from types import MappingProxyType
+from typing import Annotated, Any, ClassVar, Final, Self, TypeVar, cast
 
 from pydantic import (
     BaseModel,
@@ -22,6 +23,9 @@ from cuelight.engine.model.scalars import Id, normal_id
 
 T = TypeVar("T")
 
+# A default for what nearly always stays empty, which every instance can share.
+NOTHING: Final[Mapping[Any, Any]] = MappingProxyType({})
+
 # Starts the name of a kind in the location of a pydantic error. No valid key holds it.
 KIND_MARK = "\x00"
 
@@ -37,6 +41,17 @@ class UnknownKey:
 @cache
 def _shared(keys: frozenset[str]) -> set[str]:
     return set(keys)
+
+
+@cache
+def _blank(keys: tuple[str, ...]) -> dict[str, Any]:
+    """The dictionaries of one class's instances share their keys, and so do copies of them."""
+    kind = type("Blank", (), {})
+    # Python leaves room for 30 keys at first, and for one less with each instance.
+    for instance in (kind() for _ in range(30)):
+        for key in keys:
+            setattr(instance, key, None)
+    return cast(dict[str, Any], vars(instance))
 
 
 class Model(BaseModel):
@@ -66,11 +81,18 @@ class Model(BaseModel):
                 kept[key] = UnknownKey(valid, value is not None)
         return kept
 
-    def compact(self) -> Self:
-        """Shares the set of keys that were given, which each device of a fleet would hold again."""
+    def model_post_init(self, _: Any) -> None:
+        """Shares its keys with others of its kind. They would be two thirds of its memory."""
+        values = _blank(tuple(self.__dict__)).copy()
+        values.update(self.__dict__)
+        object.__setattr__(self, "__dict__", values)
         given = frozenset(self.__pydantic_fields_set__)
         object.__setattr__(self, "__pydantic_fields_set__", _shared(given))
-        return self
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copied = super().model_copy(update=update, deep=deep)
+        copied.model_post_init(None)
+        return copied
 
     def as_data(self) -> dict[str, Any]:
         """The canonical form: what is stored, exported and compared."""

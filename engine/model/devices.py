@@ -28,6 +28,8 @@ TOPIC_ROOT = "cuelight"
 # In a Tasmota device's base topic, it stands for cmnd, stat or tele.
 TASMOTA_PREFIX = "%prefix%"
 
+Format = Literal["json", "flat", "plain", "zigbee2mqtt", "tasmota"]
+
 
 def _fold(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip()).casefold()
@@ -135,7 +137,7 @@ class Mqtt(Model):
     availability_topic: Text | None = None
     # Of a Zigbee2MQTT bridge, or a Tasmota device's full topic.
     base_topic: Text | None = None
-    format: Literal["json", "flat", "plain", "zigbee2mqtt", "tasmota"] | None = None
+    format: Format | None = None
 
     def topics(self, device_id: str) -> dict[str, str]:
         """The custom topics by their key, for one device."""
@@ -218,7 +220,7 @@ class Device(Product):
         merged["mqtt"] = self.mqtt or product.mqtt
         if self.mqtt and product.mqtt:
             merged["mqtt"] = product.mqtt.model_copy(update=self.mqtt.as_data())
-        return self.model_copy(update=merged).compact()
+        return self.model_copy(update=merged)
 
     def apart_from(self, product: Product) -> Self:
         """The device less what its product says anyway, so that it follows the product's edits."""

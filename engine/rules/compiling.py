@@ -1,8 +1,5 @@
 """From a condition to its tree of nodes."""
 
-from decimal import Decimal
-from typing import Any
-
 from cuelight.engine.model.conditions import (
     AllOf,
     AnyOf,
@@ -19,6 +16,7 @@ from cuelight.engine.model.conditions import (
 )
 from cuelight.engine.model.schedules import At, Cron, Every
 from cuelight.engine.model.weather import CONDITION
+from cuelight.engine.rules.comparisons import operators_of
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.fleets import key_of_test, tally_name
 from cuelight.engine.rules.measures import key_of
@@ -36,19 +34,7 @@ from cuelight.engine.rules.nodes import (
     Tally,
     Test,
 )
-from cuelight.engine.rules.shapes import parse_shape
 from cuelight.engine.rules.timed import During, Elevation, Scheduled
-
-_COMPARISONS = {
-    "is": "==",
-    "is_not": "!=",
-    "in": "in",
-    "above": ">",
-    "at_least": ">=",
-    "below": "<",
-    "at_most": "<=",
-}
-_OUTWARD = {"above": -1, "at_least": -1, "below": 1, "at_most": 1}
 
 
 def compile_condition(source: Trigger, slot: str = "") -> Node:
@@ -85,19 +71,12 @@ def compile_condition(source: Trigger, slot: str = "") -> Node:
 
 def compile_test(source: DeviceTest | GroupTest | WeatherTest | SunTest, margin: float = 0) -> Test:
     """A leaf's operators alone, with its bounds moved out by `margin`."""
-    terms, operands = [], dict[str, Any]()
-    for operator, operand in source.operators().items():
-        symbol = f"_{operator}"
-        terms.append(f"value {_COMPARISONS[operator]} {symbol}")
-        operands[symbol] = operand
-        if operator in _OUTWARD:
-            operands[symbol] = Decimal(str(operand)) + _OUTWARD[operator] * Decimal(str(margin))
-    rule = parse_shape(" and ".join(terms))
+    operators = operators_of(source.operators(), margin)
     if isinstance(source, SunTest):
-        return Elevation(source, ("", source.sun), rule, operands, source.if_unknown)
+        return Elevation(source, ("", source.sun), operators, source.if_unknown)
     if isinstance(source, WeatherTest):
         kind = SomeHour if source.next and source.weather == CONDITION else Test
-        return kind(source, key_of(source), rule, operands, source.if_unknown)
+        return kind(source, key_of(source), operators, source.if_unknown)
     if isinstance(source, GroupTest):
-        return Test(source, ("", source.attribute), rule, operands, None)
-    return Test(source, key_of_test(source), rule, operands, source.if_unknown)
+        return Test(source, ("", source.attribute), operators, None)
+    return Test(source, key_of_test(source), operators, source.if_unknown)

@@ -15,11 +15,10 @@ from decimal import ROUND_HALF_UP, Decimal
 from functools import lru_cache
 from typing import Any
 
-from rule_engine import Rule, errors
-
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import MAX_EXPRESSION_LENGTH, MAX_EXPRESSION_TOKENS
 from cuelight.engine.model.scalars import tidy
+from cuelight.engine.rules.libraries import rule_engine
 from cuelight.engine.rules.references import (
     REFERENCE,
     STRING,
@@ -63,7 +62,7 @@ class Derived(str):
 
 @dataclass(frozen=True, slots=True)
 class Expression:
-    rule: Rule
+    rule: "rule_engine.Rule"
     references: Mapping[str, Reference]
     constants: Mapping[str, Any]
 
@@ -79,12 +78,12 @@ class Expression:
         symbols = {symbol: resolve(each, scope) for symbol, each in self.references.items()}
         try:
             return _plain(self.rule.evaluate({**self.constants, **symbols}))
-        except (errors.EngineError, ArithmeticError, TypeError) as error:
+        except (rule_engine.errors.EngineError, ArithmeticError, TypeError) as error:
             raise UnresolvedError(f"the expression failed: {_reason(error)}.") from None
 
 
 def _reason(error: Exception) -> str:
-    if isinstance(error, errors.ArithmeticError | ArithmeticError):
+    if isinstance(error, rule_engine.errors.ArithmeticError | ArithmeticError):
         return "it divides by zero or overflows"
     return "its values are not of the right types"
 
@@ -139,10 +138,10 @@ def parse_expression(text: str) -> Expression:
         shape.append(symbol)
     try:
         return Expression(parse_shape(" ".join(shape)), references, constants)
-    except errors.RuleSyntaxError as error:
+    except rule_engine.errors.RuleSyntaxError as error:
         if error.token is None:
             raise ValueError("the expression ends too early.") from None
         token = tokens[" ".join(shape)[: error.token.lexpos].count(" ")]
         raise ValueError(f"the expression does not expect {quote(token)} there.") from None
-    except (errors.EngineError, ArithmeticError, TypeError) as error:
+    except (rule_engine.errors.EngineError, ArithmeticError, TypeError) as error:
         raise ValueError(f"the expression cannot work: {_reason(error)}.") from None

@@ -16,7 +16,7 @@ def _entries(rule: Node) -> Iterator[tuple[Hashable, Value | None]]:
         if isinstance(node, Posted):
             yield node.source.event, None
         for key in node.own_keys():
-            yield key, node.operands.get("_is") if type(node) is Test else None
+            yield key, node.operators.operands.get("_is") if type(node) is Test else None
 
 
 class Index(Generic[T]):

@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Final
 
-from rule_engine import Rule, errors
-
 from cuelight.engine.model.conditions import (
     Change,
     Event,
@@ -21,6 +19,7 @@ from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.limits import MAX_DEVICES
 from cuelight.engine.model.scalars import Value, show
+from cuelight.engine.rules.comparisons import Operators
 from cuelight.engine.rules.expressions import Expression
 from cuelight.engine.rules.references import UnresolvedError
 from cuelight.engine.rules.scope import IDLE, Key, Scope, Truth
@@ -60,8 +59,7 @@ class Node(ABC):
 @dataclass(slots=True, eq=False)
 class Test(Node):
     key: Key
-    rule: Rule
-    operands: dict[str, Any]
+    operators: Operators
     if_unknown: Truth
 
     def own_keys(self) -> tuple[Key, ...]:
@@ -76,11 +74,7 @@ class Test(Node):
         return self.passes(value)
 
     def passes(self, value: Value) -> Truth:
-        try:
-            return self.rule.matches({"value": value, **self.operands})
-        except errors.EvaluationError:
-            # A run on an earlier version may test an attribute whose type has changed since.
-            return None
+        return self.operators.admit(value)
 
 
 @dataclass(slots=True, eq=False)

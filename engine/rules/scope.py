@@ -1,11 +1,10 @@
 """What a rule may read: the site's values and clock, what has just happened, and the trigger."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
@@ -59,14 +58,13 @@ class Firing(Struct, omit_defaults=True, gc=False):
         return self.cause is not None
 
 
-@dataclass(slots=True)
-class Moment:
+class Moment(Struct, gc=False):
     """What one input did to a site."""
 
     # Each value that is new, with the last one known before it.
-    changed: dict[Key, Value | None] = field(default_factory=dict)
+    changed: dict[Key, Value | None] = {}
     # The momentary attributes among them, whose values exist only here.
-    pressed: dict[Key, Value] = field(default_factory=dict)
+    pressed: dict[Key, Value] = {}
     # Some value has become known or unknown, which even a test for another value notices.
     certainty_changed: bool = False
     event: str | None = None
@@ -81,13 +79,12 @@ QUIET: Final = Moment()
 TICK: Final = Moment()
 
 
-@dataclass(slots=True)
-class Scope:
+class Scope(Struct, gc=False):
     values: Values
     moment: Moment = field(default_factory=Moment)
     trigger: Firing | None = None
     # The memory of the condition's holds and latches, by their slot.
-    marks: Mapping[str, Instant] = field(default_factory=dict)
+    marks: Mapping[str, Instant] = {}
     clock: Clock = field(default_factory=Clock)
     # What a hold counts as while its clock runs again, after a spell of unknown.
     interrupted: Truth = False

@@ -4,13 +4,16 @@ A shape is a rule's text with every operand replaced by a flat symbol, so that 1
 which compare a value with a bound share one parsed rule. Only text that we built gets here.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
-from rule_engine import Context, Rule
+from cuelight.engine.rules.libraries import rule_engine
 
-_CONTEXT = Context(default_timezone="utc")
+
+@cache
+def shared_context() -> "rule_engine.Context":
+    return rule_engine.Context(default_timezone="utc")
 
 
 @lru_cache(maxsize=4096)
-def parse_shape(shape: str) -> Rule:
-    return Rule(shape, _CONTEXT)
+def parse_shape(shape: str) -> "rule_engine.Rule":
+    return rule_engine.Rule(shape, shared_context())

@@ -57,7 +57,8 @@ class Elevation(Test):
     def own_change(self, clock: Clock) -> Instant:
         if (sun := clock.calendar.sun) is None:
             return NEVER
-        return min(sun.next_crossing(float(line), clock.now) for line in self.operands.values())
+        lines = self.operators.operands.values()
+        return min(sun.next_crossing(float(line), clock.now) for line in lines)
 
 
 def is_timed(rule: Node) -> bool:

@@ -4,7 +4,7 @@ A device does not say why it reports. So each command leaves its effect as an ex
 the oldest one that a report matches gives the report its cause.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import SECOND
@@ -12,38 +12,38 @@ from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_PENDING_COMMANDS
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.causes import Cause
-from cuelight.engine.site.memory import Expected
+from cuelight.engine.site.memory import DeviceMemory, Expected
 
 # Longer than slow hardware takes to answer, such as a blind that reports when it has arrived.
 EXPECTATION_LIFE = 30 * SECOND
 
 
 def expect(
-    expected: list[Expected], effect: Mapping[str, Value | None], cause: Cause, now: Instant
+    memory: DeviceMemory, effect: Mapping[str, Value | None], cause: Cause, now: Instant
 ) -> None:
-    _forget_expired(expected, now)
-    expected.extend(Expected(name, v, cause, now + EXPECTATION_LIFE) for name, v in effect.items())
-    del expected[:-MAX_PENDING_COMMANDS]
+    new = [Expected(name, value, cause, now + EXPECTATION_LIFE) for name, value in effect.items()]
+    memory.expected = (*_unexpired(memory.expected, now), *new)[-MAX_PENDING_COMMANDS:]
 
 
 def attribute(
-    expected: list[Expected], device: Device, values: Mapping[str, Value], now: Instant
+    memory: DeviceMemory, device: Device, values: Mapping[str, Value], now: Instant
 ) -> Cause | None:
     """For each value, uses up the oldest expectation that it matches, and any older for it."""
-    _forget_expired(expected, now)
-    cause = None
+    expected, cause = list(_unexpired(memory.expected, now)), None
     for name, value in values.items():
         for index, each in enumerate(expected):
             if each.attribute == name and answers(device, name, each.value, value):
                 expected[: index + 1] = [e for e in expected[:index] if e.attribute != name]
                 cause = cause or each.cause
                 break
+    memory.expected = tuple(expected)
     return cause
 
 
-def _forget_expired(expected: list[Expected], now: Instant) -> None:
+def _unexpired(expected: Sequence[Expected], now: Instant) -> Sequence[Expected]:
     if expected and expected[0].until < now:
-        expected[:] = [each for each in expected if each.until >= now]
+        return [each for each in expected if each.until >= now]
+    return expected
 
 
 def _tolerance(device: Device, name: str) -> float | None:

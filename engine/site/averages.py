@@ -12,7 +12,7 @@ from cuelight.engine.rules.fleets import averaged
 from cuelight.engine.rules.scope import Key, Moment
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.memory import Average
+from cuelight.engine.site.memory import Average, without
 
 # Closer samples are merged, which bounds what is stored. Only the span's oldest edge is blurred.
 _MOST_SAMPLES = 200
@@ -47,7 +47,8 @@ class Averages:
                 del readers[name]
                 self._devices.values.pop(key, None)
                 if self._devices.peek(device_id):
-                    self._devices.memory(device_id).averages.pop(name, None)
+                    memory = self._devices.memory(device_id)
+                    memory.averages = without(memory.averages, name)
             if not readers:
                 del self.wanted[device_id]
 
@@ -58,13 +59,15 @@ class Averages:
                 self._take((device_id, name), self._journal.now, moment)
 
     def _take(self, key: Key, now: Instant, moment: Moment) -> None:
-        (attribute, span), averages = averaged(key), self._devices.memory(key[0]).averages
+        (attribute, span), memory = averaged(key), self._devices.memory(key[0])
         value = self._devices.values.get((key[0], attribute))
         if not isinstance(value, int | float):
-            averages.pop(key[1], None)
+            memory.averages = without(memory.averages, key[1])
             self._show(key, None, moment)
             return
-        average = averages.setdefault(key[1], Average([]))
+        if key[1] not in memory.averages:
+            memory.averages = {**memory.averages, key[1]: Average([])}
+        average = memory.averages[key[1]]
         _extend(average.samples, now, value, span)
         average.mean = _mean(average.samples, now, span)
         self._show(key, average.mean, moment)

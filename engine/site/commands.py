@@ -116,7 +116,7 @@ class Commands:
             self.deadlines.begin(command)
             self._journal.changes.commands.append(command)
             if cause and real:
-                expect(self._devices.memory(device_id).expected, real, cause, now)
+                expect(self._devices.memory(device_id), real, cause, now)
         if virtual:
             self.virtual_reports.append(VirtualReport(device_id, virtual, cause))
         return command

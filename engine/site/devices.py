@@ -11,7 +11,9 @@ from cuelight.engine.rules.scope import IDLE, Key, Moment, Values
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.inputs import Report
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.memory import DeviceMemory, RowKind
+from cuelight.engine.site.memory import DeviceMemory, RowKind, without
+
+_Heard = dict[str, tuple[Instant, int]]
 
 
 def _silence(device: Device, name: str) -> Millis | None:
@@ -55,34 +57,31 @@ class Devices:
     def read(self, device: Device, memory: DeviceMemory, report: Report) -> dict[str, Value]:
         """The values of a report that count, by their declared types."""
         now = memory.seen_at = self._journal.memory.now
-        stamp = None if report.time is None else min(report.time, now)
-        values: dict[str, Value] = {}
+        attributes, values = device.attributes, {}
         for name, raw in report.values.items():
-            attribute = device.attributes.get(name) or device.attribute(name := normal_id(name))
+            attribute = attributes.get(name) or device.attribute(name := normal_id(name))
             if attribute is None:
                 memory.undeclared += 1
             elif (value := attribute.read(raw)) is None:
                 memory.unreadable += 1
                 problem = f"{quote(raw)} is no {attribute.type} value for {quote(name)}."
                 memory.last_problem = problem, now
-            elif report.snapshot and attribute.momentary:
-                continue
-            elif stamp is None:
+            elif not (report.snapshot and attribute.momentary):
                 values[name] = value
-            elif stamp >= memory.stamps.get(name, stamp):
-                values[name] = value
-                memory.stamps[name] = stamp
-        if device.offline_after or ONLINE in device.attributes or not self._is_online(device):
+        if report.time is not None:
+            stamp, stamps = min(report.time, now), memory.stamps
+            values = {n: value for n, value in values.items() if stamp >= stamps.get(n, stamp)}
+            memory.stamps = {**stamps, **dict.fromkeys(values, stamp)}
+        is_online = self.values.get((device.id, ONLINE)) is True
+        if device.offline_after or ONLINE in attributes or not is_online:
             values.setdefault(ONLINE, True)
         return values
-
-    def _is_online(self, device: Device) -> bool:
-        return self.values.get((device.id, ONLINE)) is True
 
     def store(
         self, device: Device, memory: DeviceMemory, values: Mapping[str, Value], time: Instant
     ) -> Moment:
-        moment = Moment({}, {})
+        moment = Moment()
+        heard: _Heard | None = None
         for name, value in values.items():
             key = (device.id, name)
             old = self.values.get(key)
@@ -94,19 +93,21 @@ class Devices:
                 moment.certainty_changed = True
                 moment.changed[key] = memory.values[name][0] if name in memory.values else None
                 if name in memory.stale:
-                    memory.stale.remove(name)
+                    memory.stale = tuple(each for each in memory.stale if each != name)
             elif old != value:
                 moment.changed[key] = old
             self.values[key] = value
             memory.values[name] = value, time
             if silence := _silence(device, name):
-                self._hear(device.id, memory, name, silence)
+                memory.heard = heard = heard or dict(memory.heard)
+                self._hear(device.id, heard, name, silence)
         return moment
 
-    def _hear(self, device_id: str, memory: DeviceMemory, name: str, silence: Millis) -> None:
+    def _hear(self, device_id: str, heard: _Heard, name: str, silence: Millis) -> None:
         """A timer that is set already is left: it re-arms when it fires, not at each report."""
-        armed = name in memory.heard
-        now, number = memory.heard[name] = self._journal.now, self._journal.next_number()
+        armed = name in heard
+        now, number = self._journal.now, self._journal.next_number()
+        heard[name] = now, number
         if not armed:
             self._journal.timers.set(Timer(now + silence, number, _timer_key(device_id, name)))
 
@@ -120,10 +121,10 @@ class Devices:
         if name == ONLINE and device.offline_after:
             moment = self.store(device, memory, {ONLINE: False}, self._journal.now)
         else:
-            memory.stale.append(name)
+            memory.stale += (name,)
             del self.values[device.id, name]
             moment = Moment({(device.id, name): memory.values[name][0]}, certainty_changed=True)
-        del memory.heard[name]
+        memory.heard = without(memory.heard, name)
         return moment
 
     def redefine(self, old: Device | None, new: Device | None) -> list[Key]:
@@ -159,15 +160,15 @@ class Devices:
                 values[name] = value, time
         memory.values = values
         memory.stamps = {name: at for name, at in memory.stamps.items() if device.attribute(name)}
-        memory.stale = [name for name in memory.stale if name in values and _silence(device, name)]
-        heard, memory.heard = memory.heard, {}
-        for name in heard:
+        memory.stale = tuple(n for n in memory.stale if n in values and _silence(device, n))
+        heard: _Heard = {}
+        for name in memory.heard:
             self._journal.timers.cancel(_timer_key(device.id, name))
         # A device that has never reported is silent too.
         for name in (*values, ONLINE) if device.offline_after else values:
             if (silence := _silence(device, name)) and name not in memory.stale:
-                last = heard.get(name) or (now, self._journal.next_number())
-                memory.heard[name] = last
+                last = heard[name] = memory.heard.get(name) or (now, self._journal.next_number())
                 timer = Timer(last[0] + silence, last[1], _timer_key(device.id, name))
                 self._journal.timers.set(timer)
+        memory.heard = heard
         self.restore(device, memory)

@@ -1,8 +1,9 @@
 """Why a scene is or is not running now. Nothing here changes the site."""
 
-from dataclasses import replace
 from itertools import islice
 from typing import Any
+
+from msgspec import structs
 
 from cuelight.engine.model.conditions import SunTest, Window
 from cuelight.engine.model.instants import Instant, show_instant
@@ -103,7 +104,7 @@ def explain(site: Site, scene_id: str, now: Instant, member: str | None = None) 
 
 
 def _watch(site: Site, watch: Watch, clock: Clock, path: str) -> _Data:
-    data = _node(watch.rule, path, replace(site.watches.scope(watch, QUIET), clock=clock))
+    data = _node(watch.rule, path, structs.replace(site.watches.scope(watch, QUIET), clock=clock))
     if watch.schedule:
         due_at = watch.memory.marks.get(DUE)
         data |= {"due_at": due_at and show_instant(due_at), "fired": watch.memory.fired}

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
+
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
@@ -11,8 +13,8 @@ from cuelight.engine.model.weather import Location, Reading
 from cuelight.engine.validation.definitions import Plan
 
 
-@dataclass(slots=True)
-class Report:
+# The inputs that come by the thousand are structs, which cost the collector nothing.
+class Report(Struct, gc=False):
     device: str
     values: Mapping[str, Any]
     time: Instant | None = None
@@ -47,8 +49,7 @@ class Wake:
     """Fires the first timer. A driver applies one for each that is due, before other inputs."""
 
 
-@dataclass(slots=True)
-class Result:
+class Result(Struct, gc=False):
     """How an attempt to deliver a command or a message ended."""
 
     action_id: str

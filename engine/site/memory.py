@@ -3,11 +3,13 @@
 Stored rows outlive releases: add fields with defaults, and never rename one.
 """
 
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
+from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.weather import Reading
@@ -25,12 +27,17 @@ class RowKind(StrEnum):
     WEATHER = "weather"
 
 
+T = TypeVar("T")
 RowKey = tuple[RowKind, str]
 SceneStatus = Literal["active", "disabled", "completed", "failed"]
 
 
 class Memory(Struct, omit_defaults=True, gc=False):
     pass
+
+
+def without(named: Mapping[str, T], name: str) -> Mapping[str, T]:
+    return {key: item for key, item in named.items() if key != name} or NOTHING
 
 
 class SiteMemory(Memory):
@@ -75,16 +82,18 @@ class Digest(Memory):
 
 
 class DeviceMemory(Memory):
+    """All but `values` are empty for most devices, and so are replaced instead of changed."""
+
     # The last readable value of each attribute, with its time. It is kept when it goes stale.
     values: dict[str, tuple[Value, Instant]] = {}
     seen_at: Instant | None = None
-    stale: list[str] = []
+    stale: tuple[str, ...] = ()
     # The latest `time` that a report has stated for each attribute.
-    stamps: dict[str, Instant] = {}
+    stamps: Mapping[str, Instant] = NOTHING
     # For attributes that silence changes: when each was last heard, and that moment's number.
-    heard: dict[str, tuple[Instant, int]] = {}
-    expected: list[Expected] = []
-    averages: dict[str, Average] = {}
+    heard: Mapping[str, tuple[Instant, int]] = NOTHING
+    expected: tuple[Expected, ...] = ()
+    averages: Mapping[str, Average] = NOTHING
     undeclared: int = 0
     unreadable: int = 0
     malformed: int = 0
@@ -122,7 +131,7 @@ class WatchMemory(Memory):
     raised: int | None = None
     blocked: Firing | None = None
     # Weather that was unknown when the trigger was saved or enabled, and has been ever since.
-    unseen: list[Key] = []
+    unseen: tuple[Key, ...] = ()
 
 
 class Skip(Memory):

@@ -1,7 +1,8 @@
 """Notifications and posts to webhooks: worked out at once, and pending until they have a result."""
 
-from dataclasses import replace
 from typing import Any
+
+from msgspec import structs
 
 from cuelight.engine.model.actions import Notify, Post
 from cuelight.engine.model.faults import quote
@@ -50,7 +51,7 @@ class Messages:
                 raise _gone("template", action.template)
             title, text = title or template.title, template.message
         values = self._values(step, action, scope)
-        scope = replace(scope, variables=values)
+        scope = structs.replace(scope, variables=values)
         if to:
             try:
                 step.action["to"] = read_recipient(render(to, scope), channel.type)

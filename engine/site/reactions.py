@@ -55,7 +55,7 @@ class Reactions:
         now, memory = self.journal.memory.now, self.devices.memory(device.id)
         time = now if report.time is None else min(report.time, now)
         values = self.devices.read(device, memory, report)
-        cause = attribute(memory.expected, device, values, now) if memory.expected else None
+        cause = attribute(memory, device, values, now) if memory.expected else None
         filled: Iterable[Watch] = ()
         if report.snapshot:
             known = self.devices.values

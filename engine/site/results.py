@@ -1,7 +1,8 @@
 """How commands and messages end: by a result, by a report, by a deadline, or by an edit."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+
+from msgspec import structs
 
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import show_duration
@@ -23,7 +24,7 @@ class Results:
     def take(self, result: Result) -> None:
         """A second result for the same action is ignored."""
         if not result.ok and not result.message:
-            result = replace(result, message="the device could not carry it out.")
+            result = structs.replace(result, message="the device could not carry it out.")
         if command := self._commands.pending.get(result.action_id):
             # Whether it reached the broker or may have, the device is still to be heard.
             says_little = result.device is None and (result.ok or result.code == OUTCOME_UNKNOWN)

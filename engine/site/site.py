@@ -178,7 +178,8 @@ class Site:
                 self._reactions.react(self.weather.refresh())
                 self._reactions.drain()
         run = self._take(event)
-        self._reactions.drain()
+        if self.commands.virtual_reports or self.scenes.unblocked:
+            self._reactions.drain()
         return run
 
     def take_changes(self) -> Changes:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from sys import intern
 from typing import Literal
 
 from cuelight.engine.model.actions import Action, Branch, Repeat, Wait, blocks_of
@@ -101,7 +102,7 @@ class Version:
         if isinstance(row, SceneMemory):
             self._watch("when", "/when", scene.when)
             self._watch("if", "/if", scene.if_)
-        self.blocks |= {f"/{key}": block for key, block in scene.blocks().items() if block}
+        self.blocks |= {intern(f"/{key}"): block for key, block in scene.blocks().items() if block}
         keys: list[Key] = []
         for path, action in scene.actions():
             keys += (r.key for r in references_of(action) if isinstance(r, DeviceReference))
@@ -195,7 +196,7 @@ class Version:
                 self.watches[name] = Watch(
                     version=self,
                     role=role,
-                    path=f"{path}/{index}",
+                    path=intern(f"{path}/{index}"),
                     rank=(self._position, 0, len(self.watches)),
                     name=name,
                     rule=rule,

@@ -11,9 +11,8 @@ A condition that reads the clock has one timer, for when time may next change it
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from cuelight.engine.model.conditions import Comparison
 from cuelight.engine.model.durations import DAY
@@ -72,8 +71,8 @@ class Watches:
             self.await_only(trigger, unseen)
 
     def await_only(self, trigger: Watch, keys: list[Key]) -> None:
-        if keys != trigger.memory.unseen:
-            trigger.memory.unseen = keys
+        if tuple(keys) != trigger.memory.unseen:
+            trigger.memory.unseen = tuple(keys)
             self._touch(trigger)
 
     def sees_first_weather(self, trigger: Watch, moment: Moment) -> bool:
@@ -217,7 +216,7 @@ class Watches:
         elif moment.changed or moment is TICK or watch.memory.origin is None:
             firing = self._origin(watch, moment, watch.keys)
         else:
-            firing = structs.replace(watch.memory.origin, kind="hold")
+            firing = replace(watch.memory.origin, kind="hold")
         if firing.device is not None and firing.attribute is not None:
             firing.value = self.scope(watch, moment).value((firing.device, firing.attribute))
             if is_weather((firing.device, firing.attribute)):

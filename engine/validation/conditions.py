@@ -286,6 +286,8 @@ class ConditionCheck:
         self, leaf: DeviceTest | GroupTest | WeatherTest | SunTest, path: Path
     ) -> None:
         """Tries the values that the leaf names, and one in each gap between its bounds."""
+        if len(leaf.operators()) == 1 and leaf.in_ != ():
+            return
         named: list[Any] = [leaf.is_] if leaf.is_ is not None else list(leaf.in_ or ())
         if not named:
             points: list[Any] = list(leaf.operators().values())

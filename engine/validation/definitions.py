@@ -1,8 +1,10 @@
 """What a site is made of, and a checked change to that."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
+
+from msgspec.json import decode, encode
 
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.devices import Device, Product
@@ -16,14 +18,33 @@ K = TypeVar("K")
 T = TypeVar("T")
 
 
+class _Declared(Mapping[str, Device]):
+    """A site's devices less what their products say, worked out as each is asked for."""
+
+    def __init__(self, site: "Definition") -> None:
+        self._devices, self._products = site.devices, site.products
+
+    def __getitem__(self, device_id: str) -> Device:
+        device = self._devices[device_id]
+        return device.apart_from(self._products[device.product]) if device.product else device
+
+    def __contains__(self, device_id: object) -> bool:
+        return device_id in self._devices
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._devices)
+
+    def __len__(self) -> int:
+        return len(self._devices)
+
+
 @dataclass(slots=True)
 class Definition:
     """Each mapping is in the order of creation."""
 
     settings: Settings
     products: dict[str, Product] = field(default_factory=dict)
-    # As declared, and with their products' keys merged.
-    declared: dict[str, Device] = field(default_factory=dict)
+    # With their products' keys merged.
     devices: dict[str, Device] = field(default_factory=dict)
     scenes: dict[str, Scene] = field(default_factory=dict)
     outlets: Outlets = field(default_factory=Outlets)
@@ -53,12 +74,22 @@ class Definition:
         for key, text in outlets:
             outlet = OUTLETS[key].model_validate_json(text)
             site.outlets.all[key, outlet.id] = outlet
-        for device in map(Device.model_validate_json, devices):
-            site.declared[device.id] = device.compact()
-            if device.product is not None:
-                device = device.merged_with(site.products[device.product])
-            site.devices[device.id] = device
+        # Most devices of a fleet differ only in their ids and links, and share all the rest.
+        alike: dict[bytes, Device] = {}
+        for data in map(decode, devices):
+            own = {"id": data.pop("id")}
+            own |= {"links": data.pop("links")} if "links" in data else {}
+            if (device := alike.get(rest := encode(data))) is None:
+                device = Device.model_validate(data | {"id": own["id"]})
+                if device.product is not None:
+                    device = device.merged_with(site.products[device.product])
+                alike[rest] = device
+            site.devices[own["id"]] = device.model_copy(update=own)
         return site
+
+    @property
+    def declared(self) -> Mapping[str, Device]:
+        return _Declared(self)
 
     def parts(self) -> dict[str, Mapping[str, Model]]:
         """By their key in a site file."""
@@ -73,7 +104,6 @@ class Definition:
     def adopt(self, plan: "Plan") -> None:
         self.settings = plan.settings or self.settings
         _update(self.products, plan.products)
-        _update(self.declared, plan.declared)
         _update(self.devices, plan.devices)
         _update(self.scenes, plan.scenes)
         _update(self.outlets.all, plan.outlets)

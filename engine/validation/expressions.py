@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rule_engine import ast
-
 from cuelight.engine.model.devices import ValueType
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.rules.expressions import FUNCTIONS, Expression
+from cuelight.engine.rules.libraries import rule_engine
 from cuelight.engine.rules.references import Reference
 
 _ARGUMENTS = {"abs": (1, 1), "round": (1, 2), "min": (1, None), "max": (1, None)}
@@ -64,6 +63,7 @@ class _Inference:
     symbols: dict[str, Type]
 
     def of(self, node: Any) -> Type:
+        ast = rule_engine.ast
         match node:
             case ast.SymbolExpression() if node.name in self.symbols:
                 return self.symbols[node.name]

@@ -5,35 +5,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from importlib.resources import files
 from typing import TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from alembic.util import CommandError
 from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session
 
 from cuelight.runtime.errors import StartupError
+from cuelight.runtime.store import schema
 
 T = TypeVar("T")
 
 READERS = 4
 # PostgreSQL's advisory locks are numbered. This one is ours for want of any other.
 _LONE_WRITER = 0x6375_656C_0001
-
-
-def _alembic() -> Config:
-    config = Config()
-    config.set_main_option("script_location", str(files("cuelight.migrations")).replace("%", "%%"))
-    return config
-
-
-def _revision(connection: Connection) -> str | None:
-    return MigrationContext.configure(connection).get_current_revision()
 
 
 def write_alone(connection: Connection, *, is_batch: bool = False) -> None:
@@ -81,22 +66,21 @@ class Database(ABC):
 
         def upgrade(connection: Connection) -> tuple[str | None, str | None]:
             write_alone(connection)
-            config, before = _alembic(), _revision(connection)
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
-            return before, _revision(connection)
+            before = schema.revision_of(connection)
+            if before not in (None, *schema.revisions()):
+                raise StartupError(f"{self} was written by a newer cuelight.")
+            if before != schema.revisions()[-1]:
+                schema.upgrade(connection)
+            return before, schema.revision_of(connection)
 
-        try:
-            with self.opening():
-                return self._writer.submit(self.transact_here, upgrade).result()
-        except CommandError:
-            raise StartupError(f"{self} was written by a newer cuelight.") from None
+        with self.opening():
+            return self._writer.submit(self.transact_here, upgrade).result()
 
     def require_current(self) -> None:
         """For a command that works beside a server, and so must not migrate."""
         with self.opening():
-            revision = self._readers.submit(self.read_here, _revision).result()
-        if revision != ScriptDirectory.from_config(_alembic()).get_current_head():
+            revision = self._readers.submit(self.read_here, schema.revision_of).result()
+        if revision != schema.revisions()[-1]:
             raise StartupError(f"{self} has another schema. Run `cuelight migrate`.")
 
     @contextmanager

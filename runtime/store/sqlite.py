@@ -36,7 +36,7 @@ def _prepare(connection: Any, _: object) -> None:
 
 def _prepare_writer(connection: Any, _: object) -> None:
     # Reports rewrite the same pages again and again, which are not read back while cached.
-    connection.execute("PRAGMA cache_size=-16000")
+    connection.execute("PRAGMA cache_size=-4000")
 
 
 def _engine(path: Path, connections: int, begin: str) -> Engine:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import Column, Connection
@@ -20,7 +21,7 @@ from cuelight.runtime.store.tables import table_of
 
 Row = tuple[Any, ...]
 
-_ROWS_PER_STATEMENT = 1024
+_ROWS_PER_STATEMENT = 256
 _SQLITE_TYPES = {str: "TEXT", int: "INTEGER", bool: "INTEGER", bytes: "BLOB"}
 _POSTGRES_TYPES = {str: "text", int: "bigint", bool: "boolean", bytes: "bytea"}
 
@@ -42,7 +43,7 @@ def execute(connection: Connection, work: Mapping[Statement, list[Row]]) -> None
     ordered = sorted(work, key=lambda each: (each.deletes, each.postgres))
     if connection.dialect.name != "postgresql":
         for statement in ordered:
-            _in_sqlite(connection, statement.sqlite, work[statement])
+            _in_sqlite(connection, statement, work[statement])
         return
     # Each statement is a round trip, so those on different tables go as one.
     while ordered:
@@ -52,12 +53,15 @@ def execute(connection: Connection, work: Mapping[Statement, list[Row]]) -> None
         ordered = [each for each in ordered if firsts[each.table] is not each]
 
 
-def _in_sqlite(connection: Connection, statement: str, rows: list[Row]) -> None:
+def _in_sqlite(connection: Connection, statement: Statement, rows: list[Row]) -> None:
+    if statement.key_width:
+        # In the order of the table, each page is sought once.
+        rows = sorted(rows, key=itemgetter(*range(statement.key_width)))
     while rows:
         # Powers of two, so that there are few statements to prepare.
         count = min(1 << len(rows).bit_length() - 1, _ROWS_PER_STATEMENT)
         values = tuple(chain.from_iterable(rows[:count]))
-        connection.exec_driver_sql(_for_rows(statement, len(rows[0]), count), values)
+        connection.exec_driver_sql(_for_rows(statement.sqlite, len(rows[0]), count), values)
         rows = rows[count:]
 
 
