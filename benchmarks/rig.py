@@ -87,6 +87,8 @@ def broker(program: str, folder: Path) -> Iterator[int]:
 class Server:
     pid: int
     api: httpx.Client
+    url: str
+    key: str
 
 
 def serving(folder: Path, broker_port: int | None, port: int) -> list[object]:
@@ -114,4 +116,4 @@ def server(
     )
     with _listening(command, port, folder / "server.log") as pid, api:
         api.get("/me")
-        yield Server(pid, api)
+        yield Server(pid, api, f"http://{HOST}:{port}", key)

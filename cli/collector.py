@@ -7,9 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """For imports and other work that frees next to nothing. It is a third of their time."""
+    """For imports and other work that frees next to nothing. What it leaves is never walked."""
     gc.disable()
     try:
         yield
     finally:
+        gc.freeze()
         gc.enable()

@@ -12,6 +12,7 @@ from urllib.parse import quote
 import httpx
 
 from cuelight.cli.files import InvalidFileError, is_json, read_bytes, reading
+from cuelight.cli.progress import showing_progress
 from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
 from cuelight.engine.model.faults import Fault
 from cuelight.engine.model.scalars import read_id
@@ -79,13 +80,14 @@ def apply(remote: Remote, path: Path, *, dry_run: bool, prune: bool, strict: boo
             site_id = site_id_of(source.data) or DEFAULT_SITE_ID
     except InvalidFileError as error:
         stop(error, EXIT_INVALID)
-    response = remote.document(
-        "PUT",
-        site_id,
-        content=content,
-        params={"dry_run": dry_run, "prune": prune, "strict": strict},
-        headers={"Content-Type": "application/json" if is_json(path) else "application/yaml"},
-    )
+    with showing_progress(*remote.address(site_id, "document/progress")):
+        response = remote.document(
+            "PUT",
+            site_id,
+            content=content,
+            params={"dry_run": dry_run, "prune": prune, "strict": strict},
+            headers={"Content-Type": "application/json" if is_json(path) else "application/yaml"},
+        )
     if response.status_code == httpx.codes.BAD_REQUEST:
         faults = InvalidFileError(path, [_fault(each) for each in _body(response)["errors"]])
         stop(f"{faults}\nNothing was changed.", EXIT_INVALID)

@@ -4,6 +4,7 @@ It runs in threads, outside the site's turn. Only the holder of the site's edit 
 """
 
 import asyncio
+import gc
 from collections.abc import Collection, Iterable, Set
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -92,6 +93,10 @@ class Analyses:
         outcome = await asyncio.to_thread(_follow, site_id, kept, subject, set(given), is_thorough)
         if len(given) <= _LARGEST_FOLLOWED_UP:
             self._kept[site_id], kept.used_at = kept, self._clock()
+        else:
+            # It is full of cycles, and the site that is made next can have its memory.
+            del kept
+            gc.collect()
         self.forget_idle()
         return outcome
 

@@ -12,6 +12,7 @@ from cuelight.engine.model.base import Model
 from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.instants import Instant
 from cuelight.runtime.errors import ConflictError, UnavailableError
+from cuelight.runtime.store.statements import in_parts
 from cuelight.runtime.store.tables import AuditRow, ReplyRow, table_of
 
 Role = Literal["admin", "editor", "viewer", "device", "gateway"]
@@ -61,7 +62,7 @@ class Caller:
     ) -> None:
         shared = {"at": now, "user_id": self.user_id, "key_id": self.key_id}
         place = {"site_id": site_id, "site_token": site_token}
-        rows = [
+        rows = (
             {
                 "action": e.action,
                 "target": e.target,
@@ -71,9 +72,9 @@ class Caller:
             | shared
             | place
             for e in entries
-        ]
-        if rows:
-            session.connection().execute(insert(table_of(AuditRow)), rows)
+        )
+        for part in in_parts(rows):
+            session.connection().execute(insert(table_of(AuditRow)), part)
 
     def keep_reply(self, session: Session, now: Instant, reply: Reply) -> None:
         """In the transaction of the effect, so that a crash leaves both or neither."""

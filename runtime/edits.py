@@ -38,6 +38,7 @@ from cuelight.runtime.callers import Caller, Entry, Reply
 from cuelight.runtime.errors import ConflictError, ForbiddenError, NotFoundError
 from cuelight.runtime.events.endpoints import Endpoints, Updates, store_endpoints
 from cuelight.runtime.locks import Locks
+from cuelight.runtime.progress import Underway
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.definitions import PlanWriter, delete_site
 from cuelight.runtime.store.tables import FileRow
@@ -89,7 +90,7 @@ class Edits:
     ) -> None:
         self._analyses, self._endpoints = analyses, endpoints
         self._database, self._batches, self._subscribed = database, batches, subscribed
-        self.locks = Locks()
+        self.locks, self.underway = Locks(), Underway()
 
     async def save(
         self, caller: Caller, site_id: str, edit: Edit | Callable[[Session], Edit], options: Options
@@ -97,34 +98,35 @@ class Edits:
         """An edit that depends on what is stored is given as a query, which runs under the lock."""
         asked_at = self._batches.clock()
         async with self._editing(site_id, options.precondition) as site:
-            present = site and site.definition
-            if present is None and not (options.may_create_site and caller.role == "admin"):
+            if site is None and not (options.may_create_site and caller.role == "admin"):
                 raise NotFoundError("site", site_id)
-            definition = present or Definition(require_shape(Settings, {"id": site_id}))
             if not isinstance(edit, Edit):
                 edit = await self._database.read(edit)
             edit = await self._as_made_by(caller, site_id, edit)
-            plan, routes = await asyncio.to_thread(_plan, caller, definition, edit)
-            if present is None:
-                plan.settings = plan.settings or definition.settings
-            hidden, subject = (
-                edit.hidden or frozenset(),
-                Subject.after(definition, plan, _disabled(site)),
-            )
-            outcome = await self._analyses.follow(
-                site_id, subject, plan.given["scenes"], is_thorough=options.strict
-            )
-            if options.strict:
-                _refuse_warnings(outcome.findings_for(hidden))
-            updates, made = await asyncio.to_thread(self._endpoints.plan, caller, site_id, plan)
-            claims = claims_of(routes.values())
-            async with self.locks.hold([_TOPICS] if claims else []):
-                if claims:
-                    await self._database.read(lambda s: require_free(s, site_id, claims))
+            with self.underway.following(site_id) as progress:
+                progress.total = sum(map(len, edit.parts.values()))
+                definition = site.definition if site else _new_definition(site_id)
+                counted = replace(edit, tick=progress.tick)
+                plan, routes = await asyncio.to_thread(_plan, caller, definition, counted)
+                if site is None:
+                    plan.settings = plan.settings or definition.settings
+                progress.stage, hidden = "analysing", edit.hidden or frozenset()
+                subject = Subject.after(definition, plan, _disabled(site))
+                outcome = await self._analyses.follow(
+                    site_id, subject, plan.given["scenes"], is_thorough=options.strict
+                )
+                if options.strict:
+                    _refuse_warnings(outcome.findings_for(hidden))
+                progress.stage = "storing"
+                updates, made = await asyncio.to_thread(self._endpoints.plan, caller, site_id, plan)
                 checked = _Checked(plan, routes, updates, outcome, edit.made_at or asked_at, hidden)
-                work = partial(self._save, caller, checked, options)
-                reply = await self._batches.ask(site_id, work, alone=present is None)
-        if routes or present is None:
+                claims = claims_of(routes.values())
+                async with self.locks.hold([_TOPICS] if claims else []):
+                    if claims:
+                        await self._database.read(lambda s: require_free(s, site_id, claims))
+                    work = partial(self._save, caller, checked, options)
+                    reply = await self._batches.ask(site_id, work, alone=site is None)
+        if routes or site is None:
             await self._subscribed()
         # Added only now, so that no stored reply holds them.
         if made and not options.dry_run:
@@ -298,6 +300,10 @@ class Edits:
         return turn.reply(
             caller, lambda session: answer(session) | (found if found["findings"] else {})
         )
+
+
+def _new_definition(site_id: str) -> Definition:
+    return Definition(require_shape(Settings, {"id": site_id}))
 
 
 def _plan(caller: Caller, site: Definition, edit: Edit) -> tuple[Plan, dict[str, Route | None]]:

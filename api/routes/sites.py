@@ -93,6 +93,12 @@ async def get_document(visit: Viewer, response: Response) -> Reply:
     return tagged(response, await visit.runtime.read(sites.document, visit.caller, visit.site))
 
 
+@router.get("/{site}/document/progress")
+async def get_progress(visit: Founder) -> Reply:
+    """Of the edit under way: its `stage`, and how many of its `total` parts are `checked`."""
+    return visit.host.edits.underway.show(visit.site)
+
+
 @router.put("/{site}/document", openapi_extra=takes(_DOCUMENT))
 async def put_document(
     visit: Founder,

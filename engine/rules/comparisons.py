@@ -11,7 +11,6 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from cuelight.engine.model.scalars import Value
-from cuelight.engine.rules.libraries import rule_engine
 from cuelight.engine.rules.scope import Truth
 from cuelight.engine.rules.shapes import parse_shape
 

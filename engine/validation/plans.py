@@ -1,6 +1,6 @@
 """From an edit to a plan. An edit is checked whole, against the site as it would then be."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -51,6 +51,8 @@ class Edit:
     hidden: Set[str] | None = None
     # Those found in the input already.
     faults: list[Fault] = field(default_factory=list)
+    # Called as each part is read.
+    tick: Callable[[], None] = lambda: None
 
 
 class ReservedError(Exception):
@@ -146,6 +148,7 @@ class _Planner:
         parts: Sequence[tuple[Path, Any]] = self._edit.parts.get(key, ())
         path: Path
         for path, raw in parts:
+            self._edit.tick()
             item = read_shape(model, raw, path, self._faults)
             if (item_id := _id_of(raw) if item is None else item.id) in given:
                 self._faults.append(Fault((*path, "id"), f"{quote(item_id)} is given twice."))

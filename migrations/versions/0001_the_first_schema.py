@@ -305,6 +305,14 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("runs", schema=None) as batch_op:
         batch_op.create_index("runs_by_age", ["started_at"], unique=False)
+        batch_op.create_index("runs_by_device", ["site_id", "device_id", "number"], unique=False)
+        batch_op.create_index(
+            "runs_by_status",
+            ["site_id", "status", "number"],
+            unique=False,
+            sqlite_where=sa.text("status != 'succeeded'"),
+            postgresql_where=sa.text("status != 'succeeded'"),
+        )
         batch_op.create_index("runs_by_scene", ["site_id", "scene_id", "number"], unique=False)
         batch_op.create_index(
             "runs_open",

@@ -20,6 +20,8 @@ from cuelight.runtime.views.sites import site_row
 
 # A search that has looked at so many answers with what it has, and a cursor to go on from.
 _MOST_SEARCHED = 20_000
+# Likewise for those that the database passes over, as they lack the scene or the device.
+_MOST_PASSED_OVER = 500_000
 _ROWS_AT_A_GO = 20
 
 
@@ -36,8 +38,7 @@ class Filters:
     def admit(self, envelope: Envelope[Any]) -> bool:
         devices = envelope.context.device_id, getattr(envelope.data, "target_device_id", None)
         return (
-            self.scene in (None, envelope.data.rule_id)
-            and self.run in (None, envelope.data.run_id)
+            self.run in (None, envelope.data.run_id)
             and self.trace in (None, envelope.meta.trace_id)
             and (self.device is None or self.device in devices)
             and (
@@ -63,13 +64,20 @@ def _may_see(caller: Caller, facts: Facts, index: int) -> bool:
 
 def search(session: Session, caller: Caller, site_id: str, page: Page, filters: Filters) -> Reply:
     """Newest first."""
-    before = page.after if isinstance(page.after, int) else 2**62
+    before = page.after if isinstance(page.after, int) else position(session, site_id)[1] + 1
     rows = select(LedgerRow.last).where(LedgerRow.site_id == site_id)
     start = session.exec(
         rows.where(LedgerRow.last >= before).order_by(col(LedgerRow.last)).limit(1)
     ).first()
+    older = select(LedgerRow.last, LedgerRow.at).where(
+        LedgerRow.site_id == site_id, LedgerRow.last < before - _MOST_PASSED_OVER
+    )
+    end, end_at = session.exec(older.order_by(col(LedgerRow.last).desc()).limit(1)).first() or (
+        0,
+        0,
+    )
     query = select(LedgerRow.body).where(
-        LedgerRow.site_id == site_id, LedgerRow.last <= (start or before)
+        LedgerRow.site_id == site_id, LedgerRow.last <= (start or before), LedgerRow.last > end
     )
     for name in filter(None, (filters.scene, filters.device)):
         query = query.where(col(LedgerRow.body).contains(encode(name).decode(), autoescape=True))
@@ -81,14 +89,16 @@ def search(session: Session, caller: Caller, site_id: str, page: Page, filters: 
             if fact.at < (filters.since or 0):
                 return {"items": items, "next": None}
             searched += 1
-            is_candidate = fact.event in names and _may_see(caller, facts, index)
+            is_of_scene = filters.scene in (None, facts.sources[fact.run].scene)
+            is_candidate = is_of_scene and fact.event in names and _may_see(caller, facts, index)
             is_match = is_candidate and filters.admit(
                 envelope := envelope_of(site_id, facts, index)
             )
             if (is_match and len(items) == page.limit) or searched > _MOST_SEARCHED:
                 return {"items": items, "next": cursor_of(facts.first + index + 1)}
             items += [to_builtins(envelope)] if is_match else []
-    return {"items": items, "next": None}
+    goes_on = end and end_at >= (filters.since or 0)
+    return {"items": items, "next": cursor_of(end + 1) if goes_on else None}
 
 
 def position(session: Session, site_id: str) -> tuple[str, int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from msgspec.json import encode
-from sqlalchemy import bindparam, case, delete, insert
+from sqlalchemy import case, delete, insert
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlmodel import Session, SQLModel, col, select, update
 
@@ -20,6 +20,7 @@ from cuelight.engine.validation.definitions import Plan
 from cuelight.runtime.automations import type_of
 from cuelight.runtime.callers import SYSTEM_USER
 from cuelight.runtime.store.database import write_alone
+from cuelight.runtime.store.statements import in_parts
 from cuelight.runtime.store.tables import (
     METADATA,
     AuditRow,
@@ -83,7 +84,7 @@ class PlanWriter:
         plan = self.plan
         self._drop(session, DeviceRow, "id", _removed(plan.declared))
         self._drop(session, ReportIdRow, "device_id", _removed(plan.declared))
-        declared = [_part(d) | {"product_id": d.product} for d in plan.declared.values() if d]
+        declared = (_part(d) | {"product_id": d.product} for d in plan.declared.values() if d)
         self._put(session, DeviceRow, declared)
         self._drop(session, TagRow, "device_id", plan.devices)
         tags = [(d.id, tag) for d in plan.devices.values() if d for tag in set(d.tags)]
@@ -102,8 +103,14 @@ class PlanWriter:
         plan = self.plan
         self._drop(session, SceneRow, "id", _removed(plan.scenes))
         self._drop(session, VersionRow, "scene_id", _removed(plan.scenes))
+        for saved in in_parts(filter(None, plan.scenes.values())):
+            self._save_scenes(session, saved)
+        self._drop(session, UseRow, "scene_id", plan.scenes)
+        uses = ((name, device) for name, each in plan.uses.items() for device in each.devices)
+        self._add(session, UseRow, ({"scene_id": s, "device_id": d} for s, d in uses))
+
+    def _save_scenes(self, session: Session, saved: list[Scene]) -> None:
         scenes, versions = [], []
-        saved = [scene for scene in plan.scenes.values() if scene]
         for scene in saved:
             memory, part = self.memories[scene.id], _part(scene)
             state: _Values = {"enabled": memory.enabled, "snoozed_until": memory.snoozed_until}
@@ -121,33 +128,30 @@ class PlanWriter:
         self._add(session, VersionRow, versions)
         self._drop(session, ReservedRow, "scene_id", [scene.id for scene in saved])
         self._add(session, ReservedRow, ({"scene_id": s.id} for s in saved if s.is_reserved))
-        self._drop(session, UseRow, "scene_id", plan.scenes)
-        uses = [(name, device) for name, each in plan.uses.items() for device in each.devices]
-        self._add(session, UseRow, ({"scene_id": s, "device_id": d} for s, d in uses))
 
     def _drop(self, session: Session, row: type[SQLModel], key: str, ids: Collection[str]) -> None:
         table = table_of(row)
-        if ids:
-            where = table.c.site_id == self.site_id, table.c[key] == bindparam("name")
-            session.connection().execute(delete(table).where(*where), [{"name": n} for n in ids])
+        for part in in_parts(ids):
+            where = table.c.site_id == self.site_id, table.c[key].in_(part)
+            session.connection().execute(delete(table).where(*where))
 
     def _add(self, session: Session, row: type[SQLModel], values: Iterable[_Values]) -> None:
-        if rows := [each | {"site_id": self.site_id} for each in values]:
+        for rows in in_parts(each | {"site_id": self.site_id} for each in values):
             session.connection().execute(insert(table_of(row)), rows)
 
-    def _put(self, session: Session, row: type[SQLModel], values: list[_Values]) -> None:
+    def _put(self, session: Session, row: type[SQLModel], values: Iterable[_Values]) -> None:
         """A part keeps its position, and a scene its owner unless its source changes."""
-        if values:
+        for part in in_parts(values):
             dialect: Any = sqlite if session.connection().dialect.name == "sqlite" else postgresql
             statement = dialect.insert(table_of(row))
             new = statement.excluded
-            updates: _Values = {name: new[name] for name in values[0] if name != "id"}
+            updates: _Values = {name: new[name] for name in part[0] if name != "id"}
             if row is SceneRow:
                 same = col(SceneRow.source) == new.source
                 updates["owner_id"] = case((same, SceneRow.owner_id), else_=new.owner_id)
             session.connection().execute(
                 statement.on_conflict_do_update(index_elements=["site_id", "id"], set_=updates),
-                [each | {"site_id": self.site_id} for each in values],
+                [each | {"site_id": self.site_id} for each in part],
             )
 
 

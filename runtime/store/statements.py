@@ -6,12 +6,12 @@ loop; during a long one, both can work. So SQLite gets a long VALUES list, and P
 for each column.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Column, Connection
 from sqlalchemy.types import TypeDecorator
@@ -19,6 +19,7 @@ from sqlmodel import SQLModel
 
 from cuelight.runtime.store.tables import table_of
 
+T = TypeVar("T")
 Row = tuple[Any, ...]
 
 _ROWS_PER_STATEMENT = 256
@@ -63,6 +64,13 @@ def _in_sqlite(connection: Connection, statement: Statement, rows: list[Row]) ->
         values = tuple(chain.from_iterable(rows[:count]))
         connection.exec_driver_sql(_for_rows(statement.sqlite, len(rows[0]), count), values)
         rows = rows[count:]
+
+
+def in_parts(items: Iterable[T]) -> Iterator[list[T]]:
+    """For SQLAlchemy's own statements, which hold several copies of all that they are given."""
+    rest = iter(items)
+    while part := list(islice(rest, _ROWS_PER_STATEMENT)):
+        yield part
 
 
 def _distinct(statement: Statement, rows: list[Row]) -> Iterable[Row]:

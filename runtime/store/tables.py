@@ -179,10 +179,21 @@ class MemoryRow(SQLModel, table=True):
     body: bytes
 
 
+# A query must say this too, or the index of such runs is not used.
+UNUSUAL_RUN = text("status != 'succeeded'")
+
+
 class RunRow(SQLModel, table=True):
     __tablename__ = "runs"
     __table_args__ = (
         Index("runs_by_scene", "site_id", "scene_id", "number"),
+        Index("runs_by_device", "site_id", "device_id", "number"),
+        Index(
+            "runs_by_status",
+            *("site_id", "status", "number"),
+            sqlite_where=UNUSUAL_RUN,
+            postgresql_where=UNUSUAL_RUN,
+        ),
         Index("runs_by_age", "started_at"),
         Index(
             "runs_open",

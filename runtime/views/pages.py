@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, MsgspecError
@@ -35,6 +36,7 @@ class Page:
         show: Callable[[Sequence[R]], list[Reply]],
         *,
         newest_first: bool = False,
+        as_long_as: Callable[[R], bool] = lambda _: True,
     ) -> Reply:
         """`key` is the column to sort by. The query selects rows, or just that column."""
         if self.after is not None:
@@ -44,7 +46,7 @@ class Page:
             after = literal(self.after)
             query = query.where(key < after if newest_first else key > after)
         query = query.order_by(key.desc() if newest_first else key).limit(self.limit + 1)
-        rows = session.exec(query).all()
+        rows = list(takewhile(as_long_as, session.exec(query).all()))
         cursor = None
         if len(rows) > self.limit:
             last = rows[self.limit - 1]

@@ -12,7 +12,7 @@ from cuelight.engine.rules.scope import Firing
 from cuelight.engine.site.records import Run, Step, public_id
 from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
-from cuelight.runtime.store.tables import RunRow
+from cuelight.runtime.store.tables import UNUSUAL_RUN, RunRow
 from cuelight.runtime.views.pages import Page, show_time
 from cuelight.runtime.views.sites import site_row
 from cuelight.runtime.views.visibility import visible
@@ -64,14 +64,17 @@ def page(
     query = _seen_by(caller, site_id)
     filters = (RunRow.scene_id, scene), (RunRow.device_id, device), (RunRow.status, status)
     query = query.where(*(column == value for column, value in filters if value is not None))
-    if since is not None:
-        query = query.where(RunRow.started_at >= since)
+    if status not in (None, "succeeded"):
+        query = query.where(UNUSUAL_RUN)
+    # Runs are numbered as they start, so the first that is too old ends the list. As a filter,
+    # `since` would have the database look through all the older ones.
     return page.of(
         session,
         query,
         RunRow.number,
         lambda rows: [show(token, stored(row.body)) for row in rows],
         newest_first=True,
+        as_long_as=lambda row: since is None or row.started_at >= since,
     )
 
 

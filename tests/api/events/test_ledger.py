@@ -145,3 +145,18 @@ async def test_only_an_admin_hears_of_a_reserved_scene(server):
     assert len(await found(server)) == 4
     assert ok(await viewer.get(LEDGER))["items"] == []
     assert (await stream(viewer, start))[1] == []
+
+
+async def test_a_search_that_passes_over_much_goes_on_from_its_cursor(server, monkeypatch):
+    await server.report("door", open=True)
+    await warm(server, 21, 22, 23, 24)
+    await server.report("door", open=False)
+    await server.report("door", open=True)
+    await warm(server, 25, 26)
+    whole = await found(server, scene="ışık")
+    monkeypatch.setattr("cuelight.runtime.events.ledger._MOST_PASSED_OVER", 3)
+    pages = [await server.get(LEDGER, scene="ışık")]
+    while pages[-1]["next"]:
+        pages.append(await server.get(LEDGER, scene="ışık", cursor=pages[-1]["next"]))
+    assert whole and [event for page in pages for event in page["items"]] == whole
+    assert pages[0]["items"] == []

@@ -1,0 +1,51 @@
+import subprocess
+import sys
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rule_engine import errors
+
+from cuelight.engine.rules.comparisons import operators_of
+from cuelight.engine.rules.shapes import parse_shape
+
+numbers = (
+    st.sampled_from([0, 1, -1, 0.0, 1.0, 0.1, 0.2, 0.3, 0.30000000000000004, 1e23, 2**53 + 1])
+    | st.integers(-(2**63), 2**63)
+    | st.floats(allow_nan=False, allow_infinity=False)
+)
+scalars = numbers | st.booleans() | st.sampled_from(["", "1", "on", "ON", "true"])
+operators = st.fixed_dictionaries(
+    {},
+    optional={"is": scalars, "is_not": scalars, "in": st.lists(scalars, max_size=3).map(tuple)}
+    | dict.fromkeys(("above", "at_least", "below", "at_most"), numbers),
+).filter(bool)
+
+
+@settings(max_examples=500)
+@given(operators, st.sampled_from([0, 0.1, 2]), st.lists(scalars, min_size=4, max_size=4))
+def test_the_closure_always_agrees_with_rule_engine(given, margin, values):
+    for part in (given, *({name: operand} for name, operand in given.items())):
+        compiled = operators_of(part, margin)
+        named = [each for each in part.values() if not isinstance(each, tuple)]
+        for value in (*values, *named, *part.get("in", ()), float("inf"), -float("inf")):
+            try:
+                expected = parse_shape(compiled.shape).matches({"value": value} | compiled.operands)
+            except errors.EvaluationError:
+                expected = None
+            assert compiled.admit(value) is expected, (part, value)
+
+
+def test_leaves_share_their_operators_but_one_is_not_true():
+    one, true = operators_of({"is": 1}, 0), operators_of({"is": True}, 0)
+    assert operators_of({"is": 1}, 0) is one
+    assert (one.admit(1), one.admit(True), true.admit(1), true.admit(True)) == (
+        True,
+        False,
+        False,
+        True,
+    )
+
+
+def test_a_server_that_only_runs_scenes_imports_neither_networkx_nor_alembic():
+    code = "import sys, cuelight.cli.serving; print({'networkx', 'alembic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
