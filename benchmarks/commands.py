@@ -1,6 +1,7 @@
 """How long commands take as whole processes: --help, check, and apply of a large file."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -17,7 +18,9 @@ _SMALL = Path(__file__).parents[1] / "examples/hall/site.yaml"
 
 def seconds(*arguments: object) -> float:
     started = time.perf_counter()
-    subprocess.run([*rig.CLI, *map(str, arguments)], check=True, stdout=subprocess.DEVNULL)
+    # As on a terminal, so that `apply` follows and draws its progress.
+    env = os.environ | {"TTY_COMPATIBLE": "1"}
+    subprocess.run([*rig.CLI, *map(str, arguments)], check=True, capture_output=True, env=env)
     return round(time.perf_counter() - started, 2)
 
 

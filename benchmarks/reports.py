@@ -77,6 +77,14 @@ def cuelight(rules: int, sites: int = 1, *, for_each: bool = False) -> Engine:
     return prepare
 
 
+def _answers(driver: Driver, probes: set[int]) -> bool:
+    try:
+        driver.wait_ready(probes, timeout=30)
+    except TimeoutError:
+        return False
+    return True
+
+
 def measure(engine: Engine, load: Load, mosquitto: str) -> dict[str, Any]:
     """The first start finds an empty folder. The second finds its data, and takes the load."""
     result: dict[str, Any] = {}
@@ -86,7 +94,9 @@ def measure(engine: Engine, load: Load, mosquitto: str) -> dict[str, Any]:
         for start in ("first_start_s", "restart_s"):
             started = time.perf_counter()
             with rig.running(command, Path(name, "engine.log")) as process:
-                driver.wait_ready(probes, timeout=900)
+                while not _answers(driver, probes):
+                    if process.poll() is not None:
+                        sys.exit(Path(name, "engine.log").read_text())
                 result[start] = round(time.perf_counter() - started, 1)
                 meter = Meter(process.pid)
                 meter.settle()

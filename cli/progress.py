@@ -27,17 +27,19 @@ def showing_progress(url: str, headers: dict[str, Any]) -> Iterator[None]:
     display = Progress(*columns, console=console, transient=True)
     task = display.add_task("Sending", total=None)
 
+    def show(state: dict[str, Any]) -> None:
+        if (stage := state.get("stage")) in _STAGES:
+            # Each stage takes about a third of the time.
+            part = state["checked"] / max(state["total"], 1) if stage == "checking" else 0
+            done, words = list(_STAGES).index(stage) + part, _STAGES[stage].format_map(state)
+            display.update(task, description=words, completed=done, total=len(_STAGES))
+
     def follow() -> None:
         with httpx.Client(headers=headers) as client:
             while not ended.wait(_POLL_SECONDS):
                 # The request for the file itself tells of any trouble.
-                with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError):
-                    state = client.get(url).json()
-                    # Each stage takes about a third of the time.
-                    stages_done = list(_STAGES).index(state["stage"])
-                    done = stages_done or state["checked"] / max(state["total"], 1)
-                    words = _STAGES[state["stage"]].format_map(state)
-                    display.update(task, description=words, completed=done, total=len(_STAGES))
+                with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError):
+                    show(client.get(url).json())
 
     with display:
         Thread(target=follow, daemon=True).start()

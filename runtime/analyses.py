@@ -4,7 +4,6 @@ It runs in threads, outside the site's turn. Only the holder of the site's edit 
 """
 
 import asyncio
-import gc
 from collections.abc import Collection, Iterable, Set
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -87,16 +86,16 @@ class Analyses:
         is_thorough: bool = False,
     ) -> Outcome:
         kept = self._kept.pop(site_id, None)
+        is_new = kept is None
         if kept is None:
             known = await self._database.read(lambda session: load_judgements(session, site_id))
             kept = _Kept(Analysis(known), set(known))
         outcome = await asyncio.to_thread(_follow, site_id, kept, subject, set(given), is_thorough)
         if len(given) <= _LARGEST_FOLLOWED_UP:
             self._kept[site_id], kept.used_at = kept, self._clock()
-        else:
-            # It is full of cycles, and the site that is made next can have its memory.
-            del kept
-            gc.collect()
+        elif is_new:
+            # No search is using it, and the site that is made next can have its memory.
+            kept.analysis.dismantle()
         self.forget_idle()
         return outcome
 

@@ -29,7 +29,7 @@ from cuelight.engine.site.findings import findings_of
 from cuelight.engine.site.inputs import Save, Switch
 from cuelight.engine.site.memory import SceneMemory, SiteMemory
 from cuelight.engine.site.site import Site
-from cuelight.engine.validation.definitions import Definition, Plan
+from cuelight.engine.validation.definitions import Definition, Plan, Revision
 from cuelight.engine.validation.plans import Edit, InUseError, ReservedError, make_plan
 from cuelight.engine.validation.shapes import require_shape
 from cuelight.runtime.analyses import Analyses, Outcome, shown
@@ -72,6 +72,7 @@ class _Checked(NamedTuple):
     """An edit that is ready for its site's turn."""
 
     plan: Plan
+    revisions: list[Revision]
     routes: dict[str, Route | None]
     updates: Updates
     outcome: Outcome
@@ -103,7 +104,7 @@ class Edits:
             if not isinstance(edit, Edit):
                 edit = await self._database.read(edit)
             edit = await self._as_made_by(caller, site_id, edit)
-            with self.underway.following(site_id) as progress:
+            with self.underway.following(caller, site_id) as progress:
                 progress.total = sum(map(len, edit.parts.values()))
                 definition = site.definition if site else _new_definition(site_id)
                 counted = replace(edit, tick=progress.tick)
@@ -119,7 +120,9 @@ class Edits:
                     _refuse_warnings(outcome.findings_for(hidden))
                 progress.stage = "storing"
                 updates, made = await asyncio.to_thread(self._endpoints.plan, caller, site_id, plan)
-                checked = _Checked(plan, routes, updates, outcome, edit.made_at or asked_at, hidden)
+                revisions = await asyncio.to_thread(plan.revisions, definition)
+                made_at = edit.made_at or asked_at
+                checked = _Checked(plan, revisions, routes, updates, outcome, made_at, hidden)
                 claims = claims_of(routes.values())
                 async with self.locks.hold([_TOPICS] if claims else []):
                     if claims:
@@ -248,7 +251,7 @@ class Edits:
         options: Options,
         turn: Turn,
     ) -> Reply:
-        plan, routes, updates, outcome, made_at, hidden = checked
+        plan, revisions, routes, updates, outcome, made_at, hidden = checked
         site_id, is_new = turn.site_id, turn.site is None
         site = turn.site or Site(
             Definition(Settings(id=site_id)),
@@ -256,7 +259,7 @@ class Edits:
             Timers(self._batches.residents.horizon),
             self._batches.residents.limits,
         )
-        entries = _entries(site, plan, is_new)
+        entries = _entries(site, plan, revisions, is_new)
         unseen = (key for key in updates if key not in plan.outlets)
         entries += [Entry(f"{kind.removesuffix('s')}.update", name) for kind, name in unseen]
         summary: Reply = {
@@ -331,12 +334,12 @@ def _switch_entry(scene_id: str, memory: SceneMemory, enabled: bool) -> Entry:
     return Entry(action, scene_id, {"enabled": memory.active}, {"enabled": enabled})
 
 
-def _entries(site: Site, plan: Plan, is_new: bool) -> list[Entry]:
+def _entries(site: Site, plan: Plan, revisions: list[Revision], is_new: bool) -> list[Entry]:
     entries = [
         Entry("site.create", each.id, None, each.after)
         if is_new and each.kind == "site"
         else Entry(f"{each.kind}.{each.verb}", each.id, each.before, each.after)
-        for each in plan.revisions(site.definition)
+        for each in revisions
     ]
     for scene_id, enabled in plan.switches.items():
         memory = site.scenes.memories.get(scene_id) or SceneMemory(0, 0, 0)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from cuelight.runtime.callers import Reply
+from cuelight.runtime.callers import Caller, Reply
 
 
 @dataclass(slots=True)
@@ -21,16 +21,16 @@ class Progress:
 
 class Underway:
     def __init__(self) -> None:
-        self._by_site: dict[str, Progress] = {}
+        self._by_key_and_site: dict[tuple[str | None, str], Progress] = {}
 
     @contextmanager
-    def following(self, site_id: str) -> Iterator[Progress]:
+    def following(self, caller: Caller, site_id: str) -> Iterator[Progress]:
         """For the holder of the site's edit lock."""
-        self._by_site[site_id] = Progress("checking")
+        self._by_key_and_site[caller.key_id, site_id] = Progress("checking")
         try:
-            yield self._by_site[site_id]
+            yield self._by_key_and_site[caller.key_id, site_id]
         finally:
-            del self._by_site[site_id]
+            del self._by_key_and_site[caller.key_id, site_id]
 
-    def show(self, site_id: str) -> Reply:
-        return asdict(self._by_site.get(site_id) or Progress())
+    def show(self, caller: Caller, site_id: str) -> Reply:
+        return asdict(self._by_key_and_site.get((caller.key_id, site_id)) or Progress())

@@ -95,8 +95,8 @@ async def get_document(visit: Viewer, response: Response) -> Reply:
 
 @router.get("/{site}/document/progress")
 async def get_progress(visit: Founder) -> Reply:
-    """Of the edit under way: its `stage`, and how many of its `total` parts are `checked`."""
-    return visit.host.edits.underway.show(visit.site)
+    """Of this key's edit: its `stage`, and how many of its `total` parts are `checked`."""
+    return visit.host.edits.underway.show(visit.caller, visit.site)
 
 
 @router.put("/{site}/document", openapi_extra=takes(_DOCUMENT))

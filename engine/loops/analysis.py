@@ -100,6 +100,10 @@ class Analysis:
     def conclude(self, digest: str, judgement: Judgement) -> None:
         self._known[digest] = judgement
 
+    def dismantle(self) -> None:
+        for sketch in self.graph.sketches.values():
+            sketch.version.dismantle()
+
     def _redraw(self, site: Subject, scenes: Mapping[str, StandIn]) -> list[Sketch]:
         """Returns the old and the new sketch of each scene that has changed."""
         graph, changed = self.graph, []

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.devices import ONLINE, Device
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import quote
@@ -159,7 +160,7 @@ class Devices:
             ):
                 values[name] = value, time
         memory.values = values
-        memory.stamps = {name: at for name, at in memory.stamps.items() if device.attribute(name)}
+        memory.stamps = {n: at for n, at in memory.stamps.items() if device.attribute(n)} or NOTHING
         memory.stale = tuple(n for n in memory.stale if n in values and _silence(device, n))
         heard: _Heard = {}
         for name in memory.heard:
@@ -170,5 +171,5 @@ class Devices:
                 last = heard[name] = memory.heard.get(name) or (now, self._journal.next_number())
                 timer = Timer(last[0] + silence, last[1], _timer_key(device.id, name))
                 self._journal.timers.set(timer)
-        memory.heard = heard
+        memory.heard = heard or NOTHING
         self.restore(device, memory)

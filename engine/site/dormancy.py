@@ -84,8 +84,6 @@ class Dormancy:
             self.is_whole = False
             version = self._scenes.current[scene_id]
             self._scenes.unload(scene_id)
-            # Its watches point back at it, and a cycle would stay until the next full collection.
-            version.watches.clear()
-            version.tests.clear()
+            version.dismantle()
             del self._definition.scenes[scene_id]
             self._definition.uses.pop(scene_id, None)

@@ -22,8 +22,7 @@ class Report(Struct, gc=False):
     context: dict[str, Any] | None = None
 
 
-@dataclass(slots=True)
-class Malformed:
+class Malformed(Struct, gc=False):
     """A device sent something that is no report."""
 
     device: str

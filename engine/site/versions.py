@@ -183,6 +183,11 @@ class Version:
             )
         return version
 
+    def dismantle(self) -> None:
+        """Its watches point back at it, and a cycle would stay until the next full collection."""
+        self.watches.clear()
+        self.tests.clear()
+
     def triggers(self) -> list[Watch]:
         """One that is written twice is here once."""
         return [watch for watch in self.watches.values() if watch.role == "when"]

@@ -208,11 +208,11 @@ class _Planner:
         removed = self._removed("devices", site.declared)
         plan.declared |= removed
         plan.devices |= removed
-        for device in site.declared.values() if plan.products else ():
+        for device in site.devices.values() if plan.products else ():
             untouched = device.id not in plan.given["devices"] and device.id not in removed
             if untouched and device.product in plan.products:
                 faults: list[Fault] = []
-                self._device(device, products, catalog, (), faults)
+                self._device(site.declared[device.id], products, catalog, (), faults)
                 if faults:
                     self._broken_devices[device.id] = faults[0]
 

@@ -1,10 +1,9 @@
 """What a partition's queue carries. Nodes of two releases may meet, so fields are only added."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
 from typing import Any
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, msgpack, structs
 from pydantic_core import from_json, to_json
 
 from cuelight.connectors.devices.mqtt import STALE_BACKLOG
@@ -59,16 +58,12 @@ class Bundle(Struct, omit_defaults=True):
     markers: list[tuple[int, str]] = []
 
 
-_FIELDS = {kind: (n, [each.name for each in fields(kind)]) for n, kind in enumerate(_KINDS)}
 read_bundle = msgpack.Decoder(Bundle).decode
 write_bundle = msgpack.Encoder().encode
 
 
 def pack(site_id: str, at: Instant, inputs: Sequence[DeviceInput]) -> Heard:
-    packed = []
-    for each in inputs:
-        kind, names = _FIELDS[type(each)]
-        packed.append((kind, [to_json(getattr(each, name)) for name in names]))
+    packed = [(_KINDS.index(type(each)), [*map(to_json, structs.astuple(each))]) for each in inputs]
     return Heard(site_id, at, packed)
 
 

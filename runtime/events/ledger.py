@@ -8,7 +8,7 @@ from msgspec import to_builtins
 from msgspec.json import decode, encode
 from sqlmodel import Session, col, func, select
 
-from cuelight.engine.model.events import matching
+from cuelight.engine.model.events import LOOP, matching
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.site.facts import Facts
 from cuelight.runtime.callers import Caller, Reply
@@ -38,7 +38,8 @@ class Filters:
     def admit(self, envelope: Envelope[Any]) -> bool:
         devices = envelope.context.device_id, getattr(envelope.data, "target_device_id", None)
         return (
-            self.run in (None, envelope.data.run_id)
+            self.scene in (None, envelope.data.rule_id)
+            and self.run in (None, envelope.data.run_id)
             and self.trace in (None, envelope.meta.trace_id)
             and (self.device is None or self.device in devices)
             and (
@@ -69,13 +70,7 @@ def search(session: Session, caller: Caller, site_id: str, page: Page, filters: 
     start = session.exec(
         rows.where(LedgerRow.last >= before).order_by(col(LedgerRow.last)).limit(1)
     ).first()
-    older = select(LedgerRow.last, LedgerRow.at).where(
-        LedgerRow.site_id == site_id, LedgerRow.last < before - _MOST_PASSED_OVER
-    )
-    end, end_at = session.exec(older.order_by(col(LedgerRow.last).desc()).limit(1)).first() or (
-        0,
-        0,
-    )
+    end, end_at = _last_row_before(session, site_id, before - _MOST_PASSED_OVER)
     query = select(LedgerRow.body).where(
         LedgerRow.site_id == site_id, LedgerRow.last <= (start or before), LedgerRow.last > end
     )
@@ -89,8 +84,9 @@ def search(session: Session, caller: Caller, site_id: str, page: Page, filters: 
             if fact.at < (filters.since or 0):
                 return {"items": items, "next": None}
             searched += 1
-            is_of_scene = filters.scene in (None, facts.sources[fact.run].scene)
-            is_candidate = is_of_scene and fact.event in names and _may_see(caller, facts, index)
+            # This spares building most envelopes. A loop's event may be about another scene.
+            may_match = fact.event == LOOP or filters.scene in (None, facts.sources[fact.run].scene)
+            is_candidate = may_match and fact.event in names and _may_see(caller, facts, index)
             is_match = is_candidate and filters.admit(
                 envelope := envelope_of(site_id, facts, index)
             )
@@ -99,6 +95,14 @@ def search(session: Session, caller: Caller, site_id: str, page: Page, filters: 
             items += [to_builtins(envelope)] if is_match else []
     goes_on = end and end_at >= (filters.since or 0)
     return {"items": items, "next": cursor_of(end + 1) if goes_on else None}
+
+
+def _last_row_before(session: Session, site_id: str, number: int) -> tuple[int, Instant]:
+    """The number and the time of its last fact, or zeros."""
+    query = select(LedgerRow.last, LedgerRow.at).where(
+        LedgerRow.site_id == site_id, LedgerRow.last < number
+    )
+    return session.exec(query.order_by(col(LedgerRow.last).desc()).limit(1)).first() or (0, 0)
 
 
 def position(session: Session, site_id: str) -> tuple[str, int]:

@@ -2,11 +2,14 @@
 
 import json
 
+import httpx
 import pytest
+from rich.progress import Progress
 from typer.testing import CliRunner
 
 from cuelight.cli.commands import app
-from support.processes import Processes
+from cuelight.cli.remote import Remote
+from support.processes import Processes, eventually
 from support.server import ADMIN_KEY, ok
 
 SITE = """\
@@ -131,3 +134,29 @@ def test_apply_warns_of_a_loop_and_refuses_it_only_if_strict(cuelight, served, t
     assert served.api.get("/sites/loopy").status_code == 404
     assert "warning: " in cuelight("apply site.yaml")
     assert ok(served.api.get("/sites/loopy/scenes/wake"))["findings"][0]["verdict"] == "endless"
+
+
+def test_apply_shows_its_progress_on_a_terminal(cuelight, tmp_path, monkeypatch):
+    (tmp_path / "site.yaml").write_text(SITE.replace("SITE", "watched"))
+    shown, update, send = [], Progress.update, Remote.document
+
+    def noting(self, task, **fields):
+        shown.append((fields["description"], fields["completed"], fields["total"]))
+        update(self, task, **fields)
+
+    def late(self, *arguments, **options):
+        eventually(lambda: len(shown) > 1)
+        return send(self, *arguments, **options)
+
+    stages = iter(["checking", "idle", "storing"])
+    monkeypatch.setattr(Progress, "update", noting)
+    monkeypatch.setattr(Remote, "document", late)
+    monkeypatch.setattr(
+        httpx.Client,
+        "get",
+        lambda *_: httpx.Response(
+            200, json={"stage": next(stages, "idle"), "checked": 1_500, "total": 3_000}
+        ),
+    )
+    assert "Applied 4 changes" in cuelight("apply site.yaml", TTY_COMPATIBLE="1")
+    assert shown == [("Checking 1,500 of 3,000 parts", 0.5, 3), ("Storing", 2, 3)]

@@ -160,3 +160,13 @@ async def test_a_search_that_passes_over_much_goes_on_from_its_cursor(server, mo
         pages.append(await server.get(LEDGER, scene="ışık", cursor=pages[-1]["next"]))
     assert whole and [event for page in pages for event in page["items"]] == whole
     assert pages[0]["items"] == []
+
+
+async def test_a_loop_is_found_under_the_scene_in_which_it_was_stopped(server):
+    await server.home(
+        {"id": "outer", "when": DOOR_OPENS, "then": {"run": "inner"}},
+        {"id": "inner", "then": [{"log": "again"}, {"run": "inner"}]},
+    )
+    await server.report("door", open=True)
+    assert len(await found(server, event="scene.loop.*", scene="inner")) == 1
+    assert await found(server, event="scene.loop.*", scene="outer") == []
