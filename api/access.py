@@ -157,4 +157,5 @@ SceneEditor = Annotated[Visit, _of_scene(_once(_in_site("editor")))]
 Reporter = Annotated[Visit, _once(_in_site("editor", "device"))]
 # An admin may name a site that is yet to be made.
 Founder = Annotated[Visit, Depends(_in_site("editor", must_exist=False))]
+FoundingViewer = Annotated[Visit, Depends(_in_site("editor", "viewer", must_exist=False))]
 SiteAdmin = Annotated[Visit, Depends(_in_site())]

@@ -1,6 +1,6 @@
 from fastapi import APIRouter, Request, Response
 
-from cuelight.api.access import Admin, Founder, Person, SiteAdmin, Viewer, Visit
+from cuelight.api.access import Admin, Founder, FoundingViewer, Person, SiteAdmin, Viewer, Visit
 from cuelight.api.bodies import mapping_of, read_body
 from cuelight.api.parts import id_in, new_id
 from cuelight.api.preconditions import IfMatch, Precondition, tagged
@@ -94,7 +94,7 @@ async def get_document(visit: Viewer, response: Response) -> Reply:
 
 
 @router.get("/{site}/document/progress")
-async def get_progress(visit: Founder) -> Reply:
+async def get_progress(visit: FoundingViewer) -> Reply:
     """Of this key's edit: its `stage`, and how many of its `total` parts are `checked`."""
     return visit.host.edits.underway.show(visit.caller, visit.site)
 
