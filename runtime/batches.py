@@ -43,7 +43,7 @@ Clock = Callable[[], Instant]
 
 _log = structlog.get_logger()
 
-STEPS_PER_TURN = 1_000
+STEPS_PER_TURN = 2_000
 STEPS_PER_BATCH = 2_000
 MAX_REQUESTS_PER_SITE = 20_000
 _RETRY_SECONDS = 1

@@ -169,6 +169,8 @@ class Residents:
             return
         self.site_ids.add(site_id)
         self.loaded[site_id], self._used_at[site_id] = site, now
+        if site.device_log.entries:
+            self.inbox.call(site_id)
         if timers_held:
             return
         if site.timers.next_due_at <= site.journal.now:

@@ -109,11 +109,15 @@ class Turn:
             self._wake_until(now, most_steps)
 
     def close(self, recorders: Iterable[Callable[["Turn", Changes], None]]) -> None:
-        if self.site is not None and self.applied:
+        if self.site is None:
+            return
+        if self.applied:
             self.changes = self.site.take_changes()
             self.writes.add_changes(self.site_id, self.changes)
             for record in recorders:
                 record(self, self.changes)
+        rows = self.changes.rows if self.changes else {}
+        self.writes.add_memory(self.site_id, self.site.device_log.divert(rows))
 
     def require_site(self) -> Site:
         if self.site is None:
@@ -150,16 +154,15 @@ class Turn:
     def _wake_until(self, now: Instant, most_steps: int) -> bool:
         """Returns whether the turn has room for more."""
         if (site := self.site) is not None and not self.timers_held:
-            now = max(now, site.journal.memory.now)
-            while (
-                self.steps + self.weight < most_steps and (due_at := site.timers.next_due_at) <= now
-            ):
-                self.woken.append(due_at)
+            if now < site.journal.memory.now:
+                now = site.journal.memory.now
+            while site.timers.any_due(now) and self.steps + self.weight < most_steps:
+                self.woken.append(site.timers.next_due_at)
                 self.now, self.waking = now, True
                 commands = len(site.journal.changes.commands)
                 self.apply(_WAKE)
                 # One part of an order for a tag fills a turn, with the sending that it will cost.
-                self.weight += 25 * max(0, len(site.journal.changes.commands) - commands - 1)
+                self.weight += 50 * max(0, len(site.journal.changes.commands) - commands - 1)
                 self.steps, self.waking = self.steps + 1, False
         return self.steps + self.weight < most_steps
 

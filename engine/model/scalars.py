@@ -18,7 +18,7 @@ Value = bool | int | float | str
 THIS = "this"
 
 # Beyond this, not every whole number is a float, nor survives other programs' JSON.
-_EXACT = 2**53
+EXACT = 2**53
 _RESERVED_IDS = frozenset({".", "..", THIS})
 _BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
 _BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
@@ -46,7 +46,7 @@ class Unquoted(str):
 
 def tidy(number: float) -> int | float:
     """A whole number as an int, so that it prints without `.0`."""
-    return int(number) if abs(number) < _EXACT and number == int(number) else number
+    return int(number) if abs(number) < EXACT and number == int(number) else number
 
 
 def as_number(raw: object) -> int | float | None:

@@ -4,13 +4,14 @@ Nearly every report is compared with something, and rule-engine takes ten times 
 the tree as the closure does. A property test holds the two to the same answers.
 """
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 from weakref import WeakValueDictionary
 
-from cuelight.engine.model.scalars import Value
+from cuelight.engine.model.scalars import EXACT, Value
 from cuelight.engine.rules.scope import Truth
 from cuelight.engine.rules.shapes import parse_shape
 
@@ -26,13 +27,16 @@ _SIGNS = {
 _OUTWARD = {"above": -1, "at_least": -1, "below": 1, "at_most": 1}
 _ORDERS = {"gt": operator.gt, "ge": operator.ge, "lt": operator.lt, "le": operator.le}
 
+Span = tuple[float, float]
+ANYWHERE: Span = -math.inf, math.inf
+
 # Unknown where rule-engine would raise: a run on an earlier version of a scene may test an
 # attribute whose type has changed since.
 _Closure = Callable[[Any], Truth]
 
 
 class Operators:
-    __slots__ = ("__weakref__", "_closure", "operands", "shape")
+    __slots__ = ("__weakref__", "_closure", "operands", "shape", "span")
 
     def __init__(self, given: Mapping[str, Any], margin: float) -> None:
         """The bounds are moved out by `margin`."""
@@ -44,6 +48,11 @@ class Operators:
             for name, operand in given.items()
         }
         self._closure: _Closure | None = None
+        bounds = [float(self.operands[f"_{name}"]) for name in given if name in _OUTWARD]
+        # A number that moves without touching this span cannot change the answer.
+        self.span = ANYWHERE
+        if len(bounds) == len(given) and max(map(abs, bounds)) < EXACT:
+            self.span = min(bounds), max(bounds)
 
     def admit(self, value: Value) -> Truth:
         if self._closure is None:

@@ -4,37 +4,46 @@ from collections.abc import Hashable, Iterator
 from typing import Any, Generic, TypeVar
 
 from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.comparisons import ANYWHERE, Span
 from cuelight.engine.rules.nodes import Node, Posted, Test
 from cuelight.engine.rules.scope import Key
 
 T = TypeVar("T")
 
+_NUMBERS = (float, int)
 
-def _entries(rule: Node) -> Iterator[tuple[Hashable, Value | None]]:
-    """An `is` test is filed under its value. None stands for any."""
+
+def _entries(rule: Node) -> Iterator[tuple[Hashable, Value | None, Span]]:
+    """An `is` test is filed under its value, and None stands for any. Bounds have their span."""
     for node in rule.walk():
         if isinstance(node, Posted):
-            yield node.source.event, None
-        for key in node.own_keys():
-            yield key, node.operators.operands.get("_is") if type(node) is Test else None
+            yield node.source.event, None, ANYWHERE
+        elif type(node) is Test:
+            yield node.key, node.operators.operands.get("_is"), node.operators.span
+        else:
+            yield from ((key, None, ANYWHERE) for key in node.own_keys())
 
 
 class Index(Generic[T]):
     """Files readers under a device's attribute or an event's name."""
 
     def __init__(self) -> None:
-        self._of_any: dict[Hashable, dict[T, None]] = {}
+        self._of_any: dict[Hashable, dict[T, Span]] = {}
         self._by_value: dict[Hashable, dict[Value, dict[T, None]]] = {}
 
     def add(self, reader: T, rule: Node) -> None:
-        for key, value in _entries(rule):
+        for key, value, span in _entries(rule):
             if value is None:
-                self._of_any.setdefault(key, {})[reader] = None
+                readers = self._of_any.setdefault(key, {})
+                other = readers.get(reader)
+                readers[reader] = (
+                    (min(span[0], other[0]), max(span[1], other[1])) if other else span
+                )
             else:
                 self._by_value.setdefault(key, {}).setdefault(value, {})[reader] = None
 
     def remove(self, reader: T, rule: Node) -> None:
-        for key, value in set(_entries(rule)):
+        for key, value in {entry[:2] for entry in _entries(rule)}:
             if value is None:
                 _discard(self._of_any, key, reader)
             else:
@@ -43,19 +52,25 @@ class Index(Generic[T]):
                     del self._by_value[key]
 
     def of_event(self, name: str) -> dict[T, None]:
-        return dict(self._of_any.get(name, {}))
+        return dict.fromkeys(self._of_any.get(name, ()))
 
-    def collect(self, found: dict[T, None], key: Key, old: Value | None, new: Value | None) -> None:
+    def collect(self, found: dict[T, None], key: Key, old: Any, new: Any) -> None:
         """Adds the readers that a step from `old` to `new` may affect. None is unknown."""
         if readers := self._of_any.get(key):
-            found.update(readers)
-        if by_value := self._by_value.get(key):
+            low, high = ANYWHERE
+            # A press is a step from its value to the same, and every one of them counts.
+            if type(old) in _NUMBERS and type(new) in _NUMBERS and old != new:
+                low, high = (old, new) if old < new else (new, old)
+            for reader, (lowest, highest) in readers.items():
+                if lowest <= high and low <= highest:
+                    found[reader] = None
+        if self._by_value and (by_value := self._by_value.get(key)):
             for value in by_value if old is None or new is None else (old, new):
                 if value in by_value:
                     found.update(by_value[value])
 
 
-def _discard(readers: dict[Any, dict[T, None]], key: Hashable, reader: T) -> None:
+def _discard(readers: dict[Any, dict[T, Any]], key: Hashable, reader: T) -> None:
     del readers[key][reader]
     if not readers[key]:
         del readers[key]

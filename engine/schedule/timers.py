@@ -54,6 +54,9 @@ class Timers:
     def next_due_at(self) -> Instant:
         return timer.due_at if self._heap and (timer := self.first()) else NEVER
 
+    def any_due(self, now: Instant) -> bool:
+        return bool(self._heap) and self._heap[0].due_at <= now and self.next_due_at <= now
+
     def take_changes(self) -> dict[str, Timer | None]:
         """The timers set or cancelled (None) since the last call."""
         changed, self._changed = self._changed, {}

@@ -95,7 +95,7 @@ class Commands:
         device, cause = self._whitelist[device_id], run.as_cause()
         effect = effect_of(device, name, arguments)
         virtual = {key: value for key, value in effect.items() if device.is_virtual(key)}
-        real = {key: value for key, value in effect.items() if key not in virtual}
+        real = {k: value for k, value in effect.items() if k not in virtual} if virtual else effect
         command = None
         if not device.virtual and (real or not virtual):
             if self._pending_by_device[device_id] >= MAX_PENDING_COMMANDS:

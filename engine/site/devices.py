@@ -21,7 +21,8 @@ def _silence(device: Device, name: str) -> Millis | None:
     """How long an attribute may go unheard."""
     if name == ONLINE and device.offline_after:
         return device.offline_after
-    return device.attributes[name].stale_after if name in device.attributes else None
+    attribute = device.attributes.get(name)
+    return None if attribute is None else attribute.stale_after
 
 
 def _timer_key(device_id: str, name: str) -> str:
@@ -73,18 +74,18 @@ class Devices:
             stamp, stamps = min(report.time, now), memory.stamps
             values = {n: value for n, value in values.items() if stamp >= stamps.get(n, stamp)}
             memory.stamps = {**stamps, **dict.fromkeys(values, stamp)}
-        is_online = self.values.get((device.id, ONLINE)) is True
-        if device.offline_after or ONLINE in attributes or not is_online:
+        online = memory.values.get(ONLINE)
+        if not (online and online[0]) or ONLINE in attributes or device.offline_after:
             values.setdefault(ONLINE, True)
         return values
 
     def store(
         self, device: Device, memory: DeviceMemory, values: Mapping[str, Value], time: Instant
     ) -> Moment:
-        moment = Moment()
+        moment, device_id = Moment(), device.id
         heard: _Heard | None = None
         for name, value in values.items():
-            key = (device.id, name)
+            key = (device_id, name)
             old = self.values.get(key)
             if old is IDLE:
                 moment.pressed[key] = value
@@ -101,7 +102,7 @@ class Devices:
             memory.values[name] = value, time
             if silence := _silence(device, name):
                 memory.heard = heard = heard or dict(memory.heard)
-                self._hear(device.id, heard, name, silence)
+                self._hear(device_id, heard, name, silence)
         return moment
 
     def _hear(self, device_id: str, heard: _Heard, name: str, silence: Millis) -> None:

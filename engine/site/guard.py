@@ -56,12 +56,12 @@ class Guard:
 
     def admit(self, scene: Scene, run: Run, waiting: Deferred | None) -> Throttled | None:
         """`waiting` is how the start would be deferred. None if it has been, or never is."""
-        trigger, now = run.trigger, self._journal.now
-        fingerprint = _fingerprint(run.key, trigger.path, trigger.value, trigger.data)
-        run.laps = self._one_more(_laps_before(run), run.key, fingerprint)
+        trigger, now, key = run.trigger, self._journal.now, run.key
+        fingerprint = _fingerprint(key, trigger.path, trigger.value, trigger.data)
+        run.laps = self._one_more(_laps_before(run), key, fingerprint)
         if trigger.kind in (BY_HAND, SCHEDULE):
             return None
-        row = self._scenes.touch(run.key)
+        row = self._scenes.touch(key)
         memory = row.guard = row.guard or GuardMemory()
         if memory.recent and memory.recent[0][1] <= now - self._limits.window:
             memory.recent = [each for each in memory.recent if each[1] > now - self._limits.window]

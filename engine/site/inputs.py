@@ -100,9 +100,8 @@ class Save:
     made_at: Instant | None = None
 
 
-Input = (
-    Report
-    | Malformed
+Other = (
+    Malformed
     | PostEvent
     | NewWeather
     | Wake
@@ -113,3 +112,4 @@ Input = (
     | Cancel
     | Save
 )
+Input = Report | Other

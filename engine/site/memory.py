@@ -4,10 +4,9 @@ Stored rows outlive releases: add fields with defaults, and never rename one.
 """
 
 from collections.abc import Mapping
-from enum import StrEnum
 from typing import Any, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.instants import Instant
@@ -17,7 +16,9 @@ from cuelight.engine.rules.causes import Cause
 from cuelight.engine.rules.scope import Firing, Key
 
 
-class RowKind(StrEnum):
+class RowKind:
+    """Plain strings: an enum's members are slow to look up, to sort and to hand to SQLite."""
+
     SITE = "site"
     DEVICE = "device"
     SCENE = "scene"
@@ -25,10 +26,11 @@ class RowKind(StrEnum):
     RETIRED = "retired"
     DIGEST = "digest"
     WEATHER = "weather"
+    EVERY = (SITE, DEVICE, SCENE, MEMBER, RETIRED, DIGEST, WEATHER)
 
 
 T = TypeVar("T")
-RowKey = tuple[RowKind, str]
+RowKey = tuple[str, str]
 SceneStatus = Literal["active", "disabled", "completed", "failed"]
 
 
@@ -98,6 +100,9 @@ class DeviceMemory(Memory):
     unreadable: int = 0
     malformed: int = 0
     last_problem: tuple[str, Instant] | None = None
+
+
+read_device = json.Decoder(DeviceMemory | None).decode
 
 
 class WeatherMemory(Memory):

@@ -1,6 +1,6 @@
 """What a change sets off: conditions are followed, runs resume, and scenes start."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from cuelight.engine.model.devices import Device
@@ -52,11 +52,11 @@ class Reactions:
     _work: int = 0
 
     def report(self, device: Device, report: inputs.Report) -> None:
-        now, memory = self.journal.memory.now, self.devices.memory(device.id)
+        now, memory = self.journal.memory.now, self.devices.memory(report.device)
         time = now if report.time is None else min(report.time, now)
         values = self.devices.read(device, memory, report)
         cause = attribute(memory, device, values, now) if memory.expected else None
-        filled: Iterable[Watch] = ()
+        filled: Collection[Watch] = ()
         if report.snapshot:
             known = self.devices.values
             fills = {n: values.pop(n) for n in list(values) if (device.id, n) not in known}
@@ -116,14 +116,21 @@ class Reactions:
         ]
 
     def react(
-        self, moment: Moment, also: Iterable[Watch] = (), chosen: dict[str, Deferred] | None = None
+        self,
+        moment: Moment,
+        also: Collection[Watch] = (),
+        chosen: dict[str, Deferred] | None = None,
     ) -> None:
         """Chooses the scenes that fire, resumes the runs that waited, then starts the scenes."""
-        chosen, cleared = chosen or {}, list[Watch]()
         if self.groups.counts and moment.changed:
             self.groups.follow(moment)
+        affected = self.watches.affected(moment)
+        if not (affected or also or chosen):
+            return
+        chosen = chosen or {}
+        cleared: list[Watch] = []
         resumed: dict[int, tuple[Run, Strand]] = {}
-        for watch in (*self.watches.affected(moment), *also):
+        for watch in (*affected, *also):
             # A run that resumes costs about as much as four conditions.
             self._work += 1 + 4 * len(watch.waiters)
             if watch.remembering or watch.timed:

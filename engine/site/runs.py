@@ -97,9 +97,9 @@ class Runs:
         self.open[number] = run
         self._journal.touch(run)
         self._journal.facts.append(Fact(TRIGGERED, now, number))
-        run.queued = True
-        self._active.setdefault(run.key, []).append(run)
-        if scene.mode != "queued" or len(self._active[run.key]) == 1:
+        run.queued, active = True, self._active.setdefault(version.key, [])
+        active.append(run)
+        if len(active) == 1 or scene.mode != "queued":
             self._begin(run)
         return run
 
@@ -245,11 +245,11 @@ class Runs:
         self._settle(run)
 
     def _leave(self, run: Run) -> None:
-        others = [each for each in self._active.pop(run.key, ()) if each is not run]
-        if others:
-            self._active[run.key] = others
-        if (version := self._scenes.current.get(run.key)) and version.scene.recheck:
-            self._scenes.unblocked[run.key] = None
+        key = run.key
+        if others := [each for each in self._active.pop(key, ()) if each is not run]:
+            self._active[key] = others
+        if (version := self._scenes.current.get(key)) and version.scene.recheck:
+            self._scenes.unblocked[key] = None
 
     def _finally(self, run: Run) -> None:
         if run.trigger.kind != CLEAR and (strand := self._strands.new(run, "finally")):

@@ -20,6 +20,7 @@ from cuelight.engine.site.alarms import Alarms
 from cuelight.engine.site.averages import Averages
 from cuelight.engine.site.chains import Chains
 from cuelight.engine.site.commands import Commands
+from cuelight.engine.site.device_log import DeviceLog
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.dormancy import Dormancy
 from cuelight.engine.site.fleets import Fleets
@@ -29,13 +30,13 @@ from cuelight.engine.site.journal import Changes, Journal
 from cuelight.engine.site.ledger import take_facts
 from cuelight.engine.site.limits import DEFAULT_LIMITS, Limits
 from cuelight.engine.site.memory import (
-    DeviceMemory,
     Digest,
     RetiredMemory,
     RowKind,
     SceneMemory,
     SiteMemory,
     WeatherMemory,
+    read_device,
 )
 from cuelight.engine.site.messages import Messages
 from cuelight.engine.site.reactions import Reactions
@@ -66,6 +67,7 @@ class Site:
         self.definition, self.timers = definition, timers
         self.journal = journal = Journal(memory, timers, Calendar.of(definition.settings))
         self.devices = Devices(journal)
+        self.device_log = DeviceLog(self.devices.peek)
         self.watches = Watches(journal, self.devices.values)
         self.weather = Weather(journal, self.devices.values, definition.settings.location)
         self.groups = Groups(definition.devices, self.devices.values)
@@ -141,7 +143,7 @@ class Site:
         site = cls(definition, decode(rows[_SITE_ROW], type=SiteMemory), timers, limits)
         for device in definition.devices.values():
             row = rows.get((RowKind.DEVICE, device.id))
-            site.devices.restore(device, decode(row, type=DeviceMemory) if row else None)
+            site.devices.restore(device, read_device(row) if row else None)
         if row := rows.get(weather.ROW):
             site.weather.memory = decode(row, type=WeatherMemory)
         for scene in definition.scenes.values():
@@ -177,7 +179,12 @@ class Site:
             if now >= self.weather.changes_at:
                 self._reactions.react(self.weather.refresh())
                 self._reactions.drain()
-        run = self._take(event)
+        run = None
+        if not isinstance(event, inputs.Report):
+            run = self._take(event)
+        # A connector may still hold a report from a device that has just been removed.
+        elif device := self.definition.devices.get(event.device):
+            self._reactions.report(device, event)
         if self.commands.virtual_reports or self.scenes.unblocked:
             self._reactions.drain()
         return run
@@ -208,12 +215,8 @@ class Site:
             return True
         return any(run.revision == version.revision for run in self.runs.open.values())
 
-    def _take(self, event: inputs.Input) -> Run | None:
+    def _take(self, event: inputs.Other) -> Run | None:
         match event:
-            case inputs.Report():
-                # A connector may still hold a report from a device that has just been removed.
-                if device := self.definition.devices.get(event.device):
-                    self._reactions.report(device, event)
             case inputs.Result():
                 self._results.take(event)
             case inputs.Wake():

@@ -167,11 +167,13 @@ class Strands:
         frame = strand.frames[-1]
         scope = Scope(self.values, self.moment, trigger_of(run, strand), {}, self.journal.clock)
         scope.partners = partners = self.scenes.by_revision[frame.revision].partners
-        targets: Iterable[str] = getattr(action, "to", ()) or ("",)
+        targets: Iterable[str] = ("",)
         if isinstance(action, Send):
             targets = [partners.get(n, n) for n in action.devices] if partners else action.devices
         elif isinstance(action, Broadcast):
             targets = self._members_due(run, strand, action)
+        elif isinstance(action, Notify) and action.to:
+            targets = action.to
         for target in targets:
             step = self._step(run, strand)
             try:

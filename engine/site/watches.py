@@ -10,7 +10,7 @@ Two things look false without counting as such, or true without lasting:
 A condition that reads the clock has one timer, for when time may next change it.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -89,7 +89,7 @@ class Watches:
         marks = watch.memory.marks.items()
         return [(watch.timer_key(slot), mark) for slot, mark in marks if mark != RIPE]
 
-    def affected(self, moment: Moment) -> Iterable[Watch]:
+    def affected(self, moment: Moment) -> Collection[Watch]:
         found = {} if moment.event is None else self._index.of_event(moment.event)
         for key, previous in moment.changed.items():
             value = self._values.get(key)

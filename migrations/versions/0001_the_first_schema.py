@@ -194,6 +194,13 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_ledger_at"), ["at"], unique=False)
 
     op.create_table(
+        "device_log",
+        sa.Column("site_id", TEXT, nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("site_id", "number"),
+    )
+    op.create_table(
         "memory",
         sa.Column("site_id", TEXT, nullable=False),
         sa.Column("kind", TEXT, nullable=False),

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, bindparam, delete
 from sqlmodel import Session, col
 
 from cuelight.connectors.devices.sessions import WINDOW, Receipt
+from cuelight.engine.site.device_log import Stored
 from cuelight.engine.site.journal import Changes
 from cuelight.runtime.store import statements
 from cuelight.runtime.store.deliveries import Delivery
@@ -18,6 +19,7 @@ from cuelight.runtime.store.tables import (
     AttemptRow,
     DeadLetterRow,
     DeliveryRow,
+    DeviceLogRow,
     LedgerRow,
     MemoryRow,
     NeedRow,
@@ -34,6 +36,7 @@ Work = Callable[[Session], object]
 _RECEIPTS_DROPPED_AT_A_GO = 1_000
 
 _PUT_MEMORY, _DROP_MEMORY = upsert(MemoryRow, "body"), statements.delete(MemoryRow)
+_ADD_ENTRY, _DROP_ENTRY = insert(DeviceLogRow), statements.delete(DeviceLogRow)
 _PUT_RUN = upsert(RunRow, "device_id", "status", "is_open", "body")
 _PUT_TIMER, _DROP_TIMER = upsert(TimerRow, "due_at", "number"), statements.delete(TimerRow)
 _PUT_COMMAND, _DROP_COMMAND = upsert(OutboxRow, "body"), statements.delete(OutboxRow)
@@ -63,10 +66,18 @@ class Writes:
     def __bool__(self) -> bool:
         return bool(self.edits or self.rows or self.answers)
 
-    def add_changes(self, site_id: str, changes: Changes) -> None:
-        rows, timers = changes.rows.items(), changes.timers.items()
-        self.add(_PUT_MEMORY, [(site_id, *key, encode(row)) for key, row in rows if row])
+    def add_memory(self, site_id: str, stored: Stored) -> None:
+        rows = stored.rows.items()
+        self.add(
+            _PUT_MEMORY, [(site_id, kind, key, encode(row)) for (kind, key), row in rows if row]
+        )
         self.add(_DROP_MEMORY, [(site_id, *key) for key, row in rows if row is None])
+        self.add(_ADD_ENTRY, [(site_id, n, encode(entry)) for n, entry in stored.added.items()])
+        self.add(_DROP_ENTRY, [(site_id, number) for number in stored.dropped])
+
+    def add_changes(self, site_id: str, changes: Changes) -> None:
+        """All but their rows."""
+        timers = changes.timers.items()
         self.add(_PUT_TIMER, [(site_id, key, t.due_at, t.number) for key, t in timers if t])
         self.add(_DROP_TIMER, [(site_id, key) for key, timer in timers if timer is None])
         commands = chain(changes.commands, changes.revised.values())

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
+from msgspec import Raw
 from msgspec.json import decode
 from sqlalchemy import Select
 from sqlmodel import Session, and_, col, func, select, true
@@ -22,6 +23,7 @@ from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition
 from cuelight.runtime.store.shares import Share
 from cuelight.runtime.store.tables import (
+    DeviceLogRow,
     DeviceRow,
     MemoryRow,
     OutboxRow,
@@ -130,8 +132,11 @@ def load_sites(
     memories = of_each(
         MemoryRow,
         *(MemoryRow.kind, MemoryRow.key, MemoryRow.body),
-        where=[col(MemoryRow.kind).in_(set(RowKind) - {RowKind.SCENE})],
+        where=[col(MemoryRow.kind).in_(set(RowKind.EVERY) - {RowKind.SCENE})],
         order=[MemoryRow.kind, MemoryRow.key],
+    )
+    logs = of_each(
+        DeviceLogRow, DeviceLogRow.number, DeviceLogRow.body, order=[DeviceLogRow.number]
     )
     products, devices = (
         of_each(r, r.definition, order=[r.position]) for r in (ProductRow, DeviceRow)
@@ -151,15 +156,25 @@ def load_sites(
         own, timers = scenes.get(site_id, []), Timers()
         rows = {(kind, key): body for kind, key, body in memories.pop(site_id)}
         rows |= {(RowKind.SCENE, scene.id): scene.memory for scene in own}
+        entries = {number: read_entry(body) for number, body in logs.pop(site_id, ())}
+        for entry in entries.values():
+            rows |= {(RowKind.DEVICE, device_id): body for device_id, body in entry.items()}
         timers.load([Timer(*row) for row in due[site_id]], timers_until)
         parts = bodies(products[site_id]), bodies(devices[site_id]), (s.definition for s in own)
         definition = Definition.from_stored(settings[site_id], *parts, outlets[site_id])
         unsettled = bodies(runs[site_id]), bodies(commands[site_id])
         site = sites[site_id] = Site.restore(definition, rows, *unsettled, timers, limits)
+        for number, entry in entries.items():
+            site.device_log.add(number, entry)
         site.dormancy.is_whole = site_id not in partial
         missing = site.dormancy.missing(scenes_of(timers.loaded()))
         site.dormancy.hand_over(load_dormant(session, site_id, missing))
     return sites
+
+
+def read_entry(body: bytes) -> dict[str, Raw]:
+    """Of a device log. The memory of a device that has been removed is null."""
+    return decode(body, type=dict[str, Raw])
 
 
 def load_dormant(session: Session, site_id: str, ids: Collection[str] | None) -> list[StoredScene]:

@@ -30,6 +30,8 @@ def _prepare(connection: Any, _: object) -> None:
     # A commit that finds the log this long copies out what `_checkpoint` has not, and so lets it
     # start again. Ten thousand timers at once fit below it.
     connection.execute("PRAGMA wal_autocheckpoint=32000")
+    # Some builds write zeros over each freed page, and a busy site frees many.
+    connection.execute("PRAGMA secure_delete=FAST")
     # A statement with many rows keeps a journal of its own, which would go to a file.
     connection.execute("PRAGMA temp_store=MEMORY")
 

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
-from operator import itemgetter
 from typing import Any, TypeVar
 
 from sqlalchemy import Column, Connection
@@ -44,7 +43,7 @@ def execute(connection: Connection, work: Mapping[Statement, list[Row]]) -> None
     ordered = sorted(work, key=lambda each: (each.deletes, each.postgres))
     if connection.dialect.name != "postgresql":
         for statement in ordered:
-            _in_sqlite(connection, statement, work[statement])
+            _in_sqlite(connection, statement.sqlite, work[statement])
         return
     # Each statement is a round trip, so those on different tables go as one.
     while ordered:
@@ -54,15 +53,12 @@ def execute(connection: Connection, work: Mapping[Statement, list[Row]]) -> None
         ordered = [each for each in ordered if firsts[each.table] is not each]
 
 
-def _in_sqlite(connection: Connection, statement: Statement, rows: list[Row]) -> None:
-    if statement.key_width:
-        # In the order of the table, each page is sought once.
-        rows = sorted(rows, key=itemgetter(*range(statement.key_width)))
+def _in_sqlite(connection: Connection, statement: str, rows: list[Row]) -> None:
     while rows:
         # Powers of two, so that there are few statements to prepare.
         count = min(1 << len(rows).bit_length() - 1, _ROWS_PER_STATEMENT)
         values = tuple(chain.from_iterable(rows[:count]))
-        connection.exec_driver_sql(_for_rows(statement.sqlite, len(rows[0]), count), values)
+        connection.exec_driver_sql(_for_rows(statement, len(rows[0]), count), values)
         rows = rows[count:]
 
 
@@ -120,9 +116,13 @@ def insert(row: type[SQLModel]) -> Statement:
     """Takes every column but the id that the database gives."""
     table = table_of(row)
     columns = [each for each in table.c if each is not table.autoincrement_column]
-    start = f"INSERT INTO {table.name} ({_names(columns)})"
+    into = f"INTO {table.name} ({_names(columns)})"
     return Statement(
-        table.name, f"{start} VALUES {{rows}}", f"{start} SELECT * FROM {_arrays(columns)}"
+        table.name,
+        # A failure undoes the whole transaction. Without OR FAIL, SQLite keeps a journal by which
+        # to undo the statement alone, which doubles its cost.
+        f"INSERT OR FAIL {into} VALUES {{rows}}",
+        f"INSERT {into} SELECT * FROM {_arrays(columns)}",
     )
 
 

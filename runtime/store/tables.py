@@ -179,6 +179,16 @@ class MemoryRow(SQLModel, table=True):
     body: bytes
 
 
+class DeviceLogRow(SQLModel, table=True):
+    """The memory of the devices that one busy turn has changed. It is newer than their rows."""
+
+    __tablename__ = "device_log"
+
+    site_id: str = Field(primary_key=True)
+    number: int = Field(primary_key=True, sa_type=BigInteger)
+    body: bytes
+
+
 # A query must say this too, or the index of such runs is not used.
 UNUSUAL_RUN = text("status != 'succeeded'")
 

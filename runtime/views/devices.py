@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
+from msgspec import Raw
 from msgspec.json import decode
 from sqlmodel import Session, col, func, select
 
 from cuelight.engine.model.devices import Device, Product
 from cuelight.engine.model.instants import show_instant
-from cuelight.engine.site.memory import DeviceMemory, RowKind
+from cuelight.engine.site.memory import DeviceMemory, RowKind, read_device
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.errors import NotFoundError
-from cuelight.runtime.store.tables import DeviceRow, MemoryRow, ProductRow, TagRow
+from cuelight.runtime.store.loading import read_entry
+from cuelight.runtime.store.tables import DeviceLogRow, DeviceRow, MemoryRow, ProductRow, TagRow
 from cuelight.runtime.views.pages import Page, mentions, show_time
 
 
@@ -71,7 +73,11 @@ def _show(session: Session, site_id: str, rows: Sequence[DeviceRow]) -> list[Rep
         MemoryRow.kind == RowKind.DEVICE,
         col(MemoryRow.key).in_([row.id for row in rows]),
     )
-    memories = {name: decode(body, type=DeviceMemory) for name, body in session.exec(stored)}
+    bodies: dict[str, bytes | Raw] = dict(session.exec(stored).all())
+    log = select(DeviceLogRow.body).where(DeviceLogRow.site_id == site_id)
+    for entry in map(read_entry, session.exec(log.order_by(col(DeviceLogRow.number)))):
+        bodies |= {row.id: entry[row.id] for row in rows if row.id in entry}
+    memories = {name: read_device(body) for name, body in bodies.items()}
     shown = []
     for row in rows:
         merged = Device.model_validate_json(row.definition)
