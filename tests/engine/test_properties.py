@@ -39,7 +39,6 @@ leaves = one_of(
     "device: probe, attribute: level, in: [0, 3]",
     "device: probe, attribute: level, above: 1",
     "device: probe, attribute: level, at_least: 1, below: 2",
-    "device: probe, attribute: level, below: 1, clear: {device: probe, attribute: level, above: 2}",
     "device: door, attribute: open, is: true",
     "device: lamp, attribute: power, is: on",
     "device: flags, attribute: away, is: false",
@@ -61,6 +60,9 @@ triggers = conditions | one_of(
     "device: door, attribute: open, to: true",
     "device: button, attribute: press, is: single",
 )
+alarms = one_of(
+    "device: probe, attribute: level, below: 1, clear: {device: probe, attribute: level, above: 2}"
+)
 simple_actions = one_of(
     "log: '{{ trigger.value }} {{ trigger.by_scene }}'",
     "device: lamp, set: {power: ON}",
@@ -76,7 +78,7 @@ actions = st.one_of(
 )
 scene = st.fixed_dictionaries(
     {
-        "when": st.lists(triggers, min_size=1, max_size=2),
+        "when": st.lists(triggers | alarms, min_size=1, max_size=2),
         # The delay paces any loop, and the cooldown keeps it from growing.
         "then": st.lists(actions, max_size=3).map(
             lambda rest: [{"delay": 60}, *rest, {"log": "end"}]

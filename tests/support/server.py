@@ -2,6 +2,9 @@
 
 import sqlite3
 from contextlib import AsyncExitStack, closing
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import httpx
 
@@ -9,6 +12,7 @@ from cuelight.api.app import PREFIX, create_app
 from cuelight.engine.model.durations import read_duration
 from cuelight.runtime.opening import open_runtime
 from cuelight.runtime.settings import RuntimeSettings
+from cuelight.runtime.store.sqlite import Sqlite
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
 # 2027-01-04T07:00:00Z
@@ -47,12 +51,23 @@ def pointers(response):
     return sorted(error["pointer"] for error in problem(response, 400, "invalid")["errors"])
 
 
+@cache
+def _migrated():
+    """An empty database. Migrating one would take longer than most tests do."""
+    with TemporaryDirectory() as folder:
+        with closing(Sqlite(Path(folder, "empty.db"))) as database:
+            database.migrate()
+        return database.path.read_bytes()
+
+
 class Server:
     def __init__(self, path, **options):
         self.path, self.options = path, options
         self.now = START
 
     async def start(self):
+        if isinstance(self.path, Path) and not self.path.exists():
+            self.path.write_bytes(_migrated())
         self._stack = AsyncExitStack()
         self.runtime, self.app = await self._open(self._stack)
         await self.runtime.accounts.ensure_admin(ADMIN_KEY)
