@@ -116,8 +116,7 @@ class Turn:
             self.writes.add_changes(self.site_id, self.changes)
             for record in recorders:
                 record(self, self.changes)
-        rows = self.changes.rows if self.changes else {}
-        self.writes.add_memory(self.site_id, self.site.device_log.divert(rows))
+        self.writes.add_memory(self.site_id, self.site.device_log.divert(self.changes or Changes()))
 
     def require_site(self) -> Site:
         if self.site is None:

@@ -41,6 +41,8 @@ SUBSCRIBE_SECONDS = 5
 _SESSION_EXPIRY = 30 * DAY
 # Mosquitto 2.0.11 overruns any smaller Receive Maximum, and mqttium then disconnects.
 _RECEIVE_MAXIMUM = 65_535
+# Messages that the client holds for us. So few bound its memory without a count of their bytes.
+_READ_AHEAD = 256
 
 
 class Delivery(Struct, gc=False):
@@ -131,6 +133,8 @@ class MqttConnection(Connection):
             connect_properties=Properties({"session_expiry_interval": _SESSION_EXPIRY // SECOND}),
             max_inbound_inflight=_RECEIVE_MAXIMUM,
             manual_ack=True,
+            max_iterator_messages=_READ_AHEAD,
+            max_iterator_bytes=None,
         )
         async with connecting as (client, resumed), asyncio.TaskGroup() as tasks:
             self._begin(resumed=resumed)

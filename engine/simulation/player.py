@@ -57,7 +57,7 @@ class _Shelf:
     timers: dict[str, Timer] = field(default_factory=dict)
 
     def commit(self, changes: Changes) -> None:
-        for key, row in changes.rows.items():
+        for key, row in changes.all_rows().items():
             _put(self.rows, key, None if row is None else encode(row))
         for number, run in changes.runs.items():
             _put(self.open_runs, number, encode(run) if run.is_open else None)

@@ -1,5 +1,8 @@
 """What follows from a trigger that stays true: its all-clear, and a start that is tried again."""
 
+from cuelight.engine.model.durations import MINUTE
+from cuelight.engine.rules.nodes import Formula
+from cuelight.engine.rules.references import ClockReference
 from cuelight.engine.rules.scope import QUIET, Firing, Moment
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import Deferred
@@ -34,11 +37,12 @@ class Alarms:
         version = trigger.version
         if version.scene.recheck and trigger.memory.spent and not trigger.schedule:
             trigger.memory.blocked = firing
-            ends_at = (self._scenes.touch(version.key).started_at or 0) + (
-                version.scene.cooldown or 0
-            )
-            if ends_at > self._journal.now:
-                self._journal.set_timer(f"{TIMER}/{version.key}", ends_at)
+            now, started_at = self._journal.now, self._scenes.touch(version.key).started_at
+            again_at = (started_at or 0) + (version.scene.cooldown or 0)
+            if again_at <= now and _gate_reads_now(version):
+                again_at = now - now % MINUTE + MINUTE
+            if again_at > now:
+                self._journal.set_timer(f"{TIMER}/{version.key}", again_at)
 
     def clear(self, trigger: Watch, moment: Moment) -> None:
         """For a trigger that is no longer spent."""
@@ -72,3 +76,14 @@ class Alarms:
                     trigger.memory.blocked = None
                     self._watches.refresh(firing)
                     self.start(version, Deferred(firing, trigger.name))
+
+
+def _gate_reads_now(version: Version) -> bool:
+    """Nothing tells when such an expression changes, so it is asked each minute."""
+    return any(
+        isinstance(reference, ClockReference)
+        for watch in version.tests.get("/if", ())
+        for node in watch.rule.walk()
+        if isinstance(node, Formula)
+        for reference in node.expression.references.values()
+    )

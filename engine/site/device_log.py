@@ -9,11 +9,12 @@ over the rows, oldest first. A driver keeps giving the site turns until its log 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from cuelight.engine.site.memory import Memory, RowKey, RowKind
+from cuelight.engine.site.journal import Changes
+from cuelight.engine.site.memory import DeviceMemory, Memory, RowKey, RowKind
 
 Rows = dict[RowKey, Memory | None]
 # By device. None is one that has been removed.
-Entry = dict[str, Memory | None]
+Entry = dict[str, DeviceMemory | None]
 
 # Below this, an entry saves little, and a quiet site never has one.
 MANY_DEVICES = 200
@@ -41,17 +42,17 @@ class DeviceLog:
         self._turn, self.entries[number] = number, list(device_ids)
         self._latest |= dict.fromkeys(self.entries[number], number)
 
-    def divert(self, changed: Rows) -> Stored:
+    def divert(self, changes: Changes) -> Stored:
         """Once in each turn."""
-        if not self.entries and len(changed) < MANY_DEVICES:
-            return Stored(changed, {}, [])
+        entry, rows = changes.devices, dict(changes.rows)
+        if len(entry) < MANY_DEVICES:
+            if not self.entries:
+                return Stored(changes.all_rows(), {}, [])
+            # One that is in the log must stay there, or its older entry would hide its row.
+            logged = self._latest
+            rows |= {(RowKind.DEVICE, n): row for n, row in entry.items() if n not in logged}
+            entry = {name: row for name, row in entry.items() if name in logged}
         self._turn += 1
-        entry = {key: row for (kind, key), row in changed.items() if kind == RowKind.DEVICE}
-        rows = {key: row for key, row in changed.items() if key[0] != RowKind.DEVICE}
-        is_quiet = len(entry) < MANY_DEVICES
-        # One that is in the log must stay there, or its older entry would hide its row.
-        for device_id in [n for n in entry if n not in self._latest] if is_quiet else ():
-            rows[RowKind.DEVICE, device_id] = entry.pop(device_id)
         if entry:
             self.add(self._turn, entry)
         dropped = [number for number in self.entries if number <= self._turn - TURNS_KEPT]

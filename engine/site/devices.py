@@ -12,7 +12,7 @@ from cuelight.engine.rules.scope import IDLE, Key, Moment, Values
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.inputs import Report
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.memory import DeviceMemory, RowKind, without
+from cuelight.engine.site.memory import DeviceMemory, without
 
 _Heard = dict[str, tuple[Instant, int]]
 
@@ -53,7 +53,7 @@ class Devices:
         memory = self._memories.get(device_id)
         if memory is None:
             memory = self._memories[device_id] = DeviceMemory()
-        self._journal.changes.rows[RowKind.DEVICE, device_id] = memory
+        self._journal.changes.devices[device_id] = memory
         return memory
 
     def read(self, device: Device, memory: DeviceMemory, report: Report) -> dict[str, Value]:
@@ -137,7 +137,7 @@ class Devices:
         if new is not None:
             self._carry_over(new)
         elif old is not None and (memory := self._memories.pop(old.id, None)) is not None:
-            self._journal.changes.rows[RowKind.DEVICE, old.id] = None
+            self._journal.changes.devices[old.id] = None
             for name in memory.heard:
                 self._journal.timers.cancel(_timer_key(old.id, name))
         return keys

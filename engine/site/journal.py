@@ -9,7 +9,15 @@ from cuelight.engine.model.limits import MAX_RECORDED_STEPS
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.schedule.timers import Timer, Timers
 from cuelight.engine.site.facts import Fact, Facts
-from cuelight.engine.site.memory import Memory, Need, RowKey, SceneMemory, SiteMemory
+from cuelight.engine.site.memory import (
+    DeviceMemory,
+    Memory,
+    Need,
+    RowKey,
+    RowKind,
+    SceneMemory,
+    SiteMemory,
+)
 from cuelight.engine.site.records import OUTGOING, Command, LoopNotice, Message, Run, Step
 
 
@@ -19,6 +27,8 @@ class Changes:
 
     # None deletes the row.
     rows: dict[RowKey, Memory | None] = field(default_factory=dict)
+    # The devices' rows are apart, as they are most.
+    devices: dict[str, DeviceMemory | None] = field(default_factory=dict)
     timers: dict[str, Timer | None] = field(default_factory=dict)
     runs: dict[int, Run] = field(default_factory=dict)
     steps: list[tuple[Run, Step]] = field(default_factory=list)
@@ -36,6 +46,9 @@ class Changes:
     loops: list[LoopNotice] = field(default_factory=list)
     # Scenes whose status, snooze or dormancy has changed.
     switched: dict[str, SceneMemory] = field(default_factory=dict)
+
+    def all_rows(self) -> dict[RowKey, Memory | None]:
+        return self.rows | {(RowKind.DEVICE, name): row for name, row in self.devices.items()}
 
 
 class Journal:

@@ -112,7 +112,9 @@ class Reactions:
             if watch.role == "when":
                 self.watches.fires(watch, moment)
         return [
-            watch for watch in watches if watch.waiters or watch.is_rechecked or _has_cleared(watch)
+            watch
+            for watch in watches
+            if watch.waiters or watch.is_rechecked or watch.memory.blocked or _has_cleared(watch)
         ]
 
     def react(
@@ -145,6 +147,9 @@ class Reactions:
                 self.watches.fires(watch, moment)
             elif self.watches.fires(watch, moment):
                 self._choose(watch, moment, chosen)
+            elif watch.memory.blocked:
+                # Its block may have lifted while it was unknown.
+                self.scenes.unblocked[watch.version.key] = None
             if _has_cleared(watch):
                 cleared.append(watch)
         if not (chosen or resumed or cleared):

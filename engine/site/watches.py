@@ -103,7 +103,9 @@ class Watches:
 
     def truth(self, watch: Watch, moment: Moment, trigger: Firing | None) -> Truth:
         # A hold that is due at this very instant has passed, though its timer is yet to fire.
-        self.follow(watch, QUIET)
+        # A trigger's overdue tick is left to come, as only that fires or clears it.
+        if watch.role != "when" or watch.memory.marks.get(CLOCK, NEVER) > self._clock.now:
+            self.follow(watch, QUIET)
         return watch.rule.truth(self.scope(watch, moment, trigger))
 
     def follow(self, watch: Watch, moment: Moment) -> None:

@@ -14,7 +14,6 @@ from msgspec.json import encode
 
 from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.site.journal import Changes
-from cuelight.engine.site.memory import DeviceMemory
 from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.events import ledger
 from cuelight.runtime.events.envelopes import event_id, number_of
@@ -45,8 +44,8 @@ class News(Struct, omit_defaults=True):
 def news_of(site_id: str, changes: Changes) -> News:
     states = {
         name: {"event": STATE, "site_id": site_id, "device_id": name} | show_state(row)
-        for (_, name), row in changes.rows.items()
-        if isinstance(row, DeviceMemory)
+        for name, row in changes.devices.items()
+        if row is not None
     }
     return News(site_id, states, changes.facts is not None)
 

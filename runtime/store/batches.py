@@ -37,7 +37,7 @@ _RECEIPTS_DROPPED_AT_A_GO = 1_000
 
 _PUT_MEMORY, _DROP_MEMORY = upsert(MemoryRow, "body"), statements.delete(MemoryRow)
 _ADD_ENTRY, _DROP_ENTRY = insert(DeviceLogRow), statements.delete(DeviceLogRow)
-_PUT_RUN = upsert(RunRow, "device_id", "status", "is_open", "body")
+_PUT_RUN = upsert(RunRow, "status", "is_open", "body")
 _PUT_TIMER, _DROP_TIMER = upsert(TimerRow, "due_at", "number"), statements.delete(TimerRow)
 _PUT_COMMAND, _DROP_COMMAND = upsert(OutboxRow, "body"), statements.delete(OutboxRow)
 _PUT_NEEDS, _DROP_NEEDS = upsert(NeedRow, "body"), statements.delete(NeedRow)

@@ -44,7 +44,7 @@ class Server:
         changes = self.site.take_changes()
         self.logs += [step.action["log"] for _, step in changes.steps if "log" in step.action]
         self.needs = self.needs if changes.needs is None else changes.needs
-        self.rows |= {key: row and encode(row) for key, row in changes.rows.items()}
+        self.rows |= {key: row and encode(row) for key, row in changes.all_rows().items()}
         self.runs |= {key: run.is_open and encode(run) for key, run in changes.runs.items()}
         self.timers |= changes.timers
         return changes
