@@ -1,25 +1,17 @@
 """`cuelight check`."""
 
 import json
-import time
-from dataclasses import replace
 from pathlib import Path
 
 import typer
 
-from cuelight.cli.files import InvalidFileError, load_site
 from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
-from cuelight.engine.loops.analysis import Analysis, Subject
 from cuelight.engine.loops.pictures import map_of, mermaid
 from cuelight.engine.model.findings import Finding
-from cuelight.engine.model.sites import Settings
 from cuelight.engine.model.words import count, describe, describe_triggers
-from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site.findings import findings_of
-from cuelight.engine.site.inputs import Save
-from cuelight.engine.site.memory import SiteMemory
-from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition
+from cuelight.runtime.files import InvalidFileError, load_site
+from cuelight.runtime.library import analyse
 
 # Beyond this, a list of the scenes would bury the verdict.
 _MOST_SCENES_LISTED = 30
@@ -31,20 +23,15 @@ def check(path: Path, *, as_json: bool, as_graph: bool) -> None:
     except InvalidFileError as error:
         if not as_json:
             stop(f"{error}\n{count(len(error.faults), 'fault')}.", EXIT_INVALID)
-        print(json.dumps({"findings": [], "errors": [each.as_data() for each in error.faults]}))
+        print(json.dumps({"findings": [], "errors": error.errors}))
         raise typer.Exit(EXIT_INVALID) from None
-    definition, analysis = Definition.of(plan), Analysis()
-    analysis.follow(Subject.after(Definition(definition.settings), plan, set()), is_thorough=True)
-    # The scenes are judged as drafts, which spares compiling them a second time.
-    site, now = Site(Definition(Settings()), SiteMemory("check"), Timers()), time.time_ns() // 10**6
-    site.apply(Save(replace(plan, scenes={}, switches={})), now)
-    findings = analysis.findings() + findings_of(site, plan, now)
+    analysis, findings = analyse(plan)
     if as_graph:
         print(mermaid(map_of(analysis)))
     elif as_json:
         print(json.dumps({"findings": [each.as_data() for each in findings]}))
     else:
-        _tell(path, definition, findings)
+        _tell(path, Definition.of(plan), findings)
     if any(finding.severity == "warning" for finding in findings):
         raise typer.Exit(EXIT_FAILED)
 

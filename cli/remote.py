@@ -11,7 +11,6 @@ from urllib.parse import quote
 
 import httpx
 
-from cuelight.cli.files import InvalidFileError, is_json, read_bytes, reading
 from cuelight.cli.progress import showing_progress
 from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
 from cuelight.engine.model.faults import Fault
@@ -20,6 +19,7 @@ from cuelight.engine.model.sites import DEFAULT_SITE_ID
 from cuelight.engine.model.words import count
 from cuelight.engine.validation.plans import site_id_of
 from cuelight.engine.validation.yaml_writing import write_yaml
+from cuelight.runtime.files import InvalidFileError, is_json, read_bytes, reading
 
 # The server plans a site of the largest size within this.
 _TIMEOUT_SECONDS = 600

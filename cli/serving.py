@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Coroutine
 
-from cuelight.cli.files import InvalidFileError
 from cuelight.cli.server import ServerSettings, start_server
 from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
 from cuelight.runtime.errors import StartupError
+from cuelight.runtime.files import InvalidFileError
 
 
 def run_to_the_end(work: Coroutine[None, None, None]) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 
 import typer
 
-from cuelight.cli.files import InvalidFileError, load_story, load_story_unless_site
 from cuelight.cli.narration import end_line, start_line, step_line
 from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, EXIT_NEVER_QUIET, Piece, Terminal, stop
 from cuelight.engine.model.durations import show_duration
@@ -16,6 +15,8 @@ from cuelight.engine.model.words import count, describe_action
 from cuelight.engine.simulation.expectations import Row, compare, keys_of
 from cuelight.engine.simulation.player import Playback, play
 from cuelight.engine.simulation.stories import Story
+from cuelight.runtime.files import InvalidFileError, load_story, load_story_unless_site
+from cuelight.runtime.library import actions_of, why_stopped
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 # A story that had to be stopped has thousands of lines, all much the same.
@@ -30,18 +31,12 @@ def simulate(path: Path, *, as_json: bool) -> None:
         stop(error, EXIT_INVALID)
     playback = play(story)
     if as_json:
-        for line in playback.lines:
-            moment = to_datetime(line.at, story.zone)
-            time = moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
-            print(json.dumps({"time": time, "scene": line.scene} | line.action))
+        for action in actions_of(story, playback):
+            print(json.dumps(action))
     else:
         _narrate(story, playback)
-    if playback.stopped:
-        stop(_why_stopped(story, *playback.stopped), EXIT_NEVER_QUIET)
-
-
-def _why_stopped(story: Story, at: Instant, why: str) -> str:
-    return f"The story never goes quiet at {show_duration(at - story.start)}. {why}"
+    if why := why_stopped(story, playback):
+        stop(why, EXIT_NEVER_QUIET)
 
 
 def _timeline(playback: Playback) -> Iterator[tuple[Instant, str, list[Piece]]]:
@@ -120,8 +115,8 @@ def _test_one(terminal: Terminal, path: Path, story: Story | InvalidFileError) -
     passed = story.expected is not None and not playback.stopped and all(r.matches for r in rows)
     title: list[Piece] = [story.name, (f"  {path}", "dim")] if story.name else [str(path)]
     terminal.line(("✓ ", "green") if passed else ("✗ ", "red"), *title)
-    if playback.stopped:
-        terminal.line("    ", _why_stopped(story, *playback.stopped))
+    if why := why_stopped(story, playback):
+        terminal.line("    ", why)
     elif story.expected is None:
         terminal.line("    It has no `expect`. Write `expect: []` if nothing may be sent.")
     elif not passed:

@@ -10,7 +10,6 @@ from pathlib import Path
 import structlog
 from msgspec import Struct, msgpack
 
-from cuelight.cli.files import InvalidFileError, read_bytes, reading
 from cuelight.engine.model.faults import Fault, invalid
 from cuelight.engine.model.sites import DEFAULT_SITE_ID
 from cuelight.engine.validation.plans import edit_of_document, site_id_of
@@ -18,6 +17,7 @@ from cuelight.runtime.callers import SYSTEM
 from cuelight.runtime.edits import Options
 from cuelight.runtime.errors import ElsewhereError, RefusalError, StartupError
 from cuelight.runtime.facade import Runtime
+from cuelight.runtime.files import InvalidFileError, read_bytes, reading
 from cuelight.runtime.views.sites import site_of_file
 
 _log = structlog.get_logger()

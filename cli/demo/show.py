@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from cuelight.cli.demo import sky
 from cuelight.cli.demo.household import Household
 from cuelight.cli.demo.sky import SimulatedSky
-from cuelight.cli.files import load_site
 from cuelight.cli.narration import end_line, start_line, step_line
 from cuelight.cli.server import Server, ServerSettings, start_server
 from cuelight.cli.terminal import Piece, Terminal
@@ -19,6 +18,7 @@ from cuelight.engine.site.records import Run
 from cuelight.engine.validation.definitions import Definition
 from cuelight.runtime.accounts import KeyForm
 from cuelight.runtime.callers import SYSTEM
+from cuelight.runtime.files import load_site
 from cuelight.runtime.settings import RuntimeSettings
 
 _SCENE_WIDTH = 19

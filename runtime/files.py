@@ -18,6 +18,11 @@ class InvalidFileError(Exception):
         lines = (f"{path}{f':{fault.line}' if fault.line else ''}: {fault}" for fault in faults)
         super().__init__("\n".join(lines))
 
+    @property
+    def errors(self) -> list[dict[str, object]]:
+        """Each with `pointer`, `message` and, in YAML, `line`."""
+        return [fault.as_data() for fault in self.faults]
+
 
 def is_json(path: Path) -> bool:
     return path.suffix.lower() == ".json"
@@ -45,13 +50,13 @@ def reading(path: Path, content: bytes | None = None) -> Iterator[Source]:
         raise InvalidFileError(path, error.faults) from None
 
 
-def load_site(path: Path) -> Plan:
-    with reading(path) as source:
+def load_site(path: Path, content: bytes | None = None) -> Plan:
+    with reading(path, content) as source:
         return plan_new_site(source.data)
 
 
-def load_story(path: Path) -> Story:
-    with reading(path) as source:
+def load_story(path: Path, content: bytes | None = None) -> Story:
+    with reading(path, content) as source:
         return _story_of(path, source)
 
 
