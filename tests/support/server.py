@@ -52,8 +52,8 @@ def pointers(response):
 
 
 @cache
-def _migrated():
-    """An empty database. Migrating one would take longer than most tests do."""
+def empty_database():
+    """Its bytes. Migrating one would take longer than most tests do."""
     with TemporaryDirectory() as folder:
         with closing(Sqlite(Path(folder, "empty.db"))) as database:
             database.migrate()
@@ -67,7 +67,7 @@ class Server:
 
     async def start(self):
         if isinstance(self.path, Path) and not self.path.exists():
-            self.path.write_bytes(_migrated())
+            self.path.write_bytes(empty_database())
         self._stack = AsyncExitStack()
         self.runtime, self.app = await self._open(self._stack)
         await self.runtime.accounts.ensure_admin(ADMIN_KEY)

@@ -1,0 +1,115 @@
+"""The pure core, which never crashes, and the comparison of a server's work with its own."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+
+from msgspec import structs
+from msgspec.json import encode
+
+from cuelight.connectors.devices.payloads import command_data
+from cuelight.connectors.devices.senders import in_doubt
+from cuelight.engine.model.events import JOB_FAILED
+from cuelight.engine.model.sites import Settings
+from cuelight.engine.schedule.timers import Timers
+from cuelight.engine.site.inputs import Save, Wake
+from cuelight.engine.site.memory import SiteMemory
+from cuelight.engine.site.site import Site
+from cuelight.engine.validation.definitions import Definition
+from cuelight.engine.validation.plans import edit_of_document, make_plan
+from support.crashes.stories import POLLING
+
+
+class Oracle:
+    def __init__(self, token, clock):
+        self.site = Site(Definition(Settings(id="home")), SiteMemory(token), Timers())
+        self._clock, self._runs, self._facts = clock, {}, []
+        # All that it has ever sent, by id.
+        self._commands, self._messages = {}, {}
+        self.doubted = set()
+
+    @property
+    def now(self):
+        return max(self._clock(), self.site.journal.now)
+
+    def apply(self, event):
+        self.site.apply(event, self._clock())
+        changes = self.site.take_changes()
+        self._runs |= changes.runs
+        self._commands |= {command.id: command for command in changes.commands}
+        self._messages |= {message.id: message for message in changes.messages}
+        self._facts += map(encode, changes.facts.facts) if changes.facts else ()
+
+    def save(self, document):
+        edit = replace(edit_of_document(document), made_at=self._clock())
+        plan = make_plan(self.site.definition, edit)
+        if not self.site.definition.devices:
+            plan.settings = self.site.definition.settings
+        self.apply(Save(plan, made_at=self._clock()))
+
+    def wake(self):
+        while self.site.timers.any_due(self.now):
+            self.apply(Wake())
+
+    def waiting_for(self, device_id):
+        pending = self.site.commands.pending.values()
+        return [command for command in pending if command.device == device_id]
+
+    def doubt(self, numbers):
+        """These toggles may have left, and nobody will say whether they arrived."""
+        for command in list(self.site.commands.pending.values()):
+            if command.number in numbers and command.device != POLLING:
+                self.doubted.add(command.id)
+                self.apply(in_doubt(command))
+
+    def hand_out(self):
+        for command in self.waiting_for(POLLING):
+            if command.toggles:
+                self.apply(structs.replace(in_doubt(command), final=False))
+
+    def check_stored(self, disk):
+        runs = [json.loads(body) for (body,) in disk.rows("SELECT body FROM runs ORDER BY number")]
+        assert runs == json.loads(encode([self._runs[n] for n in sorted(self._runs)])), "runs"
+        timers = disk.rows("SELECT due_at, number, key FROM timers")
+        assert sorted(timers) == sorted(map(tuple, self.site.timers.loaded())), "timers"
+        outbox = [number for (number,) in disk.rows("SELECT number FROM outbox ORDER BY number")]
+        assert outbox == [c.number for c in self.site.commands.pending.values()], "the outbox"
+        assert not disk.rows("SELECT error FROM dead_letters WHERE kind = 'input'"), "set aside"
+
+    def check_none_is_left(self, sent):
+        """Once all that was sent has had its answer."""
+        ids = {each.id for each in sent} | self.doubted
+        for command in self.site.commands.pending.values():
+            if command.device != POLLING:
+                assert command.confirmation, f"{command} is stuck"
+                assert command.id in ids or command.is_overtaken, f"{command} was never sent"
+
+    def check_sent(self, outside):
+        latest, times = {}, Counter()
+        for sending in outside.sent:
+            times[sending.id] += 1
+            if sending.device is None:
+                action, content = self._messages[sending.id].action, sending.content
+                if "webhook" in action:
+                    assert content["data"]["payload"] == action["with"], "a post"
+                else:
+                    assert content == action, "a notification"
+                continue
+            command = self._commands[sending.id]
+            assert (sending.device, sending.content) == (command.device, command_data(command))
+            assert sending.at < command.expires_at, f"{command} left after its time"
+            assert times[command.id] == 1 or not command.toggles, f"{command} left twice"
+            if times[command.id] == 1:
+                assert command.number > latest.get(command.device, 0), f"{command} was overtaken"
+                latest[command.device] = command.number
+        assert not self.site.messages.pending, "a message is stuck"
+        failed = sum(json.loads(fact)[0] == JOB_FAILED for fact in self._facts)
+        assert [len(each) for each in outside.callbacks.values()] == [1] * failed, "callbacks"
+
+    def check_memory(self, disk, loaded):
+        """`loaded` is the site as a new server would read it."""
+        turns = (json.loads(body)["facts"] for (body,) in disk.rows("SELECT body FROM ledger"))
+        facts = Counter(encode(fact) for facts in turns for fact in facts)
+        assert facts == Counter(self._facts), "the ledger"
+        assert loaded.devices.values == self.site.devices.values, "the devices' values"
+        assert loaded.scenes.memories == self.site.scenes.memories, "the scenes' memory"

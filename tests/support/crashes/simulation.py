@@ -1,0 +1,273 @@
+"""One seed's story, played by a server that keeps dying and by the pure core.
+
+The site's clock stands still within each happening, so a crash costs no time unless the story says
+so. Both get the same inputs. The core hears of a crash in only one way: the toggles that were under
+way become `outcome_unknown`. To put that in its place among the other inputs, the simulation looks
+at which of them had been stored. It never takes a result from the server.
+"""
+
+import asyncio
+import json
+import random
+from collections import Counter
+from contextlib import ExitStack
+from functools import partial
+from unittest.mock import patch
+
+from mqttium import errors
+from structlog.testing import capture_logs
+
+from cuelight.connectors.attempts import Attempt
+from cuelight.connectors.devices.mqtt import STALE_BACKLOG
+from cuelight.engine.model.durations import read_duration
+from cuelight.engine.model.instants import NEVER
+from cuelight.engine.site import inputs
+from cuelight.engine.site.limits import DEFAULT_LIMITS
+from cuelight.runtime.store.loading import load_sites
+from support.crashes import stories
+from support.crashes.mortal import Mortal
+from support.crashes.oracle import Oracle
+from support.crashes.outside import Outside
+from support.crashes.virtual_time import InlineThread, VirtualLoop
+from support.server import START, ok
+
+_HAPPENINGS = 10
+# Seconds on the loop: for work in hand; to notice the clock; to note that the broker is alive.
+_A_MOMENT, _A_SLEEP, _A_CHORE = 0.3, 5.5, 31
+# What only a large site would otherwise do. Odd seeds have it.
+_AS_IF_LARGE = {
+    "engine.site.device_log.MANY_DEVICES": 1,
+    "engine.site.device_log.TURNS_KEPT": 3,
+    "engine.site.dormancy.FEW_DORMANT": 0,
+    "runtime.store.loading.FEW_DORMANT": 0,
+}
+
+
+def simulate(seed, disk):
+    """Raises AssertionError if the two differ. Returns how often each thing has happened."""
+    simulation = _Simulation(seed, disk)
+    patches = {
+        "connectors.devices.connections.AsyncClient": simulation.outside.client,
+        "connectors.devices.connections._RETRY_SECONDS": (0.01,),
+        "runtime.facade.Courier": simulation.outside.courier,
+        "runtime.analyses.Thread": InlineThread,
+        "runtime.batches._RETRY_SECONDS": 0.01,
+        "runtime.events.deliveries.random": random.Random(seed),
+    }
+    disk.wipe()
+    with ExitStack() as stack:
+        for name, value in (patches | (_AS_IF_LARGE if seed % 2 else {})).items():
+            stack.enter_context(patch(f"cuelight.{name}", value))
+        stack.enter_context(capture_logs())
+        try:
+            return stack.enter_context(asyncio.Runner(loop_factory=VirtualLoop)).run(
+                simulation.play()
+            )
+        except Exception as error:
+            error.add_note(f"Seed {seed}, after: {', '.join(simulation.told)}")
+            raise
+
+
+class _Simulation:
+    def __init__(self, seed, disk):
+        self._dice, self._disk, self._now = random.Random(seed), disk, START
+        self.outside, self.told = Outside(self._clock), []
+        self._oracle, self._refusals = None, 0.15
+        # Inputs that the core has yet to get, each with a way to ask whether the server has it.
+        self._reports, self._answer = [], None
+
+    def _clock(self):
+        return self._now
+
+    async def play(self):
+        dice, disk = self._dice, self._disk
+        self._server = server = Mortal(disk, self.outside, self._clock, dice, self._restarting)
+        server.risk = dice.choice((0.02, 0.05, 0.1))
+        happenings = (
+            *(self._publish, self._publish, self._publish, self._post_reports, self._post_event),
+            *(self._run, self._switch, self._save, self._poll, self._wait, self._wait),
+            *(self._lose_acknowledgements, self._hang_up, self._stay_down, self._jump),
+        )
+        try:
+            await self._found()
+            for happening in (dice.choice(happenings) for _ in range(_HAPPENINGS)):
+                self.told.append(happening.__name__[1:])
+                await happening()
+                await self._answer_all()
+            # Every delivery that has failed gets its next attempt.
+            self._refusals = 0
+            self._now = self._oracle.now + read_duration("4h")
+            await self._answer_all(_A_SLEEP)
+            assert not self.outside.unacknowledged, "a message was never acknowledged"
+        finally:
+            await server.bury()
+        self._oracle.check_sent(self.outside)
+        load = partial(load_sites, site_ids=["home"], timers_until=NEVER, limits=DEFAULT_LIMITS)
+        self._oracle.check_memory(disk, (await disk.read(partial(load, whole={"home"})))["home"])
+        return server.faults + Counter(
+            {
+                "runs": disk.rows("SELECT count(*) FROM runs")[0][0],
+                "sendings": len(self.outside.sent),
+                "repeats": len(self.outside.sent) - len({each.id for each in self.outside.sent}),
+                "toggles in doubt": len(self._oracle.doubted),
+                "redeliveries": self.outside.redeliveries,
+                "clock jumps": self.told.count("jump"),
+                "downtimes": self.told.count("stay_down"),
+            }
+        )
+
+    async def _found(self):
+        document = stories.site(self._dice)
+        ok(await self._server.request("PUT", "/document", document))
+        [[site]] = self._disk.rows("SELECT body FROM memory WHERE kind = 'site'")
+        self._oracle = Oracle(json.loads(site)["token"], self._clock)
+        self._oracle.save(document)
+        await self._answer_all()
+
+    def _restarting(self):
+        if (oracle := self._oracle) is None:
+            return
+        if self._answer and self._answer[1]():
+            oracle.apply(self._answer[0])
+        self._answer = None
+        stored = self._disk.rows("SELECT body FROM mqtt_receipts") if self._reports else ()
+        taken = {packet_id for (body,) in stored for packet_id, _ in json.loads(body)}
+        while self._reports and self._reports[0][1] in taken:
+            oracle.apply(self._reports.pop(0)[0])
+        if not self._disk.rows("SELECT 1 FROM timers WHERE due_at <= ?", oracle.now):
+            oracle.wake()
+        self._doubt()
+
+    def _doubt(self):
+        self._oracle.doubt(
+            {n for (n,) in self._disk.rows("SELECT number FROM outbox WHERE is_gone")}
+        )
+
+    async def _settle(self, seconds=_A_MOMENT):
+        await self._server.live_for(seconds)
+        for event, _ in [self._answer] if self._answer else self._reports:
+            self._oracle.apply(event)
+        self._reports, self._answer = [], None
+        self._oracle.wake()
+        self._oracle.check_stored(self._disk)
+
+    async def _answer_all(self, seconds=_A_MOMENT):
+        await self._settle(seconds)
+        while self.outside.unanswered:
+            sending = self.outside.unanswered.pop(0)
+            is_taken = self._dice.random() >= self._refusals
+            answer = self._answer_delivery if sending.delivery else self._answer_command
+            self._answer = answer(sending, is_taken)
+            await self._settle()
+        self._oracle.check_none_is_left(self.outside.sent)
+
+    def _answer_command(self, sending, is_taken):
+        if is_taken or sending.device == "fan":
+            sending.answer.set_result(None)
+            result = inputs.Result(sending.id, True)
+        else:
+            sending.answer.set_exception(refusal := errors.PublishRejectedError("PUBACK", 135))
+            result = inputs.Result(sending.id, False, f"the broker refused it: {refusal}")
+        query = "SELECT 1 FROM outbox WHERE number = ?"
+        return result, lambda: not self._disk.rows(query, int(sending.id.rpartition("-")[2]))
+
+    def _answer_delivery(self, sending, is_taken):
+        delivery, attempt = sending.delivery, sending.delivery.attempts + 1
+        if is_taken:
+            sending.answer.set_result(Attempt())
+            result = inputs.Result(sending.id, True, None, "", attempt)
+        else:
+            is_last, kind = attempt > 1, "WEBHOOK" if delivery.event else "SMS"
+            sending.answer.set_result(Attempt("FAILED", "it said no.", is_hopeless=is_last))
+            code = f"ACTION_{kind}_FAILED"
+            result = inputs.Result(sending.id, False, "it said no.", code, attempt, is_last)
+        query = "SELECT 1 FROM deliveries WHERE id = ? AND due_at = ?"
+        return result, lambda: not self._disk.rows(query, delivery.id, delivery.due_at)
+
+    async def _publish(self, *, is_stale=False):
+        for device, values in stories.reports(self._dice):
+            message = self.outside.publish(
+                f"cuelight/home/{device}/state", json.dumps(values).encode()
+            )
+            self._reports.append((inputs.Report(device, values, None, is_stale), message.mid))
+
+    async def _post_reports(self):
+        reports = stories.reports(self._dice)
+        for device, values in reports:
+            self._oracle.apply(inputs.Report(device, values))
+        body = [{"device": device, "report": values} for device, values in reports]
+        ok(await self._server.request("POST", "/reports", body))
+
+    async def _post_event(self):
+        self._oracle.apply(inputs.PostEvent("go", {}))
+        ok(await self._server.request("POST", "/events/go"))
+
+    async def _run(self):
+        scene_id = self._dice.choice(stories.SCENE_IDS)
+        self._oracle.apply(inputs.RunByHand(scene_id))
+        ok(await self._server.request("POST", f"/scenes/{scene_id}/run"))
+
+    async def _switch(self):
+        scene_id, verb = self._dice.choice("ab"), self._dice.choice(("enable", "disable"))
+        self._oracle.apply(inputs.Switch(scene_id, verb == "enable"))
+        ok(await self._server.request("POST", f"/scenes/{scene_id}/{verb}"))
+
+    async def _save(self):
+        scene = stories.scene(self._dice, self._dice.choice(stories.SCENE_IDS))
+        self._oracle.save({"scenes": [scene]})
+        ok(await self._server.request("PUT", f"/scenes/{scene['id']}", scene))
+
+    async def _poll(self):
+        path, waiting = (
+            f"/devices/{stories.POLLING}/commands",
+            self._oracle.waiting_for(stories.POLLING),
+        )
+        due = {c.id: c for c in waiting if not c.is_handed_out}
+        self._oracle.hand_out()
+        taken = [
+            each["id"] for each in ok(await self._server.request("GET", f"{path}?wait=0"))["items"]
+        ]
+        # A toggle may have gone out in a reply that was lost.
+        assert taken == [name for name, c in due.items() if name in taken or not c.toggles], (
+            "a poll"
+        )
+        for command_id in taken[: self._dice.randint(0, 2)]:
+            await self._answer_all()
+            self._oracle.apply(inputs.Result(command_id, True, device=stories.POLLING))
+            ok(await self._server.request("POST", f"{path}/{command_id}/result"))
+
+    async def _wait(self):
+        end = self._now + read_duration(self._dice.choice(("10s", "1m", "3m", "6m")))
+        while self._oracle.site.timers.next_due_at < end:
+            self._now = self._oracle.site.timers.next_due_at
+            await self._answer_all(_A_SLEEP)
+        self._now = end
+        await self._settle(_A_CHORE)
+
+    async def _jump(self):
+        length = read_duration(self._dice.choice(("90s", "20m", "3h")))
+        self._now += (
+            length if length > read_duration("1h") or self._dice.random() < 0.5 else -length
+        )
+        await self._settle(_A_CHORE)
+
+    async def _lose_acknowledgements(self):
+        self.outside.loses_acknowledgements = True
+        await self._publish()
+        await self._answer_all()
+        self.outside.loses_acknowledgements = False
+        self._dice.choice((self.outside.hang_up, self._server.kill))()
+
+    async def _hang_up(self):
+        await self._publish()
+        await self._settle()
+        self.outside.hang_up()
+        self._doubt()
+
+    async def _stay_down(self):
+        await self._publish()
+        await self._settle()
+        self._server.kill()
+        length = read_duration(self._dice.choice(("1s", "1m", "3m", "8m", "26h")))
+        self._now += length
+        await self._publish(is_stale=length > STALE_BACKLOG)
