@@ -63,6 +63,8 @@ _SLOW_ACTIONS = (
     "tag: pumps, set: {power: off}, spread: 1m",
     "stop: enough",
 )
+# Every site has it, since a toggle is what a crash can hurt most.
+_BUSY = "id: busy, when: {device: button, attribute: press}, then: {device: lamp, command: toggle}"
 _REPORTS = (
     *(("probe", {"level": level}) for level in (0, 1, 2, 3, 3)),
     *(("door", {"open": is_open}) for is_open in (True, False)),
@@ -134,7 +136,7 @@ def scene(dice, scene_id):
 
 
 def site(dice):
-    scenes = [scene(dice, scene_id) for scene_id in SCENE_IDS]
+    scenes = [*(scene(dice, scene_id) for scene_id in SCENE_IDS), _read(_BUSY)]
     return _SITE | {"devices": HOME["devices"] + _SITE["devices"], "scenes": scenes}
 
 
