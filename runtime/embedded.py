@@ -20,7 +20,7 @@ from cuelight.runtime.callers import Reply
 from cuelight.runtime.errors import UnavailableError
 from cuelight.runtime.events.streams import News, news_of
 from cuelight.runtime.facade import Runtime
-from cuelight.runtime.hosts import CHORE_SECONDS, Host
+from cuelight.runtime.hosts import Host
 from cuelight.runtime.rates import Rates
 from cuelight.runtime.settings import RuntimeSettings
 from cuelight.runtime.store.batches import Work
@@ -111,14 +111,12 @@ class Embedded(Runtime):
             host.batches.release_timers()
             return
         host.tasks.start(self.mqtt.run())
-        host.tasks.start(self._keep_noting_alive())
         await wait_at_most(hosts.PATIENCE_SECONDS, self.mqtt.tried)
 
     async def stop(self) -> None:
         """Stores and acknowledges what has arrived, and gives commands a moment to leave."""
         self.end_waits()
         if mqtt := self.mqtt:
-            self._note_alive()
             mqtt.stop_reading()
             with suppress(TimeoutError):
                 async with asyncio.timeout(hosts.PATIENCE_SECONDS):
@@ -162,7 +160,8 @@ class Embedded(Runtime):
             take=lambda site, inputs, each: batches.inbox.put(site, Job(clock(), inputs, each)),
             room=batches.inbox.room,
             on_device_list=self.host.discovery.offer,
-            on_caught_up=self._caught_up,
+            on_caught_up=batches.release_timers,
+            on_heard=self._store_heard_at,
             on_session_lost=lambda: self._store(forget_receipts),
         )
         mqtt = MqttConnection(
@@ -172,21 +171,9 @@ class Embedded(Runtime):
         batches.route_listeners.append(lambda site_id, each: changed(site_id, each.added))
         return mqtt
 
-    def _caught_up(self) -> None:
-        self.host.batches.release_timers()
-        self._note_alive()
-
-    async def _keep_noting_alive(self) -> None:
-        while True:
-            await asyncio.sleep(CHORE_SECONDS)
-            self._note_alive()
-
-    def _note_alive(self) -> None:
-        """Stores that the broker is delivering, by which a restart knows its backlog's age."""
-        if self.mqtt is not None and self.mqtt.is_live:
-            now = self._session.heard_at = self.clock()
-            # Until a backlog is stored, a restart gets it again and must still know its age.
-            self.host.batches.when_stored(lambda: self._store(partial(store_heard_at, now)))
+    def _store_heard_at(self, now: Instant) -> None:
+        # Until a backlog is stored, a restart gets it again and must still know its age.
+        self.host.batches.when_stored(lambda: self._store(partial(store_heard_at, now)))
 
     def _store(self, work: Work) -> None:
         """With the next batch, in a turn of no site."""

@@ -11,23 +11,20 @@ from mqttium import MQTTProtocolVersion, errors
 from mqttium.api import AsyncClient
 
 from cuelight.connectors.devices.brokers import Broker
+from cuelight.connectors.devices.packets import tolerate_odd_packets
 from cuelight.connectors.devices.publishing import Publisher
+from cuelight.connectors.devices.refusals import reason_for
 
 _log = structlog.get_logger()
 
 _RETRY_SECONDS = (0.2, 0.5, 1, 2, 5)
 _CONNECT_SECONDS = 10
 _KEEPALIVE_SECONDS = 30
-# mqttium gives a refusal only as its MQTT reason code.
-_REFUSALS = {
-    "reason_code=132": "the broker must speak MQTT 5",
-    "reason_code=134": "wrong user name or password",
-    "reason_code=135": "not authorized; check the user name and password",
-}
 
 
 class Connection(ABC):
     def __init__(self, broker: Broker) -> None:
+        tolerate_odd_packets()
         self._broker = broker
         # Why there is no connection. None while there is one.
         self.trouble: str | None = "not connected yet"
@@ -42,7 +39,7 @@ class Connection(ABC):
             except* (errors.MQTTError, OSError) as group:
                 if self._note_loss():
                     failures = 0
-                self.trouble = _reason(group)
+                self.trouble = reason_for(group)
             if self.trouble != was or not failures:
                 _log.warning("no broker", broker=str(self._broker), reason=self.trouble)
             await asyncio.sleep(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
@@ -93,12 +90,3 @@ class SendingConnection(Connection):
             async for _ in client.messages():
                 pass
             raise ConnectionError("the broker closed the connection")
-
-
-def _reason(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    reason = str(error) or type(error).__name__
-    for code, meaning in _REFUSALS.items():
-        reason = reason.replace(code, meaning)
-    return reason

@@ -36,6 +36,10 @@ _log = structlog.get_logger()
 LONGEST_CATCH_UP = 30 * SECOND
 # A backlog older than this counts as snapshots, so that last night's button press does nothing.
 STALE_BACKLOG = 5 * MINUTE
+# Time to read a million messages, during which an old backlog must not turn into news.
+_LONGEST_BACKLOG = 10 * MINUTE
+# How often it is stored that the broker is delivering. A crash overstates the absence by as much.
+_NOTING_SECONDS = 30
 # How long an edit's reply waits for the broker to confirm its subscriptions.
 SUBSCRIBE_SECONDS = 5
 _SESSION_EXPIRY = 30 * DAY
@@ -67,6 +71,8 @@ class Listener:
     room: asyncio.Event
     on_device_list: Callable[[Route, bytes], None]
     on_caught_up: Callable[[], None]
+    # Stores the session's `heard_at`, once all that has been taken is stored.
+    on_heard: Callable[[Instant], None]
     on_session_lost: Callable[[], None]
     # False, for good, once another worker may have taken the session over.
     has_right: Callable[[], bool] = lambda: True
@@ -105,6 +111,7 @@ class MqttConnection(Connection):
 
     def stop_reading(self) -> None:
         """Later messages stay unacknowledged, and so stay with the broker."""
+        self._note_alive()
         self._reading = False
 
     async def flush(self) -> None:
@@ -135,6 +142,8 @@ class MqttConnection(Connection):
             manual_ack=True,
             max_iterator_messages=_READ_AHEAD,
             max_iterator_bytes=None,
+            # The broker's answer comes behind the backlog.
+            subscribe_timeout=_LONGEST_BACKLOG / SECOND,
         )
         async with connecting as (client, resumed), asyncio.TaskGroup() as tasks:
             self._begin(resumed=resumed)
@@ -143,6 +152,7 @@ class MqttConnection(Connection):
                 tasks.create_task(self._publisher.run(client))
             tasks.create_task(self._acknowledge(client, self._acknowledgements))
             tasks.create_task(self._catch_up(client))
+            tasks.create_task(self._keep_noting_alive())
             await self._read(client, self._acknowledgements)
             raise ConnectionError("the broker closed the connection")
 
@@ -160,8 +170,9 @@ class MqttConnection(Connection):
             self._listener.on_session_lost()
 
     async def _catch_up(self, client: AsyncClient) -> None:
+        patience = _LONGEST_BACKLOG if self._backlog_is_stale else LONGEST_CATCH_UP
         try:
-            async with asyncio.timeout(LONGEST_CATCH_UP / SECOND):
+            async with asyncio.timeout(patience / SECOND):
                 await self.subscriptions.current.wait()
                 await client.subscribe(self._marker_topic, qos=1)
                 await (await client.publish(self._marker_topic, self._marker, qos=1)).wait()
@@ -176,6 +187,18 @@ class MqttConnection(Connection):
         self._backlog_is_stale = False
         self._caught_up.set()
         self._listener.on_caught_up()
+        self._note_alive()
+
+    async def _keep_noting_alive(self) -> None:
+        while True:
+            await asyncio.sleep(_NOTING_SECONDS)
+            self._note_alive()
+
+    def _note_alive(self) -> None:
+        """By this the next reader knows the age of its backlog."""
+        if self.is_live and self._reading:
+            now = self._session.heard_at = self._listener.now()
+            self._listener.on_heard(now)
 
     async def _read(self, client: AsyncClient, acknowledgements: asyncio.Queue[Message]) -> None:
         listener, session = self._listener, self._session

@@ -10,6 +10,7 @@ from mqttium import errors
 from mqttium.api import AsyncClient, PublishReceipt
 
 from cuelight.connectors.devices.payloads import command_topic, write_command
+from cuelight.connectors.devices.refusals import reason_for
 from cuelight.connectors.devices.routes import Routes
 from cuelight.connectors.devices.senders import Sender, in_doubt
 from cuelight.engine.site.inputs import Result
@@ -121,9 +122,13 @@ class Publisher:
                 return None
             self._committed[command_id] = True
         route = self._routes.get(site_id, command.device)
-        topic = command_topic(route, command)
         try:
-            return await client.publish(topic, write_command(route, command), qos=1)
+            topic, payload = command_topic(route, command), write_command(route, command)
+        except ValueError as error:
+            self._close(command_id, Result(command_id, False, str(error)))
+            return None
+        try:
+            return await client.publish(topic, payload, qos=1)
         except errors.PacketTooLargeError:
             self._close(command_id, Result(command_id, False, "it is too large for the broker."))
             return None
@@ -136,9 +141,8 @@ class Publisher:
             try:
                 await receipt.wait()
             except errors.PublishRejectedError as error:
-                self._close(
-                    command_id, Result(command_id, False, f"the broker refused it: {error}")
-                )
+                message = f"the broker refused it: {reason_for(error)}."
+                self._close(command_id, Result(command_id, False, message))
             else:
                 self._close(command_id, Result(command_id, True))
             unsent.land(site_id)

@@ -1,7 +1,7 @@
 """Keeping a broker's subscriptions equal to the routes."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 
 import structlog
 from mqttium import QoS, errors
@@ -24,6 +24,22 @@ def _packets(
     ordered = sorted(sorted(filters), key=rank)
     for start in range(0, len(ordered), _FILTERS_PER_PACKET):
         yield ordered[start : start + _FILTERS_PER_PACKET]
+
+
+async def _send(request: Callable[[list[str]], Awaitable[object]], packet: list[str]) -> None:
+    """Halves a packet until the broker takes its size."""
+    try:
+        await request(packet)
+    except errors.PacketTooLargeError:
+        if half := len(packet) // 2:
+            await _send(request, packet[:half])
+            await _send(request, packet[half:])
+        else:
+            _log.warning("a topic is too long for the broker", topic=packet[0])
+    except errors.SubscribeError as error:
+        codes = zip(packet, error.result.reason_codes, strict=True)
+        refused = [topic for topic, code in codes if code >= 0x80]
+        _log.warning("the broker refused subscriptions", topics=refused[:10])
 
 
 class Subscriptions:
@@ -65,14 +81,13 @@ class Subscriptions:
 
     async def _subscribe(self, client: AsyncClient, filters: Iterable[str]) -> None:
         is_reread = self._routes.is_reread
+
+        async def subscribe(packet: list[str]) -> None:
+            await client.subscribe([(t, _REREAD if is_reread(t) else _REPORTS) for t in packet])
+
         for packet in _packets(filters, self._routes.precedence):
-            try:
-                await client.subscribe([(t, _REREAD if is_reread(t) else _REPORTS) for t in packet])
-            except errors.SubscribeError as error:
-                codes = zip(packet, error.result.reason_codes, strict=True)
-                refused = [topic for topic, code in codes if code >= 0x80]
-                _log.warning("the broker refused subscriptions", topics=refused[:10])
+            await _send(subscribe, packet)
 
     async def _unsubscribe(self, client: AsyncClient, filters: Iterable[str]) -> None:
         for packet in _packets(filters):
-            await client.unsubscribe(packet)
+            await _send(client.unsubscribe, packet)

@@ -19,6 +19,8 @@ from cuelight.engine.validation.noting import noting
 P = TypeVar("P", bound=Product)
 
 _TEXTS = {"enum", "string"}
+# Mosquitto hangs up on a topic with more than 200, and a format may add some.
+_MOST_TOPIC_LEVELS = 100
 
 
 def attribute_of(device: Device, name: str) -> Attribute:
@@ -107,6 +109,8 @@ def check_connection(device: Device, site_id: str, path: Path, faults: list[Faul
         with noting(faults, (*path, key)):
             if not topic or "+" in topic or "#" in topic or UNPRINTABLE.search(topic):
                 raise ValueError("a topic is not empty, and has no +, # or control character.")
+            if topic.count("/") >= _MOST_TOPIC_LEVELS:
+                raise ValueError(f"over the limit of {_MOST_TOPIC_LEVELS} levels for a topic.")
             if topic.startswith("$"):
                 raise ValueError("topics that start with $ belong to the broker.")
             own_prefix = f"{TOPIC_ROOT}/{site_id}/{device.id}/"

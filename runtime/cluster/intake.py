@@ -24,6 +24,7 @@ from cuelight.connectors.devices.mqtt import STALE_BACKLOG, Delivery, Listener, 
 from cuelight.connectors.devices.routes import Rerouting, Route
 from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.model.faults import InvalidError
+from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MIB
 from cuelight.engine.site.inputs import Malformed
 from cuelight.runtime import hosts
@@ -102,18 +103,17 @@ class Intake:
                 take=self._hear,
                 room=self._room,
                 on_device_list=self._hear_list,
-                on_caught_up=self._caught_up,
+                on_caught_up=self._pass_markers,
+                on_heard=self._store_heard_at,
                 on_session_lost=lambda: self._round.writes.edits.append(forget_receipts),
                 has_right=self._has_right,
             )
             self.mqtt = MqttConnection(broker, self._session, self._routes, listener, None)
             self._tasks.start(self.mqtt.run())
-            self._tasks.start(self._keep_noting_alive())
 
     async def wind_down(self) -> None:
         self._is_reading = False
         if self.mqtt is not None:
-            self._note_alive()
             self.mqtt.stop_reading()
         with suppress(TimeoutError):
             async with asyncio.timeout(hosts.PATIENCE_SECONDS):
@@ -205,21 +205,9 @@ class Intake:
             self._markers.clear()
             self._stirred.set()
 
-    def _caught_up(self) -> None:
-        self._pass_markers()
-        self._note_alive()
-
-    async def _keep_noting_alive(self) -> None:
-        while True:
-            await asyncio.sleep(hosts.CHORE_SECONDS)
-            self._note_alive()
-
-    def _note_alive(self) -> None:
-        """Stores that the broker is delivering, by which the next holder knows a backlog's age."""
-        if self.mqtt is not None and self.mqtt.is_live:
-            now = self._session.heard_at = self._clock()
-            self._round.writes.edits.append(partial(store_heard_at, now))
-            self._stirred.set()
+    def _store_heard_at(self, now: Instant) -> None:
+        self._round.writes.edits.append(partial(store_heard_at, now))
+        self._stirred.set()
 
     async def _run(self, last: Bundle) -> None:
         await self._publish(last)

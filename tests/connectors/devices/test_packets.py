@@ -1,0 +1,113 @@
+"""Brokers with limits of their own, and what they send against the standard."""
+
+import asyncio
+
+import pytest
+
+from cuelight.connectors.devices import mqtt
+from support.mqtt import devices_on, until
+from support.processes import HOST
+from support.server import DEVICES, DOOR_OPENS, LAMP_ON, ok, pointers
+
+pytestmark = pytest.mark.mosquitto
+
+WELCOME = {"id": "welcome", "when": DOOR_OPENS, "then": [LAMP_ON]}
+BELL = {"id": "bell", "when": {"device": "button", "attribute": "press"}, "then": [{"log": "ring"}]}
+SIGN = {"id": "sign", "attributes": {"text": {"type": "string", "writable": True}}}
+
+
+def packet(kind, body):
+    return bytes([kind, len(body)]) + body
+
+
+def text(content):
+    return len(content).to_bytes(2) + content
+
+
+@pytest.mark.parametrize("response_topic", [b"", b"replies/#"])
+async def test_a_report_with_a_forbidden_property_is_read(
+    server, mosquitto, devices, response_topic
+):
+    await server.home(WELCOME)
+    # No client library would send it.
+    reader, writer = await asyncio.open_connection(HOST, mosquitto.port)
+    writer.write(packet(0x10, text(b"MQTT") + b"\5\2\0\0\0" + text(b"door")))
+    await reader.read(100)
+    properties = b"\x08" + text(response_topic)
+    head = text(b"cuelight/home/door/state") + b"\0\1" + bytes([len(properties)]) + properties
+    writer.write(packet(0x32, head + b'{"open": true}'))
+    answer = await reader.read(100)
+    writer.close()
+    if not answer.startswith(b"\x40"):
+        pytest.skip("since 2.0.20, Mosquitto refuses it itself")
+    assert (await devices.commands(1))[0]["set"] == {"power": "on"}
+
+
+@pytest.mark.parametrize("setting", ["message_size_limit", "max_packet_size"])
+async def test_a_command_that_is_too_large_fails_alone(processes, serve, setting):
+    mosquitto = processes.mosquitto(f"allow_anonymous true\n{setting} 500")
+    server = await serve(mosquitto.url)
+    speech = {"device": "sign", "set": {"text": "a" * 600}}
+    scenes = {"id": "talk", "when": DOOR_OPENS, "then": speech}, WELCOME
+    await server.home(*scenes, devices=[*DEVICES, SIGN])
+    async with devices_on(mosquitto) as devices:
+        await devices.report("door", open=True)
+        assert (await devices.commands(1))[0]["set"] == {"power": "on"}
+    [run] = await until(lambda: server.runs(status="failed"))
+    assert "too large" in run["steps"][0]["result_message"]
+
+
+async def test_subscriptions_fit_into_the_brokers_largest_packet(processes, serve):
+    mosquitto = processes.mosquitto("allow_anonymous true\nmax_packet_size 300")
+    server = await serve(mosquitto.url)
+    topics = {"door": "custom/door", "long": "a" * 400} | {f"n{n}": f"c/{n:020}" for n in range(40)}
+    doors = [DEVICES[0] | {"id": k, "mqtt": {"state_topic": t}} for k, t in topics.items()]
+    await server.home(WELCOME, devices=[*doors, DEVICES[3]])
+    async with devices_on(mosquitto) as devices:
+        await devices.publish("custom/door", {"open": True})
+        assert len(await devices.commands(1)) == 1
+
+
+async def test_a_topic_on_which_the_broker_would_hang_up_is_refused(server, devices):
+    def door(levels):
+        return DEVICES[0] | {"mqtt": {"state_topic": "/".join("a" * levels)}}
+
+    await server.home(WELCOME, devices=[door(100), DEVICES[3]])
+    await devices.publish(door(100)["mqtt"]["state_topic"], {"open": True})
+    await devices.commands(1)
+    refusal = await server.api.put("/sites/home/devices/door", json=door(101))
+    assert pointers(refusal) == ["/mqtt/state_topic"]
+
+
+async def test_a_broker_without_mqtt_5_is_named_as_the_cause(serve):
+    async def refuse(reader, writer):
+        await reader.read(1_000)
+        # MQTT 3.1.1's "unacceptable protocol version".
+        writer.write(packet(0x20, b"\0\1"))
+        writer.close()
+
+    async with await asyncio.start_server(refuse, HOST, 0) as broker:
+        server = await serve(f"mqtt://{HOST}:{broker.sockets[0].getsockname()[1]}")
+        assert server.mqtt.trouble == "the broker must speak MQTT 5"
+
+
+async def test_an_old_backlog_stays_old_however_long_it_takes(server, devices, monkeypatch):
+    await server.home(BELL)
+    await server.stop()
+    await devices.report("button", press=True)
+    read = mqtt.MqttConnection._read
+
+    async def read_late(*arguments):
+        await asyncio.sleep(0.1)
+        await read(*arguments)
+
+    monkeypatch.setattr(mqtt, "LONGEST_CATCH_UP", 1)
+    monkeypatch.setattr(mqtt.MqttConnection, "_read", read_late)
+    server.now += 2 * mqtt.STALE_BACKLOG
+    await server.start()
+
+    async def was_heard():
+        return ok(await server.api.get("/sites/home/devices/button"))["last_seen_at"]
+
+    await until(was_heard)
+    assert await server.runs() == []
