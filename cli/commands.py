@@ -169,6 +169,26 @@ def migrate(
     maintenance.move(source, target)
 
 
+@app.command()
+def backup(
+    target: Annotated[Path, typer.Argument(help="A new file, or a folder for a dated one.")],
+    data: Data = DATA,
+    database_url: DatabaseUrl = None,
+) -> None:
+    """Copy the database into one private file. The server may be running."""
+    from cuelight.cli import maintenance
+
+    maintenance.back_up(location_of(data, database_url), target)
+
+
+@app.command()
+def restore(backup_file: Path, data: Data = DATA, database_url: DatabaseUrl = None) -> None:
+    """Make a new database from a backup."""
+    from cuelight.cli import maintenance
+
+    maintenance.restore(backup_file, location_of(data, database_url))
+
+
 keys = typer.Typer(help="Make, list and revoke API keys, in the database.", no_args_is_help=True)
 app.add_typer(keys, name="keys")
 

@@ -1,19 +1,21 @@
-"""`cuelight keys` and `cuelight migrate`. They work on the database, so they need no key."""
+"""The commands that work on the database itself, and so need no key."""
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+import os
+from collections.abc import Callable, Coroutine
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
-from cuelight.engine.model.faults import InvalidError
+from cuelight.cli.exits import stopping_on_faults
+from cuelight.cli.terminal import EXIT_FAILED, Terminal, stop
 from cuelight.engine.validation.shapes import require_shape
 from cuelight.runtime.accounts import Accounts, KeyForm
 from cuelight.runtime.callers import SYSTEM
-from cuelight.runtime.errors import RefusalError, StartupError
 from cuelight.runtime.facade import wall_clock
+from cuelight.runtime.store import backups
 from cuelight.runtime.store.copying import copy_installation
 from cuelight.runtime.store.locations import Location, open_database
 from cuelight.runtime.views.pages import Page
@@ -25,46 +27,52 @@ _ALL = Page(limit=2**31)
 
 def migrate(location: Location) -> None:
     database = open_database(location)
-    try:
-        with database.exclusively(), closing(database):
-            before, after = database.migrate()
-    except StartupError as error:
-        stop(error, EXIT_FAILED)
+    with stopping_on_faults(), database.exclusively(), closing(database):
+        before, after = database.migrate()
     change = "is up to date" if before == after else f"went from {before or 'nothing'}"
     Terminal().line(f"{database} {change}; its schema is {after}.")
 
 
 def move(origin: Location, destination: Location) -> None:
     source, target = open_database(origin, "--from"), open_database(destination, "--to")
-    try:
-        if isinstance(origin, Path) and not origin.is_file():
-            raise StartupError(f"There is no {origin}. See --from.")
-        with source.exclusively(), closing(source), target.exclusively(), closing(target):
-            source.migrate()
-            target.migrate()
-            with target.opening():
-                counts = copy_installation(source, target)
-    except StartupError as error:
-        stop(error, EXIT_FAILED)
+    if isinstance(origin, Path) and not origin.is_file():
+        stop(f"There is no {origin}. See --from.", EXIT_FAILED)
+    with (
+        stopping_on_faults(),
+        source.exclusively(),
+        closing(source),
+        target.exclusively(),
+        closing(target),
+    ):
+        source.migrate()
+        target.migrate()
+        with target.opening():
+            counts = copy_installation(source, target)
     named = ", ".join(f"{name}: {counts[name]:,}" for name in ("sites", "scenes", "runs", "timers"))
     Terminal().line(f"Copied {sum(counts.values()):,} rows to {target} ({named}).")
     Terminal().line(f"Start no server on {source} again: both would fire the same timers.")
 
 
-def _with_accounts(location: Location, work: Callable[[Accounts], Awaitable[T]]) -> T:
+def back_up(location: Location, target: Path) -> None:
+    if os.path.isdir(target):
+        target /= f"cuelight-{datetime.now(UTC):%Y%m%dT%H%M%SZ}.db"
+    with stopping_on_faults(), closing(open_database(location)) as database:
+        backups.back_up(database, target)
+    Terminal().line(f"Backed up {database} to {target} ({target.stat().st_size:,} bytes).")
+
+
+def restore(backup: Path, location: Location) -> None:
+    with stopping_on_faults(), closing(open_database(location)) as database:
+        backups.restore(backup, database, wall_clock())
+    Terminal().line(f"Restored {backup} to {database}.")
+    Terminal().line("Keys that were revoked after the backup work again. See `cuelight keys list`.")
+
+
+def _with_accounts(location: Location, work: Callable[[Accounts], Coroutine[None, None, T]]) -> T:
     """Safe beside a running server, which looks each key up when it is used."""
-
-    async def run() -> T:
-        with closing(open_database(location)) as database:
-            database.require_current()
-            return await work(Accounts(database, wall_clock))
-
-    try:
-        return asyncio.run(run())
-    except InvalidError as error:
-        stop(error, EXIT_INVALID)
-    except (RefusalError, StartupError) as error:
-        stop(error, EXIT_FAILED)
+    with stopping_on_faults(), closing(open_database(location)) as database:
+        database.require_current()
+        return asyncio.run(work(Accounts(database, wall_clock)))
 
 
 def create_key(location: Location, form: dict[str, Any], *, as_json: bool) -> None:

@@ -3,19 +3,14 @@
 import asyncio
 from collections.abc import Coroutine
 
+from cuelight.cli.exits import stopping_on_faults
 from cuelight.cli.server import ServerSettings, start_server
-from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
-from cuelight.runtime.errors import StartupError
-from cuelight.runtime.files import InvalidFileError
+from cuelight.cli.terminal import Terminal
 
 
 def run_to_the_end(work: Coroutine[None, None, None]) -> None:
-    try:
+    with stopping_on_faults():
         asyncio.run(work)
-    except InvalidFileError as error:
-        stop(error, EXIT_INVALID)
-    except StartupError as error:
-        stop(error, EXIT_FAILED)
 
 
 async def serve(settings: ServerSettings) -> None:

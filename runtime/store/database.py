@@ -121,6 +121,12 @@ class Database(ABC):
             threads.shutdown()
 
 
+def is_disk_full(error: Exception) -> bool:
+    cause = getattr(error, "orig", None)
+    codes = getattr(cause, "sqlite_errorname", None), getattr(cause, "sqlstate", None)
+    return codes in (("SQLITE_FULL", None), (None, "53100"))
+
+
 def reason_of(error: Exception) -> str:
     """The driver's own words, without the statement."""
     cause = getattr(error, "orig", None) or error

@@ -1,5 +1,6 @@
 """SQLite, with one thread that writes and a few that read."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -69,18 +70,26 @@ class Sqlite(Database):
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
-        lock = FileLock(f"{self.path}.lock", timeout=0)
+        # Beside the file itself, as SQLite's own log is, so that no link gets around it.
+        lock = FileLock(f"{os.path.realpath(self.path)}.lock", timeout=0)
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock.acquire()
         except Timeout:
-            raise StartupError(f"Another cuelight server is using {self.path}.") from None
+            advice = "Stop it first, or see --data."
+            raise StartupError(f"Another cuelight server is using {self.path}. {advice}") from None
         except OSError as error:
             raise StartupError(f"Cannot use {self.path.parent}: {error.strerror}.") from None
         try:
             yield
         finally:
             lock.release()
+
+    def migrate(self) -> tuple[str | None, str | None]:
+        # It will hold secrets, and SQLite would let everyone read it. SQLite reports any fault.
+        with suppress(OSError):
+            self.path.touch(0o600, exist_ok=False)
+        return super().migrate()
 
     def require_current(self) -> None:
         if not self.path.is_file():

@@ -1,22 +1,8 @@
 import json
 
 import pytest
-from typer.testing import CliRunner
 
-from cuelight.cli.commands import app
 from support.server import ok
-
-
-@pytest.fixture
-def cuelight(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, exit_code=0):
-        result = CliRunner().invoke(app, line, catch_exceptions=False)
-        assert result.exit_code == exit_code, result.output
-        return result.stderr if exit_code else result.stdout
-
-    return run
 
 
 def test_migrate_makes_the_database_that_keys_needs(cuelight, tmp_path):
@@ -50,7 +36,7 @@ def test_a_faulty_key_is_refused(cuelight):
 def test_keys_take_effect_at_once_on_a_running_server_which_migrate_leaves_alone(
     cuelight, processes
 ):
-    api = processes.cuelight("serve").api
+    api = processes.cuelight("serve", forked=True).api
     ok(api.put("/sites/0042/document", json={"devices": {"id": "lamp"}}))
     secret = cuelight("keys create --role device --site 0042 --device lamp --name porch").strip()
     bearer = {"Authorization": f"Bearer {secret}"}

@@ -5,15 +5,17 @@ import os
 import re
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from itertools import count
 
 import httpx
 import pytest
 
+from support.forks import Fork
 from support.server import ADMIN_KEY
 
 HOST = "127.0.0.1"
@@ -35,12 +37,22 @@ def eventually(probe, patience=PATIENCE):
     return result
 
 
+def stored(folder, query):
+    """One column from the database of the server that runs in this folder."""
+    with closing(sqlite3.connect(folder / "cuelight-data" / "cuelight.db")) as database:
+        return [value for (value,) in database.execute(query)]
+
+
 class Process:
     def __init__(self, command, log, env=None):
         self.command, self.log, self.env = [str(part) for part in command], log, env
         self.popen = self.user = None
 
     def start(self):
+        self.launch()
+
+    def launch(self):
+        """Does not wait for it to be ready."""
         with self.log.open("w") as log:
             self.popen = subprocess.Popen(
                 self.command,
@@ -108,6 +120,11 @@ class Cuelight(Process):
         self.api.base_url = f"{self.url}/api/v1"
 
 
+class ForkedCuelight(Cuelight):
+    def launch(self):
+        self.popen = Fork(self.command[3:], self.log, self.env)
+
+
 class Processes(ExitStack):
     def __init__(self, folder):
         super().__init__()
@@ -116,9 +133,10 @@ class Processes(ExitStack):
     def mosquitto(self, settings="allow_anonymous true"):
         return self.start(Mosquitto(self.folder, settings))
 
-    def cuelight(self, *arguments, **env):
-        """Runs in the test's folder, so its data is there too."""
-        process = Cuelight(arguments, self.folder / f"cuelight-{next(self._numbers)}.log", env)
+    def cuelight(self, *arguments, forked=False, **env):
+        """Runs in the test's folder, so its data is there too. `forked`, it starts sooner."""
+        kind = ForkedCuelight if forked else Cuelight
+        process = kind(arguments, self.folder / f"cuelight-{next(self._numbers)}.log", env)
         self.enter_context(process.api)
         return self.start(process)
 
