@@ -15,7 +15,7 @@ from cuelight.engine.model.sites import DEFAULT_SITE_ID
 from cuelight.engine.validation.plans import edit_of_document, site_id_of
 from cuelight.runtime.callers import SYSTEM
 from cuelight.runtime.edits import Options
-from cuelight.runtime.errors import ElsewhereError, RefusalError, StartupError
+from cuelight.runtime.errors import ElsewhereError, RefusalError, StartupError, UnavailableError
 from cuelight.runtime.facade import Runtime
 from cuelight.runtime.files import InvalidFileError, read_bytes, reading
 from cuelight.runtime.views.sites import site_of_file
@@ -76,6 +76,8 @@ async def _apply(runtime: Runtime, file: _File) -> None:
             plan = await edits.save(SYSTEM, site_id, edit_of_document(source.data), options)
         except ElsewhereError:
             raise
+        except UnavailableError as error:
+            raise StartupError(f"Cannot apply {path}. {error}") from None
         except RefusalError as error:
             raise invalid(str(error)) from None
     _log.info("site file applied", file=str(path), site=site_id, changes=len(plan["changes"]))

@@ -28,13 +28,13 @@ from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.site import Site
-from cuelight.runtime.errors import InDoubtError, NotFoundError, UnavailableError
+from cuelight.runtime.errors import InDoubtError, NotFoundError, OutageError, UnavailableError
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.placements import Placement
 from cuelight.runtime.residents import Residents
 from cuelight.runtime.store.batches import Batch
 from cuelight.runtime.store.commits import Commits
-from cuelight.runtime.store.database import reason_of
+from cuelight.runtime.store.database import is_disk_full, reason_of
 from cuelight.runtime.store.tables import DeadLetterRow
 from cuelight.runtime.turns import Job, Request, Turn
 
@@ -279,12 +279,14 @@ class Batches:
             except Exception as error:
                 self._metrics.commit_failures.inc()
                 if not await self._has_landed(batch):
-                    self._undo(turns)
+                    self._undo(turns, error)
                     await self._back_off(error)
                     return
             self._metrics.commit_seconds.observe(perf_counter() - started)
             self._number, self._receipt_total = batch.number, batch.receipt_total
-            self.trouble = None
+            if self.trouble is not None:
+                _log.info("the database works again")
+                self.trouble = None
         for turn in turns:
             self._announce(turn)
         if not writes:
@@ -297,8 +299,10 @@ class Batches:
             except SQLAlchemyError as error:
                 await self._back_off(error)
 
-    def _undo(self, turns: list[Turn]) -> None:
-        error = UnavailableError("not_stored", "It could not be stored, and was not applied.")
+    def _undo(self, turns: list[Turn], cause: Exception) -> None:
+        # The driver's own words may tell of the database's address, or of another site.
+        why = "The database's disk is full." if is_disk_full(cause) else "The log says why."
+        error = UnavailableError("not_stored", f"It was not stored, and not applied. {why}")
         for turn in turns:
             self.residents.evict(turn.site_id)
             self.inbox.put_back(turn.site_id, (job for job in turn.done if not job.is_awaited))
@@ -309,7 +313,8 @@ class Batches:
     async def _back_off(self, error: Exception) -> None:
         trouble = reason_of(error)
         if trouble != self.trouble:
-            _log.error("the database failed; retrying", reason=trouble, exc_info=error)
+            fault = None if isinstance(error, OutageError) else error
+            _log.error("the database failed; retrying", reason=trouble, exc_info=fault)
         self.trouble = trouble
         await asyncio.sleep(_RETRY_SECONDS)
 

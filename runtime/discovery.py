@@ -22,7 +22,14 @@ from cuelight.engine.validation.plans import Edit
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import SYSTEM
 from cuelight.runtime.edits import Edits, Options
-from cuelight.runtime.errors import ElsewhereError, InDoubtError, NotFoundError, RefusalError
+from cuelight.runtime.errors import (
+    ElsewhereError,
+    InDoubtError,
+    NotFoundError,
+    OutageError,
+    RefusalError,
+    UnavailableError,
+)
 from cuelight.runtime.store.tables import DeviceRow
 from cuelight.runtime.turns import Job
 
@@ -32,6 +39,7 @@ _log = structlog.get_logger()
 _ADDRESS = "ieee_address"
 # What a person may add to an attribute, and even another model leaves alone.
 _OWN_KEYS = ("name", "stale_after")
+_RETRY_SECONDS = 1
 
 
 class Discovery:
@@ -60,6 +68,11 @@ class Discovery:
             except (ElsewhereError, InDoubtError):
                 # The next owner gets it again.
                 continue
+            except (UnavailableError, OutageError):
+                await asyncio.sleep(_RETRY_SECONDS)
+                if (bridge.site, bridge.device) not in self._lists:
+                    self.offer(bridge, payload, done)
+                    continue
             except Exception:
                 _log.exception("a list of devices was not saved", site=bridge.site)
             done()
@@ -112,7 +125,7 @@ class Discovery:
 
         try:
             await self._edits.save(SYSTEM, bridge.site, edit, Options())
-        except (NotFoundError, ElsewhereError, InDoubtError):
+        except (NotFoundError, UnavailableError, InDoubtError):
             raise
         except (InvalidError, RefusalError) as error:
             return str(error).partition("\n")[0]

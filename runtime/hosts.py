@@ -14,7 +14,7 @@ from cuelight.runtime.batches import Batches, Clock
 from cuelight.runtime.controls import Controls
 from cuelight.runtime.discovery import Discovery
 from cuelight.runtime.edits import Edits
-from cuelight.runtime.errors import ElsewhereError, NotFoundError
+from cuelight.runtime.errors import ElsewhereError, NotFoundError, OutageError, UnavailableError
 from cuelight.runtime.events.controls import DeliveryControls
 from cuelight.runtime.events.couriers import Courier
 from cuelight.runtime.events.deliveries import Deliveries
@@ -40,6 +40,7 @@ CHORE_SECONDS = 30
 PATIENCE_SECONDS = 5
 # Each may have to be loaded, and other inputs must not queue behind thousands of them.
 _MOST_SITES_IN_LINE = 20
+_RETRY_SECONDS = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +137,9 @@ class Host:
                 await self.edits.finish_analysis(site_id)
             except (NotFoundError, ElsewhereError):
                 pass
+            except (UnavailableError, OutageError):
+                await asyncio.sleep(_RETRY_SECONDS)
+                self.analyses.finish_later(site_id)
             except Exception:
                 _log.exception(
                     "the search for loops failed; the next edit tries again", site=site_id

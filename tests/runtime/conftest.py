@@ -3,6 +3,7 @@ import sqlite3
 import pytest
 
 from cuelight.runtime import batches
+from cuelight.runtime.errors import OutageError
 from cuelight.runtime.store.database import Database
 
 
@@ -16,7 +17,7 @@ def fail_commits(monkeypatch):
             return await transact(database, work)
         if planned.pop():
             await transact(database, work)
-        raise sqlite3.OperationalError("disk I/O error")
+        raise OutageError(None, None, sqlite3.OperationalError("disk I/O error"))
 
     monkeypatch.setattr(Database, "transact", unreliable)
 
