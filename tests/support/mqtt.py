@@ -50,9 +50,9 @@ class Devices:
 
 
 @asynccontextmanager
-async def devices_on(mosquitto, tls=None, **credentials):
+async def devices_on(mosquitto, tls=None, **options):
     client = AsyncClient(
-        "devices", protocol=MQTTProtocolVersion.MQTTv5, max_inbound_inflight=65_535, **credentials
+        "devices", protocol=MQTTProtocolVersion.MQTTv5, max_inbound_inflight=65_535, **options
     )
     await client.connect(HOST, mosquitto.port, ssl=tls)
     await client.subscribe([("cuelight/+/+/set", 1), ("custom/+/set", 1)])
