@@ -20,11 +20,11 @@ from cuelight.runtime.events.controls import RotationForm
 from cuelight.runtime.gateways.registry import GatewayForm
 from cuelight.runtime.reports import ReportForm, ResultForm
 
+# Only in a site file do these need an `id`. A PUT has it in its path, and a POST makes one.
+_PARTS = (Product, Device, Scene, *OUTLETS.values())
 _MODELS = (
     Settings,
-    Product,
-    Device,
-    Scene,
+    *_PARTS,
     Automation,
     Order,
     RunForm,
@@ -34,7 +34,6 @@ _MODELS = (
     KeyForm,
     RotationForm,
     GatewayForm,
-    *OUTLETS.values(),
 )
 _REFERENCE = "#/components/schemas/{model}"
 _TEXT = {"type": "string"}
@@ -62,6 +61,15 @@ class _Generator(GenerateJsonSchema):
         """Our kinds overlap, so they are `anyOf` and not `oneOf`."""
         return {"anyOf": [self.generate_inner(choice) for choice in schema["choices"].values()]}
 
+    def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
+        """As a client would write it. A duration is held in milliseconds, but read in seconds."""
+        default, inner = super().get_default_value(schema), schema["schema"]
+        while "serialization" not in inner and "schema" in inner:
+            inner = inner["schema"]
+        writer = inner.get("serialization", {})
+        is_held_otherwise = isinstance(default, int) and writer.get("type") == "function-plain"
+        return writer["function"](default) if is_held_otherwise else default
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -75,7 +83,8 @@ def reference(model: type[Model]) -> dict[str, Any]:
 
 
 def list_of(model: type[Model]) -> dict[str, Any]:
-    return {"type": "array", "items": reference(model)}
+    needs = {"required": ["id"]} if model in _PARTS else {}
+    return {"type": "array", "items": reference(model) | needs}
 
 
 def takes(body: type[Model] | dict[str, Any], *, required: bool = True) -> dict[str, Any]:
@@ -95,7 +104,10 @@ def describe(app: FastAPI) -> dict[str, Any]:
         ref_template=_REFERENCE,
         schema_generator=_Generator,
     )
-    document["components"]["schemas"] = generated["$defs"] | {"Problem": _PROBLEM}
+    document["components"]["schemas"] = models = generated["$defs"] | {"Problem": _PROBLEM}
+    for part in _PARTS:
+        models[part.__name__]["required"].remove("id")
+    del models[Settings.__name__]["properties"]["id"]["default"]
     problem = {"application/problem+json": {"schema": {"$ref": _REFERENCE.format(model="Problem")}}}
     for path in document["paths"].values():
         for operation in path.values():
