@@ -1,171 +1,218 @@
-"""The routes come from the OpenAPI document, so a new one is tried without being listed here."""
-
-import re
-import socket
+"""Every route, with every kind of key. A route that these tables lack fails the first test."""
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
-from support.processes import HOST
-from support.server import DOOR_OPENS, LAMP_OFF, LAMP_ON, ok, problem
+from cuelight.api.app import PREFIX, create_health_app
+from support.server import LAMP_ON, ok, problem
+from support.tours import Tour, deaf_url
 
-PORCH = {"id": "porch", "when": DOOR_OPENS, "then": [LAMP_ON, {"delay": "1h"}, LAMP_OFF]}
-DEVICE_ROUTES = {
-    ("GET", "/me"),
-    ("POST", "/sites/{site}/reports"),
-    ("POST", "/sites/{site}/devices/{id}/state"),
-    ("GET", "/sites/{site}/devices/{id}/commands"),
-    ("POST", "/sites/{site}/devices/{id}/commands/{command_id}/result"),
+ANYONE = {"admin", "editor", "viewer", "device", "gateway"}
+READERS, WRITERS, ADMINS = {"admin", "editor", "viewer"}, {"admin", "editor"}, {"admin"}
+REPORTERS, GATEWAYS, PUBLIC = {"admin", "editor", "device"}, {"gateway"}, None
+LISTED = {"GET": READERS, "POST": WRITERS}
+PART = {"GET": READERS, "PUT": WRITERS, "DELETE": WRITERS}
+READ, WRITE = {"GET": READERS}, {"POST": WRITERS}
+
+IN_A_SITE = {
+    "": {"GET": READERS, "PUT": WRITERS, "DELETE": ADMINS},
+    "/document": {"GET": READERS, "PUT": WRITERS},
+    "/document/progress": READ,
+    "/graph": READ,
+    "/products": LISTED,
+    "/products/{id}": PART,
+    "/devices": LISTED,
+    "/devices/{id}": PART,
+    "/devices/{id}/state": {"POST": REPORTERS},
+    "/devices/{id}/commands": {"GET": REPORTERS, "POST": WRITERS},
+    "/devices/{id}/commands/{command_id}/result": {"POST": REPORTERS},
+    "/reports": {"POST": REPORTERS},
+    "/tags": READ,
+    "/scenes": LISTED,
+    "/scenes/check": WRITE,
+    "/scenes/{id}": PART,
+    "/scenes/{id}/run": WRITE,
+    "/scenes/{id}/enable": WRITE,
+    "/scenes/{id}/disable": WRITE,
+    "/scenes/{id}/explain": READ,
+    "/scenes/{id}/members": READ,
+    "/scenes/{id}/versions": READ,
+    "/scenes/{id}/versions/{version}/restore": WRITE,
+    "/automations": LISTED,
+    "/automations/{id}": {"GET": READERS, "PATCH": WRITERS, "DELETE": WRITERS},
+    "/runs": READ,
+    "/runs/{id}": READ,
+    "/runs/{id}/cancel": WRITE,
+    "/events/{name}": WRITE,
+    "/weather": READ,
+    "/webhooks": LISTED,
+    "/webhooks/{id}": PART,
+    "/webhooks/{id}/attempts": READ,
+    "/webhooks/{id}/ping": WRITE,
+    "/webhooks/{id}/rotate": WRITE,
+    "/channels": LISTED,
+    "/channels/{id}": PART,
+    "/channels/{id}/attempts": READ,
+    "/templates": LISTED,
+    "/templates/{id}": PART,
+    "/dead-letters": READ,
+    "/dead-letters/replay": WRITE,
+    "/dead-letters/{id}/replay": WRITE,
+    "/ledger": READ,
+    "/stream": READ,
+    "/audit": READ,
 }
-GATEWAY_ROUTES = {("POST", "/gateways/heartbeat"), ("POST", "/koordinator/nabiz")}
-PUBLIC_ROUTES = {
-    ("GET", "/directory"),
-    ("GET", "/directory/{id}"),
-    ("GET", "/directory/{id}/badge.svg"),
+BESIDE_THE_SITES = {
+    "/sites": {"GET": READERS, "POST": ADMINS},
+    "/me": {"GET": ANYONE},
+    "/users": {"GET": ADMINS, "POST": ADMINS},
+    "/users/{id}": {"GET": ADMINS, "PUT": ADMINS, "DELETE": ADMINS},
+    "/keys": {"GET": ADMINS, "POST": ADMINS},
+    "/keys/{id}": {"GET": ADMINS, "DELETE": ADMINS},
+    "/audit": {"GET": ADMINS},
+    "/cluster": {"GET": ADMINS},
+    "/weather": {"GET": ADMINS},
+    "/schema": READ,
+    "/schema/events": READ,
+    "/convert": {"POST": READERS},
+    "/gateways": LISTED,
+    "/gateways/{id}": {"GET": READERS, "DELETE": WRITERS},
+    "/gateways/{id}/approve": {"POST": ADMINS},
+    "/gateways/heartbeat": {"POST": GATEWAYS},
+    "/koordinator/nabiz": {"POST": GATEWAYS},
+    "/directory": {"GET": PUBLIC},
+    "/directory/{id}": {"GET": PUBLIC},
+    "/directory/{id}/badge.svg": {"GET": PUBLIC},
 }
+_PATHS = {f"/sites/{{site}}{path}": each for path, each in IN_A_SITE.items()} | BESIDE_THE_SITES
+WHO_MAY = {(method, path): roles for path, each in _PATHS.items() for method, roles in each.items()}
+
+# Outside the prefix, all is public and can only be read.
+HEALTH = {"/healthz", "/readyz", "/metrics"}
+PAGES = {"/", "/directory", "/directory/{id}", "/docs", "/docs/oauth2-redirect", "/openapi.json"}
+FOLDERS = {"/static": "/index.html", "/static-offline-docs": "/swagger-ui.css"}
 
 
 @pytest.fixture
-def deaf_url():
-    """A port of the test's own, on which nothing listens."""
-    with socket.socket() as held:
-        held.bind((HOST, 0))
-        yield f"http://{HOST}:{held.getsockname()[1]}/"
+async def tour(server):
+    await server.home(site="other")
+    with deaf_url() as url:
+        yield await Tour(server, url).furnish()
 
 
-@pytest.fixture
-async def call(server, deaf_url):
-    """Calls a route with the ids of things that exist, so that a 404 can only be about the key."""
-    await server.home(PORCH)
-    await server.home(PORCH, site="other")
-    ok(await server.api.put("/sites/home/products/bulb", json={}))
-    ok(await server.api.put("/sites/home/webhooks/hook", json={"url": deaf_url}))
-    ok(await server.api.put("/sites/home/channels/sms", json={}))
-    ok(await server.api.put("/sites/home/templates/hello", json={"message": "Hello"}))
-    hourly = {"id": "hourly", "type": "interval", "interval_seconds": 3600}
-    hourly |= {"device": "lamp", "device_command_id": "toggle"}
-    ok(await server.api.post("/sites/home/automations", json=hourly))
-    await server.report("door", open=True)
-    [run], [command] = await server.runs(), await server.commands()
-    ids = {"devices": "lamp", "scenes": "porch", "products": "bulb", "runs": run["id"]}
-    ids |= {"commands": command["id"], "sites": "home", "automations": "hourly"}
-    ids |= {"webhooks": "hook", "channels": "sms", "templates": "hello"}
-    ids |= {"gateways": "north", "directory": "north"}
-
-    async def call(client, method, route, **others):
-        names = ids | others
-        path = re.sub(r"(\w+)/\{\w+\}", lambda m: f"{m[1]}/{names.get(m[1], 1)}", route)
-        return await client.request(method, path, params={"wait": 0, "seconds": 0.01}, json={})
-
-    return call
+async def client_of(tour, role, site="home"):
+    if role in ("admin", "gateway"):
+        return tour.server.api if role == "admin" else tour.gateway
+    return await tour.server.client_as(role, [site], devices=["lamp"] if role == "device" else [])
 
 
-@pytest.fixture
-async def gateway(server, call):
-    """The client of an approved gateway."""
-    key = ok(await server.api.post("/gateways", json={"id": "north", "site": "home"}))["key"]
-    ok(await server.api.post("/gateways/north/approve"))
-    return server.client(key)
+def served_by(app):
+    """Also what the OpenAPI document leaves out. A folder has no methods."""
+    return {
+        (method, route.path)
+        for route in iter_route_contexts(app.routes)
+        for method in (route.methods or {"GET"}) - {"HEAD"}
+    }
 
 
-def private_routes(server):
-    return [route for route in server.routes() if route not in PUBLIC_ROUTES]
+async def test_the_tables_list_every_route(server):
+    assert set(server.routes()) == WHO_MAY.keys()
+    outside = served_by(server.app) - {(method, PREFIX + path) for method, path in WHO_MAY}
+    assert outside == {("GET", path) for path in (*HEALTH, *PAGES, *FOLDERS)}
+    assert served_by(create_health_app(server.runtime)) == {("GET", path) for path in HEALTH}
 
 
-def site_routes(server):
-    routes = [route for route in server.routes() if "{site}" in route[1]]
-    assert len(routes) >= 38
-    return routes
+async def test_what_is_outside_the_prefix_needs_no_key_and_tells_of_no_site(server, tour):
+    pump = {"id": "cellar-pump", "attributes": {"on": {"type": "boolean"}}}
+    scene = {"id": "cellar-log", "when": {"device": "cellar-pump", "attribute": "on"}}
+    await server.home(scene | {"then": {"log": "On"}}, site="cellar", devices=[pump])
+    await server.report("cellar-pump", site="cellar", on=True)
+    for path in (*HEALTH, *PAGES, *map("".join, FOLDERS.items())):
+        response = await tour.call(server.client(None), "GET", path, prefix="")
+        assert response.status_code == 200, path
+        assert "cellar" not in response.text, path
+    for folder in FOLDERS:
+        problem(
+            await tour.call(server.client(None), "GET", f"{folder}/%2e%2e/__init__.py", ""), 404
+        )
 
 
-async def test_the_ids_that_these_tests_use_exist(server, call):
-    for method, route in site_routes(server):
-        # No delivery has failed here, so there is no dead letter.
-        if method != "DELETE" and "/dead-letters/{id}" not in route:
-            assert (await call(server.api, method, route)).status_code != 404, route
-
-
-@pytest.mark.parametrize("key", [None, "cue_unknown"])
-async def test_every_route_but_the_directory_needs_a_key(server, call, gateway, key):
-    client = server.client(key)
-    for route in PUBLIC_ROUTES:
-        assert (await call(client, *route)).status_code == 200
-    for route in private_routes(server):
-        response = await call(client, *route)
-        problem(response, 401, "unauthorized")
-        assert response.headers["www-authenticate"] == "Bearer"
-
-
-@pytest.mark.parametrize("role", ["editor", "viewer", "device"])
-@pytest.mark.contract
-async def test_to_another_sites_key_a_site_is_like_one_that_does_not_exist(server, call, role):
-    devices = ["lamp"] if role == "device" else []
-    outsider = await server.client_as(role, ["other"], devices=devices)
+async def test_with_no_key_or_an_unknown_or_revoked_one_only_the_directory_answers(server, tour):
+    revoked = await server.client_as("admin", [])
+    ok(await server.api.delete(f"/keys/{ok(await revoked.get('/me'))['key_id']}"))
     before = server.stored()
-    for route in site_routes(server):
-        hidden = problem(await call(outsider, *route), 404, "not_found")
-        absent = problem(await call(outsider, *route, sites="nowhere"), 404)
-        assert str(hidden).replace("home", "nowhere") == str(absent)
+    for client in (server.client(None), server.client("cue_unknown"), revoked):
+        for route, roles in WHO_MAY.items():
+            response = await tour.call(client, *route)
+            if roles is PUBLIC:
+                assert response.status_code == 200, route
+            else:
+                problem(response, 401, "unauthorized")
+                assert response.headers["www-authenticate"] == "Bearer"
     assert server.stored() == before
 
 
-async def test_another_sites_runs_and_commands_cannot_be_reached_through_ones_own(server, call):
-    await server.report("door", site="other", open=True)
-    outsider = await server.client_as("editor", ["other"])
-    for method, route in site_routes(server):
-        if "/runs/" in route or "{command_id}" in route:
-            problem(await call(outsider, method, route, sites="other"), 404)
+@pytest.mark.parametrize("role", sorted(ANYONE))
+async def test_a_role_may_do_what_the_table_says_and_nothing_else(server, tour, role):
+    await _walk(tour, role)
+
+
+@pytest.mark.contract("cluster")
+async def test_a_role_holds_also_where_a_request_is_relayed(server, tour):
+    await _walk(tour, "viewer")
+
+
+async def _walk(tour, role):
+    client, before = await client_of(tour, role), tour.server.stored()
+    allowed = [each for each in tour.routes() if WHO_MAY[each] is PUBLIC or role in WHO_MAY[each]]
+    for route in WHO_MAY.keys() - allowed:
+        # A gateway's key is for no site, not even the one that the gateway is in.
+        is_hidden = role == "gateway" and "{site}" in route[1]
+        problem(await tour.call(client, *route), 404 if is_hidden else 403)
+    assert tour.server.stored() == before
+    for route in allowed:
+        response = await tour.call(client, *route)
+        assert response.is_success, (route, response.text)
+
+
+@pytest.mark.contract
+async def test_to_another_sites_key_a_site_is_like_one_that_does_not_exist(server, tour):
+    outsiders = [await client_of(tour, role, "other") for role in ("editor", "viewer", "device")]
+    before = server.stored()
+    for route in (each for each in WHO_MAY if "{site}" in each[1]):
+        absent = problem(await tour.call(outsiders[0], *route, sites="nowhere"), 404)
+        for outsider in outsiders:
+            hidden = problem(await tour.call(outsider, *route), 404, "not_found")
+            assert str(hidden).replace("home", "nowhere") == str(absent)
+    assert server.stored() == before
+
+
+async def test_another_sites_things_cannot_be_reached_through_ones_own(server, tour):
+    await server.home({"id": "own", "then": LAMP_ON}, site="other")
+    ok(await server.api.post("/sites/other/scenes/own/run"))
+    outsider, before = await client_of(tour, "editor", "other"), server.stored()
+    for method, route in WHO_MAY:
+        # Both sites have a lamp, and a PUT would make one's own.
+        is_of_home = "{id}" in route and "/devices/" not in route and method != "PUT"
+        if (is_of_home or "{command_id}" in route) and "editor" in (WHO_MAY[method, route] or ()):
+            problem(await tour.call(outsider, method, route, sites="other"), 404)
+    problem(await tour.call(outsider, "POST", "/gateways"), 404)
+    assert server.stored() == before
     assert [site["id"] for site in ok(await outsider.get("/sites"))["items"]] == ["other"]
+    for method, route in WHO_MAY:
+        if method == "GET" and "{id}" not in route and WHO_MAY[method, route] == READERS:
+            text = (await tour.call(outsider, method, route, sites="other")).text
+            assert not any(name in text for name in ("porch", "north", '"home"')), route
 
 
-@pytest.mark.contract
-async def test_a_viewer_reads_its_site_and_changes_nothing(server, call):
-    viewer = await server.client_as("viewer")
-    before = server.stored()
-    for method, route in server.routes():
-        # That one only turns its body into another format.
-        if method != "GET" and route != "/convert":
-            problem(await call(viewer, method, route), 403, "forbidden")
-        elif "{site}" in route and (method, route) not in DEVICE_ROUTES:
-            assert (await call(viewer, method, route)).status_code == 200, route
-    assert server.stored() == before
-
-
-async def test_users_keys_and_the_life_of_a_site_are_for_admins(server, call):
-    editor = await server.client_as("editor")
-    routes = [each for each in server.routes() if each[1].startswith(("/users", "/keys", "/audit"))]
-    for route in [*routes, ("POST", "/sites"), ("DELETE", "/sites/{site}")]:
-        problem(await call(editor, *route), 403)
-
-
-async def test_a_device_key_only_reports_polls_and_acknowledges(server, call):
-    lamp = await server.client_as("device", devices=["lamp"])
-    for route in private_routes(server):
-        response = await call(lamp, *route)
-        assert (response.status_code == 403) == (route not in DEVICE_ROUTES), route
-    assert await server.commands() == []
-    ok(await lamp.post("/sites/home/reports", json=[{"device": "lamp", "report": {"power": "on"}}]))
-    assert (await server.get("/sites/home/devices/lamp"))["state"]["power"]["value"] == "on"
-
-
-async def test_a_gateway_key_only_sends_heartbeats_and_no_other_key_does(server, call, gateway):
-    before = server.stored()
-    for route in private_routes(server):
-        if route in GATEWAY_ROUTES:
-            problem(await call(server.api, *route), 403)
-        elif route != ("GET", "/me"):
-            assert (await call(gateway, *route)).status_code in (403, 404), route
-    assert server.stored() == before
-    ok(await gateway.post("/gateways/heartbeat", json={"status": "running"}))
-
-
-async def test_a_device_key_cannot_speak_for_another_device(server, call):
+async def test_a_device_key_cannot_speak_for_another_device(server, tour):
     door = await server.client_as("device", devices=["door"])
     before = server.stored()
-    for method, route in DEVICE_ROUTES:
-        if "{id}" in route:
-            problem(await call(door, method, route), 403)
+    for route, roles in WHO_MAY.items():
+        if roles == REPORTERS:
+            problem(await tour.call(door, *route), 403)
     result = "/sites/{site}/devices/{id}/commands/{command_id}/result"
-    problem(await call(door, "POST", result, devices="door"), 404)
+    problem(await tour.call(door, "POST", result, devices="door"), 404)
     batch = [{"device": name, "report": {"open": False}} for name in ("door", "lamp")]
     problem(await door.post("/sites/home/reports", json=batch), 403)
     assert server.stored() == before
