@@ -1,7 +1,7 @@
 """Who may do what. Every route under the prefix takes one of the dependencies at the end.
 
-A request is judged in this order: its key (401), the site (404, whether it is another's or
-nobody's), the role (403), and only then what it sends.
+A request is judged in this order: its rate (429), its key (401), the site (404, whether it is
+another's or nobody's), the role (403), and only then what it sends.
 """
 
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -63,6 +63,11 @@ class Visit:
             raise NotFoundError("site", self.site)
 
 
+async def _admit_stranger(request: Request) -> None:
+    runtime: Runtime = request.app.state.runtime
+    runtime.address_allowances.spend(request.client.host if request.client else "", runtime.clock())
+
+
 async def _identify(
     request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Visit:
@@ -70,9 +75,15 @@ async def _identify(
     if relayed := getattr(request.state, "relayed_for", None):
         return Visit(runtime, relayed)
     if credentials is None:
+        await _admit_stranger(request)
         raise UnauthorizedError("Send an API key, as `Authorization: Bearer <key>`.")
-    caller = await runtime.accounts.identify(credentials.credentials.strip())
+    secret = credentials.credentials.strip()
+    # Before the look-up, so that one key's flood does not reach the database.
+    runtime.key_allowances.spend(secret, runtime.clock())
+    caller = await runtime.accounts.identify(secret)
     if caller is None:
+        # After it, so that strangers cannot lock out a key that shares their proxy's address.
+        await _admit_stranger(request)
         raise UnauthorizedError(_UNKNOWN_KEY)
     request.state.caller = caller
     return Visit(runtime, caller)
@@ -141,6 +152,9 @@ def _of_scene(admit: Any) -> Any:
 
     return Depends(guard)
 
+
+# For a router whose routes take no key.
+PUBLIC = (Depends(_admit_stranger),)
 
 AnyKey = Annotated[Visit, Depends(_anywhere("editor", "viewer", "device", "gateway"))]
 Person = Annotated[Visit, Depends(_anywhere("editor", "viewer"))]

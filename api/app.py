@@ -21,6 +21,7 @@ from cuelight.api.routes import (
     dead_letters,
     devices,
     directory,
+    directory_pages,
     events,
     gateways,
     health,
@@ -42,6 +43,30 @@ from cuelight.runtime.metrics import Metrics
 
 PREFIX = "/api/v1"
 
+# In the order that /docs shows them.
+_RESOURCES = (
+    sites,
+    products,
+    devices,
+    reports,
+    commands,
+    scenes,
+    automations,
+    runs,
+    events,
+    weather,
+    outlets,
+    dead_letters,
+    ledger,
+    audit,
+    gateways,
+    directory,
+    users,
+    keys,
+    schema,
+    conversion,
+    cluster,
+)
 _DESCRIPTION = (
     "Press **Authorize** and paste an API key. "
     "Clients must ignore reply fields and enum values that they do not know."
@@ -58,36 +83,11 @@ def create_app(runtime: Runtime) -> FastAPI:
         redirect_slashes=False,
     )
     app.state.runtime = runtime
-    resources = (
-        sites,
-        products,
-        devices,
-        reports,
-        commands,
-        scenes,
-        automations,
-        runs,
-        events,
-        weather,
-    )
-    for resource in (
-        *resources,
-        outlets,
-        dead_letters,
-        ledger,
-        audit,
-        gateways,
-        directory,
-        users,
-        keys,
-        schema,
-        conversion,
-        cluster,
-    ):
+    for resource in _RESOURCES:
         app.include_router(resource.router, prefix=PREFIX)
     app.include_router(health.router)
     serve_pages(app)
-    app.include_router(directory.pages)
+    app.include_router(directory_pages.router)
     app.openapi = cache(lambda: describe(app))  # type: ignore[method-assign]
     answer_with_problems(app)
     relay_requests(app, runtime)

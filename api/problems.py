@@ -30,7 +30,6 @@ class TooLargeError(errors.RefusalError):
 _STATUSES: dict[type, HTTPStatus] = {
     UnauthorizedError: HTTPStatus.UNAUTHORIZED,
     errors.BadRequestError: HTTPStatus.BAD_REQUEST,
-    errors.TooOftenError: HTTPStatus.TOO_MANY_REQUESTS,
     errors.ForbiddenError: HTTPStatus.FORBIDDEN,
     errors.NotFoundError: HTTPStatus.NOT_FOUND,
     errors.ConflictError: HTTPStatus.CONFLICT,
@@ -40,11 +39,7 @@ _STATUSES: dict[type, HTTPStatus] = {
     errors.ElsewhereError: HTTPStatus.SERVICE_UNAVAILABLE,
     errors.InDoubtError: HTTPStatus.SERVICE_UNAVAILABLE,
 }
-_HEADERS = {
-    401: {"WWW-Authenticate": "Bearer"},
-    429: {"Retry-After": "60"},
-    503: {"Retry-After": "1"},
-}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 def problem(
@@ -70,6 +65,8 @@ async def _answer(_: Request, error: Exception) -> JSONResponse:
 
 def answer_of(error: Exception) -> JSONResponse:
     match error:
+        case errors.TooOftenError():
+            return problem(429, error.code, str(error), {"Retry-After": str(error.wait_seconds)})
         case errors.RefusalError():
             return problem(_STATUSES[type(error)], error.code, str(error), **error.details)
         case InvalidError():

@@ -3,8 +3,10 @@
 import json
 import re
 import sys
+import time
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -23,6 +25,8 @@ from cuelight.runtime.files import InvalidFileError, is_json, read_bytes, readin
 
 # The server plans a site of the largest size within this.
 _TIMEOUT_SECONDS = 600
+# A key that is still over its rate after so many waits is being flooded by another client.
+_MOST_WAITS = 5
 _MOST_CHANGES_LISTED = 200
 _MARKS = {"create": ("+", "green"), "delete": ("-", "red")}
 
@@ -42,13 +46,29 @@ class Remote:
     def document(self, method: str, site_id: str, **options: Any) -> httpx.Response:
         url, headers = self.address(site_id, "document")
         headers |= options.pop("headers", {})
+        send = partial(httpx.request, method, url, headers=headers, timeout=_TIMEOUT_SECONDS)
         try:
-            return httpx.request(method, url, headers=headers, timeout=_TIMEOUT_SECONDS, **options)
+            for _ in range(_MOST_WAITS):
+                if not waited_out(response := send(**options)):
+                    return response
+            return send(**options)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             stop(
                 f"No answer from {self.url}: {error}. Is the server running? See --url.",
                 EXIT_FAILED,
             )
+
+
+def waited_out(response: httpx.Response) -> bool:
+    """If it is a 429, waits for as long as that asks. Nothing of such a request was applied."""
+    seconds = response.headers.get("retry-after", "")
+    # Ours asks for a minute at most.
+    if response.status_code != httpx.codes.TOO_MANY_REQUESTS or not re.fullmatch(r"\d\d?", seconds):
+        return False
+    note = f"Too many requests. Trying again in {seconds} s."
+    Terminal(stderr=True).line((note, "yellow"))
+    time.sleep(int(seconds))
+    return True
 
 
 def _body(response: httpx.Response) -> Any:

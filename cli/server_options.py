@@ -63,6 +63,9 @@ def serve(
     notifications_an_hour: Annotated[
         int, setting("NOTIFICATIONS_AN_HOUR", "The most for one site.", min=1)
     ] = 1_000,
+    requests_a_minute: Annotated[
+        int, setting("REQUESTS_A_MINUTE", "For one key; a tenth of it without one.", min=1)
+    ] = 30_000,
     weather_provider: Annotated[
         Literal["open-meteo", "met-norway", "off"], setting("WEATHER_PROVIDER", "Whom to ask.")
     ] = "open-meteo",
@@ -158,7 +161,7 @@ def serve(
         site_files=site_files or (),
         admin_key=admin_key and admin_key.strip(),
         runtime=RuntimeSettings(
-            broker, retention, Limits(guard), provider, plan, deliveries, cluster
+            broker, retention, Limits(guard), provider, plan, deliveries, cluster, requests_a_minute
         ),
         has_api=has_api,
     )

@@ -9,7 +9,7 @@ from typing import Any
 import httpx
 from httpx_sse import EventSource
 
-from cuelight.cli.remote import Remote, result_of
+from cuelight.cli.remote import Remote, result_of, waited_out
 from cuelight.cli.terminal import EXIT_FAILED, Piece, Terminal, stop
 from cuelight.engine.model import events
 from cuelight.engine.model.scalars import show
@@ -29,6 +29,8 @@ def watch(remote: Remote, site_id: str, *, as_json: bool, with_states: bool) -> 
                 with httpx.stream(
                     "GET", url, headers=headers, timeout=_SILENCE_SECONDS
                 ) as response:
+                    if waited_out(response):
+                        continue
                     if response.is_client_error:
                         response.read()
                         result_of(response)

@@ -31,7 +31,9 @@ class ForbiddenError(RefusalError):
 
 
 class TooOftenError(RefusalError):
-    pass
+    def __init__(self, message: str, wait_seconds: int) -> None:
+        super().__init__("rate_limited", message)
+        self.wait_seconds = wait_seconds
 
 
 class ConflictError(RefusalError):

@@ -12,6 +12,7 @@ from sqlmodel import Session
 
 from cuelight.engine.model.instants import Instant
 from cuelight.runtime.accounts import Accounts
+from cuelight.runtime.allowances import Allowances
 from cuelight.runtime.batches import Clock
 from cuelight.runtime.callers import ID_LIFE, Caller, Reply
 from cuelight.runtime.errors import ElsewhereError
@@ -51,6 +52,9 @@ class Runtime(ABC):
         self._provider = settings.provider or NoProvider()
         self.metrics, self.accounts = Metrics(), Accounts(database, clock)
         self.streams = Streams(database, self._watch)
+        most = settings.requests_a_minute
+        self.key_allowances = Allowances(most, "for one key")
+        self.address_allowances = Allowances(max(1, most // 10), "without a valid key")
         # Held by each request that has an Idempotency-Key.
         self.requests = Locks()
         # By the kind of call. Only a cluster makes any.

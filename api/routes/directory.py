@@ -1,21 +1,18 @@
-"""The directory of approved gateways. It takes no key: as data, as badges, and as pages."""
+"""The directory of approved gateways. It takes no key: as data, and as badges."""
 
-from html import escape
 from typing import Annotated, Literal
 from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.responses import HTMLResponse
 
-from cuelight.api.access import PathId
+from cuelight.api.access import PUBLIC, PathId
 from cuelight.api.queries import Paging
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.facade import Runtime
 from cuelight.runtime.gateways import views
 from cuelight.runtime.gateways.heartbeats import ENGLISH, TURKISH, Language
 
-router = APIRouter(prefix="/directory", tags=["directory"])
-pages = APIRouter(prefix="/directory", include_in_schema=False)
+router = APIRouter(prefix="/directory", tags=["directory"], dependencies=PUBLIC)
 
 _COLOURS = {
     "online": "#2e7d32",
@@ -23,23 +20,10 @@ _COLOURS = {
     "maintenance": "#1565c0",
     "stopped": "#c62828",
 }
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": "default-src 'none'; img-src 'self'; style-src 'unsafe-inline'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
-}
-_STYLE = (
-    ":root{color-scheme:light dark}body{font:1rem/1.6 system-ui,sans-serif;max-width:36rem;"
-    "margin:3rem auto;padding:0 1rem;overflow-wrap:anywhere}th{text-align:left;padding-right:2rem}"
-    "img{vertical-align:middle}"
-)
-_DETAILS = {
-    "last_heard_at": "Last heard",
-    "round": "Round",
-    "total_rounds": "Of rounds",
-    "active_workers": "Workers",
-    "version": "Version",
-    "message": "Message",
 }
 
 
@@ -47,7 +31,7 @@ async def _language(lang: Literal["en", "tr"] = "en") -> Language:
     return TURKISH if lang == "tr" else ENGLISH
 
 
-_Language = Annotated[Language, Depends(_language)]
+InLanguage = Annotated[Language, Depends(_language)]
 
 
 def _with_badge(request: Request, gateway: Reply, language: Language) -> Reply:
@@ -57,14 +41,14 @@ def _with_badge(request: Request, gateway: Reply, language: Language) -> Reply:
 
 
 @router.get("")
-async def list_directory(request: Request, page: Paging, language: _Language) -> Reply:
+async def list_directory(request: Request, page: Paging, language: InLanguage) -> Reply:
     runtime: Runtime = request.app.state.runtime
     found = await runtime.read(views.directory, page, language, runtime.clock())
     return found | {"items": [_with_badge(request, each, language) for each in found["items"]]}
 
 
 @router.get("/{id}")
-async def get_directory_entry(request: Request, id: PathId, language: _Language) -> Reply:
+async def get_directory_entry(request: Request, id: PathId, language: InLanguage) -> Reply:
     runtime: Runtime = request.app.state.runtime
     return _with_badge(
         request, await runtime.read(views.entry, id, language, runtime.clock()), language
@@ -72,7 +56,7 @@ async def get_directory_entry(request: Request, id: PathId, language: _Language)
 
 
 @router.get("/{id}/badge.svg", response_class=Response)
-async def get_badge(request: Request, id: PathId, language: _Language) -> Response:
+async def get_badge(request: Request, id: PathId, language: InLanguage) -> Response:
     status = (await get_directory_entry(request, id, ENGLISH))["status"]
     word = language.say(status)
     width = 16 + 7 * len(word)
@@ -82,57 +66,4 @@ async def get_badge(request: Request, id: PathId, language: _Language) -> Respon
         f'fill="{_COLOURS.get(status, "#616161")}"/><text x="{width / 2}" y="14" fill="#fff" '
         f'text-anchor="middle" font-family="sans-serif" font-size="12">{word}</text></svg>'
     )
-    return Response(svg, headers=_HEADERS, media_type="image/svg+xml")
-
-
-@pages.get("")
-async def directory_page(request: Request, page: Paging, language: _Language) -> Response:
-    found, lang = (
-        await list_directory(request, page, language),
-        "tr" if language is TURKISH else "en",
-    )
-    rows = (
-        (
-            f'<a href="/directory/{quote(each["id"], safe="")}?lang={lang}">{_name(each)}</a>',
-            _badge(each),
-        )
-        for each in found["items"]
-    )
-    more = (
-        f'<p><a href="?cursor={found["next"]}&amp;lang={lang}">More</a></p>'
-        if found["next"]
-        else ""
-    )
-    return _page(
-        "Gateways", (_table(list(rows)) if found["items"] else "<p>None is listed.</p>") + more
-    )
-
-
-@pages.get("/{id}")
-async def gateway_page(request: Request, id: PathId, language: _Language) -> Response:
-    gateway = await get_directory_entry(request, id, language)
-    rows = [
-        (label, escape(str(gateway[k]))) for k, label in _DETAILS.items() if gateway[k] is not None
-    ]
-    return _page(_name(gateway), _table([("Status", _badge(gateway)), *rows]))
-
-
-def _name(gateway: Reply) -> str:
-    return escape(gateway["name"] or gateway["id"])
-
-
-def _badge(gateway: Reply) -> str:
-    return f'<img src="{escape(gateway["badge"])}" alt="{gateway["status"]}">'
-
-
-def _table(rows: list[tuple[str, str]]) -> str:
-    cells = "".join(f"<tr><th>{label}</th><td>{value}</td></tr>" for label, value in rows)
-    return f"<table>{cells}</table>"
-
-
-def _page(title: str, body: str) -> Response:
-    """Both are HTML already."""
-    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-    head += f"<title>{title}</title><style>{_STYLE}</style>"
-    html = f'<!doctype html><html lang="en">{head}<h1>{title}</h1>{body}</html>'
-    return HTMLResponse(html, headers=_HEADERS)
+    return Response(svg, headers=HEADERS, media_type="image/svg+xml")

@@ -1,7 +1,6 @@
 """A gateway's life: registered, approved, heard and missed. In a site, it is also a device."""
 
 import asyncio
-from functools import partial
 
 import structlog
 from msgspec import structs
@@ -76,10 +75,7 @@ async def register(accounts: Accounts, clock: Clock, caller: Caller, form: Gatew
             raise NotFoundError("site", form.site)
         if session.get(GatewayRow, form.id):
             raise ConflictError("exists", f"A gateway {quote(form.id)} exists.")
-        its_key, now = (
-            KeyForm(name=form.id, role="gateway", devices=(form.id,)),
-            clock(),
-        )
+        its_key, now = KeyForm(name=form.id, role="gateway", devices=(form.id,)), clock()
         key, secret = accounts.new_key(session, caller, its_key)
         row = GatewayRow(**form.model_dump(), key_id=key["id"], is_approved=False, created_at=now)
         session.add(row)
@@ -100,12 +96,8 @@ class Gateways:
         rates: Rates,
         share: Share,
     ) -> None:
-        self._database, self._batches, self._accounts, self._edits = (
-            database,
-            batches,
-            accounts,
-            edits,
-        )
+        self._database, self._batches = database, batches
+        self._accounts, self._edits = accounts, edits
         self._locks = Locks()
         self._rates, self._is_ours = rates, share.has(GatewayRow.site)
         self._changes_at: Instant = 0
@@ -149,7 +141,7 @@ class Gateways:
             raise ForbiddenError("A heartbeat is sent with the gateway's own key.")
         [gateway_id] = caller.devices
         async with self._locks.hold([gateway_id]):
-            row = await self._database.read(lambda session: session.get(GatewayRow, gateway_id))
+            row = await self._row(gateway_id)
             if row is None or not row.is_approved:
                 raise ForbiddenError(
                     "An admin has yet to approve this gateway.", language.say("not_approved")
@@ -160,7 +152,7 @@ class Gateways:
                 message = (
                     f"This is over the limit of {MAX_HEARTBEATS_A_MINUTE} heartbeats a minute."
                 )
-                raise TooOftenError("rate_limited", message)
+                raise TooOftenError(message, MINUTE // SECOND)
             row.heartbeat, row.heard_at = encode(beat), now
             return language.say(await self._store(row, beat, is_heard=True))
 
@@ -182,7 +174,7 @@ class Gateways:
         due = select(GatewayRow.id).where(col(GatewayRow.changes_at) <= now, self._is_ours)
         for gateway_id in await self._database.read(lambda session: session.exec(due).all()):
             async with self._locks.hold([gateway_id]):
-                row = await self._database.read(partial(_row, gateway_id))
+                row = await self._row(gateway_id)
                 if row is not None:
                     await self._store(row, views.heartbeat_of(row), is_heard=False)
         soonest = select(func.min(GatewayRow.changes_at)).where(self._is_ours)
@@ -211,6 +203,9 @@ class Gateways:
         self._wake_at(changes_at)
         return status
 
+    async def _row(self, gateway_id: str) -> GatewayRow | None:
+        return await self._database.read(lambda session: session.get(GatewayRow, gateway_id))
+
     def _wake_at(self, at: Instant | None) -> None:
         self._changes_at = min(self._changes_at, at or NEVER)
         self.stirred.set()
@@ -228,7 +223,3 @@ class Gateways:
                 f"or give the device a `status` with the values {', '.join(SHOWN)}."
             )
             raise ConflictError("exists", message)
-
-
-def _row(gateway_id: str, session: Session) -> GatewayRow | None:
-    return session.get(GatewayRow, gateway_id)

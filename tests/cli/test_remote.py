@@ -1,16 +1,22 @@
 """A server takes seconds to start, so these share one, each with a site of its own."""
 
+import asyncio
 import json
+import socket
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import httpx
 import pytest
+import uvicorn
 from rich.progress import Progress
 from typer.testing import CliRunner
 
+from cuelight.cli import remote
 from cuelight.cli.commands import app
 from cuelight.cli.remote import Remote
-from support.processes import Processes, eventually
-from support.server import ADMIN_KEY, ok
+from support.processes import HOST, Processes, eventually
+from support.server import ADMIN_KEY, Server, ok, problem
 
 SITE = """\
 site: {id: SITE}
@@ -32,7 +38,7 @@ AWKWARD += ['say  "it"  ' * 30, "a" * 95 + "     b c" * 30, "a\tb" * 90, "\\ é"
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     with Processes(tmp_path_factory.mktemp("served")) as processes:
-        yield processes.cuelight("serve")
+        yield processes.cuelight("serve", CUELIGHT_REQUESTS_A_MINUTE="300")
 
 
 @pytest.fixture
@@ -160,3 +166,53 @@ def test_apply_shows_its_progress_on_a_terminal(cuelight, tmp_path, monkeypatch)
     )
     assert "Applied 4 changes" in cuelight("apply site.yaml", TTY_COMPATIBLE="1")
     assert shown == [("Checking 1,500 of 3,000 parts", 0.5, 3), ("Storing", 2, 3)]
+
+
+def test_the_rate_of_requests_is_a_setting_and_a_proxy_on_loopback_names_the_client(served):
+    def ask(address):
+        return served.api.get("/directory", headers={"X-Forwarded-For": address})
+
+    refusal = next(reply for _ in range(1_000) if not (reply := ask("192.0.2.1")).is_success)
+    assert "30 requests a minute" in problem(refusal, 429)["detail"]
+    ok(ask("192.0.2.2"))
+
+
+async def test_the_commands_wait_out_a_429_but_not_for_ever(tmp_path, monkeypatch):
+    server, waits = Server(tmp_path / "cuelight.db", requests_a_minute=1), []
+    (tmp_path / "site.yaml").write_text(SITE.replace("SITE", "home"))
+
+    def sleep(seconds):
+        waits.append(seconds)
+        server.now += seconds * 1000
+
+    async def run(*line):
+        env = {"CUELIGHT_URL": url, "CUELIGHT_KEY": ADMIN_KEY}
+        return await asyncio.to_thread(CliRunner().invoke, app, line, env=env)
+
+    monkeypatch.setattr(remote, "time", SimpleNamespace(sleep=sleep))
+    async with on_loopback(server) as url:
+        ok(await server.api.get("/me"))
+        applied = await run("apply", str(tmp_path / "site.yaml"))
+        assert "Trying again in 60 s" in applied.stderr
+        assert "Applied 4 changes" in applied.stdout
+        assert 'no site "nowhere"' in (await run("watch", "nowhere")).stderr
+        assert waits == [60, 60]
+
+        monkeypatch.setattr(remote.time, "sleep", waits.append)
+        refused = await run("export", "home")
+    assert (refused.exit_code, len(waits)) == (1, 7)
+    assert "over the limit of 1 request" in refused.stderr
+
+
+@asynccontextmanager
+async def on_loopback(server):
+    await server.start()
+    http = uvicorn.Server(uvicorn.Config(server.app, lifespan="off", log_config=None))
+    with socket.create_server((HOST, 0)) as listener:
+        serving = asyncio.create_task(http.serve([listener]))
+        try:
+            yield f"http://{HOST}:{listener.getsockname()[1]}"
+        finally:
+            http.should_exit = True
+            await serving
+            await server.stop()

@@ -136,3 +136,21 @@ def test_a_webhook_is_made_pinged_and_its_dead_letter_replayed(site):
     eventually(
         lambda: [e for e in site.call("GET", "dead-letters")["items"] if e["id"] > letter["id"]]
     )
+
+
+def test_a_page_waits_out_a_short_429_and_shows_a_long_one(site):
+    site.apply(PORCH)
+    tab = site.open("devices", expecting=["429"])
+    for seconds, shown in (("0", "porch"), ("60", "Too often.")):
+        refusal = {"status": 429, "headers": {"Retry-After": seconds}}
+        tab.page.route(
+            re.compile(r"/scenes(\?|$)"),
+            lambda route, _, refusal=refusal: route.fulfill(
+                **refusal, json={"detail": "Too often."}
+            ),
+            times=1,
+        )
+        tab.go(f"sites/{site.id}/scenes")
+        expect(tab.page.get_by_role("main")).to_contain_text(shown)
+        tab.go(f"sites/{site.id}/devices")
+        expect(tab.page.get_by_role("main")).to_contain_text("lamp")

@@ -2,6 +2,10 @@
 
 const KEY = "cuelight.key";
 const BASE = new URL("api/v1/", document.baseURI);
+// A 429 is waited out this often, if it asks for no more than a person would wait. Then it is shown.
+const [MOST_WAITS, LONGEST_WAIT_SECONDS] = [3, 2];
+
+export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export class ApiError extends Error {
   /** A status of 0 is a lost connection. */
@@ -44,7 +48,14 @@ export async function request(method, target, { query = {}, body, yaml, headers,
   const type = yaml === undefined ? "application/json" : "application/yaml";
   const own = { "Content-Type": type, ...(key && { Authorization: `Bearer ${key}` }), ...headers };
   const content = yaml ?? JSON.stringify(body);
-  const response = await reaching(fetch(url, { method, headers: own, body: content, signal }));
+  const send = () => reaching(fetch(url, { method, headers: own, body: content, signal }));
+  let response = await send();
+  for (let waits = 0; response.status === 429 && waits < MOST_WAITS; waits++) {
+    const seconds = Number(response.headers.get("Retry-After") ?? Infinity);
+    if (!(seconds <= LONGEST_WAIT_SECONDS)) break;
+    await pause(seconds * 1000);
+    response = await send();
+  }
   if (response.ok) return response;
   if (response.status === 401 && session.me) {
     session.end();

@@ -1,6 +1,6 @@
 // The scene format's kinds. A draft may be anything that somebody typed, so nothing is assumed.
 
-export const OPERATORS = ["is", "is_not", "in", "above", "at_least", "below", "at_most"];
+const OPERATORS = ["is", "is_not", "in", "above", "at_least", "below", "at_most"];
 
 export const isMapping = (value) =>
   typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,10 +1,8 @@
 // A site's live stream. EventSource cannot send a key, so it is read with fetch.
 
-import { path, request } from "./api.js";
+import { path, pause, request } from "./api.js";
 
 const RETRY_MS = 2000;
-
-export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /**
  * Calls `take` with each event, and with null whenever some may have been missed.

@@ -1,8 +1,7 @@
 // Asks the server about a draft as it changes: one request at a time, and the latest state last.
 
-import { api, convert, get, path } from "../api.js";
+import { api, convert, get, path, pause } from "../api.js";
 import { isMapping, slug } from "../shapes.js";
-import { pause } from "../stream.js";
 
 const TYPING_MS = 60;
 const RETRY_MS = 2000;
