@@ -25,7 +25,6 @@ BLINK = {
 VALVE = {"id": "valve", "offline_after": "1h", "metadata": {"imei": "1"}, "links": {"by": "lamp"}}
 VALVE["attributes"] = {"flow": {"type": "number", "min": 0, "max": 9, "stale_after": "1h"}}
 VALVE["commands"] = {"open": {"params": {"by": {"type": "number"}}, "sets": {"flow": 1}}}
-VALVE["mqtt"] = {"state_topic": "valves/{device}"}
 MANY = {"id": "many", "mode": "queued", "cooldown": "1m", "finally": {"log": "Done"}}
 MANY["when"] = [
     {"at": "08:00", "days": "mon", "grace": "1h"},
