@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from msgspec.json import encode
-
 from cuelight.engine.model.devices import TASMOTA_PREFIX
-from cuelight.engine.model.scalars import show
+from cuelight.engine.model.faults import quote
+from cuelight.engine.model.limits import MAX_ID_LENGTH
+from cuelight.engine.model.scalars import as_boolean, show
 
-_REPORTS = (("tele", "STATE"), ("tele", "SENSOR"), ("stat", "RESULT"))
+# What a receiver hears, by infrared or radio, comes on tele/…/RESULT.
+_REPORTS = (("tele", "STATE"), ("tele", "SENSOR"), ("tele", "RESULT"), ("stat", "RESULT"))
+# Older firmware drops the rest of a longer backlog.
+_MOST_COMMANDS = 30
 _RELAY = re.compile(r"POWER\d*")
 _SHUTTER = re.compile(r"Shutter(\d+)\.(Position|Tilt)")
 # Strings are matched too, so that a word inside one is left alone.
@@ -37,19 +40,37 @@ def repaired(payload: bytes) -> bytes:
 def read_values(values: dict[str, Any]) -> dict[str, Any]:
     if values.get("Command") in ("Unknown", "Error"):
         raise ValueError("the device refused a command. Check its name and its value.")
-    return values
+    # A list has a value for each channel or phase, numbered as in the command `Channel1`.
+    return values | {
+        f"{name}{number}": each
+        for name, value in values.items()
+        if isinstance(value, list) and len(name) < MAX_ID_LENGTH
+        for number, each in enumerate(value, 1)
+        if f"{name}{number}" not in values
+    }
 
 
 def write_order(order: Mapping[str, Any]) -> tuple[str, bytes]:
-    """The last level of the topic, and the payload."""
+    """The last level of the topic, and the payload. Raises ValueError."""
     words = {_command_name(name): _word(value) for name, value in order.items()}
     if len(words) == 1:
         [(name, word)] = words.items()
         return name, word.encode()
-    if any(";" in word for word in words.values()):
-        # In a backlog, the rest of that value would run as a command of its own.
-        return "json", encode(words)
-    return "Backlog", "; ".join(f"{name} {word}" for name, word in words.items()).encode()
+    if len(words) > _MOST_COMMANDS:
+        raise ValueError(f"Tasmota takes at most {_MOST_COMMANDS} values at once.")
+    lines = {name: f"{name} {word}" for name, word in words.items()}
+    for name, line in lines.items():
+        # A backlog has no way to quote, and the command `Json` only makes a backlog.
+        if ";" in line or line.count("{") != line.count("}"):
+            raise ValueError(
+                f"Tasmota would split or join commands at the ; or {{ }} in {quote(name)}. "
+                "Set it in an action of its own."
+            )
+    # Setting a light's level or colour turns it on, so turning off comes last.
+    off = {name for name in words if _RELAY.fullmatch(name) and as_boolean(words[name]) is False}
+    names = sorted(words, key=lambda name: name in off)
+    # Plain `Backlog` pauses after each command, and our next one would overtake the rest.
+    return "Backlog0", "; ".join(lines[name] for name in names).encode()
 
 
 def _command_name(attribute: str) -> str:

@@ -71,18 +71,44 @@ async def test_commands_leave_as_tasmota_takes_them(server, devices):
         ({"command": "dim", "with": {"to": 30}}, "Dimmer", b"30"),
         ({"command": "Restart", "with": {"mode": 1}}, "Restart", b"1"),
         ({"set": {"Shutter1.Position": 40}}, "ShutterPosition1", b"40"),
-        ({"set": {"POWER": False, "Dimmer": 9}}, "Backlog", b"POWER OFF; Dimmer 9"),
-        (
-            {"set": {"Dimmer": 9, "DisplayText": "a;b"}},
-            "json",
-            b'{"Dimmer":"9","DisplayText":"a;b"}',
-        ),
+        ({"set": {"POWER": True, "Dimmer": 9}}, "Backlog0", b"POWER ON; Dimmer 9"),
+        ({"set": {"POWER": False, "Dimmer": 9}}, "Backlog0", b"Dimmer 9; POWER OFF"),
+        ({"set": {"DisplayText": "a;b"}}, "DisplayText", b"a;b"),
     ]
     for order, _, _ in cases:
         ok(await server.api.post("/sites/home/devices/plug/commands", json=order))
     await until(lambda: len(devices.heard) == len(cases))
     expected = [(f"cmnd/plug/{leaf}", payload) for _, leaf, payload in cases]
     assert [(message.topic, message.payload) for message in devices.heard] == expected
+
+
+async def test_what_a_backlog_cannot_hold_fails_and_nothing_of_it_leaves(server, devices):
+    await devices.client.subscribe("cmnd/#", qos=1)
+    many = {f"Var{number}": {"type": "number", "writable": True} for number in range(31)}
+    sets = {
+        "split": {"Dimmer": 9, "DisplayText": "a; Restart 1"},
+        "joined": {"DisplayText": ":-{", "Dimmer": 9},
+        "long": dict.fromkeys(many, 1),
+        "sound": {"Dimmer": 9},
+    }
+    scenes = [{"id": name, "then": {"device": "plug", "set": each}} for name, each in sets.items()]
+    await server.home(*scenes, devices=[PLUG | {"attributes": PLUG["attributes"] | many}])
+    for name in sets:
+        ok(await server.api.post(f"/sites/home/scenes/{name}/run"))
+    await until(lambda: server.runs(status="succeeded"))
+    failed = {run["scene_id"]: run["steps"][0] for run in await server.runs(status="failed")}
+    for name, words in [("split", "DisplayText"), ("joined", "DisplayText"), ("long", "30")]:
+        assert words in failed[name]["result_message"]
+    assert [message.topic for message in await until(lambda: devices.heard)] == ["cmnd/plug/Dimmer"]
+
+
+async def test_each_phase_of_a_meter_and_what_a_receiver_hears_are_read(server, devices):
+    attributes = {"ENERGY.Power2": {"type": "number"}, "RfReceived.Data": {"type": "string"}}
+    await server.home(devices=[PLUG | {"attributes": attributes, "commands": {}}])
+    await devices.publish("tele/plug/SENSOR", {"ENERGY": {"Power": [10, 20, 30]}})
+    await plug_when(server, "ENERGY.Power2", 20)
+    await devices.publish("tele/plug/RESULT", {"RfReceived": {"Data": "E5D80E"}})
+    await plug_when(server, "RfReceived.Data", "E5D80E")
 
 
 async def test_its_topics_need_a_prefix_and_an_admin(server):
