@@ -15,6 +15,8 @@ from cuelight.engine.validation.shapes import require_shape
 
 # The bit of `access` that allows `/set`.
 _SETTABLE = 2
+# On a light's second channel their parts are listed as `x_l2`, but are read and reported as `x`.
+_OF_A_LIGHT = ("color_xy", "color_hs", "level_config")
 
 _Data = dict[str, Any]
 
@@ -76,9 +78,17 @@ def _leaves(exposes: list[Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for expose in exposes:
         if isinstance(expose, dict) and isinstance(expose.get("features"), list):
             parent = expose.get("property") if expose.get("type") == "composite" else None
-            yield from _leaves(expose["features"], f"{prefix}{parent}." if parent else prefix)
+            features = expose["features"]
+            if expose.get("name") in _OF_A_LIGHT:
+                features = [_under_its_name(each) for each in features]
+            yield from _leaves(features, f"{prefix}{parent}." if parent else prefix)
         else:
             yield prefix, expose
+
+
+def _under_its_name(expose: Any) -> Any:
+    has_name = isinstance(expose, dict) and "name" in expose
+    return expose | {"property": expose["name"]} if has_name else expose
 
 
 def _add(device: Listed, prefix: str, expose: Any) -> None:
@@ -89,6 +99,9 @@ def _add(device: Listed, prefix: str, expose: Any) -> None:
         raise ValueError("`online` is built in.")
     access = expose.get("access")
     writable = isinstance(access, int) and bool(access & _SETTABLE)
+    # Some models list a value twice: to be set, and to be read.
+    if not writable and device.attributes.get(name, {}).get("writable"):
+        return
     keys = _type_of(expose) | {"writable": writable, "momentary": is_event(name) and not writable}
     attribute = require_shape(Attribute, keys)
     device.attributes[name] = attribute.as_data()

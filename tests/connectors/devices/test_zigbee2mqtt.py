@@ -100,6 +100,26 @@ async def test_nested_values_and_availability_are_read(server, devices, home):
     assert "color.y" in await last_problem(server, "hall-top lamp")
 
 
+async def test_a_second_channels_colour_is_set_and_read_without_its_suffix(server, devices, home):
+    parts = [expose("numeric", f"{axis}_l2", 7) | {"name": axis} for axis in "xy"]
+    color = expose("composite", "color_l2", features=parts) | {"name": "color_xy"}
+    strip = entry("strip", "0x04", {"type": "light", "features": [color]})
+    await announce(server, devices, [strip], ["hall-top lamp", "door", "button", "strip"])
+    order = {"set": {"color_l2.x": 0.3, "color_l2.y": 0.4}}
+    ok(await server.api.post("/sites/home/devices/strip/commands", json=order))
+    assert await devices.commands(1) == [{"color_l2": {"x": 0.3, "y": 0.4}}]
+    await devices.publish("z2m/strip", {"color_l2": {"x": 0.5}})
+    await becomes(lambda: values(server, "strip"), {"color_l2.x": 0.5, "online": True})
+
+
+async def test_a_value_that_is_listed_again_as_read_only_can_still_be_set(server, devices):
+    await server.home(devices=[BRIDGE])
+    twice = expose("numeric", "position", 7, value_max=100), expose("numeric", "position")
+    await announce(server, devices, [entry("blind", "0x01", *twice)], ["blind"])
+    position = (await device(server, "blind"))["attributes"]["position"]
+    assert (position["writable"], position["max"]) == (True, 100)
+
+
 async def test_an_odd_entry_costs_only_itself_and_says_why(server, devices):
     await server.home(devices=[BRIDGE])
     odd = [expose("list", "schedule"), expose("numeric", "level", value_min=9, value_max=1), 7]
