@@ -188,15 +188,17 @@ class Rabbit:
         `on_change` is told the queue's name when it begins, and None when it is interrupted.
         """
 
-        async def on_message(message: Incoming) -> None:
-            take(message)
+        async def on_message(delivered: Any) -> None:
+            # The broker passes on any number, and the library would drop all but 1 and 2.
+            delivered.header.properties.delivery_mode = None
+            take(aio_pika.IncomingMessage(delivered, no_ack=prefetch is None))
 
         async def listen(channel: AbstractChannel) -> None:
             await channel.set_qos(prefetch_count=prefetch or 0)
             queue, underlay = await declare(channel), await channel.get_underlay_channel()
             # The broker cancels a consumer whose queue is deleted.
             underlay.on_consumer_cancel_callbacks.add(lambda _: self._start(channel.close()))
-            await queue.consume(on_message, no_ack=prefetch is None)
+            await underlay.basic_consume(queue.name, on_message, no_ack=prefetch is None)
             on_change(queue.name)
             await channel.closed()
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 import structlog
-from redis.asyncio import Redis
+from redis.asyncio import BlockingConnectionPool, Redis
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
@@ -23,6 +23,8 @@ _log = structlog.get_logger()
 _PATIENCE_SECONDS, _START_SECONDS = 0.5, 5
 # After a failure it is left alone for this long, so that an outage slows few requests.
 _REST_SECONDS = 2
+# A burst waits for one of these. The default pool fails instead, which would pass for an outage.
+_CONNECTIONS = 20
 _FAILURES = (RedisError, OSError)
 _ADMIT = """
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', ARGV[1] - ARGV[2])
@@ -40,10 +42,14 @@ class Shared:
         self._prefix, self._channel = prefix, f"{prefix}:stream/{installation}"
         self._redis: Redis | None = None
         if url is not None:
-            # The one retry is for a connection that a restart has closed.
-            self._redis = Redis.from_url(
-                url, socket_connect_timeout=_START_SECONDS, retry=Retry(NoBackoff(), 1)
+            pool = BlockingConnectionPool.from_url(
+                url,
+                max_connections=_CONNECTIONS,
+                socket_connect_timeout=_START_SECONDS,
+                # For a connection that a restart has closed.
+                retry=Retry(NoBackoff(), 1),
             )
+            self._redis = Redis.from_pool(pool)
         self._failed_at: float | None = None
         self.is_listening = False
 

@@ -12,6 +12,8 @@ from cuelight.engine.model.limits import KIB
 DELIVERY_LIMIT = 100
 # Beyond this the oldest are dropped, so that a queue which nobody reads cannot fill the broker.
 MOST_DEAD_LETTERS = 100_000
+# RabbitMQ 4 would drop one that has been looked at and put back 20 times.
+_LOOKS_AT_A_LETTER = 10**9
 REASON = "cuelight-reason"
 _LONGEST_REASON = 2 * KIB
 
@@ -50,7 +52,8 @@ class Topology:
             await channel.declare_exchange(
                 f"{self.prefix}.{name}", ExchangeType.TOPIC, durable=True
             )
-        await self._fan_in(channel, self.dead_letters, {"x-max-length": MOST_DEAD_LETTERS})
+        keeping = {"x-max-length": MOST_DEAD_LETTERS, "x-delivery-limit": _LOOKS_AT_A_LETTER}
+        await self._fan_in(channel, self.dead_letters, keeping)
         await self.declare_ingest(channel)
         for partition in range(self.partitions):
             await self.declare_partition(partition, channel)

@@ -190,13 +190,40 @@ async def test_a_dead_letter_queue_that_was_deleted_is_made_again(server, servic
     assert (await service.dead_letter()).body == b"junk"
 
 
-async def test_a_timestamp_in_nanoseconds_is_no_obstacle(server, service, monkeypatch):
+async def test_what_the_broker_passes_on_unchecked_holds_nothing_up(server, service, monkeypatch):
     await server.home(BELL)
-    monkeypatch.setitem(
-        encode.METHODS, "timestamp", lambda _: struct.pack(">Q", server.now * 10**6)
-    )
-    await service.send(REPORT, PRESS, timestamp=1)
-    assert len(await until(server.runs)) == 1
+    write = dict(encode.METHODS)
+    nanoseconds = struct.pack(">Q", server.now * 10**6)
+    for kind, odd, key, properties in [
+        (
+            "shortstr",
+            lambda text: write["shortstr"](text).replace(b"~~", b"\xff\xff"),
+            "~" * 100,
+            {},
+        ),
+        ("timestamp", lambda _: nanoseconds, REPORT, {"timestamp": 1}),
+        (
+            "table",
+            lambda t: write["table"](t).replace(b"~~~", b"\xff" * 3),
+            REPORT,
+            {"headers": {"~~~": 1}},
+        ),
+        ("octet", lambda mode: write["octet"](3 if mode == 1 else mode), REPORT, {}),
+    ]:
+        with monkeypatch.context() as patch:
+            patch.setitem(encode.METHODS, kind, odd)
+            await service.send(key, PRESS, **properties)
+    assert (await service.dead_letter()).routing_key == "?" * 100
+    await until(lambda: server.metric("inputs_total", kind="report") == 3)
+
+
+async def test_a_dead_letter_outlasts_being_looked_at(server, service):
+    await service.send(REPORT, b"junk")
+    # RabbitMQ 4's default is to drop it after 20.
+    queue = await service.channel.get_queue(TOPOLOGY.dead_letters)
+    for _ in range(25):
+        await (await until(lambda: queue.get(fail=False))).reject(requeue=True)
+    assert (await service.dead_letter()).body == b"junk"
 
 
 @pytest.mark.mosquitto

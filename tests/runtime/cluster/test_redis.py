@@ -8,7 +8,7 @@ import pytest
 
 from cuelight.connectors.weather.open_meteo import OpenMeteo
 from cuelight.runtime.callers import SYSTEM
-from cuelight.runtime.cluster import fanout
+from cuelight.runtime.cluster import fanout, shared
 from support.clusters import OTHER_SITE, PREFIX
 from support.forecasts import BERLIN, HOT
 from support.mqtt import until
@@ -151,3 +151,12 @@ async def test_a_stream_at_any_node_follows_its_site_from_worker_to_worker(eithe
         await server.remove_worker(server.owner_of("home"))
         await server.report("door", open=True)
         assert (await heard(stream, "rule.triggered.v1"))["data"]["rule_id"] == "note"
+
+
+async def test_a_burst_of_reads_is_no_outage(redis, monkeypatch):
+    monkeypatch.setattr(shared, "_PATIENCE_SECONDS", PATIENCE)
+    cache = shared.Shared(redis.url, PREFIX, "installation")
+    await cache.put("burst", b"kept", 60_000)
+    found = await asyncio.gather(*(cache.get("burst") for _ in range(150)))
+    await cache.close()
+    assert found == [b"kept"] * 150
