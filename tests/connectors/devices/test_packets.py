@@ -25,7 +25,7 @@ def text(content):
 
 
 @pytest.mark.parametrize("response_topic", [b"", b"replies/#"])
-async def test_a_report_with_a_forbidden_property_is_read(
+async def test_a_report_with_a_forbidden_property_blocks_no_other(
     server, mosquitto, devices, response_topic
 ):
     await server.home(WELCOME)
@@ -36,10 +36,10 @@ async def test_a_report_with_a_forbidden_property_is_read(
     properties = b"\x08" + text(response_topic)
     head = text(b"cuelight/home/door/state") + b"\0\1" + bytes([len(properties)]) + properties
     writer.write(packet(0x32, head + b'{"open": true}'))
-    answer = await reader.read(100)
+    await reader.read(100)
     writer.close()
-    if not answer.startswith(b"\x40"):
-        pytest.skip("since 2.0.20, Mosquitto refuses it itself")
+    # Since 2.0.20, Mosquitto refuses it itself.
+    await devices.report("door", open=True)
     assert (await devices.commands(1))[0]["set"] == {"power": "on"}
 
 
