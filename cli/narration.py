@@ -27,7 +27,7 @@ def describe_trigger(trigger: Firing) -> str:
 
 def start_line(run: Run) -> list[Piece]:
     trigger = describe_trigger(run.trigger)
-    if run.status not in ("skipped", "throttled", "missed"):
+    if run.has_started:
         return [(f"▶ {trigger}", "cyan")]
     times = f" {run.count} times" if run.count > 1 else ""
     return [(f"· {trigger}; {run.status}{times}. {run.message}", "dim")]

@@ -42,11 +42,8 @@ def simulate(path: Path, *, as_json: bool) -> None:
 def _timeline(playback: Playback) -> Iterator[tuple[Instant, str, list[Piece]]]:
     """In the order of events, apart from time, by which the caller sorts."""
     for down_at, back_at in playback.downtimes:
-        yield (
-            down_at,
-            "",
-            [(f"the server is down for {show_duration(back_at - down_at)}", "yellow")],
-        )
+        outage = f"the server is down for {show_duration(back_at - down_at)}"
+        yield down_at, "", [(outage, "yellow")]
     for run in playback.runs.values():
         if run.status == "cancelled" and run.ended_at is not None:
             yield run.ended_at, run.scene or "", end_line(run)
@@ -74,9 +71,7 @@ def _narrate(story: Story, playback: Playback) -> None:
         clock = moment.time().isoformat("milliseconds" if moment.microsecond else "seconds")
         terminal.line((f"{clock:<12} ", "dim"), f"{scene:<{width}}  ", *pieces)
     if not playback.stopped:
-        runs = sum(
-            run.status not in ("skipped", "throttled", "missed") for run in playback.runs.values()
-        )
+        runs = sum(run.has_started for run in playback.runs.values())
         totals = f"{count(runs, 'run')} sent {count(len(playback.lines), 'action')}"
         terminal.line(f"{totals} in {show_duration(story.until - story.start)}.")
 

@@ -41,11 +41,8 @@ _POLL_SECONDS = 60
 
 class Household:
     def __init__(self, runtime: Runtime, site_id: str, devices: Mapping[str, Device]) -> None:
-        self._reports, self._site_id, self._devices = (
-            runtime.host_of(site_id).reports,
-            site_id,
-            devices,
-        )
+        self._reports = runtime.host_of(site_id).reports
+        self._site_id, self._devices = site_id, devices
         self._held: Values = {}
 
     async def live(self) -> None:

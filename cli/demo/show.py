@@ -2,7 +2,6 @@
 
 import asyncio
 from datetime import datetime
-from functools import partial
 from importlib.resources import as_file, files
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -77,10 +76,10 @@ async def demo(host: str, port: int, admin_key: str | None) -> None:
         site = Definition.of(load_site(site_file))
         async with start_server(settings) as server:
             # A key that was given is not printed, so the link gets one of its own.
-            own = partial(
-                server.runtime.accounts.create_key, SYSTEM, KeyForm(name="demo", role="admin")
-            )
-            _welcome(terminal, server, server.new_admin_key or (await own())["key"])
+            if (key := server.new_admin_key) is None:
+                form = KeyForm(name="demo", role="admin")
+                key = (await server.runtime.accounts.create_key(SYSTEM, form))["key"]
+            _welcome(terminal, server, key)
             batches = server.runtime.host_of(site.settings.id).batches
             batches.listeners.append(_Commentary(terminal).follow)
             household = Household(server.runtime, site.settings.id, site.devices)

@@ -1,9 +1,9 @@
 """What follows from a trigger that stays true: its all-clear, and a start that is tried again."""
 
 from cuelight.engine.model.durations import MINUTE
-from cuelight.engine.rules.nodes import Formula
 from cuelight.engine.rules.references import ClockReference
 from cuelight.engine.rules.scope import QUIET, Firing, Moment
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import Deferred
 from cuelight.engine.site.records import CLEAR, Run
@@ -11,8 +11,6 @@ from cuelight.engine.site.runs import Runs
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.versions import Version, Watch
 from cuelight.engine.site.watches import Watches
-
-TIMER = "recheck"
 
 
 class Alarms:
@@ -42,7 +40,7 @@ class Alarms:
             if again_at <= now and _gate_reads_now(version):
                 again_at = now - now % MINUTE + MINUTE
             if again_at > now:
-                self._journal.set_timer(f"{TIMER}/{version.key}", again_at)
+                self._journal.set_timer(f"{timer_kinds.RECHECK}/{version.key}", again_at)
 
     def clear(self, trigger: Watch, moment: Moment) -> None:
         """For a trigger that is no longer spent."""
@@ -80,10 +78,4 @@ class Alarms:
 
 def _gate_reads_now(version: Version) -> bool:
     """Nothing tells when such an expression changes, so it is asked each minute."""
-    return any(
-        isinstance(reference, ClockReference)
-        for watch in version.tests.get("/if", ())
-        for node in watch.rule.walk()
-        if isinstance(node, Formula)
-        for reference in node.expression.references.values()
-    )
+    return any(watch.reads(ClockReference) for watch in version.tests.get("/if", ()))

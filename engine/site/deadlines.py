@@ -12,11 +12,11 @@ from cuelight.engine.model.durations import MINUTE, Millis
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.scope import Moment
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.attribution import answers
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.records import Command, Confirmation
 
-EXPIRY, CONFIRMATION = "expiry", "confirmation"
 DEFAULT_LIFE = 10 * MINUTE
 
 _MOST_SENDS = 3
@@ -65,7 +65,7 @@ class Deadlines:
 
     def end(self, command: Command) -> None:
         if command.confirmation:
-            self._journal.timers.cancel(f"{CONFIRMATION}/{command.id}")
+            self._journal.timers.cancel(f"{timer_kinds.CONFIRMATION}/{command.id}")
             del self._unconfirmed[command.device][command.id]
             if not self._unconfirmed[command.device]:
                 del self._unconfirmed[command.device]
@@ -130,8 +130,8 @@ class Deadlines:
         memory = self._journal.memory
         if due_at < (memory.expiry_at or NEVER):
             memory.expiry_at = due_at
-            self._journal.set_timer(EXPIRY, due_at)
+            self._journal.set_timer(timer_kinds.EXPIRY, due_at)
 
     def _arm_confirmation(self, command: Command, confirmation: Confirmation) -> None:
         due_at = min([confirmation.due_at, *confirmation.resend_at])
-        self._journal.set_timer(f"{CONFIRMATION}/{command.id}", due_at)
+        self._journal.set_timer(f"{timer_kinds.CONFIRMATION}/{command.id}", due_at)

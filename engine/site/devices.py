@@ -10,6 +10,7 @@ from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value, normal_id
 from cuelight.engine.rules.scope import IDLE, Key, Moment, Values
 from cuelight.engine.schedule.timers import Timer
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.inputs import Report
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import DeviceMemory, without
@@ -26,7 +27,7 @@ def _silence(device: Device, name: str) -> Millis | None:
 
 
 def _timer_key(device_id: str, name: str) -> str:
-    return f"silence/{device_id}/{name}"
+    return f"{timer_kinds.SILENCE}/{device_id}/{name}"
 
 
 class Devices:

@@ -12,6 +12,7 @@ from msgspec.json import decode
 
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.schedule.timers import Timer, Timers
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.memory import RowKind, SceneMemory
 from cuelight.engine.site.runs import Runs
 from cuelight.engine.site.scenes import Scenes
@@ -28,7 +29,7 @@ class StoredScene(NamedTuple):
 
 
 def scenes_of(timers: Iterable[Timer]) -> set[str]:
-    prefix = f"watch/{RowKind.SCENE}/"
+    prefix = f"{timer_kinds.WATCH}/{RowKind.SCENE}/"
     return {timer.key.split("/")[2] for timer in timers if timer.key.startswith(prefix)}
 
 

@@ -165,7 +165,9 @@ def _summary(explanation: _Data, triggers: list[Watch], gates: list[Watch], cloc
     if not triggers:
         sentences.append("It has no trigger: it runs by hand, or from another scene.")
     for watch, gate in zip(gates, explanation["if"], strict=True):
-        if gate["result"] is False or (gate["result"] is None and not _reads_trigger(watch)):
+        if gate["result"] is False or (
+            gate["result"] is None and not watch.reads(TriggerReference)
+        ):
             word = "unknown" if gate["result"] is None else "false"
             sentences.append(f"It would be skipped now, since this is {word}: {gate['text']}.")
     if until := explanation["cooldown_until"]:
@@ -192,9 +194,3 @@ def _trigger_sentence(watch: Watch, trigger: _Data, clock: Clock) -> str:
     if trigger["result"] is None and not isinstance(watch.rule, Changed):
         return f"It waits until {text}; a value is unknown."
     return f"It waits until {text}."
-
-
-def _reads_trigger(watch: Watch) -> bool:
-    formulas = (node for node in watch.rule.walk() if isinstance(node, Formula))
-    references = (each for node in formulas for each in node.expression.references.values())
-    return any(isinstance(each, TriggerReference) for each in references)

@@ -13,13 +13,12 @@ from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_DEFERRED
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.rules.causes import FINGERPRINT, PACED, Laps, scenes_on
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.limits import GuardLimits
 from cuelight.engine.site.memory import Deferred, GuardMemory, SceneMemory
 from cuelight.engine.site.records import BY_HAND, SCHEDULE, LoopNotice, Run
 from cuelight.engine.site.scenes import Scenes
-
-TIMER = "guard"
 
 _CHAINS_REMEMBERED = 8
 _SCENES_NAMED = 12
@@ -99,7 +98,7 @@ class Guard:
             return None
         self._end_slowing(self._scenes.current[scene_id].scene, row.guard)
         if (due_at := self._next_start_at(row, row.guard)) > self._journal.now:
-            self._journal.set_timer(f"{TIMER}/{scene_id}", due_at)
+            self._journal.set_timer(f"{timer_kinds.GUARD}/{scene_id}", due_at)
             return None
         return row.guard.deferred.pop(0)
 
@@ -152,7 +151,7 @@ class Guard:
     def _defer(
         self, key: str, memory: GuardMemory, waiting: Deferred, due_at: Instant
     ) -> Throttled:
-        self._journal.set_timer(f"{TIMER}/{key}", max(due_at, self._journal.now))
+        self._journal.set_timer(f"{timer_kinds.GUARD}/{key}", max(due_at, self._journal.now))
         if not waiting.is_single:
             memory.deferred = [each for each in memory.deferred if each.is_single]
         if len(memory.deferred) >= MAX_DEFERRED and waiting.is_single:

@@ -10,14 +10,13 @@ from cuelight.engine.model.limits import MAX_PENDING_MESSAGES
 from cuelight.engine.model.outlets import read_recipient
 from cuelight.engine.model.scalars import short_key
 from cuelight.engine.rules.scope import Scope
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.actions import render, work_out
 from cuelight.engine.site.commands import RefusedError
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import Digest, RowKind
 from cuelight.engine.site.records import Message, Run, Step, public_id
 from cuelight.engine.validation.outlets import OutletKey, Outlets
-
-DIGEST_TIMER = "digest"
 
 # The characters of a digest. A text message of this length is two parts.
 _LENGTHS, _USUAL_LENGTH = {"sms": 306, "email": 20_000}, 1_000
@@ -79,7 +78,7 @@ class Messages:
             shared = {name: value for name, value in step.action.items() if name != "with"}
             digest = self.digests[key] = Digest(run.scene, outlet, shared, run.is_reserved)
             self._journal.changes.rows[RowKind.DIGEST, key] = digest
-            self._journal.set_timer(f"{DIGEST_TIMER}/{key}", step.at + action.digest)
+            self._journal.set_timer(f"{timer_kinds.DIGEST}/{key}", step.at + action.digest)
 
     def close_digest(self, key: str) -> Digest | None:
         """Returns it if it has gathered anything."""

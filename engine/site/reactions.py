@@ -17,9 +17,7 @@ from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.guard import Guard
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.memory import (
-    Deferred,
-)
+from cuelight.engine.site.memory import Deferred
 from cuelight.engine.site.records import Run, Strand
 from cuelight.engine.site.results import Results
 from cuelight.engine.site.runs import Runs

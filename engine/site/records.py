@@ -2,10 +2,12 @@
 
 from typing import Any, Literal
 
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value
-from cuelight.engine.rules.causes import Cause, Laps
+from cuelight.engine.rules.causes import Cause, Laps, paced
 from cuelight.engine.rules.scope import Firing
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.memory import Memory
 
 RunStatus = Literal["running", "succeeded", "failed", "cancelled", "skipped", "throttled", "missed"]
@@ -106,6 +108,10 @@ class Frame(Memory):
     outer_laps: Laps | None = None
     progress: Progress | None = None
 
+    @property
+    def path(self) -> str:
+        return f"{self.block}/{self.index}"
+
 
 class Strand(Memory):
     """One line of execution. `on_failure` has its own, as it may wait while `then` does."""
@@ -161,6 +167,10 @@ class Run(Memory):
         return (cause.trace or cause.chain) if cause else self.trigger.trace or self.number
 
     @property
+    def has_started(self) -> bool:
+        return self.status not in ("skipped", "throttled", "missed")
+
+    @property
     def is_open(self) -> bool:
         """Whether anything may still happen to it."""
         return bool(self.queued or self.main or self.rescue or self.pending or self.messages)
@@ -173,6 +183,16 @@ class Run(Memory):
 
     def strands(self) -> list[Strand]:
         return [strand for strand in (self.main, self.rescue) if strand]
+
+    def timer_key(self, strand: Strand) -> str:
+        return f"{timer_kinds.RUN}/{self.number}/{strand.part}"
+
+    def pace(self, length: Millis) -> None:
+        """Counts a pause into its laps, and into those that it will go back to."""
+        self.laps = paced(self.laps, length)
+        for frame in (frame for strand in self.strands() for frame in strand.frames):
+            if frame.outer_laps:
+                frame.outer_laps = paced(frame.outer_laps, length)
 
 
 class LoopNotice(Memory):

@@ -1,5 +1,7 @@
 """The life of a run: its gates, its mode, its end, and its verdict."""
 
+from collections.abc import Callable
+
 from cuelight.engine.model.durations import show_duration
 from cuelight.engine.model.events import TRIGGERED
 from cuelight.engine.model.limits import MAX_RUNS_PER_SCENE
@@ -116,60 +118,24 @@ class Runs:
         self._advance(run)
         self._begin_queued(run.key)
 
-    def send_digest(self, digest: Digest) -> None:
-        """It gets a run of its own, which holds its result."""
-        number, now = self._journal.next_number(), self._journal.now
-        run = self.open[number] = Run(
-            number, digest.scene, None, 0, Firing("digest"), now, "running"
-        )
-        run.is_reserved, step = digest.is_reserved, Step("", now, {})
-        try:
-            self._strands.messages.send_digest(run, step, digest)
-        except RefusedError as error:
-            fail(step, error)
-        self._journal.record(run, step)
-        self._settle(run)
-
-    def _new(self, version: Version, trigger: Firing) -> Run:
-        memory, number = self._scenes.touch(version.key), self._journal.next_number()
-        run = Run(
-            number,
-            version.scene.id,
-            memory.version,
-            version.revision,
-            trigger,
-            self._journal.now,
-            "running",
-        )
-        run.member, run.is_reserved = version.member, version.scene.is_reserved
-        if run.member and trigger.attribute is None:
-            trigger.device = run.member
-        return run
-
     def miss(self, version: Version, trigger: Firing, message: str) -> None:
         run, self._scenes.touch(version.key).skip = self._new(version, trigger), None
-        run.status, run.code, run.message, run.ended_at = (
-            "missed",
-            "missed",
-            message,
-            run.started_at,
-        )
+        run.status = run.code = "missed"
+        run.message, run.ended_at = message, run.started_at
         self._journal.note_end(run)
         self._journal.touch(run)
 
-    def send_by_hand(self, order: SendByHand) -> Run:
-        """It gets a run of no scene, which holds its result."""
+    def send_digest(self, digest: Digest) -> None:
         number, now = self._journal.next_number(), self._journal.now
-        run = self.open[number] = Run(number, None, None, 0, Firing(BY_HAND), now, "running")
-        step = Step("", now, {})
-        try:
-            self._strands.actions.send_to(
-                run, step, order.device, order.command, order.arguments, order.expires_after
-            )
-        except RefusedError as error:
-            fail(step, error)
-        self._journal.record(run, step)
-        self._settle(run)
+        run = Run(number, digest.scene, None, 0, Firing("digest"), now, "running")
+        run.is_reserved = digest.is_reserved
+        self._run_one_step(run, lambda step: self._strands.messages.send_digest(run, step, digest))
+
+    def send_by_hand(self, order: SendByHand) -> Run:
+        number, now = self._journal.next_number(), self._journal.now
+        run = Run(number, None, None, 0, Firing(BY_HAND), now, "running")
+        given = order.device, order.command, order.arguments, order.expires_after
+        self._run_one_step(run, lambda step: self._strands.actions.send_to(run, step, *given))
         return run
 
     def resume(self, run: Run, strand: Strand, *, timed_out: bool) -> None:
@@ -215,6 +181,25 @@ class Runs:
             self._cancel(run, reason, replaced=False)
         for run in runs:
             self._begin_queued(run.key)
+
+    def _new(self, version: Version, trigger: Firing) -> Run:
+        memory, number = self._scenes.touch(version.key), self._journal.next_number()
+        scene, now = version.scene, self._journal.now
+        run = Run(number, scene.id, memory.version, version.revision, trigger, now, "running")
+        run.member, run.is_reserved = version.member, scene.is_reserved
+        if run.member and trigger.attribute is None:
+            trigger.device = run.member
+        return run
+
+    def _run_one_step(self, run: Run, act: Callable[[Step], None]) -> None:
+        """For what is sent outside any scene's actions: the run only holds its result."""
+        self.open[run.number], step = run, Step("", run.started_at, {})
+        try:
+            act(step)
+        except RefusedError as error:
+            fail(step, error)
+        self._journal.record(run, step)
+        self._settle(run)
 
     def _skip(self, run: Run, memory: SceneMemory, reason: Reason, status: RunStatus) -> Run:
         skip = memory.skip

@@ -10,14 +10,13 @@ from cuelight.engine.rules.scope import QUIET, Moment, Scope
 from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.site import inputs
 from cuelight.engine.site.alarms import Alarms
+from cuelight.engine.site.callers import forget_callers, note_named
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.dormancy import Dormancy
 from cuelight.engine.site.fleets import Fleets
 from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.journal import Journal
-from cuelight.engine.site.memory import (
-    Deferred,
-)
+from cuelight.engine.site.memory import Deferred
 from cuelight.engine.site.reactions import Reactions
 from cuelight.engine.site.results import Results
 from cuelight.engine.site.runs import Runs
@@ -86,9 +85,9 @@ class Saving:
                 self.scenes.save(scene, in_use, long_held)
                 self.schedules.begin(self.scenes.current[scene_id], made_at)
         self.fleets.follow(plan, in_use, long_held, made_at)
-        self.scenes.note_named(filter(None, plan.scenes.values()))
+        note_named(self.scenes, filter(None, plan.scenes.values()))
         if self.dormancy.is_whole:
-            self.scenes.forget_callers()
+            forget_callers(self.scenes)
         self.weather.needs_review = True
         self.weather.set_timer()
         memories = self.scenes.memories

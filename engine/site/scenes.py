@@ -1,9 +1,8 @@
 """A site's scenes: the current version of each, and retired ones that runs are still on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from copy import deepcopy
 
-from cuelight.engine.model.actions import Call, Enable
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
@@ -12,6 +11,7 @@ from cuelight.engine.model.schedules import date_of
 from cuelight.engine.rules.fleets import partners_of
 from cuelight.engine.rules.nodes import Tally
 from cuelight.engine.rules.scope import Key
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.averages import Averages
 from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.journal import Journal
@@ -20,14 +20,6 @@ from cuelight.engine.site.records import member_key
 from cuelight.engine.site.versions import Version, Watch
 from cuelight.engine.site.watches import Watches
 from cuelight.engine.site.weather import Weather
-
-
-def _calls(scene: Scene, other: str) -> bool:
-    return scene.id != other and any(
-        (isinstance(action, Call) and action.run == other)
-        or (isinstance(action, Enable) and action.enable == other)
-        for _, action in scene.actions()
-    )
 
 
 def _row_key(key: str) -> RowKey:
@@ -85,11 +77,8 @@ class Scenes:
             holds = self._withdraw(old, in_use)
             self._forget_relinked(old, partners_of(device))
         memory = self.memories.get(key) or SceneMemory(0, 0, 0)
-        memory.version, memory.revision, memory.skip = (
-            self.memories[scene_id].version,
-            revision,
-            None,
-        )
+        memory.version = self.memories[scene_id].version
+        memory.revision, memory.skip = revision, None
         version = self.restore_member(scene_id, device, memory, long_held)
         self.touch(key)
         self._cancel_unless(holds, version.watches)
@@ -150,7 +139,7 @@ class Scenes:
 
     def remove(self, scene_id: str, in_use: Collection[int]) -> None:
         self._cancel_unless(self._withdraw(self.current.pop(scene_id), in_use), ())
-        for kind in ("snooze", "guard", "recheck"):
+        for kind in timer_kinds.OF_A_SCENE:
             self._journal.timers.cancel(f"{kind}/{scene_id}")
         del self.memories[scene_id]
         self.templates.pop(scene_id, None)
@@ -162,35 +151,17 @@ class Scenes:
         self._withdraw(self.current.pop(scene_id), ())
         del self.memories[scene_id]
 
-    def note_named(self, scenes: Iterable[Scene]) -> None:
-        """What these scenes, or retired ones, run or switch must always be at hand."""
-        for scene in (*scenes, *(version.scene for version in self.retired.values())):
-            for scene_id in scene.named_scenes() & self.memories.keys():
-                if not self.memories[scene_id].named:
-                    memory = self._touch_status(scene_id)
-                    memory.named, memory.dormant = True, False
-                if not self.memories[scene_id].called and _calls(scene, scene_id):
-                    self.touch(scene_id).called = True
-
-    def forget_callers(self) -> None:
-        """So that no weather is fetched for one that has gone. Every scene must be loaded."""
-        for scene_id, version in self.current.items():
-            if version.weather and self.memories[scene_id].called:
-                callers = (each.scene for each in self.by_revision.values())
-                if not any(_calls(scene, scene_id) for scene in callers):
-                    self.touch(scene_id).called = False
-
     def foresee(self, scene_id: str, next_firing_at: Instant | None, is_over: bool) -> None:
         memory = self.touch(scene_id)
         memory.next_firing_at = next_firing_at
         if is_over != bool(memory.ended):
-            self._touch_status(scene_id).ended = "completed" if is_over else None
+            self.touch_status(scene_id).ended = "completed" if is_over else None
 
     def fail_if_one_off(self, scene_id: str, revision: int) -> None:
         version, when = self.current.get(scene_id), self.by_revision[revision].scene.when
         is_one_off = version and version.scene.when == when and all(map(date_of, when))
         if is_one_off and self.memories[scene_id].ended:
-            self._touch_status(scene_id).ended = "failed"
+            self.touch_status(scene_id).ended = "failed"
 
     def forget_retired(self, in_use: Collection[int]) -> None:
         for revision in [revision for revision in self.retired if revision not in in_use]:
@@ -210,21 +181,21 @@ class Scenes:
 
     def snooze(self, scene_id: str, length: Millis | None) -> None:
         """A snooze lies beside `enabled`, so its end cannot undo a switch by hand."""
-        memory = self._touch_status(scene_id)
+        memory = self.touch_status(scene_id)
         if length is not None:
             memory.snoozed_until = self._journal.now + length
-            self._journal.set_timer(f"snooze/{scene_id}", memory.snoozed_until)
+            self._journal.set_timer(f"{timer_kinds.SNOOZE}/{scene_id}", memory.snoozed_until)
         elif memory.snoozed_until is not None:
             memory.snoozed_until = None
             self.unblocked |= dict.fromkeys(version.key for version in self.instances(scene_id))
-            self._journal.timers.cancel(f"snooze/{scene_id}")
+            self._journal.timers.cancel(f"{timer_kinds.SNOOZE}/{scene_id}")
 
     def touch(self, scene_id: str) -> SceneMemory:
         """The scene's memory, marked as changed."""
         memory = self._journal.changes.rows[_row_key(scene_id)] = self.memories[scene_id]
         return memory
 
-    def _touch_status(self, scene_id: str) -> SceneMemory:
+    def touch_status(self, scene_id: str) -> SceneMemory:
         memory = self._journal.changes.switched[scene_id] = self.touch(scene_id)
         return memory
 

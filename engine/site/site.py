@@ -14,7 +14,7 @@ from cuelight.engine.model.instants import Instant
 from cuelight.engine.rules.scope import QUIET, Firing, Moment
 from cuelight.engine.schedule.calendars import Calendar
 from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site import alarms, deadlines, guard, inputs, messages, weather
+from cuelight.engine.site import inputs, timer_kinds, weather
 from cuelight.engine.site.actions import Actions
 from cuelight.engine.site.alarms import Alarms
 from cuelight.engine.site.averages import Averages
@@ -264,11 +264,11 @@ class Site:
         self.timers.cancel(timer.key)
         self.watches.timers_reached = max(self.watches.timers_reached, timer.due_at)
         match timer.key.split("/"):
-            case ["run", number, part]:
+            case [timer_kinds.RUN, number, part]:
                 run = self.runs.open[int(number)]
                 [strand] = [strand for strand in run.strands() if strand.part == part]
                 self.runs.resume(run, strand, timed_out=True)
-            case ["watch", kind, key, name, slot]:
+            case [timer_kinds.WATCH, kind, key, name, slot]:
                 self.dormancy.compile(key)
                 if (watch := self.scenes.watch(kind, key, name)) is None:
                     raise ValueError(f"the scene of the timer {timer.key} is not loaded")
@@ -276,24 +276,24 @@ class Site:
                     self._reactions.tick(watch, timer.due_at)
                 else:
                     self._reactions.react(QUIET, [watch])
-            case ["silence", device_id, name]:
+            case [timer_kinds.SILENCE, device_id, name]:
                 moment = self.devices.wake(self.definition.devices[device_id], name, timer)
                 self._averages.follow(device_id, [name] if moment.changed else [], moment)
                 self._reactions.react(moment)
-            case [alarms.TIMER, key]:
+            case [timer_kinds.RECHECK, key]:
                 self.scenes.unblocked[key] = None
-            case [messages.DIGEST_TIMER, key]:
+            case [timer_kinds.DIGEST, key]:
                 if digest := self.messages.close_digest(key):
                     self.runs.send_digest(digest)
-            case [weather.TIMER]:
+            case [timer_kinds.WEATHER]:
                 pass
-            case [guard.TIMER, scene_id]:
+            case [timer_kinds.GUARD, scene_id]:
                 self._reactions.release(scene_id)
-            case [deadlines.EXPIRY]:
+            case [timer_kinds.EXPIRY]:
                 self._results.expire()
-            case [deadlines.CONFIRMATION, command_id]:
+            case [timer_kinds.CONFIRMATION, command_id]:
                 self._results.check(command_id)
-            case ["snooze", scene_id]:
+            case [timer_kinds.SNOOZE, scene_id]:
                 self.scenes.snooze(scene_id, None)
             case _:
                 raise ValueError(f"no timer of the kind {timer.key}")

@@ -5,7 +5,7 @@ until the stack is empty or one has to wait. The strand is then only data, with 
 among a watch's waiters, and `resume` takes it past that action.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -28,28 +28,25 @@ from cuelight.engine.model.actions import (
     Stop,
     Wait,
 )
-from cuelight.engine.model.durations import SECOND, Millis, read_duration, show_duration
+from cuelight.engine.model.durations import Millis, read_duration, show_duration
 from cuelight.engine.model.limits import MAX_OPEN_BLOCKS
 from cuelight.engine.model.words import describe
-from cuelight.engine.rules.causes import PACED, paced, scenes_on
+from cuelight.engine.rules.causes import PACED, scenes_on
 from cuelight.engine.rules.scope import QUIET, Firing, Moment, Scope, Truth, Values
 from cuelight.engine.site.actions import Actions, fail, require_scene, work_out
+from cuelight.engine.site.broadcasts import members_due
 from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, Chains
 from cuelight.engine.site.commands import RefusedError
 from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.guard import Guard
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.messages import Messages
-from cuelight.engine.site.records import Frame, Part, Progress, Run, Step, StepStatus, Strand
+from cuelight.engine.site.records import Frame, Part, Run, Step, StepStatus, Strand
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.versions import Watch
 from cuelight.engine.site.watches import Watches
 
 _TRUTHS = {True: "true", False: "false", None: "unknown"}
-# An order for a tag goes out in parts, between which results, reports and other sites get a turn.
-_DEVICES_AT_A_GO, _BETWEEN_PARTS = 50, 5
-# A `spread` that is later than this, as after downtime, goes on at its pace instead of catching up.
-_LATE = 5 * SECOND
 
 
 def trigger_of(run: Run, strand: Strand) -> Firing:
@@ -58,10 +55,6 @@ def trigger_of(run: Run, strand: Strand) -> Firing:
         if frame.data is not None:
             return structs.replace(run.trigger, data=frame.data)
     return run.trigger
-
-
-def _timer_key(run: Run, strand: Strand) -> str:
-    return f"run/{run.number}/{strand.part}"
 
 
 @dataclass(slots=True)
@@ -104,10 +97,10 @@ class Strands:
 
     def resume(self, run: Run, strand: Strand, *, timed_out: bool) -> None:
         frame = strand.frames[-1]
-        path, action = _path(frame), self._block(frame)[frame.index]
+        path, action = frame.path, self._block(frame)[frame.index]
         gave_up = timed_out and isinstance(action, Wait)
         if isinstance(action, Wait):
-            _pace(run, self._pace_of_wait(run, strand, timed_out=timed_out))
+            run.pace(self._pace_of_wait(run, strand, timed_out=timed_out))
         self.release(run, strand, "timed_out" if gave_up else "succeeded")
         frame.index += frame.progress is None
         if gave_up:
@@ -128,7 +121,7 @@ class Strands:
 
     def release(self, run: Run, strand: Strand, status: StepStatus) -> None:
         """Ends the strand's wait."""
-        self.journal.timers.cancel(_timer_key(run, strand))
+        self.journal.timers.cancel(run.timer_key(strand))
         if watch := self.awaited(strand):
             del watch.waiters[strand.paused]
         strand.paused = 0
@@ -138,7 +131,7 @@ class Strands:
     def awaited(self, strand: Strand) -> Watch | None:
         """The watch of the `wait` that a paused strand is at. None at a delay."""
         frame = strand.frames[-1]
-        watches = self.scenes.by_revision[frame.revision].tests.get(_path(frame))
+        watches = self.scenes.by_revision[frame.revision].tests.get(frame.path)
         return watches[0] if watches else None
 
     def _block(self, frame: Frame) -> tuple[Action, ...]:
@@ -158,7 +151,7 @@ class Strands:
 
     def _step(self, run: Run, strand: Strand) -> Step:
         frame = strand.frames[-1]
-        step = Step(_path(frame), self.journal.now, {}, part=strand.part)
+        step = Step(frame.path, self.journal.now, {}, part=strand.part)
         if frame.revision != run.revision:
             step.scene = self._scene_of(strand)
         return step
@@ -171,7 +164,7 @@ class Strands:
         if isinstance(action, Send):
             targets = [partners.get(n, n) for n in action.devices] if partners else action.devices
         elif isinstance(action, Broadcast):
-            targets = self._members_due(run, strand, action)
+            targets = members_due(self.journal, self.groups, run, strand, action)
         elif isinstance(action, Notify) and action.to:
             targets = action.to
         for target in targets:
@@ -186,25 +179,6 @@ class Strands:
             self.journal.record(run, step)
         if not strand.paused:
             frame.index += 1
-
-    def _members_due(self, run: Run, strand: Strand, action: Broadcast) -> Iterator[str]:
-        """Pauses the strand if more are to come. Members may join and leave meanwhile."""
-        frame, now, members = strand.frames[-1], self.journal.now, self.groups.members(action.tag)
-        progress, frame.progress = frame.progress or Progress(now, len(members)), None
-        place = self.groups.place_after(action.tag, progress.last) if progress.last else 0
-        for count, index in enumerate(range(place, len(members))):
-            share = min(progress.done, progress.total - 1) / progress.total
-            due_at = progress.started_at + round((action.spread or 0) * share)
-            if action.spread and not count and now - due_at > _LATE:
-                progress.started_at += now - due_at
-            if due_at > now or (count >= _DEVICES_AT_A_GO and strand.part != "finally"):
-                frame.progress, strand.paused = progress, self.journal.next_number()
-                goes_on_at = due_at if due_at > now else now + _BETWEEN_PARTS
-                self.journal.set_timer(_timer_key(run, strand), goes_on_at)
-                _pace(run, max(0, due_at - now))
-                return
-            progress.done, progress.last = progress.done + 1, members[index]
-            yield members[index]
 
     def _act(
         self, run: Run, strand: Strand, action: Action, target: str, step: Step, scope: Scope
@@ -225,7 +199,7 @@ class Strands:
                 length = _length(action.delay, scope)
                 step.action = {"delay": show_duration(length)}
                 self._pause(run, strand, step, length)
-                _pace(run, length)
+                run.pace(length)
             case Wait():
                 self._wait(run, strand, action, step, scope)
             case Branch():
@@ -261,7 +235,7 @@ class Strands:
             raise RefusedError("cannot_wait", "`finally` cannot wait.")
         step.status, strand.paused = "waiting", self.journal.next_number()
         if length is not None:
-            self.journal.set_timer(_timer_key(run, strand), self.journal.now + length)
+            self.journal.set_timer(run.timer_key(strand), self.journal.now + length)
         if watch := self.awaited(strand):
             watch.waiters[strand.paused] = run, strand
 
@@ -289,16 +263,6 @@ def _steps_in(action: Action) -> int:
 def _waiting_step(run: Run, strand: Strand) -> Step | None:
     own = (step for step in reversed(run.steps) if step.part == strand.part)
     return next((step for step in own if step.status == "waiting"), None)
-
-
-def _pace(run: Run, length: Millis) -> None:
-    run.laps = paced(run.laps, length)
-    for frame in (frame for strand in run.strands() for frame in strand.frames if frame.outer_laps):
-        frame.outer_laps = paced(frame.outer_laps or {}, length)
-
-
-def _path(frame: Frame) -> str:
-    return f"{frame.block}/{frame.index}"
 
 
 def _length(given: Computed | Millis, scope: Scope) -> Millis:

@@ -17,10 +17,11 @@ from cuelight.engine.rules.actions import references_of
 from cuelight.engine.rules.compiling import compile_condition
 from cuelight.engine.rules.fleets import bind
 from cuelight.engine.rules.measures import is_weather
-from cuelight.engine.rules.nodes import Node, Remembering, Tally
-from cuelight.engine.rules.references import DeviceReference
+from cuelight.engine.rules.nodes import Formula, Node, Remembering, Tally
+from cuelight.engine.rules.references import DeviceReference, Reference
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.rules.timed import is_timed
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.memory import RetiredMemory, RowKey, SceneMemory, WatchMemory
 from cuelight.engine.site.records import Run, Strand
 
@@ -68,9 +69,15 @@ class Watch:
     def is_rechecked(self) -> bool:
         return self.version.scene.recheck and self.path.startswith("/if")
 
+    def reads(self, kind: type[Reference]) -> bool:
+        """Whether one of its expressions has such a reference."""
+        formulas = (node for node in self.rule.walk() if isinstance(node, Formula))
+        references = (each for node in formulas for each in node.expression.references.values())
+        return any(isinstance(each, kind) for each in references)
+
     def timer_key(self, slot: str) -> str:
         kind, key = self.version.row_key
-        return f"watch/{kind}/{key}/{self.name}/{slot}"
+        return f"{timer_kinds.WATCH}/{kind}/{key}/{self.name}/{slot}"
 
 
 class Version:
@@ -144,12 +151,8 @@ class Version:
         order: int,
     ) -> "Version":
         version = self._copy(self.watches.values(), partners, order)
-        version.revision, version.row_key, version.row, version.partners = (
-            revision,
-            row_key,
-            row,
-            partners,
-        )
+        version.revision, version.partners = revision, partners
+        version.row_key, version.row = row_key, row
         version.tests = {
             path: [version.watches[w.name] for w in each] for path, each in self.tests.items()
         }

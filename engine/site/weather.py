@@ -9,13 +9,13 @@ from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.weather import Location, Reading
 from cuelight.engine.rules.measures import HERE, location_of, measure_of
 from cuelight.engine.rules.scope import IDLE, Key, Moment, Values
+from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import Need, RowKind, SceneMemory, WeatherMemory
 from cuelight.engine.site.records import Run
 from cuelight.engine.site.versions import Version, Watch
 
 ROW = (RowKind.WEATHER, "")
-TIMER = "weather"
 
 _EVERYWHERE = "*"
 # Providers know it only by the hour.
@@ -106,9 +106,9 @@ class Weather:
     def set_timer(self) -> None:
         was, self.changes_at = self.changes_at, self.next_change()
         if self.changes_at == NEVER != was:
-            self._journal.timers.cancel(TIMER)
+            self._journal.timers.cancel(timer_kinds.WEATHER)
         elif self.changes_at != was:
-            self._journal.set_timer(TIMER, self.changes_at)
+            self._journal.set_timer(timer_kinds.WEATHER, self.changes_at)
 
     def next_change(self) -> Instant:
         """Most hours change nothing, which spares every site a timer at the top of each."""

@@ -1,0 +1,17 @@
+"""The first part of each timer's key. Keys are stored, so none of these may ever change."""
+
+# The comments give the other parts, which are joined by slashes.
+# The run's number, and its strand's part.
+RUN = "run"
+# The kind and key of the version's row, the watch's name, and a slot.
+WATCH = "watch"
+# A device, and an attribute.
+SILENCE = "silence"
+# A scene's id, or a member's key.
+SNOOZE, GUARD, RECHECK = OF_A_SCENE = "snooze", "guard", "recheck"
+# The digest's key.
+DIGEST = "digest"
+# A command's id.
+CONFIRMATION = "confirmation"
+# None: a site has one of each.
+EXPIRY, WEATHER = "expiry", "weather"
