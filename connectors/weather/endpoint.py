@@ -4,21 +4,19 @@ import asyncio
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from functools import cache
 
 import httpx
 
 from cuelight import __version__
+from cuelight.connectors.headers import read_retry_after
 from cuelight.connectors.weather.providers import FetchError
-from cuelight.engine.model.durations import HOUR, Millis
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
 
 PRODUCT = f"cuelight/{__version__}"
 # A hundred cells with every field by the hour take about 1.5 MiB.
 MAX_BODY_MIB = 8
-LONGEST_PAUSE = 24 * HOUR
 
 # Loading the certificates takes a tenth of a second.
 _ssl_context = cache(httpx.create_ssl_context)
@@ -39,26 +37,11 @@ class Reply:
                 f"{self.provider} sent a reply that is not valid JSON", may_be_one_cell=True
             ) from None
 
-    def date(self, header: str) -> Instant | None:
-        try:
-            moment = parsedate_to_datetime(self.headers.get(header, ""))
-            return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * 1000
-        except (ValueError, OverflowError):
-            return None
-
-    def retry_after(self, now: Instant) -> Millis | None:
-        text = self.headers.get("Retry-After", "")
-        if text.isdecimal():
-            return int(min(float(text) * 1000, LONGEST_PAUSE))
-        if (until := self.date("Retry-After")) is None:
-            return None
-        return min(max(until - now, 0), LONGEST_PAUSE)
-
     def failure(self, now: Instant, detail: str = "", usual_pause: Millis = 0) -> FetchError:
         """What this status means, for one that is not a success."""
         status = f"{self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
         message = f"{self.provider} answered {status}" + (f": {detail}" if detail else "")
-        pause = self.retry_after(now)
+        pause = read_retry_after(self.headers.get("Retry-After", ""), now)
         if pause is None and self.status in (401, 403, 429):
             pause = usual_pause
         one_cell = pause is None and self.status in (400, 414, 422, 500)

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from cuelight.connectors.headers import read_date
 from cuelight.connectors.weather.endpoint import PRODUCT, Endpoint, Reply
 from cuelight.connectors.weather.providers import Allowance, Answer, FetchError, Query, Terms
 from cuelight.connectors.weather.values import HOURS, items, measure, members
@@ -103,7 +104,7 @@ class MetNorway:
             {"lat": f"{query.latitude:.4f}", "lon": f"{query.longitude:.4f}"},
             {"If-Modified-Since": since} if since else None,
         )
-        expires = min(reply.date("Expires") or now, now + _LONGEST_FRESH)
+        expires = min(read_date(reply.headers.get("Expires", "")) or now, now + _LONGEST_FRESH)
         if reply.status == 304 and known:
             return msgspec.structs.replace(known, expires=expires)
         if reply.status not in (200, 203):

@@ -4,7 +4,6 @@ import asyncio
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from email.utils import parsedate_to_datetime
 from functools import cached_property
 
 import httpcore
@@ -12,10 +11,10 @@ import httpx
 
 from cuelight import __version__
 from cuelight.connectors.attempts import Attempt
+from cuelight.connectors.headers import read_retry_after
 from cuelight.connectors.webhooks.addresses import GuardedNetwork, Network, RefusedAddressError
 from cuelight.connectors.webhooks.signatures import sign
-from cuelight.engine.model.durations import DAY, SECOND, Millis
-from cuelight.engine.model.instants import Instant, to_instant
+from cuelight.engine.model.instants import Instant
 
 TIMEOUT_SECONDS = 10
 
@@ -96,7 +95,7 @@ async def post(
     status = response.status_code
     if response.is_success:
         return Attempt(status=status)
-    wait = _retry_after(response.headers.get("retry-after", ""), now)
+    wait = read_retry_after(response.headers.get("retry-after", ""), now) or 0
     hint = " Redirects are not followed." if response.is_redirect else ""
     return Attempt(
         "REJECTED", f"it answered {status}.{hint}", status, wait, status == httpx.codes.GONE
@@ -112,13 +111,3 @@ async def _discard(response: httpx.Response) -> None:
                         break
     finally:
         await response.aclose()
-
-
-def _retry_after(header: str, now: Instant) -> Millis:
-    with suppress(ValueError, OverflowError):
-        is_seconds = header.isdecimal()
-        wait = (
-            int(header) * SECOND if is_seconds else to_instant(parsedate_to_datetime(header)) - now
-        )
-        return max(0, min(wait, DAY))
-    return 0

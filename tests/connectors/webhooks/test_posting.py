@@ -81,7 +81,7 @@ async def test_a_redirect_is_not_followed(poster, receiver):
         ("Mon, 04 Jan 2027 07:02:00 GMT", 120),
         ("Mon Jan  4 07:02:00 2027", 120),
         ("Mon, 04 Jan 2027 06:00:00 GMT", 0),
-        ("9" * 30, 86_400),
+        pytest.param("9" * 5_000, 86_400, id="absurd"),
         ("-5", 0),
         ("soon", 0),
     ],
