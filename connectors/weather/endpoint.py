@@ -37,13 +37,13 @@ class Reply:
                 f"{self.provider} sent a reply that is not valid JSON", may_be_one_cell=True
             ) from None
 
-    def failure(self, now: Instant, detail: str = "", usual_pause: Millis = 0) -> FetchError:
+    def failure(self, now: Instant, detail: str, usual_pause: Millis | None = None) -> FetchError:
         """What this status means, for one that is not a success."""
         status = f"{self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
         message = f"{self.provider} answered {status}" + (f": {detail}" if detail else "")
         pause = read_retry_after(self.headers.get("Retry-After", ""), now)
-        if pause is None and self.status in (401, 403, 429):
-            pause = usual_pause
+        if pause is None:
+            pause = (usual_pause or 0) if self.status in (401, 403, 429) else usual_pause
         one_cell = pause is None and self.status in (400, 414, 422, 500)
         return FetchError(message, may_be_one_cell=one_cell, pause=pause)
 

@@ -4,7 +4,7 @@ import logging
 import math
 import zlib
 from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -13,9 +13,9 @@ from msgspec import Struct
 from cuelight.connectors.headers import read_date
 from cuelight.connectors.weather.endpoint import PRODUCT, Endpoint, Reply
 from cuelight.connectors.weather.providers import Allowance, Answer, FetchError, Query, Terms
-from cuelight.connectors.weather.values import HOURS, items, measure, members
-from cuelight.engine.model.durations import HOUR
-from cuelight.engine.model.instants import Instant
+from cuelight.connectors.weather.values import HOURS, items, measure, members, trimmed
+from cuelight.engine.model.durations import HOUR, MINUTE, SECOND
+from cuelight.engine.model.instants import Instant, to_instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.weather import CONDITION, FIELDS
 
@@ -26,7 +26,7 @@ _PATH = "/weatherapi/locationforecast/2.0/complete"
 # Replies last about half an hour. An absurd `Expires` must not silence a cell for good.
 _LONGEST_FRESH = 6 * HOUR
 # A reply begins with the current hour by their clock, which may be this far ahead of ours.
-_SKEW = HOUR // 12
+_SKEW = 5 * MINUTE
 
 _VARIABLES = {
     "temperature": ("instant", "air_temperature"),
@@ -64,9 +64,9 @@ class _Series(Struct, frozen=True):
 class MetNorway:
     terms = Terms(
         name=NAME,
-        attribution="Weather data from MET Norway (CC BY 4.0)",
+        attribution="Based on weather data from MET Norway (CC BY 4.0)",
         attribution_url="https://api.met.no/doc/License",
-        quota=(Allowance(20, 1000),),
+        quota=(Allowance(20, SECOND),),
         cells_per_request=1,
         requests_at_once=4,
     )
@@ -130,10 +130,7 @@ def _read(reply: Reply, expires: Instant, now: Instant) -> _Series:
         # After two days or so, an entry stands for six hours.
         is_hourly = "next_1_hours" in data or start + HOUR in entries
         hours.append(_hour(data, units) if data and is_hourly else {})
-    hourly = {field: [hour.get(field) for hour in hours] for field in FIELDS}
-    for series in hourly.values():
-        while series and series[-1] is None:
-            series.pop()
+    hourly = {field: trimmed(hour.get(field) for hour in hours) for field in FIELDS}
     modified = reply.headers.get("Last-Modified", "").encode(reply.headers.encoding)
     return _Series(expires, modified or None, first_hour, hourly)
 
@@ -165,9 +162,8 @@ def _feels_like(celsius: float | None, humidity: float | None, wind: float | Non
 
 def _instant(time: object) -> Instant | None:
     try:
-        moment = datetime.fromisoformat(str(time))
-        return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()) * 1000
-    except (ValueError, OverflowError):
+        return to_instant(datetime.fromisoformat(str(time)))
+    except ValueError:
         return None
 
 

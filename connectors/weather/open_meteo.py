@@ -9,20 +9,19 @@ from urllib.parse import quote_plus
 
 from cuelight.connectors.weather.endpoint import Endpoint, Reply
 from cuelight.connectors.weather.providers import Allowance, Answer, FetchError, Query, Terms
-from cuelight.connectors.weather.values import HOURS, items, measure, members, number
-from cuelight.engine.model.durations import HOUR
-from cuelight.engine.model.instants import Instant
+from cuelight.connectors.weather.values import HOURS, items, measure, members, number, trimmed
+from cuelight.engine.model.durations import DAY, HOUR, MINUTE, Millis
+from cuelight.engine.model.instants import Instant, to_instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.weather import CONDITION
 
 NAME = "Open-Meteo"
 _FREE_URL = "https://api.open-meteo.com"
 _CUSTOMER_URL = "https://customer-api.open-meteo.com"
-_MINUTE, _DAY = HOUR // 60, 24 * HOUR
-_FREE_QUOTA = (Allowance(600, _MINUTE), Allowance(5_000, HOUR), Allowance(10_000, _DAY))
-# A 429 has no Retry-After, but its reason names the limit. The day's limit lifts at a time that
-# is not stated, so it is tried again hourly.
-_PAUSES = {"Minutely": _MINUTE, "Hourly": HOUR // 4, "Daily": HOUR}
+# The terms allow 10,000 calls a day, but only 300,000 a month.
+_FREE_QUOTA = (Allowance(600, MINUTE), Allowance(5_000, HOUR), Allowance(300_000 // 31, DAY))
+# A 429 has no Retry-After, but its reason names the limit.
+_LIMITS = {"Hourly": HOUR, "Daily": DAY}
 
 _PROBABILITY = "precipitation_probability"
 _VARIABLES = {
@@ -40,8 +39,9 @@ _VARIABLES = {
 }
 # Ten variables count as one call, and an eleventh would cost every cell a tenth more.
 _CURRENT = tuple(field for field in _VARIABLES if field != _PROBABILITY)
-# These are stamped with the end of the hour that they describe.
-_OF_PRECEDING_HOUR = ("precipitation", _PROBABILITY, "wind_gust")
+# These are stamped with the end of the hour that they describe. The code is documented as an
+# instant's, but it is worked out from that hour's precipitation.
+_OF_PRECEDING_HOUR = ("precipitation", _PROBABILITY, "wind_gust", "uv_index", CONDITION)
 
 _WMO_CODES = {
     "clear": (0, 1),
@@ -65,8 +65,8 @@ class OpenMeteo:
         self.endpoint = Endpoint(NAME, base, "/v1/forecast", timeout)
         self.terms = Terms(
             name=NAME,
-            attribution="Weather data by Open-Meteo.com (CC BY 4.0)",
-            attribution_url="https://open-meteo.com/",
+            attribution="Based on weather data by Open-Meteo.com (CC BY 4.0)",
+            attribution_url="https://open-meteo.com/en/licence",
             quota=() if self._key else _FREE_QUOTA,
             cells_per_request=100,
             requests_at_once=4 if self._key else 1,
@@ -86,7 +86,7 @@ class OpenMeteo:
         reply = await self.endpoint.get(self._params(queries, forecast))
         if reply.status != 200:
             reason = self._reason(reply)
-            raise reply.failure(now, reason, _PAUSES.get(reason.partition(" ")[0], 0))
+            raise reply.failure(now, reason, _pause(reason, now))
         # A full reply has some 200,000 values, which would hold up every scene.
         return await asyncio.to_thread(_answers, reply, queries, forecast, now)
 
@@ -119,6 +119,19 @@ class OpenMeteo:
             reason = reason.replace(self._key, "***").replace(quote_plus(self._key), "***")
         words = (word for word in reason[:200].split() if word.isprintable() and "://" not in word)
         return " ".join(words)
+
+
+def _pause(reason: str, now: Instant) -> Millis | None:
+    """For a reason that any other request would be given too."""
+    limit = reason.partition(" ")[0]
+    if limit == "Minutely":
+        return MINUTE
+    if span := _LIMITS.get(limit):
+        # The count starts again in the first minute of an hour or day in UTC. It is kept for an
+        # address, which may change before the day is out.
+        return min(span - (now - MINUTE) % span, HOUR)
+    # A wrong key is only a 400.
+    return 0 if "API key" in reason else None
 
 
 def _hide_key(record: logging.LogRecord) -> bool:
@@ -181,13 +194,10 @@ def _hourly(
         variable = _VARIABLES[field]
         by_time = dict(zip(times, items(columns.get(variable)), strict=False))
         start = first_hour + HOUR if field in _OF_PRECEDING_HOUR else first_hour
-        series = [
+        hourly[field] = trimmed(
             _value(field, by_time.get(start + hour * HOUR), units.get(variable))
             for hour in range(HOURS)
-        ]
-        while series and series[-1] is None:
-            series.pop()
-        hourly[field] = series
+        )
     return hourly
 
 
@@ -200,8 +210,6 @@ def _instant(time: object, offset_seconds: float) -> Instant | None:
     if not isinstance(time, str):
         return None if (seconds := number(time)) is None else int(seconds) * 1000
     try:
-        moment = datetime.fromisoformat(time)
-        zone = moment.tzinfo or timezone(timedelta(seconds=offset_seconds))
-        return int(moment.replace(tzinfo=zone).timestamp()) * 1000
+        return to_instant(datetime.fromisoformat(time), timezone(timedelta(seconds=offset_seconds)))
     except (ValueError, OverflowError):
         return None

@@ -1,8 +1,11 @@
 """A provider's numbers in our units. What is missing or absurd becomes None."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from cuelight.engine.model.weather import FIELDS
+
+T = TypeVar("T")
 
 # The hours kept: the longest forecast that a scene can read, and a few for a reading to age by.
 HOURS = 7 * 24 + 6
@@ -50,6 +53,14 @@ def measure(field: str, value: object, unit: object) -> float | None:
     amount = round(amount * conversion[0] + conversion[1], 2)
     low, high = _RANGES[field]
     return amount if low <= amount <= high else None
+
+
+def trimmed(hours: Iterable[T | None]) -> list[T | None]:
+    """Up to the last hour that is known."""
+    series = list(hours)
+    while series and series[-1] is None:
+        series.pop()
+    return series
 
 
 def members(value: object, *path: str) -> dict[str, Any]:

@@ -53,6 +53,7 @@ _OPEN_METEO = {
     "weather_code": ("condition", "wmo code"),
 }
 _PRECEDING_HOUR = {"precipitation", "precipitation_probability", "wind_gusts_10m"}
+_PRECEDING_HOUR |= {"weather_code", "uv_index"}
 _OPEN_METEO_PARAMS = {"latitude", "longitude", "current", "hourly", "forecast_hours"}
 _OPEN_METEO_PARAMS |= {"wind_speed_unit", "timeformat", "apikey"}
 _WMO = {"clear": 0, "cloudy": 3, "fog": 45, "drizzle": 53, "rain": 63, "snow": 73, "storm": 95}

@@ -1,10 +1,13 @@
 import json
 import logging
 import traceback
+from datetime import datetime
 
 import pytest
 
-from cuelight.connectors.weather.providers import Allowance, FetchError, Query
+from cuelight.connectors.weather.providers import FetchError, Query
+from cuelight.engine.model.durations import DAY
+from cuelight.engine.model.instants import to_instant
 from support.weather import CUT, TOO_FEW, Fault
 
 QUERIES = [Query(f"cell{n}", n / 100, -n / 100) for n in range(100)]
@@ -61,13 +64,32 @@ async def test_a_refusal_gives_the_providers_reason(provider, clock):
     assert caught.value.may_be_one_cell
 
 
-@pytest.mark.parametrize(("limit", "minutes"), [("Minutely", 1), ("Hourly", 15), ("Daily", 60)])
-async def test_the_limit_that_was_passed_sets_the_pause(provider, server, ask, limit, minutes):
+@pytest.mark.parametrize(
+    ("limit", "time", "minutes"),
+    [
+        ("Minutely", "10:20:00", 1),
+        ("Hourly", "10:20:00", 41),
+        ("Hourly", "11:00:30", 0.5),
+        ("Daily", "10:20:00", 60),
+        ("Daily", "23:50:00", 11),
+    ],
+)
+async def test_a_limit_pauses_until_its_count_starts_again(
+    provider, server, ask, clock, limit, time, minutes
+):
+    clock.now = to_instant(datetime.fromisoformat(f"2026-01-01T{time}"))
     body = json.dumps({"error": True, "reason": f"{limit} API request limit exceeded."})
     server.faults.append(Fault(status=429, body=body.encode()))
     with pytest.raises(FetchError, match=limit) as caught:
         await ask(provider)
     assert caught.value.pause == minutes * 60_000
+
+
+async def test_a_wrong_key_pauses_all_requests_and_is_blamed_on_no_cell(make, server, ask):
+    server.key = "right"
+    with pytest.raises(FetchError, match="400 Bad Request: The API key") as caught:
+        await ask(make("open-meteo", key="wrong"))
+    assert (caught.value.pause, caught.value.may_be_one_cell) == (0, False)
 
 
 async def test_a_reply_is_read_by_the_units_and_times_that_it_states(provider, server, ask):
@@ -90,7 +112,8 @@ async def test_a_key_chooses_the_customer_host_and_lifts_the_quota(make):
     free, paid = make("open-meteo", None), make("open-meteo", None, key="k")
     assert free.endpoint.url == "https://api.open-meteo.com/v1/forecast"
     assert paid.endpoint.url == "https://customer-api.open-meteo.com/v1/forecast"
-    assert Allowance(10_000, 86_400_000) in free.terms.quota
+    [daily] = [each.calls for each in free.terms.quota if each.span == DAY]
+    assert 299_000 < 31 * daily <= 300_000
     assert paid.terms.quota == ()
 
 

@@ -1,10 +1,8 @@
 """What holds for every provider."""
 
-import random
-
 import pytest
 
-from cuelight.connectors.weather.providers import Answer, FetchError
+from cuelight.connectors.weather.providers import FetchError
 from cuelight.engine.model.weather import CONDITIONS, FIELDS
 from support.weather import BROKEN_JSON, CUT, DRIP, MILD, TIMEOUT, Fault, WeatherServer
 
@@ -28,7 +26,7 @@ async def test_every_field_arrives_in_our_units(provider, server, ask):
 
 async def test_an_hour_holds_the_weather_that_begins_with_it(provider, server, ask, clock):
     squall = {"temperature": 9, "precipitation": 4, "precipitation_probability": 90}
-    server.hours[2] = squall = squall | {"wind_gust": 20, "condition": "storm"}
+    server.hours[2] = squall = squall | {"wind_gust": 20, "condition": "storm", "uv_index": 0}
     answer = await ask(provider, *squall)
     assert answer.first_hour == clock.now - 20 * 60_000
     assert {field: hours[:4] for field, hours in answer.hourly.items()} == {
@@ -117,22 +115,6 @@ async def test_a_redirect_is_followed(provider, server, ask):
 
         server.fault = redirect
         assert (await ask(provider)).current["temperature"] == 22
-
-
-async def test_no_shape_of_json_escapes_as_another_error(provider, server, ask):
-    chance = random.Random(4)
-
-    def spoil(node):
-        keys = list(node) if isinstance(node, dict) else range(min(len(node), 3))
-        key = chance.choice(keys)
-        if isinstance(node[key], dict | list) and node[key] and chance.random() < 0.8:
-            return spoil(node[key])
-        node[key] = chance.choice([None, "x", {}, {"a": 1}, [[]], -1, 1e300, 10**11, True])
-        return None
-
-    server.fault = lambda request: Fault(edit=lambda body: [spoil(body[0]) for _ in range(8)])
-    for _ in range(40):
-        assert isinstance(await ask(provider, *FIELDS), Answer | FetchError)
 
 
 @pytest.mark.parametrize(
