@@ -1,6 +1,7 @@
 """How one try at a delivery ended."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from cuelight.engine.model.durations import Millis
 
@@ -15,3 +16,7 @@ class Attempt:
     retry_after: Millis = 0
     # Trying again would end the same way.
     is_hopeless: bool = False
+
+    @classmethod
+    def hopeless(cls, fault: str, message: str) -> Self:
+        return cls(fault, message, is_hopeless=True)

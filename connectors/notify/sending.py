@@ -1,66 +1,29 @@
-"""One notification to one recipient.
-
-Apprise reaches private addresses, and some of its services act on the host or read its files.
-That is why only an admin sets a channel's URL, and a recipient goes into it only percent-encoded.
-"""
+"""One notification to one recipient."""
 
 import asyncio
-import logging
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
-from urllib.parse import quote
 
 from cuelight.connectors.attempts import Attempt
+from cuelight.connectors.notify.services import RECIPIENT, is_usable, service_of
 from cuelight.engine.model.durations import SECOND, Millis, show_duration
 
-RECIPIENT = "{to}"
-
 _SENDS_AT_ONCE = 128
-# These take no recipient, so it becomes a field of what they post.
-_PLAIN_HTTP = ("json", "jsons", "form", "forms", "xml", "xmls")
-_STAND_INS = {"email": "someone@example.com", "push": "someone"}
-
-
-def _service(url: str, to: str | None) -> Any:
-    # Slow to import, and many servers send no notification.
-    from apprise import Apprise
-
-    # They log URLs and replies, which hold secrets.
-    for library in ("apprise", "urllib3"):
-        logging.getLogger(library).setLevel(logging.CRITICAL + 1)
-    if RECIPIENT in url:
-        url = url.replace(RECIPIENT, quote(to or "", safe=""))
-    elif to:
-        key = ":to" if url.partition(":")[0].lower() in _PLAIN_HTTP else "to"
-        url += f"{'&' if '?' in url else '?'}{key}={quote(to, safe='')}"
-    service: Any = Apprise.instantiate(url)
-    if to and isinstance(targets := getattr(service, "targets", None), list):
-        # Having dropped a number as invalid, Twilio and others would send to the sender's own.
-        if not targets and to.removeprefix("+").isdigit():
-            return None
-        # It reads o'brien@example.com as the name "o" and another address.
-        misread = tuple(to.rsplit("'", 1))
-        targets[:] = [(False, to) if each == misread else each for each in targets]
-    return service
-
-
-def is_usable(url: str, channel_type: str | None) -> bool:
-    return _service(url, _STAND_INS.get(channel_type or "push", "+15555550100")) is not None
 
 
 def _send(url: str, to: str | None, title: str, message: str, seconds: float) -> Attempt:
-    from apprise import Apprise, NotifyFormat, OverflowMode
+    from apprise import Apprise, NotifyFormat
 
-    service = _service(url, to)
-    if service is None:
-        return Attempt(
-            "FAILED", "its channel's service does not take this recipient.", is_hopeless=True
-        )
+    if not message.strip():
+        # Apprise sends no title alone.
+        title, message = "", title
+    if not message:
+        return Attempt.hopeless("FAILED", "it has no text.")
+    if not to and RECIPIENT in url:
+        return Attempt.hopeless("FAILED", "its channel needs a recipient. Give one in `to`.")
+    if (service := service_of(url, to)) is None:
+        return Attempt.hopeless("FAILED", "its channel's service does not take this recipient.")
     # Just past our own deadline, so that the thread ends soon after we have given up on it.
     service.socket_connect_timeout = service.socket_read_timeout = seconds + 1
-    service.redirects = False
-    # By default, a service cuts a long message short.
-    service.overflow_mode = OverflowMode.SPLIT
     if Apprise(service).notify(
         message, title, body_format=NotifyFormat.TEXT, interpret_escapes=False
     ):

@@ -85,7 +85,7 @@ async def post(
     except TimeoutError:
         return Attempt("TIMEOUT", f"it did not answer within {TIMEOUT_SECONDS} s.")
     except RefusedAddressError:
-        return Attempt("REFUSED", _REFUSED, is_hopeless=True)
+        return Attempt.hopeless("REFUSED", _REFUSED)
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
         # What a protocol error quotes is the other side's to say, and may be anything.
         is_ours = isinstance(error, httpx.NetworkError | OSError)

@@ -30,10 +30,6 @@ class DeliverySettings:
     notifications_an_hour: int = 1_000
 
 
-def _hopeless(fault: str, message: str) -> Attempt:
-    return Attempt(fault, message, is_hopeless=True)
-
-
 class Courier:
     def __init__(self, settings: DeliverySettings, rates: Rates) -> None:
         self._settings, self._rates = settings, rates
@@ -46,13 +42,13 @@ class Courier:
         kind, name = key_of(lane.name)
         if endpoint is None or not endpoint.state.secret:
             lacks = "has no URL" if endpoint else "does not exist"
-            return _hopeless(
+            return Attempt.hopeless(
                 "NOT_CONFIGURED", f"the {kind.removesuffix('s')} {quote(name)} {lacks}."
             )
         if delivery.event != PING and (reason := endpoint.state.disabled_reason):
-            return _hopeless("DISABLED", f"the webhook is disabled: {reason}")
+            return Attempt.hopeless("DISABLED", f"the webhook is disabled: {reason}")
         if now > delivery.queued_at + _LONGEST_LIFE:
-            return _hopeless("EXPIRED", "it waited for three days.")
+            return Attempt.hopeless("EXPIRED", "it waited for three days.")
         if isinstance(outlet := endpoint.outlet, Webhook):
             body = bytes(delivery.payload)
             with self._poster.borrow(lane.connections) as transport:
@@ -61,7 +57,7 @@ class Courier:
         most, rate = self._settings.notifications_an_hour, f"notifications/{lane.site_id}"
         if not delivery.attempts and not await self._rates.admit(rate, most, HOUR, now):
             limit = f"{most:,} notifications an hour"
-            return _hopeless("RATE_LIMITED", f"the site has reached the limit of {limit}.")
+            return Attempt.hopeless("RATE_LIMITED", f"the site has reached the limit of {limit}.")
         action = decode(delivery.payload)
         texts = action.get("to"), action.get("title", ""), action["message"]
         return await self._notifier.send(endpoint.state.secret, *texts, outlet.timeout)

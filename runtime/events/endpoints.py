@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from msgspec.json import decode, encode
 from sqlmodel import Session, col, delete, select
 
-from cuelight.connectors.notify.sending import is_usable
+from cuelight.connectors.notify.services import is_usable
 from cuelight.connectors.webhooks.signatures import new_secret
 from cuelight.engine.model.events import matching
 from cuelight.engine.model.faults import invalid, quote

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from cuelight.connectors.notify.sending import _service, is_usable
+from cuelight.connectors.notify.services import is_usable, service_of
 
-DOCS = (Path(__file__).parents[2] / "docs/notifications.md").read_text("utf-8")
+DOCS = (Path(__file__).parents[3] / "docs/notifications.md").read_text("utf-8")
 URLS = {url.partition(":")[0]: url for url in re.findall(r"\| `(\w+://[^`]+)` \|", DOCS)}
 FILLED_IN = {
     "ACCOUNT_SID": "AC" + "a" * 32,
@@ -37,15 +37,39 @@ def test_a_documented_url_gives_its_service_and_one_recipient(scheme):
     channel_type, to, plugin, expected = CASES[scheme]
     url = filled_in(scheme)
     assert is_usable(url, channel_type)
-    service = _service(url, to)
+    service = service_of(url, to)
     assert type(service).__name__ == plugin
     assert {name: getattr(service, name) for name in expected} == expected
 
 
 def test_a_number_that_the_service_drops_is_not_swapped_for_the_senders():
-    assert _service(filled_in("twilio"), "12345") is None
+    assert service_of(filled_in("twilio"), "12345") is None
 
 
 def test_an_apostrophe_does_not_turn_an_address_into_another():
     to = "o'brien@example.com"
-    assert _service(filled_in("mailtos"), to).targets == [(False, to)]
+    assert service_of(filled_in("mailtos"), to).targets == [(False, to)]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "rest", "to"),
+    [
+        ("twilio", "/+15555550199", "12345"),
+        ("whatsapp", "/+15555550199", "+376123456"),
+        ("mailtos", "", "a@example.xn--p1ai"),
+        ("ntfys", "", "my.topic"),
+    ],
+)
+def test_a_recipient_that_apprise_loses_is_refused_though_others_remain(scheme, rest, to):
+    assert service_of(filled_in(scheme) + rest, to) is None
+
+
+def test_a_recipient_may_be_a_blind_copy():
+    service = service_of(filled_in("mailtos") + "&bcc={to}", "A@example.com")
+    assert service.bcc == {"A@example.com"}
+
+
+def test_a_recipient_joins_those_in_the_path_and_replaces_one_in_the_query():
+    other, url = "+15555550199", filled_in("whatsapp")
+    assert set(service_of(f"{url}/{other}", PHONE).targets) == {other, PHONE}
+    assert service_of(f"{url}?to={other}", PHONE).targets == [PHONE]
