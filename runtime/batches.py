@@ -47,6 +47,8 @@ STEPS_PER_TURN = 2_000
 STEPS_PER_BATCH = 2_000
 MAX_REQUESTS_PER_SITE = 20_000
 _RETRY_SECONDS = 1
+# A full disk still takes a small batch now and then, which must not count as its recovery.
+_FULL_DISK_SECONDS = 10
 
 _INPUT_KINDS = {"Report": "report", "Malformed": "malformed", "Wake": "timer", "Result": "result"}
 _INPUT_KINDS |= {"NewWeather": "weather"}
@@ -73,6 +75,7 @@ class Batches:
         self.timers_held: set[str] = set()
         # Why the database cannot be used, while that lasts.
         self.trouble: str | None = None
+        self._troubled_until = 0.0
         self._number, self._receipt_total = commits.last_batch, commits.receipt_total
         # For a site that is replaying after the core raised, how far its next turn may go.
         self._safe_steps: dict[str, int] = {}
@@ -182,7 +185,7 @@ class Batches:
                 self._committing = self._take_turns()
                 # An empty batch finds out that the database is back, as no request may come
                 # while the server says that it is not ready.
-                if self._committing or self.trouble is not None:
+                if self._committing or self._may_have_recovered():
                     await self._commit(self._committing)
                     self._committing = []
                 elif not self.inbox.ready:
@@ -190,6 +193,9 @@ class Batches:
         finally:
             self._leave_nobody_waiting()
             await self.residents.close()
+
+    def _may_have_recovered(self) -> bool:
+        return self.trouble is not None and perf_counter() >= self._troubled_until
 
     def _leave_nobody_waiting(self) -> None:
         self._stopping = True
@@ -203,7 +209,8 @@ class Batches:
 
     async def _sleep(self) -> None:
         length = self._placement.rest(self.residents.next_alarm_at, self.clock())
-        alarm = asyncio.get_running_loop().call_later(length / SECOND, self.inbox.stirred.set)
+        seconds = length / SECOND if self.trouble is None else min(length / SECOND, _RETRY_SECONDS)
+        alarm = asyncio.get_running_loop().call_later(seconds, self.inbox.stirred.set)
         await self.inbox.stirred.wait()
         alarm.cancel()
 
@@ -271,7 +278,7 @@ class Batches:
         receipts = [each.receipt for each in deliveries if each.receipt]
         self._placement.pass_on(turns)
         writes = [turn.writes for turn in turns if turn.writes]
-        if writes or receipts or self.trouble is not None:
+        if writes or receipts or self._may_have_recovered():
             batch = Batch(self._number + 1, writes, receipts, self._receipt_total + len(receipts))
             started = perf_counter()
             try:
@@ -284,7 +291,7 @@ class Batches:
                     return
             self._metrics.commit_seconds.observe(perf_counter() - started)
             self._number, self._receipt_total = batch.number, batch.receipt_total
-            if self.trouble is not None:
+            if self._may_have_recovered():
                 _log.info("the database works again")
                 self.trouble = None
         for turn in turns:
@@ -316,6 +323,8 @@ class Batches:
             fault = None if isinstance(error, OutageError) else error
             _log.error("the database failed; retrying", reason=trouble, exc_info=fault)
         self.trouble = trouble
+        if is_disk_full(error):
+            self._troubled_until = perf_counter() + _FULL_DISK_SECONDS
         await asyncio.sleep(_RETRY_SECONDS)
 
     def _announce(self, turn: Turn) -> None:

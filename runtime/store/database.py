@@ -130,4 +130,7 @@ def is_disk_full(error: Exception) -> bool:
 def reason_of(error: Exception) -> str:
     """The driver's own words, without the statement."""
     cause = getattr(error, "orig", None) or error
+    # SQLite says no more for a quota, or when it has no room for the index of its log.
+    if getattr(cause, "sqlite_errorname", "").startswith("SQLITE_IOERR"):
+        return f"{cause}; the disk may be full"
     return str(cause).removesuffix(".") or type(cause).__name__

@@ -145,5 +145,5 @@ def test_what_cannot_be_done_names_its_cause_and_changes_no_file(cuelight, tmp_p
         said = cuelight("backup new.db", 1)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "to new.db: disk I/O error" in said
+    assert "to new.db: disk I/O error; the disk may be full" in said
     assert files() == before

@@ -6,9 +6,12 @@ import json
 import pytest
 
 from cuelight.cli.site_files import apply_file
-from cuelight.runtime import discovery, hosts
+from cuelight.runtime import batches, discovery, hosts
 from cuelight.runtime.errors import StartupError
+from support.mqtt import until
 from support.server import DEVICES, POWER, ok, problem
+
+LARGE = {"devices": [{"id": f"device-{number}"} for number in range(300)]}
 
 
 @pytest.fixture(autouse=True)
@@ -17,22 +20,36 @@ def _quick_retries(monkeypatch, fail_commits):
         monkeypatch.setattr(module, "_RETRY_SECONDS", 0.01)
 
 
+async def limit_pages_to(server, count):
+    """SQLite keeps the pages that it has, so small writes still fit."""
+    statement = f"PRAGMA max_page_count={count}"
+    await server.runtime._database.transact(lambda c: c.exec_driver_sql(statement).all())
+
+
+@pytest.mark.contract("embedded")
+async def test_a_small_write_does_not_make_a_full_disk_ready(server, monkeypatch):
+    monkeypatch.setattr(batches, "_FULL_DISK_SECONDS", 3_600)
+    await server.home()
+    await limit_pages_to(server, 1)
+    problem(await server.api.put("/sites/home/document", json=LARGE), 503)
+    await server.report("door", open=True)
+    assert not server.runtime.readiness()["database"]
+    monkeypatch.setattr(batches, "_FULL_DISK_SECONDS", 0.05)
+    problem(await server.api.put("/sites/home/document", json=LARGE), 503)
+    await until(lambda: server.runtime.readiness()["database"])
+
+
 @pytest.mark.contract("embedded")
 async def test_a_reply_and_a_start_name_a_full_disk(server, tmp_path):
-    async def limit_pages_to(count):
-        statement = f"PRAGMA max_page_count={count}"
-        await server.runtime._database.transact(lambda c: c.exec_driver_sql(statement).all())
-
-    document = {"devices": [{"id": f"device-{number}"} for number in range(300)]}
-    (path := tmp_path / "home.json").write_text(json.dumps(document))
-    await limit_pages_to(1)
-    reply = await server.api.put("/sites/home/document", json=document)
+    (path := tmp_path / "home.json").write_text(json.dumps(LARGE))
+    await limit_pages_to(server, 1)
+    reply = await server.api.put("/sites/home/document", json=LARGE)
     assert "disk is full" in problem(reply, 503, "not_stored")["detail"]
     with pytest.raises(StartupError, match=r"Cannot apply .*home.json.*disk is full"):
         await apply_file(server.runtime, path)
     assert await server.ids("/sites") == []
-    await limit_pages_to(100_000)
-    ok(await server.api.put("/sites/home/document", json=document))
+    await limit_pages_to(server, 100_000)
+    ok(await server.api.put("/sites/home/document", json=LARGE))
 
 
 async def test_a_list_of_devices_is_tried_again(server, fail_commits):
