@@ -2,9 +2,6 @@
 
 import json
 import random
-import resource
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -25,7 +22,7 @@ PRODUCTS = [
     {"id": "sensor", "attributes": {"temperature": {"type": "number"}}},
 ]
 SWITCHES = ("lamp", "wall", "fan", "heater", "vent")
-PHASES = ("drafts", "tangle", "check", "neighbour")
+PHASES = ("drafts", "tangle", "neighbour")
 
 
 def _is(device: str, power: str) -> Data:
@@ -154,22 +151,6 @@ def tangle(server: rig.Server) -> Data:
     return result | {"scenes_on_loops": len(knots)}
 
 
-def check(folder: Path) -> Data:
-    fans, file = [f"fan{i}" for i in range(10_000)], folder / "unrelated.json"
-    scenes = [
-        {"id": f"cool{i}", "when": _heat(i, above=30), "then": _set(fan, "on")}
-        for i, fan in enumerate(fans)
-    ]
-    file.write_text(json.dumps(_site("unrelated", fans, len(fans), scenes)))
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), perf_counter()
-    command = [sys.executable, "-m", "cuelight.cli", "check", str(file), "--json"]
-    output = subprocess.run(command, check=True, capture_output=True).stdout
-    wall, after = perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    cpu = sum(after[:2]) - sum(before[:2])
-    findings = len(json.loads(output)["findings"])
-    return {"wall_s": round(wall, 1), "cpu_s": round(cpu, 1), "findings": findings}
-
-
 def _report(site_id: str, device: str, **values: object) -> bytes:
     return publish(f"cuelight/{site_id}/{device}/state", json.dumps(values).encode())
 
@@ -236,9 +217,7 @@ def main() -> None:
     options, result = parser.parse_args(), {}
     for phase in options.only or PHASES:
         with TemporaryDirectory() as name:
-            if phase == "check":
-                result[phase] = check(Path(name))
-            elif phase == "neighbour":
+            if phase == "neighbour":
                 with (
                     rig.broker(options.mosquitto, Path(name)) as port,
                     rig.server(Path(name), port) as server,
