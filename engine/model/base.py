@@ -35,7 +35,6 @@ class UnknownKey:
     """Stands in for the value of a refused key, to carry hints to its error."""
 
     valid: Sequence[str]
-    has_value: bool
 
 
 @cache
@@ -78,7 +77,7 @@ class Model(BaseModel):
                 if value is not None:
                     kept[key] = value
             elif key not in cls.reply_keys:
-                kept[key] = UnknownKey(valid, value is not None)
+                kept[key] = UnknownKey(valid)
         return kept
 
     def model_post_init(self, _: Any) -> None:
@@ -106,6 +105,12 @@ def as_list(raw: Any) -> Any:
     return raw if isinstance(raw, list | tuple) else [raw]
 
 
+def _as_word_list(raw: Any) -> Any:
+    if isinstance(raw, str) and "," in raw:
+        raise ValueError(f"{quote(raw)} may be one item or several. Write a list, as in [a, b].")
+    return as_list(raw)
+
+
 def _distinct_names(raw: Any, read: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
     named = read(raw)
     if len(named) < len(raw):
@@ -119,6 +124,8 @@ Many = Annotated[tuple[T, ...], BeforeValidator(as_list)]
 OneOrMore = Annotated[
     Many[T], PlainSerializer(lambda items: items[0] if len(items) == 1 else list(items))
 ]
+# For lists of words, which people also write as `a, b`.
+Listed = Annotated[tuple[T, ...], BeforeValidator(_as_word_list)]
 Named = Annotated[dict[Id, T], WrapValidator(_distinct_names)]
 
 

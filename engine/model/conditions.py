@@ -5,11 +5,21 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from cuelight.engine.model.base import Kinds, Many, Model, OneOrMore
+from cuelight.engine.model.base import Kinds, Listed, Many, Model, OneOrMore
 from cuelight.engine.model.durations import DAY, MINUTE, Duration, Span
 from cuelight.engine.model.faults import Path
 from cuelight.engine.model.limits import MAX_DEVICES, MAX_FORECAST_DAYS
-from cuelight.engine.model.scalars import Data, DeviceId, Flag, Id, Number, Scalar, Text, Whole
+from cuelight.engine.model.scalars import (
+    ANY_CASE,
+    Data,
+    DeviceId,
+    Flag,
+    Id,
+    Number,
+    Scalar,
+    Text,
+    Whole,
+)
 from cuelight.engine.model.schedules import At, Cron, Every
 from cuelight.engine.model.sites import Latitude, Longitude, require_both
 from cuelight.engine.model.times import Dates, Days, Time
@@ -23,7 +33,7 @@ class Comparison(Model):
 
     is_: Scalar | None = Field(None, alias="is")
     is_not: Scalar | None = None
-    in_: Many[Scalar] | None = Field(None, alias="in")
+    in_: Listed[Scalar] | None = Field(None, alias="in")
     above: Number | None = None
     at_least: Number | None = None
     below: Number | None = None
@@ -89,7 +99,7 @@ class GroupTest(Comparison, _OfGroup):
 
 class _OfSun(Model):
     id: Id | None = None
-    sun: Literal["elevation"]
+    sun: Annotated[Literal["elevation"], ANY_CASE]
 
 
 class SunTest(Comparison, _OfSun):
@@ -100,7 +110,7 @@ class _OfWeather(Model):
     id: Id | None = None
     weather: FieldName
     next: Span | None = None
-    take: Literal["min", "max", "sum"] | None = None
+    take: Annotated[Literal["min", "max", "sum"], ANY_CASE] | None = None
     latitude: Latitude | None = None
     longitude: Longitude | None = None
 

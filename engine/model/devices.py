@@ -1,15 +1,16 @@
 """Devices and products: what they report, and the whitelist of what they may be sent."""
 
-import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Tag, model_validator
+from pydantic import AfterValidator, Tag, model_validator
 
-from cuelight.engine.model.base import ORDINARY, SPECIAL, Many, Model, Named, mapping_with
+from cuelight.engine.model.base import ORDINARY, SPECIAL, Listed, Model, Named, mapping_with
 from cuelight.engine.model.durations import Span
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.scalars import (
+    ANY_CASE,
     Flag,
     Id,
     Number,
@@ -22,6 +23,7 @@ from cuelight.engine.model.scalars import (
     show,
     tidy,
 )
+from cuelight.engine.model.spelling import composed, number_hint, trimmed
 
 ONLINE = "online"
 TOPIC_ROOT = "cuelight"
@@ -32,18 +34,23 @@ Format = Literal["json", "flat", "plain", "zigbee2mqtt", "tasmota"]
 
 
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip()).casefold()
+    return composed(" ".join(trimmed(text).split())).casefold()
+
+
+@lru_cache(maxsize=1024)
+def _by_fold(values: tuple[str, ...]) -> dict[str, str]:
+    return {_fold(value): value for value in reversed(values)}
 
 
 class ValueType(Model):
     """The type of an attribute or of a command's parameter."""
 
-    type: Literal["number", "boolean", "enum", "string"]
+    type: Annotated[Literal["number", "boolean", "enum", "string"], ANY_CASE]
     name: Text | None = None
     unit: Text | None = None
     min: Number | None = None
     max: Number | None = None
-    values: Many[Text] = ()
+    values: Listed[Annotated[Text, AfterValidator(composed)]] = ()
 
     @model_validator(mode="after")
     def _keys_fit_the_type(self) -> Self:
@@ -62,14 +69,16 @@ class ValueType(Model):
     def read(self, raw: object) -> Value | None:
         """A reported value by this type, or None if it cannot be read."""
         if self.type == "number":
-            return as_number(raw)
+            if (number := as_number(raw)) is None and self.unit and isinstance(raw, str):
+                return as_number(trimmed(raw).removesuffix(self.unit))
+            return number
         if self.type == "boolean":
             return as_boolean(raw)
-        text = as_text(raw)
-        if text is None or self.type == "string" or text in self.values:
+        if (text := as_text(raw)) is None or text in self.values:
             return text
-        folded = _fold(show(raw))
-        return next((value for value in self.values if _fold(value) == folded), None)
+        if (text := composed(text)) in self.values or self.type == "string":
+            return text
+        return _by_fold(self.values).get(_fold(show(raw)))
 
     def require(self, raw: object) -> Value:
         """A value that somebody wrote. Raises ValueError if it is not of this type."""
@@ -79,7 +88,8 @@ class ValueType(Model):
         if self.type == "enum":
             raise ValueError(f"no value {quote(raw)}.{suggest(str(raw), self.values)}")
         wanted = {"number": "a number", "boolean": "true or false", "string": "text"}[self.type]
-        raise ValueError(f"expected {wanted}, not {quote(raw)}.")
+        hint = number_hint(raw) if self.type == "number" else ""
+        raise ValueError(f"expected {wanted}, not {quote(raw)}.{hint}")
 
     def bind(self, raw: object) -> Value:
         """A value for a command, which `min` and `max` bind too."""
@@ -137,7 +147,7 @@ class Mqtt(Model):
     availability_topic: Text | None = None
     # Of a Zigbee2MQTT bridge, or a Tasmota device's full topic.
     base_topic: Text | None = None
-    format: Format | None = None
+    format: Annotated[Format, ANY_CASE] | None = None
 
     def topics(self, device_id: str) -> dict[str, str]:
         """The custom topics by their key, for one device."""
@@ -178,12 +188,12 @@ class Product(Model):
     name: Text | None = None
     attributes: Named[Attribute] = {}
     commands: Named[CommandType] = {}
-    tags: Many[Id] = ()
+    tags: Listed[Id] = ()
     metadata: Named[Scalar] = {}
     virtual: Flag | None = None
     offline_after: Span | None = None
     confirm_within: Span | None = None
-    transport: Literal["mqtt", "http", "amqp"] | None = None
+    transport: Annotated[Literal["mqtt", "http", "amqp"], ANY_CASE] | None = None
     mqtt: Mqtt | None = None
 
 

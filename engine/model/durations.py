@@ -8,6 +8,7 @@ from pydantic import AfterValidator, PlainSerializer, PlainValidator
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.limits import MAX_DURATION_DAYS
 from cuelight.engine.model.scalars import as_number
+from cuelight.engine.model.spelling import number_hint, plain
 
 Millis = int
 
@@ -25,11 +26,11 @@ _SPELLINGS = {
     1: "ms millisecond milliseconds",
 }
 _UNITS = {word: size for size, words in _SPELLINGS.items() for word in words.split()}
-_AMOUNT = r"(\d+(?:\.\d+)?|\.\d+)"
-_PART = re.compile(rf"{_AMOUNT}\s*([a-z]+)\s*")
+_AMOUNT = r"(\d+(?:[.,]\d+)?|\.\d+)"
+_PART = re.compile(rf"{_AMOUNT} ?([a-z]+)(?:\.?,? (?:and )?|\.$)?")
 _PARTS = re.compile(rf"(?:{_PART.pattern})+")
 _CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
-_ISO = re.compile(r"p([\d.wd]*)(?:t([\d.hms]+))?")
+_ISO = re.compile(r"p(?:0y)?(?:0m)?([\d.,wd]*)(?:t([\d.,hms]+))?")
 _LONGEST_SPELLING = 100
 
 
@@ -46,8 +47,8 @@ def _length(raw: object) -> float:
     if (seconds := as_number(raw)) is not None:
         return seconds * SECOND
     if isinstance(raw, dict) and raw:
-        return sum(_part(amount, str(unit)) for unit, amount in raw.items())
-    text = raw.strip().lower() if isinstance(raw, str) and len(raw) < _LONGEST_SPELLING else ""
+        return sum(_part(amount, plain(str(unit))) for unit, amount in raw.items())
+    text = plain(raw) if isinstance(raw, str) and len(raw) < _LONGEST_SPELLING else ""
     if clock := _CLOCK.fullmatch(text):
         return sum(map(_part, clock.groups(), "hms"))
     if halves := re.fullmatch(r"(\d+):(\d\d)", text):
@@ -57,7 +58,8 @@ def _length(raw: object) -> float:
         text = "".join(iso.groups(""))
     if _PARTS.fullmatch(text):
         return sum(_part(amount, unit) for amount, unit in _PART.findall(text))
-    raise ValueError(f"expected a duration such as 90s, 1h30m or 2d, not {quote(raw)}.")
+    hint = number_hint(raw) if text[-1:].isdigit() else ""
+    raise ValueError(f"expected a duration such as 90s, 1h30m or 2d, not {quote(raw)}.{hint}")
 
 
 def _part(amount: object, unit: str) -> float:
@@ -66,7 +68,7 @@ def _part(amount: object, unit: str) -> float:
         raise ValueError(f"no unit of time {quote(unit)}.{suggest(unit, plurals)}")
     number = as_number(amount)
     if number is None or number < 0:
-        raise ValueError(f"expected a number of {unit}, not {quote(amount)}.")
+        raise ValueError(f"expected a number of {unit}, not {quote(amount)}.{number_hint(amount)}")
     return number * _UNITS[unit]
 
 

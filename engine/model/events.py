@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 
 from cuelight.engine.model.faults import quote, suggest
+from cuelight.engine.model.spelling import plain
 
 TRIGGERED = "rule.triggered.v1"
 REQUESTED = "action.execute.requested.v1"
@@ -24,6 +25,6 @@ def matching(pattern: str) -> list[str]:
 
 
 def require_pattern(pattern: str) -> str:
-    if not matching(pattern := pattern.strip()):
+    if not matching(pattern := plain(pattern)):
         raise ValueError(f"no event matches {quote(pattern)}.{suggest(pattern, EVENTS)}")
     return pattern

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
 
+from cuelight.engine.model.limits import MAX_FAULTS
+
 Path = tuple[str | int, ...]
 
 # Comparing spellings is slow, and a site may have 100,000 names.
@@ -44,6 +46,12 @@ def invalid(message: str, *path: str | int, line: int | None = None) -> InvalidE
     return InvalidError([Fault(path, message, line)])
 
 
+def stop_at_many(faults: list[Fault]) -> None:
+    if len(faults) > MAX_FAULTS:
+        notice = Fault((), f"over the limit of {MAX_FAULTS:,} faults. The rest was not checked.")
+        raise InvalidError([notice, *faults[: MAX_FAULTS - 1]])
+
+
 def pointer(path: Path) -> str:
     """The path as an RFC 6901 JSON pointer."""
     return "".join("/" + str(part).replace("~", "~0").replace("/", "~1") for part in path)
@@ -51,7 +59,9 @@ def pointer(path: Path) -> str:
 
 def quote(value: object) -> str:
     """A user's value as it appears in a message: escaped, and cut if it is long."""
-    text = json.dumps(value, ensure_ascii=False, default=str)
+    text = json.dumps(value, ensure_ascii=False, default=str)[: _LONGEST_QUOTE + 1]
+    # What cannot be seen is often the very cause of the fault.
+    text = "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
     return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + "…"
 
 

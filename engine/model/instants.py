@@ -3,12 +3,14 @@
 An int compares, adds and stores several times faster than a datetime, and is never naive.
 """
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Annotated
 
 from pydantic import PlainSerializer, PlainValidator
 
+from cuelight.engine.model.dates import as_datetime
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.scalars import as_number
 
@@ -22,6 +24,8 @@ _MILLISECOND = timedelta(milliseconds=1)
 _SMALLEST_UNIX_MILLIS = 10**11
 # Any schedule can look ahead from these without reaching the year 10,000.
 _YEARS = range(1970, 9000)
+# Such as 20270301 or 20270301070000. As Unix time they would be in the 1970s, or in 2612.
+_COMPACT = re.compile(r"(20\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{4}|\d{6})?")
 
 
 def to_instant(moment: datetime, zone: tzinfo = UTC) -> Instant:
@@ -38,13 +42,15 @@ def show_instant(instant: Instant) -> str:
 
 
 def read_datetime(raw: object) -> datetime:
-    """ISO 8601, or Unix time in seconds or milliseconds."""
+    """A date and time as text, or Unix time in seconds or milliseconds."""
     moment = None
-    with suppress(ValueError, OverflowError):
-        if (number := as_number(raw)) is not None:
+    if (number := as_number(raw)) is None:
+        moment = as_datetime(raw) if isinstance(raw, str) else None
+    elif compact := _COMPACT.fullmatch(str(number)):
+        moment = as_datetime("T".join(filter(None, compact.groups())))
+    else:
+        with suppress(ValueError, OverflowError):
             moment = to_datetime(round(number if number >= _SMALLEST_UNIX_MILLIS else number * 1e3))
-        elif isinstance(raw, str):
-            moment = datetime.fromisoformat(raw.strip().upper())
     if moment is None:
         example = "2027-03-01T07:00:00+03:00"
         raise ValueError(f"expected a date and time such as {example}, not {quote(raw)}.")

@@ -5,6 +5,8 @@ MIB = 1024 * KIB
 
 MAX_ID_LENGTH = 128
 MAX_TEXT_LENGTH = 4_000
+# Of any mapping. The place of each fault under it repeats it.
+MAX_KEY_LENGTH = 1_000
 MAX_SCENES = 20_000
 MAX_DEVICES = 100_000
 MAX_PRODUCTS = 10_000
@@ -32,6 +34,11 @@ MAX_YAML_BYTES = 4 * MIB
 MAX_NESTING = 100
 # Values that YAML aliases may repeat. A few lines of aliases can stand for billions.
 MAX_ALIASED_VALUES = 1_000_000
+# A long text counts as one more for each so many, so aliases stand for no more than JSON may hold.
+CHARACTERS_A_VALUE = 32
+
+# An input with more is wrong throughout, and each costs a search for what was meant.
+MAX_FAULTS = 1_000
 
 MAX_RUNS_PER_SCENE = 100
 # Events and presses that the loop guard has put off, for one scene.

@@ -12,7 +12,8 @@ from cuelight.engine.model.base import Many, Model
 from cuelight.engine.model.durations import MINUTE, SECOND, Millis, Span
 from cuelight.engine.model.events import require_pattern
 from cuelight.engine.model.faults import quote
-from cuelight.engine.model.scalars import UNPRINTABLE, Id, Text
+from cuelight.engine.model.scalars import ANY_CASE, UNPRINTABLE, Id, Text
+from cuelight.engine.model.spelling import plain, trimmed
 
 ChannelType = Literal["sms", "email", "push", "whatsapp"]
 CHANNEL_TYPES: tuple[str, ...] = get_args(ChannelType)
@@ -28,14 +29,14 @@ _SECRET_BYTES = range(24, 65)
 def read_recipient(text: str, channel_type: str | None) -> str:
     """One recipient and no more, also when a device's text has gone into it."""
     if channel_type in ("sms", "whatsapp"):
-        shape, wanted, plain = _PHONE, "a phone number", re.sub(r"[ ().\xa0-]", "", text)
+        shape, wanted, bare = _PHONE, "a phone number", re.sub("[ ().-]", "", plain(text))
     elif channel_type == "email":
-        shape, wanted, plain = _EMAIL, "an email address", text.strip()
+        shape, wanted, bare = _EMAIL, "an email address", trimmed(text)
     else:
-        shape, wanted, plain = _HANDLE, "a name without spaces, commas, slashes or %", text.strip()
-    if not shape.fullmatch(plain) or UNPRINTABLE.search(plain):
+        shape, wanted, bare = _HANDLE, "a name without spaces, commas, slashes or %", trimmed(text)
+    if not shape.fullmatch(bare) or UNPRINTABLE.search(bare):
         raise ValueError(f"expected {wanted}, not {quote(text)}. For several, write a list.")
-    return plain
+    return bare
 
 
 def _discreetly(raw: Any) -> Any:
@@ -50,7 +51,7 @@ _Secret = Annotated[Text, BeforeValidator(_discreetly)]
 
 def _web_address(url: str) -> str:
     """The error does not repeat it, for it may hold a token."""
-    url = url.strip()
+    url = trimmed(url)
     with suppress(ValueError):
         parts = urlsplit(url)
         is_plain = " " not in url and not UNPRINTABLE.search(url) and "@" not in parts.netloc
@@ -93,7 +94,7 @@ class Channel(Model):
 
     id: Id
     name: Text | None = None
-    type: ChannelType | None = None
+    type: Annotated[ChannelType, ANY_CASE] | None = None
     timeout: Annotated[Span, AfterValidator(_bearable)] = 5 * SECOND
     # Write-only, likewise.
     url: _Secret | None = Field(default=None, repr=False)
@@ -101,7 +102,7 @@ class Channel(Model):
     @model_validator(mode="before")
     @classmethod
     def _may_be_named_for_its_type(cls, raw: Any) -> Any:
-        is_so_named = isinstance(raw, dict) and raw.get("id") in CHANNEL_TYPES
+        is_so_named = isinstance(raw, dict) and trimmed(str(raw.get("id"))) in CHANNEL_TYPES
         return raw | {"type": raw.get("type") or raw["id"]} if is_so_named else raw
 
 

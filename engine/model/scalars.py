@@ -3,14 +3,14 @@
 import json
 import math
 import re
-import unicodedata
 from hashlib import blake2b
 from typing import Annotated, Any
 
-from pydantic import PlainValidator
+from pydantic import BeforeValidator, PlainValidator
 
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import MAX_ID_LENGTH, MAX_TEXT_LENGTH
+from cuelight.engine.model.spelling import composed, number_hint, plain, plain_number, trimmed
 
 Value = bool | int | float | str
 
@@ -20,9 +20,9 @@ THIS = "this"
 # Beyond this, not every whole number is a float, nor survives other programs' JSON.
 EXACT = 2**53
 _RESERVED_IDS = frozenset({".", "..", THIS})
-_BOOLEANS = {"true": True, "on": True, "yes": True, "1": True}
-_BOOLEANS |= {"false": False, "off": False, "no": False, "0": False}
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_BOOLEANS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+# Possessive, or a long run of digits would take quadratic time to be refused.
+_NUMBER = re.compile(r"[+-]?(\d++\.?\d*+|\.\d++)([eE][+-]?\d++)?")
 
 # Control characters, surrogates and Unicode's non-characters: brokers disconnect on them.
 UNPRINTABLE = re.compile(
@@ -35,13 +35,16 @@ UNPRINTABLE = re.compile(
 class Unquoted(str):
     """A scalar such as `1.10` or `True`: this text where text is expected, else `meaning`."""
 
-    meaning: bool | float
+    __slots__ = ()
 
-    @classmethod
-    def of(cls, text: str, meaning: bool | float) -> "Unquoted":
-        scalar = cls(text)
-        scalar.meaning = meaning
-        return scalar
+    @property
+    def meaning(self) -> bool | float:
+        return self[0] == "T" if self.isalpha() else float(self)
+
+
+def read_decimal(text: str) -> float | Unquoted:
+    number = float(text)
+    return number if repr(number) == text else Unquoted(text)
 
 
 def tidy(number: float) -> int | float:
@@ -54,15 +57,21 @@ def as_number(raw: object) -> int | float | None:
         return raw if math.isfinite(raw) else None
     if type(raw) is int:
         return raw if abs(raw) < 2**63 else as_number(str(raw))
-    if isinstance(raw, str) and _NUMBER.fullmatch(raw := raw.strip()):
-        number = float(raw)
+    if isinstance(raw, str) and (match := _NUMBER.fullmatch(raw) or _respelt(raw)):
+        number = float(match[0])
         return tidy(number) if math.isfinite(number) else None
     return None
 
 
+def _respelt(text: str) -> re.Match[str] | None:
+    return _NUMBER.fullmatch(plain_number(text))
+
+
 def as_boolean(raw: object) -> bool | None:
     if isinstance(raw, str):
-        return _BOOLEANS.get(raw.strip().lower())
+        if (flag := _BOOLEANS.get(raw if raw in _BOOLEANS else plain(raw))) is not None:
+            return flag
+        raw = as_number(raw)
     return bool(raw) if raw in (0, 1) else None
 
 
@@ -83,7 +92,7 @@ def show(value: object) -> str:
 
 
 def normal_id(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
+    return composed(trimmed(text))
 
 
 def read_text(raw: object) -> str:
@@ -121,8 +130,7 @@ def _read_device(raw: object) -> str:
 def _read_number(raw: object) -> int | float:
     number = as_number(raw)
     if number is None:
-        hint = " Write it as 1234.5, without commas." if re.search(r"\d,\d", str(raw)) else ""
-        raise ValueError(f"expected a number, not {quote(raw)}.{hint}")
+        raise ValueError(f"expected a number, not {quote(raw)}.{number_hint(raw)}")
     return tidy(number)
 
 
@@ -154,9 +162,8 @@ def read_data(raw: Any) -> Any:
         return {key: read_data(value) for key, value in raw.items()}
     if isinstance(raw, list):
         return [read_data(value) for value in raw]
-    if isinstance(raw, float) and not math.isfinite(raw):
-        return None
-    return raw.meaning if isinstance(raw, Unquoted) else raw
+    value = raw.meaning if isinstance(raw, Unquoted) else raw
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 Text = Annotated[str, PlainValidator(read_text, json_schema_input_type=str)]
@@ -168,6 +175,8 @@ Flag = Annotated[bool, PlainValidator(_read_flag, json_schema_input_type=bool)]
 # A value whose type is declared elsewhere. Validation reads it by that type.
 Scalar = Annotated[Value, PlainValidator(_read_scalar, json_schema_input_type=Value)]
 Data = Annotated[Any, PlainValidator(read_data)]
+# Annotates a Literal, whose words may then be written in any case.
+ANY_CASE = BeforeValidator(lambda raw: plain(raw) if isinstance(raw, str) else raw)
 
 
 def short_key(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field, PlainSerializer, PlainValidator, create_model
 
 from cuelight.engine.model.base import Kinds, Many, Model, Named
+from cuelight.engine.model.dates import is_like_a_date
 from cuelight.engine.model.durations import Duration, Millis, read_duration
 from cuelight.engine.model.instants import DateTime, read_datetime
 from cuelight.engine.model.scalars import Data, Flag, Id, Scalar, Text, Value
@@ -14,8 +15,7 @@ from cuelight.engine.model.weather import FIELDS
 
 
 def _read_time(raw: object) -> Millis | datetime:
-    is_date = isinstance(raw, str) and raw.strip()[:4].isdigit() and "-" in raw
-    return read_datetime(raw) if is_date else read_duration(raw)
+    return read_datetime(raw) if is_like_a_date(raw) else read_duration(raw)
 
 
 # A duration since the start, or a date and time.

@@ -1,7 +1,7 @@
 """A scene: when, if, then."""
 
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -11,7 +11,7 @@ from cuelight.engine.model.conditions import Condition, Trigger
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Duration
 from cuelight.engine.model.faults import Path
-from cuelight.engine.model.scalars import Flag, Id, Text
+from cuelight.engine.model.scalars import ANY_CASE, Flag, Id, Text
 
 SceneSource = Literal["api", "system", "fota"]
 
@@ -43,12 +43,12 @@ class Scene(Model):
     name: Text | None = None
     description: Text | None = None
     # All but `api` are reserved: only an admin sees or saves such a scene.
-    source: SceneSource = "api"
+    source: Annotated[SceneSource, ANY_CASE] = "api"
     # An instruction to the save, not part of the definition: switching makes no new version.
     enabled: Flag | None = None
-    mode: Literal["restart", "single", "queued", "parallel"] = "restart"
+    mode: Annotated[Literal["restart", "single", "queued", "parallel"], ANY_CASE] = "restart"
     cooldown: Duration | None = None
-    on_loop: Literal["stop", "slow", "disable", "allow"] = "stop"
+    on_loop: Annotated[Literal["stop", "slow", "disable", "allow"], ANY_CASE] = "stop"
     for_each: Fleet | None = None
     recheck: Flag = False
     when: Many[Trigger] = ()

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, model_validator
 from cuelight.engine.model.base import Many, Model
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.scalars import Id, Number, Text, Whole
+from cuelight.engine.model.spelling import plain
 from cuelight.engine.model.times import Date
 
 FORMAT = 1
@@ -22,7 +23,7 @@ def _zones() -> dict[str, str]:
 
 
 def zone_name(name: str) -> str:
-    if (known := _zones().get(name.strip().casefold())) is None:
+    if (known := _zones().get(plain(name).replace(" ", "_"))) is None:
         raise ValueError(f"no time zone {quote(name)}.{_zone_hint(name)}")
     return known
 
@@ -30,7 +31,7 @@ def zone_name(name: str) -> str:
 def _zone_hint(name: str) -> str:
     """Only places are offered: the nearest to CEST is EST, six hours away."""
     places = [zone for zone in _zones().values() if "/" in zone and not zone.startswith("Etc/")]
-    city = name.strip().casefold().replace(" ", "_").rpartition("/")[2]
+    city = plain(name).replace(" ", "_").rpartition("/")[2]
     for zone in places:
         if zone.casefold().endswith(f"/{city}"):
             return f" Did you mean {quote(zone)}?"
@@ -39,10 +40,10 @@ def _zone_hint(name: str) -> str:
 
 
 def _country_code(code: str) -> str:
-    if not re.fullmatch("[A-Za-z]{2}(-[A-Za-z0-9]{1,3})?", code.strip()):
+    if not re.fullmatch("[a-z]{2}(-[a-z0-9]{1,3})?", plain(code)):
         example = "TR, or DE-BY for a region"
         raise ValueError(f"expected a country's code such as {example}, not {quote(code)}.")
-    return code.strip().upper()
+    return plain(code).upper()
 
 
 def _within(limit: int) -> AfterValidator:

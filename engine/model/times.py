@@ -1,7 +1,6 @@
 """Times of day, days, dates and cron lines, as people write them."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import lru_cache
@@ -11,18 +10,12 @@ from cronsim import CronSim, CronSimError
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from cuelight.engine.model.base import Model, as_list
-from cuelight.engine.model.durations import (
-    DAY,
-    HOUR,
-    MINUTE,
-    SECOND,
-    Millis,
-    read_duration,
-    show_duration,
-)
+from cuelight.engine.model.dates import LEAP_YEAR, as_clock_time, as_date, is_like_a_date
+from cuelight.engine.model.durations import HOUR, SECOND, Millis, read_duration, show_duration
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.instants import read_datetime, require_year
 from cuelight.engine.model.scalars import as_number, read_text
+from cuelight.engine.model.spelling import plain
 
 SUN_EVENTS = ("dawn", "sunrise", "sunset", "dusk")
 WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -30,13 +23,13 @@ DAY_GROUPS = ("weekdays", "weekends", "workdays", "holidays")
 FOREVER: Literal["forever"] = "forever"
 
 _LONGEST_SUN_OFFSET = 12 * HOUR
-_BY_THE_SUN = re.compile(r"([a-z]+)\s*(?:([-+−–])\s*(.+))?")
-_BY_THE_CLOCK = re.compile(r"(\d\d?)(?::([0-5]\d)(?::([0-5]\d))?)?\s*(?:([ap])\.?m\.?)?")
+_BY_THE_SUN = re.compile(r"([a-z]+)(?: ?([-+]) ?(.+))?")
+_BESIDE_THE_SUN = re.compile(r"(.+) (before|after) ([a-z]+)")
 _NAMED_TIMES = {"midnight": "00:00", "noon": "12:00"}
 _DAY_NAMES = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_DAYS = {name[:length]: name[:3] for name in _DAY_NAMES for length in range(3, len(name) + 1)}
+_DAYS = {name[:length]: name[:3] for name in _DAY_NAMES for length in range(2, len(name) + 1)}
+_DAYS |= {f"{name}s": name[:3] for name in _DAY_NAMES}
 _GROUPS = {spelling: group for group in DAY_GROUPS for spelling in (group, group[:-1])}
-_LEAP_YEAR = 2000
 _CRON_FIELDS = {
     "minute": "0-59",
     "hour": "0-23",
@@ -75,17 +68,14 @@ def _read_time(raw: object) -> TimeOfDay:
 
 @lru_cache(maxsize=4096)
 def _time_of(raw: str) -> TimeOfDay:
-    text = raw.strip().lower()
+    text = plain(raw)
     text = _NAMED_TIMES.get(text, text)
     if sun := _BY_THE_SUN.fullmatch(text):
         return _by_the_sun(*sun.groups())
-    if (clock := _BY_THE_CLOCK.fullmatch(text)) and (clock[2] or clock[4]):
-        hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
-        half = clock[4]
-        offset = (hour % 12 + 12 * (half == "p") if half else hour) * HOUR
-        offset += minute * MINUTE + second * SECOND
-        if offset <= DAY and (not half or 1 <= hour <= 12):
-            return TimeOfDay(offset)
+    if sun := _BESIDE_THE_SUN.fullmatch(text):
+        return _by_the_sun(sun[3], "+" if sun[2] == "after" else "-", sun[1])
+    if (offset := as_clock_time(text)) is not None and not offset % SECOND:
+        return TimeOfDay(offset)
     raise ValueError(f'expected a time such as "07:30" or sunset - 30m, not {quote(raw)}.')
 
 
@@ -103,7 +93,7 @@ def _by_the_sun(event: str, sign: str | None, length: str | None) -> TimeOfDay:
 def _read_time_or_date(raw: object) -> TimeOfDay | datetime:
     if isinstance(raw, list):
         raise ValueError("takes one time. For several, list an `at` for each under `when`.")
-    return read_datetime(raw) if re.match(r"\s*\d{4}-", read_text(raw)) else _read_time(raw)
+    return read_datetime(raw) if is_like_a_date(raw) else _read_time(raw)
 
 
 def show_time(time: TimeOfDay | datetime) -> str:
@@ -112,8 +102,9 @@ def show_time(time: TimeOfDay | datetime) -> str:
 
 def _read_days(raw: object) -> tuple[str, ...]:
     days: set[str] = set()
-    for word in (w.strip() for each in as_list(raw) for w in read_text(each).lower().split(",")):
-        first, _, last = (_DAYS.get(part.strip()) for part in word.partition("-"))
+    text = re.sub(" ?- ?| to ", "-", ",".join(plain(read_text(each)) for each in as_list(raw)))
+    for word in (word for word in re.findall("[^ ,;.]+", text) if word != "and"):
+        first, _, last = map(_DAYS.get, word.partition("-"))
         if word in _DAYS or word in _GROUPS:
             days.add(_DAYS.get(word) or _GROUPS[word])
         elif first and last:
@@ -128,11 +119,10 @@ def _read_days(raw: object) -> tuple[str, ...]:
 
 def _read_date(raw: object) -> str:
     """As `2027-03-01`, or `03-01` for every year. Dates of one form sort as text."""
-    if match := re.fullmatch(r"(?:(\d{4})-)?(\d\d?)-(\d\d?)", read_text(raw).strip()):
-        require_year(int(match[1] or _LEAP_YEAR))
-        with suppress(ValueError):
-            text = date(int(match[1] or _LEAP_YEAR), int(match[2]), int(match[3])).isoformat()
-            return text if match[1] else text[5:]
+    if found := as_date(read_text(raw)):
+        day, has_a_year = found
+        require_year(day.year)
+        return day.isoformat()[0 if has_a_year else 5 :]
     raise ValueError(f'expected a date, month first, as "11-15" or "2027-11-15", not {quote(raw)}.')
 
 
@@ -141,11 +131,11 @@ def has_year(text: str) -> bool:
 
 
 def _read_grace(raw: object) -> Millis | Literal["forever"]:
-    return FOREVER if str(raw).strip().lower() == FOREVER else read_duration(raw)
+    return FOREVER if plain(str(raw)) == FOREVER else read_duration(raw)
 
 
 def _read_cron(raw: object) -> str:
-    line = " ".join(read_text(raw).lower().split())
+    line = plain(read_text(raw))
     return _possible(_CRON_MACROS.get(line, line))
 
 
@@ -157,7 +147,7 @@ def _possible(line: str) -> str:
             f"{quote(line)}. For seconds, use `at` or `every`."
         )
     try:
-        next(CronSim(line, datetime(_LEAP_YEAR, 1, 1)))
+        next(CronSim(line, datetime(LEAP_YEAR, 1, 1)))
     except CronSimError as error:
         field = str(error).lower().removeprefix("bad ")
         hint = f"It takes {_CRON_FIELDS[field]}. A range goes from low to high."

@@ -10,6 +10,7 @@ from cuelight.engine.model.durations import HOUR
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Text, Value
+from cuelight.engine.model.spelling import plain
 
 CONDITION = "condition"
 CONDITIONS = ("clear", "cloudy", "fog", "drizzle", "rain", "snow", "storm")
@@ -36,7 +37,7 @@ Location = tuple[float, float]
 
 
 def require_field(name: str) -> str:
-    if (field := name.strip().lower()) not in FIELDS:
+    if (field := plain(name)) not in FIELDS:
         raise ValueError(f"no weather field {quote(name)}.{suggest(name, FIELDS)}")
     return field
 

@@ -18,6 +18,7 @@ from typing import Any
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import MAX_EXPRESSION_LENGTH, MAX_EXPRESSION_TOKENS
 from cuelight.engine.model.scalars import tidy
+from cuelight.engine.model.spelling import composed
 from cuelight.engine.rules.libraries import rule_engine
 from cuelight.engine.rules.references import (
     REFERENCE,
@@ -42,6 +43,7 @@ _TOKEN = re.compile(
     r"|(?P<stray>\S)"
 )
 _INSTEAD = {"=": "==", "&&": "and", "||": "or", "!": "not"}
+_INSTEAD |= {"−": "-", "–": "-", "×": "*", "≥": ">=", "≤": "<=", "≠": "!="}
 _MOST_DIGITS = 15
 
 
@@ -76,6 +78,8 @@ class Expression:
 
     def evaluate(self, scope: Scope) -> Any:
         symbols = {symbol: resolve(each, scope) for symbol, each in self.references.items()}
+        if not self.is_a_copy:
+            symbols = {k: composed(v) if isinstance(v, str) else v for k, v in symbols.items()}
         try:
             return _plain(self.rule.evaluate({**self.constants, **symbols}))
         except (rule_engine.errors.EngineError, ArithmeticError, TypeError) as error:
@@ -109,7 +113,9 @@ def _tokens(text: str) -> Iterator[tuple[str, str]]:
         kind, token = str(match.lastgroup), match[0]
         if kind in ("refused", "stray"):
             hint = f" Write {_INSTEAD[token]}." if token in _INSTEAD else ""
-            raise ValueError(f"`{token}` (character {match.start() + 1}) is not allowed.{hint}")
+            raise ValueError(
+                f"`{quote(token)[1:-1]}` (character {match.start() + 1}) is not allowed.{hint}"
+            )
         if kind == "number" and not math.isfinite(float(token)):
             raise ValueError(f"the number {token} is too large.")
         if kind == "name" and token in FUNCTIONS and text[match.end() :].lstrip()[:1] != "(":

@@ -19,9 +19,10 @@ from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.limits import MAX_DEVICES
 from cuelight.engine.model.scalars import Value, show
+from cuelight.engine.model.spelling import composed
 from cuelight.engine.rules.comparisons import Operators
 from cuelight.engine.rules.expressions import Expression
-from cuelight.engine.rules.references import UnresolvedError
+from cuelight.engine.rules.references import UnresolvedError, by_composed_key
 from cuelight.engine.rules.scope import IDLE, Key, Scope, Truth
 from cuelight.engine.schedule.calendars import Clock
 
@@ -244,13 +245,14 @@ class Posted(Node):
 def _matches(wanted: Any, given: Any) -> bool:
     """No type is declared for an event's data, so `7` matches `"7"`, but `true` is not `1`."""
     if isinstance(wanted, dict):
-        return isinstance(given, dict) and all(
-            key in given and _matches(value, given[key]) for key, value in wanted.items()
-        )
+        if not isinstance(given, dict):
+            return False
+        wanted, given = by_composed_key(wanted), by_composed_key(given)
+        return all(key in given and _matches(value, given[key]) for key, value in wanted.items())
     if isinstance(wanted, list):
         same_length = isinstance(given, list) and len(given) == len(wanted)
         return same_length and all(map(_matches, wanted, given))
-    return show(wanted) == show(given)
+    return composed(show(wanted)) == composed(show(given))
 
 
 Remembering = Hold | Latch | Alarm

@@ -9,12 +9,15 @@ from typing import Any
 
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.scalars import THIS, normal_id
+from cuelight.engine.model.spelling import composed
 from cuelight.engine.model.weather import require_field
 from cuelight.engine.rules.measures import HERE
 from cuelight.engine.rules.scope import Key, Scope
 
-STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_SEGMENT = re.compile(rf"\.(\w+)|\[\s*({STRING})\s*\]")
+STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[“„][^“”]*[“”]|‘[^’]*’"""
+# With the accents and vowel signs of the alphabets, which `\w` leaves out.
+_LETTER = r"[\w\u0300-\u1fff]"
+_SEGMENT = re.compile(rf"\.({_LETTER}+)|\[\s*({STRING})\s*\]")
 REFERENCE = re.compile(rf"([^\W\d]\w*)((?:{_SEGMENT.pattern})*)")
 
 _TRIGGER_FIELDS = (
@@ -60,7 +63,7 @@ class TriggerReference:
     def lookup(self, scope: Scope) -> Any:
         value = None if scope.trigger is None else getattr(scope.trigger, self.field)
         for key in self.keys:
-            value = value.get(key) if isinstance(value, dict) else None
+            value = by_composed_key(value).get(key) if isinstance(value, dict) else None
         return value
 
 
@@ -93,8 +96,13 @@ def resolve(reference: Reference, scope: Scope) -> Any:
     return value
 
 
+def by_composed_key(data: dict[str, Any]) -> dict[str, Any]:
+    """Free data is kept as it came, so its accents are evened out only to compare it."""
+    return data if all(map(str.isascii, data)) else {composed(k): v for k, v in data.items()}
+
+
 def unquote(literal: str) -> str:
-    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), literal[1:-1])
+    return composed(re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), literal[1:-1]))
 
 
 def parse_reference(text: str) -> Reference:
@@ -117,7 +125,7 @@ def parse_reference(text: str) -> Reference:
         if bool(keys) != (field == "data"):
             wanted = "trigger.data.key" if field == "data" else f"trigger.{field}"
             raise ValueError(f"expected {wanted}, not {text}.")
-        return TriggerReference(text, field, tuple(keys))
+        return TriggerReference(text, field, tuple(map(composed, keys)))
     if root == THIS:
         if len(names) not in (1, 2):
             raise ValueError(f"expected this.attribute or this.link.attribute, not {text}.")

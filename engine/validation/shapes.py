@@ -96,10 +96,7 @@ def _message(error: ErrorDetails) -> str:
     match error["type"]:
         case "extra_forbidden" if isinstance(given, UnknownKey):
             key = str(error["loc"][-1])
-            hint = suggest(key, given.valid)
-            if not given.has_value and "Did you mean" not in hint:
-                hint = " A comma ends a text inside {…}: put that text in quotes."
-            return f"no key {quote(key)} here.{hint}"
+            return f"no key {quote(key)} here.{suggest(key, given.valid)}"
         case "missing":
             return "this key is required."
         case "value_error":

@@ -5,18 +5,38 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cuelight.engine.model.faults import Fault, InvalidError, Path, invalid, quote
-from cuelight.engine.model.limits import MAX_JSON_BYTES, MAX_NESTING, MAX_YAML_BYTES, MIB
-from cuelight.engine.validation.yaml_text import TOO_DEEP, read_decimal, read_yaml
+from cuelight.engine.model.limits import (
+    MAX_JSON_BYTES,
+    MAX_KEY_LENGTH,
+    MAX_NESTING,
+    MAX_YAML_BYTES,
+    MIB,
+)
+from cuelight.engine.model.scalars import read_decimal
+from cuelight.engine.model.spelling import decode
+from cuelight.engine.validation.yaml_text import LONG_KEY, TOO_DEEP, Lines, read_yaml
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# By the character at which JSON's reader stopped.
+_JSON_HINTS = dict.fromkeys("/#", " JSON has no comments. YAML has.")
+_JSON_HINTS |= dict.fromkeys("]}", " No comma may come before a closing bracket.")
+_JSON_HINTS |= dict.fromkeys("'“”„‘’", ' JSON takes only the straight double quote ".')
+_JSON_HINTS["\xa0"] = " This is a no-break space, which JSON does not take for a space."
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
     data: Any
-    lines: dict[Path, int] = field(default_factory=dict)
+    # JSON has none.
+    _lines: Lines | None = None
+
+    @property
+    def lines(self) -> dict[Path, int]:
+        return dict(self._lines.by_path()) if self._lines else {}
 
     @contextmanager
     def placing_faults(self) -> Iterator[None]:
@@ -29,10 +49,9 @@ class Source:
     def place(self, faults: Iterable[Fault]) -> list[Fault]:
         placed = []
         for fault in faults:
-            path = known = _as_written(self.data, fault.path)
-            while known and known not in self.lines:
-                known = known[:-1]
-            placed.append(replace(fault, path=path, line=fault.line or self.lines.get(known)))
+            path = _as_written(self.data, fault.path)
+            line = self._lines.nearest(path) if self._lines else None
+            placed.append(replace(fault, path=path, line=fault.line or line))
         return sorted(dict.fromkeys(placed), key=lambda fault: fault.line or 0)
 
 
@@ -58,22 +77,27 @@ def read_source(content: bytes, *, is_json: bool) -> Source:
     if len(content) > (limit := size_limit(is_json)):
         hint = "" if is_json else f" As JSON, a site may have {MAX_JSON_BYTES // MIB} MiB."
         raise invalid(f"over the limit of {limit // MIB} MiB for a file.{hint}")
-    return Source(_read_json(content)) if is_json else Source(*read_yaml(content))
-
-
-def _read_json(content: bytes) -> Any:
     try:
-        data = json.loads(content, object_pairs_hook=_distinct_keys, parse_float=read_decimal)
-    except json.JSONDecodeError as error:
-        problem = f"not valid JSON at column {error.colno}: {error.msg}."
-        raise invalid(problem, line=error.lineno) from None
+        text = decode(content)
     except UnicodeDecodeError as error:
-        raise invalid(f"byte {error.start} is not UTF-8. Save the file as UTF-8.") from None
+        line = content.count(b"\n", 0, error.start) + 1
+        problem = f"byte {error.start} is not {error.encoding.upper()}. Save the file as UTF-8."
+        raise invalid(problem, line=line) from None
+    return Source(_read_json(text)) if is_json else Source(*read_yaml(text))
+
+
+def _read_json(text: str) -> Any:
+    try:
+        data = json.loads(text, object_pairs_hook=_distinct_keys, parse_float=read_decimal)
+    except json.JSONDecodeError as error:
+        hint = _JSON_HINTS.get(text[error.pos : error.pos + 1], "")
+        problem = f"not valid JSON at column {error.colno}: {error.msg}.{hint}"
+        raise invalid(problem, line=error.lineno) from None
     except RecursionError:
         raise invalid(TOO_DEEP) from None
     except ValueError:
         raise invalid("a number has too many digits.") from None
-    _refuse_unstorable(data, ())
+    _refuse_unstorable(data, [])
     return data
 
 
@@ -86,20 +110,19 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def _refuse_unstorable(data: Any, path: Path) -> None:
+def _refuse_unstorable(data: Any, path: list[str | int]) -> None:
     """JSON can nest without end, and can spell half a character, which no database holds."""
     if len(path) > MAX_NESTING:
         raise invalid(TOO_DEEP, *path[:4])
     if isinstance(data, str):
         if not data.isascii() and _SURROGATE.search(data):
             raise invalid("the text holds half of a Unicode surrogate pair.", *path)
-    elif isinstance(data, dict):
-        for key, value in data.items():
-            _refuse_unstorable(key, path)
-            _refuse_unstorable(value, (*path, key))
-    elif isinstance(data, list):
-        for index, value in enumerate(data):
-            _refuse_unstorable(value, (*path, index))
+    elif isinstance(data, dict | list):
+        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+            if isinstance(key, str):
+                _refuse_unstorable(key, path)
+                if len(key) > MAX_KEY_LENGTH:
+                    raise invalid(LONG_KEY, *path)
+            path.append(key)
+            _refuse_unstorable(value, path)
+            path.pop()

@@ -6,123 +6,121 @@ number only if that number prints as the same text. Whatever expects a number re
 """
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.reader import ReaderError
+from ruamel.yaml import events
 
-from cuelight.engine.model.faults import Fault, InvalidError, Path, invalid, quote
-from cuelight.engine.model.limits import MAX_ALIASED_VALUES, MAX_NESTING
-from cuelight.engine.model.scalars import Unquoted, as_number
+from cuelight.engine.model.base import NOTHING
+from cuelight.engine.model.faults import Fault, InvalidError, Path, invalid, quote, stop_at_many
+from cuelight.engine.model.limits import (
+    CHARACTERS_A_VALUE,
+    MAX_ALIASED_VALUES,
+    MAX_KEY_LENGTH,
+    MAX_NESTING,
+)
+from cuelight.engine.model.scalars import Unquoted, as_number, read_decimal
+from cuelight.engine.validation.yaml_syntax import (
+    CLOSING_QUOTES,
+    OPENING_QUOTES,
+    QUOTE_IT,
+    STRAIGHT_QUOTES,
+    events_of,
+)
 
 TOO_DEEP = f"over the limit of {MAX_NESTING} levels of nesting."
+LONG_KEY = f"over the limit of {MAX_KEY_LENGTH:,} characters for a key."
 
 _WORDS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL"))
 _WORDS |= {"true": True, "false": False}
-_WORDS |= {w: Unquoted.of(w, w[0] == "T") for w in ("True", "TRUE", "False", "FALSE")}
+_WORDS |= {word: Unquoted(word) for word in ("True", "TRUE", "False", "FALSE")}
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})\.[0-9]+")
-_NUMBER_TAGS = ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float")
-_QUOTE_IT = "Put the text in quotes"
-# Text that is pasted from a web page brings these, and they cannot be seen.
-_NO_BREAK_SPACE = "\xa0".encode()
+_TAG = "tag:yaml.org,2002:"
+_IN_CURLY_QUOTES = re.compile(f"[{OPENING_QUOTES}][^{OPENING_QUOTES}]*[{CLOSING_QUOTES}]")
+# As in `Pump #2`. A comment has a space after its sign, or more than one before it.
+_NUMBER_SIGN = re.compile(r"(?<=[^\W\d])[ \xa0](#\d+)")
+_COLON = re.compile(r"\s*:")
+# Of the paths that are listed with their lines. Each repeats all of the keys above it.
+_LONGEST_PATH = 500
 
 
-def read_decimal(text: str) -> float | Unquoted:
-    number = float(text)
-    return number if repr(number) == text else Unquoted.of(text, number)
+class Lines(NamedTuple):
+    """The line of a value, and those of the values inside it."""
+
+    line: int
+    inner: Mapping[str | int, "Lines"] = NOTHING
+
+    def nearest(self, path: Path) -> int:
+        found = self.inner.get(path[0]) if path else None
+        return self.line if found is None else found.nearest(path[1:])
+
+    def by_path(self, path: Path = (), room: int = _LONGEST_PATH) -> Iterator[tuple[Path, int]]:
+        yield path, self.line
+        for key, inner in self.inner.items():
+            if (left := room - len(str(key)) - 1) >= 0:
+                yield from inner.by_path((*path, key), left)
 
 
-def read_yaml(content: bytes) -> tuple[Any, dict[Path, int]]:
-    """The data, and the line of each path in it."""
-    try:
-        builder = _Builder(YAML(typ="safe", pure=True).parse(content))
-        return builder.document(), builder.lines
-    except MarkedYAMLError as error:
-        raise _explain(error, content) from None
-    except ReaderError as error:
-        raise invalid(
-            f"character {error.position} cannot be read: {error.reason}. Save the file as UTF-8."
-        ) from None
-    except (AssertionError, ValueError) as error:
-        # ruamel asserts on an unknown %YAML version, and lets a bad \U escape through.
-        raise invalid(f"not valid YAML: {error}.") from None
-
-
-def _explain(error: MarkedYAMLError, content: bytes) -> InvalidError:
-    problem, mark = str(error.problem), error.problem_mark
-    if "'\\t'" in problem:
-        hint = "Indent with spaces, not tabs."
-    elif "mapping values" in problem:
-        hint = f'{_QUOTE_IT} if it holds ": ", as in log: "Alarm: hot". If not, check the indent.'
-    elif "quoted scalar" in str(error.context):
-        mark, hint = error.context_mark, "Close the quotes, or use single ones around a backslash."
-    elif "flow" in str(error.context):
-        mark = error.context_mark
-        hint = f"Close each bracket. {_QUOTE_IT} if it holds one of , : [ ] {{ }}."
-    else:
-        hint = f'Check the indent. {_QUOTE_IT} if it starts with one of * & ! % @ ` " {{ [.'
-    if (index := content.find(_NO_BREAK_SPACE)) >= 0:
-        line = content.count(b"\n", 0, index) + 1
-        hint += f" Line {line} holds a no-break space, which YAML does not take for a space."
-    return invalid(f"not valid YAML: {problem}. {hint}", line=mark.line + 1)
+def read_yaml(text: str) -> tuple[Any, Lines | None]:
+    return _Builder(text).document()
 
 
 class _Builder:
-    def __init__(self, stream: Iterator[Any]) -> None:
-        self.lines: dict[Path, int] = {}
-        self._stream = stream
+    def __init__(self, text: str) -> None:
+        self._text, self._stream = text, events_of(text)
         self._faults: list[Fault] = []
         # Each anchor's data, with how many values it stands for and how deep they go.
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._values = self._aliased = self._deepest = 0
 
-    def document(self) -> Any:
-        data = None
+    def document(self) -> tuple[Any, Lines | None]:
+        data = lines = None
         for event in self._stream:
             if isinstance(event, events.NodeEvent):
                 if data is None:
-                    self.lines[()] = _line(event)
-                    data = self._node(event, ())
-                elif self._node(event, ()) is not None:
+                    data, inner = self._node(event, ())
+                    lines = Lines(_line(event), inner)
+                elif self._node(event, ())[0] is not None:
                     raise invalid("a file holds one document. Remove the ---.", line=_line(event))
         if self._faults:
             raise InvalidError(self._faults)
-        return data
+        return data, lines
 
     def _fault(self, event: Any, path: Path, message: str) -> None:
         self._faults.append(Fault(path, message, _line(event)))
+        stop_at_many(self._faults)
 
     def _reach(self, event: Any, depth: int) -> None:
         self._deepest = max(self._deepest, depth)
         if depth > MAX_NESTING:
             raise invalid(TOO_DEEP, line=_line(event))
 
-    def _node(self, event: Any, path: Path) -> Any:
+    def _node(self, event: Any, path: Path) -> tuple[Any, Mapping[str | int, Lines]]:
         if isinstance(event, events.AliasEvent):
-            return self._alias(event, path)
+            return self._alias(event, path), NOTHING
         values, deepest, self._deepest = self._values, self._deepest, 0
         self._values += 1
         self._reach(event, len(path))
-        if event.tag is not None and not event.tag.startswith("tag:yaml.org"):
-            self._fault(event, path, f"YAML reads {event.tag} as a tag. {_QUOTE_IT}.")
+        if event.tag is not None and not event.tag.startswith(_TAG):
+            self._fault(event, path, f"YAML reads {event.tag} as a tag. {QUOTE_IT}.")
         data: Any
+        lines: dict[str | int, Lines] = {}
         if isinstance(event, events.MappingStartEvent):
-            data = self._mapping(path)
+            data = self._mapping(path, lines)
         elif isinstance(event, events.SequenceStartEvent):
-            data = self._sequence(path)
+            data = self._sequence(path, lines)
         else:
-            data = _scalar(event)
+            data = _meaning(event, self._scalar(event, path))
         if event.anchor is not None:
             self._anchors[event.anchor] = data, self._values - values, self._deepest - len(path)
         self._deepest = max(self._deepest, deepest)
-        return data
+        return data, lines or NOTHING
 
     def _alias(self, event: Any, path: Path) -> Any:
         if event.anchor not in self._anchors:
-            message = f"YAML reads *{event.anchor} as an alias, and it has no anchor. {_QUOTE_IT}."
+            message = f"YAML reads *{event.anchor} as an alias, and it has no anchor. {QUOTE_IT}."
             raise invalid(message, *path, line=_line(event))
         data, values, depth = self._anchors[event.anchor]
         self._reach(event, len(path) + depth)
@@ -133,51 +131,80 @@ class _Builder:
             raise invalid(message, *path, line=_line(event))
         return data
 
-    def _sequence(self, path: Path) -> list[Any]:
+    def _scalar(self, event: Any, path: Path) -> str:
+        """Its text. Valid YAML is a fault where its author may well have meant something else."""
+        try:
+            # JSON spells a character beyond U+FFFF as two escapes, which ruamel leaves apart.
+            text = str(event.value.encode("utf-16-le", "surrogatepass").decode("utf-16-le"))
+        except UnicodeDecodeError:
+            half = quote(event.value)
+            raise invalid(f"{half} holds half of a surrogate pair.", line=_line(event)) from None
+        self._values += len(text) // CHARACTERS_A_VALUE
+        if event.style or not text:
+            return text
+        if _IN_CURLY_QUOTES.fullmatch(text):
+            self._fault(event, path, f"{STRAIGHT_QUOTES} Use those instead, or around these.")
+        elif not text[0].isdigit() and (sign := _NUMBER_SIGN.match(self._text, _end(event))):
+            hint = f"{QUOTE_IT}, or a space after the #."
+            self._fault(event, path, f"YAML takes {sign[1]} for the start of a comment. {hint}")
+        return text
+
+    def _sequence(self, path: Path, lines: dict[str | int, Lines]) -> list[Any]:
         items: list[Any] = []
         while not isinstance(event := next(self._stream), events.SequenceEndEvent):
-            self.lines[(*path, len(items))] = _line(event)
-            items.append(self._node(event, (*path, len(items))))
+            item, inner = self._node(event, (*path, len(items)))
+            lines[len(items)] = Lines(_line(event), inner)
+            items.append(item)
         return items
 
-    def _mapping(self, path: Path) -> dict[str, Any]:
+    def _mapping(self, path: Path, lines: dict[str | int, Lines]) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
+        merged: list[dict[str, Any]] = []
+        follows_text = False
         while not isinstance(event := next(self._stream), events.MappingEndEvent):
-            if not isinstance(event, events.ScalarEvent):
-                message = f'a key must be text. {_QUOTE_IT} if it starts with {{{{: "{{{{ … }}}}".'
-                raise invalid(message, *path, line=_line(event))
-            key = _text(event)
-            self.lines[(*path, key)] = _line(event)
-            value = self._node(next(self._stream), (*path, key))
+            key, start = self._key(event, path), next(self._stream)
+            value, inner = self._node(start, (*path, key))
+            lines[key] = Lines(_line(event), inner)
             bases = value if isinstance(value, list) else [value]
             if key == "<<" and not event.style and all(isinstance(base, dict) for base in bases):
-                merged = {k: v for base in reversed(bases) for k, v in base.items()} | merged
+                merged += bases
             elif key in mapping:
                 self._fault(event, (*path, key), "this key is given twice.")
+            elif value is None and not _COLON.match(self._text, _end(event)) and ":" in key:
+                self._fault(event, (*path, key), "a colon needs a space after it.")
+            elif value is None and not _COLON.match(self._text, _end(event)) and follows_text:
+                hint = "A comma ends a text or a number inside {…}: put that in quotes."
+                self._fault(event, (*path, key), f"this key has no value. {hint}")
             else:
                 mapping[key] = value
-        return merged | mapping
+            follows_text = isinstance(start, events.ScalarEvent) and value is not None
+        return {key: value for base in reversed(merged) for key, value in base.items()} | mapping
+
+    def _key(self, event: Any, path: Path) -> str:
+        if not isinstance(event, events.ScalarEvent):
+            message = f'a key must be text. {QUOTE_IT} if it starts with {{{{: "{{{{ … }}}}".'
+            raise invalid(message, *path, line=_line(event))
+        if len(key := self._scalar(event, path)) > MAX_KEY_LENGTH:
+            raise invalid(LONG_KEY, *path, line=_line(event))
+        return key
 
 
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-def _text(event: Any) -> str:
-    try:
-        # JSON spells a character beyond U+FFFF as two escapes, which ruamel leaves apart.
-        return str(event.value.encode("utf-16", "surrogatepass").decode("utf-16"))
-    except UnicodeDecodeError:
-        half = quote(ascii(event.value))
-        raise invalid(f"{half} holds half of a surrogate pair.", line=_line(event)) from None
+def _end(event: Any) -> int:
+    return int(event.end_mark.index)
 
 
-def _scalar(event: Any) -> Any:
-    text = _text(event)
-    if event.tag in _NUMBER_TAGS and (number := as_number(text)) is not None:
-        return int(text) if event.tag.endswith("int") else float(number)
-    if event.style or event.tag == "tag:yaml.org,2002:str":
+def _meaning(event: Any, text: str) -> Any:
+    if event.tag == f"{_TAG}int":
+        with suppress(ValueError):
+            return int(text)
+    if event.tag == f"{_TAG}float" and as_number(text) is not None:
+        with suppress(ValueError):
+            return float(text)
+    if event.style or event.tag == f"{_TAG}str":
         return text
     if _INTEGER.fullmatch(text):
         return int(text)

@@ -24,8 +24,11 @@ def test_an_id_that_cannot_be_in_a_topic_or_a_path_is_refused(name):
 @pytest.mark.parametrize(
     ("kind", "value", "spellings"),
     [
-        ("number", 21.5, [21.5, "21.5", " 21.50 ", "+2.15e1"]),
-        ("number", None, [None, "unavailable", "", "NaN", float("nan"), "1e999", True, "1,5", [1]]),
+        ("number", 21.5, [21.5, "21.5", " 21.50 ", "+2.15e1", "21,5", "２１．５"]),
+        ("number", -1234.5, ["−1234.5", "-1,234.5", "-1.234,5", "-1\u202f234,5", "-1'234.5"]),
+        ("number", 1234567, ["1,234,567", "1.234.567", "1_234_567", "0x12D687", "\u200b1234567"]),
+        ("number", None, ["1,234", "1,2,3", "12 34", "1,234,5", "10³", "1/2", "21 5"]),
+        ("number", None, [None, "unavailable", "", "NaN", float("nan"), "1e999", True, [1]]),
         ("boolean", True, [True, "true", "True", 1, "1", "on", "ON"]),
         ("boolean", False, [False, "false", 0, "0", "off"]),
         ("boolean", None, [None, "unavailable", 2, {}]),
@@ -39,3 +42,8 @@ def test_an_id_that_cannot_be_in_a_topic_or_a_path_is_refused(name):
 def test_a_value_is_read_by_its_declared_type(kind, value, spellings):
     declared = ValueType(type=kind, values=["on", "off", "1"] if kind == "enum" else [])
     assert {repr(declared.read(each)) for each in spellings} == {repr(value)}
+
+
+def test_a_number_may_come_with_its_own_unit_and_no_other():
+    declared = ValueType(type="number", unit="°C")
+    assert [declared.read(each) for each in ("21.5°C", "21,5 °C ", "70 °F")] == [21.5, 21.5, None]

@@ -61,9 +61,9 @@ def test_where_yaml_trips_the_fault_says_what_to_do(line, hint):
     assert hint in fault.message
 
 
-def test_a_no_break_space_is_pointed_out():
-    [fault] = faults("format:\xa01\nscenes: []")
-    assert "Line 1 holds a no-break space" in fault.message
+@pytest.mark.parametrize("space", ["\xa0", "\u3000", "\t"])
+def test_any_space_parts_a_key_from_its_value_and_stays_itself_in_a_text(space):
+    assert data(f"a:{space}b{space}c{space}\n{space}\nd: 1") == {"a": f"b{space}c", "d": 1}
 
 
 LAUGHS = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))

@@ -1,0 +1,54 @@
+"""What keyboards, editors and locales do to text and to numbers, undone."""
+
+import json
+import re
+import unicodedata
+
+# They come along when text is pasted, and take no room.
+_INVISIBLE = "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
+_BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + _INVISIBLE
+# Full-width forms, and dashes. NFKC would also turn 10³ into 103.
+_ASCII = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
+_ASCII |= dict.fromkeys(map(ord, "‐‑‒–—−"), "-") | dict.fromkeys(map(ord, _INVISIBLE), "")
+
+_RADIX = re.compile(r"0x[0-9a-f]{1,15}|0o[0-7]{1,20}")
+_IN_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([,.'’_ ])\d{3}(?:\1\d{3})*+(?:(?!\1)[.,]\d++)?")
+_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+
+
+def decode(content: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte-order mark. YAML's rule is JSON's."""
+    return content.decode(json.detect_encoding(content))
+
+
+def composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def trimmed(text: str) -> str:
+    return text.strip(_BLANKS)
+
+
+def plain(text: str) -> str:
+    """For a keyword, a number or a time: in lower case, with ASCII's signs and single spaces."""
+    return " ".join((text if text.isascii() else text.translate(_ASCII)).lower().split())
+
+
+def plain_number(text: str) -> str:
+    """`1 234,5` as `1234.5`, and `0x10` as `16`. `1,234` may mean two things, and stays."""
+    text = plain(text)
+    if _RADIX.fullmatch(text):
+        return str(int(text, 0))
+    if _EITHER_WAY.fullmatch(text):
+        return text
+    if grouped := _IN_THOUSANDS.fullmatch(text):
+        text = text.replace(grouped[1], "")
+    return text.replace(",", ".")
+
+
+def number_hint(raw: object) -> str:
+    """A sentence to put after "expected a number"."""
+    text = plain(raw) if isinstance(raw, str) else ""
+    if _EITHER_WAY.fullmatch(text):
+        return f" It is ambiguous. Write {text.replace(',', '')} or {text.replace(',', '.')}."
+    return " Leave out the unit." if re.fullmatch(r"[+-]?[\d.,]++\D+", text) else ""
