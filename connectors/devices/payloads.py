@@ -13,6 +13,7 @@ from cuelight.engine.model.devices import ONLINE
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import KIB, MAX_ID_LENGTH, MAX_REPORT_BYTES, MAX_TEXT_LENGTH
 from cuelight.engine.model.scalars import as_boolean, show
+from cuelight.engine.model.spelling import plain, trimmed
 from cuelight.engine.site.inputs import Malformed, Report, Result
 from cuelight.engine.site.records import Command, order_data
 
@@ -25,7 +26,8 @@ def read_message(
     try:
         if len(payload) > MAX_REPORT_BYTES:
             raise ValueError(f"over the limit of {MAX_REPORT_BYTES // KIB} KiB for a report.")
-        payload = payload.removeprefix(BOM_UTF8)
+        # Firmware in C often sends a string's terminator along.
+        payload = payload.removeprefix(BOM_UTF8).rstrip(b"\0")
         if purpose == "result":
             return _result(route, _object(payload))
         if purpose == "availability":
@@ -77,14 +79,14 @@ def _result(route: Route, values: dict[str, Any]) -> Result:
 
 
 def _bare(payload: bytes) -> str:
-    text = payload.decode().strip()
+    text = trimmed(payload.decode())
     return str(from_json(text)) if text.startswith('"') else text
 
 
 def _availability(payload: bytes) -> bool:
     word = _object(payload).get("state") if payload.lstrip().startswith(b"{") else _bare(payload)
     with suppress(KeyError):
-        return _AVAILABILITY[str(word).lower()]
+        return _AVAILABILITY[plain(str(word))]
     if (online := as_boolean(word)) is None:
         raise ValueError("expected online or offline.")
     return online

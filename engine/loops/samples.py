@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Set
 
 from cuelight.engine.model.devices import Device
+from cuelight.engine.model.members import Members
+from cuelight.engine.model.scenes import Fleet
 
 # Two, so that a loop between members, through a device that they share, is still there.
 _OF_A_KIND = 2
@@ -14,8 +16,9 @@ _WHAT_SCENES_SEE = {"product", "tags", "attributes", "commands", "virtual"}
 
 def small_groups(devices: Mapping[str, Device], tags: Set[str]) -> set[str]:
     """The members of those of these tags that have few enough to be taken whole."""
-    groups = ([n for n, device in devices.items() if tag in device.tags] for tag in tags)
-    return {name for group in groups if len(group) <= _FEW for name in group}
+    members = Members(devices.values())
+    groups = (members.of(Fleet(tag=tag)) for tag in tags)
+    return {device.id for group in groups if len(group) <= _FEW for device in group}
 
 
 class Sampler:

@@ -9,6 +9,7 @@ from cuelight.engine.loops.stand_ins import Rewriter, StandIn, is_plain, models_
 from cuelight.engine.model.actions import Broadcast, Computed, Send
 from cuelight.engine.model.conditions import Change, DeviceTest, ExpressionTest, GroupTest
 from cuelight.engine.model.devices import Device
+from cuelight.engine.model.members import Members
 from cuelight.engine.model.scenes import Fleet, Scene
 from cuelight.engine.rules.expressions import parse_expression
 
@@ -84,7 +85,7 @@ class Unfolding:
         if len(wholes) == len(scenes):
             return wholes
         self._resample(devices)
-        members = cache(lambda fleet: [each for each in self._sample.values() if fleet.has(each)])
+        members = Members(self._sample.values()).of
         tagged = cache(lambda tag: [each.id for each in members(Fleet(tag=tag))])
         switched = {
             name: [n for each in members(scene.for_each) for n in names_of(scene, each.id)]

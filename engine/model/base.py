@@ -1,8 +1,10 @@
 """What every part of the format shares: strict keys, lists of one, and kinds told by key."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from types import MappingProxyType
 from typing import Annotated, Any, ClassVar, Final, Self, TypeVar, cast
 
@@ -13,12 +15,14 @@ from pydantic import (
     Discriminator,
     GetCoreSchemaHandler,
     PlainSerializer,
+    ValidationError,
     WrapValidator,
     model_validator,
 )
 from pydantic_core import CoreSchema, core_schema
 
 from cuelight.engine.model.faults import nearest, quote
+from cuelight.engine.model.limits import MAX_FAULTS
 from cuelight.engine.model.scalars import Id, normal_id
 
 T = TypeVar("T")
@@ -28,6 +32,8 @@ NOTHING: Final[Mapping[Any, Any]] = MappingProxyType({})
 
 # Starts the name of a kind in the location of a pydantic error. No valid key holds it.
 KIND_MARK = "\x00"
+# Of the unknown keys in one mapping, so many are tried as misspellings to tell its kind.
+_MOST_GUESSES = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +84,8 @@ class Model(BaseModel):
                     kept[key] = value
             elif key not in cls.reply_keys:
                 kept[key] = UnknownKey(valid)
+                if len(kept) > MAX_FAULTS + len(valid):
+                    break
         return kept
 
     def model_post_init(self, _: Any) -> None:
@@ -114,12 +122,25 @@ def _as_word_list(raw: Any) -> Any:
 def _distinct_names(raw: Any, read: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
     named = read(raw)
     if len(named) < len(raw):
-        names = [normal_id(str(name)) for name in raw]
-        raise ValueError(f"{quote(max(names, key=names.count))} is given twice.")
+        [(name, _)] = Counter(normal_id(str(name)) for name in raw).most_common(1)
+        raise ValueError(f"{quote(name)} is given twice.")
     return named
 
 
+def _by_slices(raw: Any, read: Callable[[Any], tuple[Any, ...]]) -> tuple[Any, ...]:
+    items: list[Any] = []
+    for start in range(0, len(raw := as_list(raw)), MAX_FAULTS):
+        try:
+            items += read(raw[start : start + MAX_FAULTS])
+        except ValidationError:
+            # From the beginning again, so that each fault has its own index.
+            return read(raw[: start + 2 * MAX_FAULTS])
+    return tuple(items)
+
+
 Many = Annotated[tuple[T, ...], BeforeValidator(as_list)]
+# For lists that no limit bounds. One that is wrong throughout is not read to its end.
+Long = Annotated[tuple[T, ...], WrapValidator(_by_slices)]
 # For keys where one value is the rule and a list the exception: one is written back alone.
 OneOrMore = Annotated[
     Many[T], PlainSerializer(lambda items: items[0] if len(items) == 1 else list(items))
@@ -147,10 +168,11 @@ class Kinds:
             return self._tag(type(raw))
         if not isinstance(raw, dict):
             return None
-        keys = {key if key in self._valid else nearest(key, self._valid) for key in raw}
+        valid = self._valid.intersection(raw)
+        misspelt = islice((key for key in raw if key not in valid), _MOST_GUESSES)
+        keys = valid.union(nearest(key, self._valid) for key in misspelt)
         kinds = [(key, model) for key, model in self._by_key.items() if key in keys]
         # A guess must not overrule the keys that are spelt well, as `lat` for `at` would.
-        valid = self._valid.intersection(raw)
         likely = (m for key, m in kinds if key in raw or valid.issubset(m.wire_keys()))
         return self._tag(next(likely, kinds[0][1])) if kinds else None
 

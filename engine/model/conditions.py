@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from cuelight.engine.model.base import Kinds, Listed, Many, Model, OneOrMore
-from cuelight.engine.model.durations import DAY, MINUTE, Duration, Span
+from cuelight.engine.model.durations import DAY, Duration, Span
 from cuelight.engine.model.faults import Path
-from cuelight.engine.model.limits import MAX_DEVICES, MAX_FORECAST_DAYS
+from cuelight.engine.model.limits import MAX_DEVICES, MAX_FORECAST_DAYS, SHORTEST_FORECAST
 from cuelight.engine.model.scalars import (
     ANY_CASE,
     Data,
@@ -125,7 +125,7 @@ class WeatherTest(Comparison, _OfWeather):
             raise ValueError("`take` is for numbers. A condition holds if it does in some hour.")
         if self.next and not self.take and self.weather not in (CONDITION, "precipitation"):
             raise ValueError(f"a forecast of {self.weather} needs `take`: min, max or sum.")
-        if self.next and self.next < 5 * MINUTE:
+        if self.next and self.next < SHORTEST_FORECAST:
             raise ValueError("a forecast goes by the hour. Give `next` a unit, as in next: 12h.")
         if self.next and self.next > MAX_FORECAST_DAYS * DAY:
             raise ValueError(

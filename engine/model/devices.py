@@ -238,9 +238,12 @@ class Device(Product):
             key: None for key in _OVERRIDDEN if getattr(self, key) == getattr(product, key)
         }
         for key in _MERGED:
-            shared = getattr(product, key)
-            own[key] = {k: v for k, v in getattr(self, key).items() if shared.get(k) != v}
-        own["tags"] = tuple(tag for tag in self.tags if tag not in product.tags)
+            shared, whole = getattr(product, key), getattr(self, key)
+            own[key] = (
+                {} if whole is shared else {k: v for k, v in whole.items() if shared.get(k) != v}
+            )
+        inherited = set(product.tags)
+        own["tags"] = tuple(tag for tag in self.tags if tag not in inherited)
         if self.mqtt and product.mqtt:
             differing = dict(self.mqtt.as_data().items() - product.mqtt.as_data().items())
             own["mqtt"] = Mqtt(**differing) if differing else None

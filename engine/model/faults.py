@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import islice
+from heapq import nsmallest
+from itertools import islice, pairwise
 
 from cuelight.engine.model.limits import MAX_FAULTS
 
@@ -12,6 +13,8 @@ Path = tuple[str | int, ...]
 
 # Comparing spellings is slow, and a site may have 100,000 names.
 _SUGGESTION_CANDIDATES = 2_000
+# Among longer lists, only the few that share most pairs of letters with the name are compared.
+_CHARACTERS_COMPARED, _SHORTLIST = 1_000, 5
 _LONGEST_QUOTE = 60
 
 
@@ -46,10 +49,14 @@ def invalid(message: str, *path: str | int, line: int | None = None) -> InvalidE
     return InvalidError([Fault(path, message, line)])
 
 
+class TooManyFaultsError(InvalidError):
+    """The check was given up. Its last fault says so."""
+
+
 def stop_at_many(faults: list[Fault]) -> None:
     if len(faults) > MAX_FAULTS:
         notice = Fault((), f"over the limit of {MAX_FAULTS:,} faults. The rest was not checked.")
-        raise InvalidError([notice, *faults[: MAX_FAULTS - 1]])
+        raise TooManyFaultsError([*faults[: MAX_FAULTS - 1], notice])
 
 
 def pointer(path: Path) -> str:
@@ -67,7 +74,11 @@ def quote(value: object) -> str:
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     folded = {word.casefold(): word for word in islice(known, _SUGGESTION_CANDIDATES)}
-    matches = get_close_matches(name[:_LONGEST_QUOTE].casefold(), folded, n=1, cutoff=0.7)
+    name, words = name[:_LONGEST_QUOTE].casefold(), list(folded)
+    if sum(map(len, words)) > _CHARACTERS_COMPARED:
+        pairs = set(pairwise(name))
+        words = nsmallest(_SHORTLIST, words, key=lambda word: len(pairs ^ set(pairwise(word))))
+    matches = get_close_matches(name, words, n=1, cutoff=0.7)
     return folded[matches[0]] if matches else None
 
 

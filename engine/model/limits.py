@@ -18,6 +18,11 @@ MAX_DEPTH = 16
 MAX_REPEAT = 1_000
 MAX_DURATION_DAYS = 3_660
 MAX_FORECAST_DAYS = 7
+# In milliseconds. A shorter forecast was surely meant in hours, and written without a unit.
+SHORTEST_FORECAST = 5 * 60_000
+SHORTEST_INTERVAL = 1_000
+MAX_SUN_OFFSET = 12 * 3_600_000
+MAX_SEND_TIMEOUT = 60_000
 # Each may be a cell of its own, and all sites share one provider's quota.
 MAX_WEATHER_LOCATIONS = 100
 
@@ -30,6 +35,10 @@ MAX_REPORTS_PER_BATCH = 5_000
 MAX_JSON_BYTES = 32 * MIB
 # YAML is read about a hundred times more slowly than JSON.
 MAX_YAML_BYTES = 4 * MIB
+# A value that is three bytes in a file may take twenty times that in memory.
+MAX_JSON_VALUES = 4_000_000
+# In one scene, device or other part. It is read whole before its other limits can be checked.
+MAX_PART_VALUES = 20_000
 # Room for actions 16 deep around conditions 16 deep, each a list of mappings.
 MAX_NESTING = 100
 # Values that YAML aliases may repeat. A few lines of aliases can stand for billions.
@@ -38,7 +47,10 @@ MAX_ALIASED_VALUES = 1_000_000
 CHARACTERS_A_VALUE = 32
 
 # An input with more is wrong throughout, and each costs a search for what was meant.
-MAX_FAULTS = 1_000
+MAX_FAULTS = 100
+
+# A scenario's playback is held in memory, and a line of it can ask for years of runs.
+MAX_PLAYED_STEPS = 500_000
 
 MAX_RUNS_PER_SCENE = 100
 # Events and presses that the loop guard has put off, for one scene.

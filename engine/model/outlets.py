@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cuelight.engine.model.base import Many, Model
-from cuelight.engine.model.durations import MINUTE, SECOND, Millis, Span
+from cuelight.engine.model.durations import SECOND, Millis, Span, show_duration
 from cuelight.engine.model.events import require_pattern
 from cuelight.engine.model.faults import quote
+from cuelight.engine.model.limits import MAX_SEND_TIMEOUT
 from cuelight.engine.model.scalars import ANY_CASE, UNPRINTABLE, Id, Text
 from cuelight.engine.model.spelling import plain, trimmed
 
@@ -70,8 +71,8 @@ def _signing_secret(secret: str) -> str:
 
 
 def _bearable(length: Millis) -> Millis:
-    if length > MINUTE:
-        raise ValueError("over the limit of 1m for a send.")
+    if length > MAX_SEND_TIMEOUT:
+        raise ValueError(f"over the limit of {show_duration(MAX_SEND_TIMEOUT)} for a send.")
     return length
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PlainSerializer, PlainValidator, create_model
 
-from cuelight.engine.model.base import Kinds, Many, Model, Named
+from cuelight.engine.model.base import Kinds, Long, Model, Named
 from cuelight.engine.model.dates import is_like_a_date
 from cuelight.engine.model.durations import Duration, Millis, read_duration
 from cuelight.engine.model.instants import DateTime, read_datetime
@@ -32,7 +32,7 @@ _Hour = create_model("Hour", __base__=Model, **_FIELDS)
 class Sky(_Hour):  # type: ignore[misc, valid-type]
     """A reading as a scenario writes it: its fields, and the same for each hour under `hourly`."""
 
-    hourly: Many[_Hour] = ()  # type: ignore[valid-type]
+    hourly: Long[_Hour] = ()  # type: ignore[valid-type]
 
 
 class _Step(Model):
@@ -127,6 +127,6 @@ class Scenario(Document):
     obey: Flag = True
     lag: Duration = 0
     guard: Flag = True
-    steps: Many[Step] = ()
+    steps: Long[Step] = ()
     until: StoryTime
-    expect: Many[Expectation] | None = None
+    expect: Long[Expectation] | None = None

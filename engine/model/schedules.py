@@ -6,17 +6,18 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, model_validator
 
 from cuelight.engine.model.base import Model
-from cuelight.engine.model.durations import MINUTE, SECOND, Duration, Millis
+from cuelight.engine.model.durations import MINUTE, Duration, Millis, show_duration
 from cuelight.engine.model.instants import DateTime
+from cuelight.engine.model.limits import SHORTEST_INTERVAL
 from cuelight.engine.model.scalars import Id, Whole
 from cuelight.engine.model.times import CronLine, Dates, Days, Grace, TimeOrDate
 
 DEFAULT_GRACE = 5 * MINUTE
 
 
-def _a_second_or_more(length: Millis) -> Millis:
-    if length < SECOND:
-        raise ValueError("under the limit of 1s for an interval.")
+def _long_enough(length: Millis) -> Millis:
+    if length < SHORTEST_INTERVAL:
+        raise ValueError(f"under the limit of {show_duration(SHORTEST_INTERVAL)} for an interval.")
     return length
 
 
@@ -42,7 +43,7 @@ class At(Model):
 
 class Every(Model):
     id: Id | None = None
-    every: Annotated[Duration, AfterValidator(_a_second_or_more)]
+    every: Annotated[Duration, AfterValidator(_long_enough)]
     count: Annotated[Whole, AfterValidator(_once_or_more)] | None = None
     starting: DateTime | None = None
     grace: Grace = DEFAULT_GRACE

@@ -4,6 +4,8 @@ import json
 import re
 import unicodedata
 
+from cuelight.engine.model.limits import MAX_TEXT_LENGTH
+
 # They come along when text is pasted, and take no room.
 _INVISIBLE = "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + _INVISIBLE
@@ -22,7 +24,8 @@ def decode(content: bytes) -> str:
 
 
 def composed(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+    """Text past the limit equals nothing in a site, and its accents may take quadratic time."""
+    return unicodedata.normalize("NFC", text) if len(text) <= MAX_TEXT_LENGTH else text
 
 
 def trimmed(text: str) -> str:

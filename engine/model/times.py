@@ -11,9 +11,10 @@ from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from cuelight.engine.model.base import Model, as_list
 from cuelight.engine.model.dates import LEAP_YEAR, as_clock_time, as_date, is_like_a_date
-from cuelight.engine.model.durations import HOUR, SECOND, Millis, read_duration, show_duration
+from cuelight.engine.model.durations import SECOND, Millis, read_duration, show_duration
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.instants import read_datetime, require_year
+from cuelight.engine.model.limits import MAX_SUN_OFFSET
 from cuelight.engine.model.scalars import as_number, read_text
 from cuelight.engine.model.spelling import plain
 
@@ -22,7 +23,6 @@ WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 DAY_GROUPS = ("weekdays", "weekends", "workdays", "holidays")
 FOREVER: Literal["forever"] = "forever"
 
-_LONGEST_SUN_OFFSET = 12 * HOUR
 _BY_THE_SUN = re.compile(r"([a-z]+)(?: ?([-+]) ?(.+))?")
 _BESIDE_THE_SUN = re.compile(r"(.+) (before|after) ([a-z]+)")
 _NAMED_TIMES = {"midnight": "00:00", "noon": "12:00"}
@@ -85,8 +85,8 @@ def _by_the_sun(event: str, sign: str | None, length: str | None) -> TimeOfDay:
     if as_number(length):
         raise ValueError(f"give the offset a unit, as in {event} {sign} {length}m.")
     offset = read_duration(length or 0)
-    if offset > _LONGEST_SUN_OFFSET:
-        raise ValueError(f"over the limit of {show_duration(_LONGEST_SUN_OFFSET)} for an offset.")
+    if offset > MAX_SUN_OFFSET:
+        raise ValueError(f"over the limit of {show_duration(MAX_SUN_OFFSET)} for an offset.")
     return TimeOfDay(offset if sign == "+" else -offset, event)
 
 

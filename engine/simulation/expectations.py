@@ -6,6 +6,8 @@ from typing import Any
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import as_boolean, as_number, show
 from cuelight.engine.model.scenarios import Expectation
+from cuelight.engine.model.spelling import composed
+from cuelight.engine.rules.references import by_composed_key
 from cuelight.engine.simulation.player import Line
 
 Wanted = tuple[Instant | None, Expectation]
@@ -67,12 +69,16 @@ def _fits(wanted: Wanted, line: Line) -> bool:
 def _same(wanted: Any, sent: Any) -> bool:
     """What was sent has its declared type, and what is wanted is read by that."""
     if isinstance(sent, dict):
-        is_alike = isinstance(wanted, dict) and wanted.keys() == sent.keys()
-        return is_alike and all(_same(wanted[key], sent[key]) for key in sent)
+        if not isinstance(wanted, dict):
+            return False
+        wanted, sent = by_composed_key(wanted), by_composed_key(sent)
+        return wanted.keys() == sent.keys() and all(_same(wanted[key], sent[key]) for key in sent)
     if isinstance(sent, list):
         return (
             isinstance(wanted, list) and len(wanted) == len(sent) and all(map(_same, wanted, sent))
         )
     if isinstance(sent, bool):
         return as_boolean(wanted) is sent
-    return bool(sent == (show(wanted) if isinstance(sent, str) else as_number(wanted)))
+    if isinstance(sent, str):
+        return composed(sent) == composed(show(wanted))
+    return bool(sent == as_number(wanted))

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.json import encode
 
 from cuelight.engine.model.instants import NEVER, Instant
-from cuelight.engine.model.limits import MAX_CHAIN_STEPS
+from cuelight.engine.model.limits import MAX_CHAIN_STEPS, MAX_PLAYED_STEPS
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.rules.scope import Values
 from cuelight.engine.schedule.timers import Timer, Timers
@@ -189,3 +189,6 @@ class _Player:
         overran = any(run.code == CHAIN_TOO_LONG for run in changes.runs.values())
         if overran or len(self._obeying) > _MOST_REPORTS_IN_FLIGHT:
             playback.stopped = self._now, CHAIN_MESSAGE
+        elif len(playback.runs) + len(playback.steps) > MAX_PLAYED_STEPS:
+            limit = f"It is over the limit of {MAX_PLAYED_STEPS:,} runs and actions."
+            playback.stopped = self._now, f"{limit} Give it an earlier `until`."

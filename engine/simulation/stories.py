@@ -1,15 +1,17 @@
 """A scenario, checked against its site and put on a timeline."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
 
 from cuelight.engine.model import scenarios
 from cuelight.engine.model.durations import Millis
-from cuelight.engine.model.faults import Fault, InvalidError, Path, invalid
+from cuelight.engine.model.faults import Fault, InvalidError, Path, invalid, stop_at_many
 from cuelight.engine.model.instants import NEVER, Instant, to_datetime, to_instant
-from cuelight.engine.model.scalars import Value
+from cuelight.engine.model.outlets import read_recipient
+from cuelight.engine.model.scalars import Value, normal_id
 from cuelight.engine.model.scenarios import Expectation, Scenario
 from cuelight.engine.model.sites import Document
 from cuelight.engine.model.weather import Reading
@@ -20,6 +22,7 @@ from cuelight.engine.validation.definitions import Definition, Plan
 from cuelight.engine.validation.noting import noting
 from cuelight.engine.validation.plans import Edit, InUseError, make_plan, plan_new_site
 from cuelight.engine.validation.shapes import read_shape
+from cuelight.engine.validation.whitelist import permit
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,9 +88,13 @@ class _Reader:
             ) is not None:
                 steps.append((times[index], step))
         state = self._state()
+        stop_at_many(self._faults)
         if self._faults:
             raise InvalidError(self._faults)
-        expected = [(None if e.at is None else self._time(e.at), e) for e in scenario.expect or ()]
+        expected = [
+            (None if each.at is None else self._time(each.at), self._as_sent(each))
+            for each in scenario.expect or ()
+        ]
         return Story(
             name=scenario.name,
             plan=self._plan,
@@ -109,6 +116,20 @@ class _Reader:
         if self._time(time) < self._start:
             self._faults.append(Fault(path, "this is before the start."))
         return self._time(time)
+
+    def _as_sent(self, wanted: Expectation) -> Expectation:
+        """With its values spelt as an action's are. An unreadable one shows as a difference."""
+        update: dict[str, Any] = {}
+        channel = self._site.outlets.channel(wanted.notify or "")
+        if channel and wanted.to:
+            with suppress(ValueError):
+                update["to"] = read_recipient(wanted.to, channel.type)
+        key = "set" if wanted.command is None else "with_"
+        device = self._site.devices.get(wanted.device or "")
+        if device and (given := getattr(wanted, key)):
+            arguments = {normal_id(name): value for name, value in given.items()}
+            update[key] = arguments | permit(device, wanted.command, arguments, (), [])
+        return wanted.model_copy(update=update)
 
     def _state(self) -> dict[str, dict[str, Value]]:
         state: dict[str, dict[str, Value]] = {}

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from itertools import count, takewhile
 
 from cuelight.engine.model.devices import Device
+from cuelight.engine.model.members import Members
+from cuelight.engine.model.scenes import Fleet
 from cuelight.engine.rules.nodes import Tally
 from cuelight.engine.rules.scope import IDLE, Moment, Truth, Values
 
@@ -25,6 +27,7 @@ class Groups:
     def __init__(self, devices: Mapping[str, Device], values: Values) -> None:
         self._devices, self._values, self._numbers = devices, values, count(1)
         self._order: dict[str, int] = {}
+        self._groups = Members(devices.values())
         self._members: dict[str, list[str]] = {}
         # By attribute, and then by name.
         self.counts: dict[str, dict[str, _Count]] = {}
@@ -36,7 +39,7 @@ class Groups:
 
     def members(self, tag: str) -> list[str]:
         if tag not in self._members:
-            self._members[tag] = [n for n, device in self._devices.items() if tag in device.tags]
+            self._members[tag] = [device.id for device in self._groups.of(Fleet(tag=tag))]
         return self._members[tag]
 
     def place_after(self, tag: str, device_id: str) -> int:
@@ -73,6 +76,7 @@ class Groups:
     def redefine(self, device_ids: Collection[str], moment: Moment) -> None:
         """After these have been added, edited or removed."""
         if device_ids:
+            self._groups = Members(self._devices.values())
             self._members.clear()
         for device_id in (name for name in device_ids if name not in self._devices):
             self._order.pop(device_id, None)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 
 from cuelight.engine.model.devices import Device
+from cuelight.engine.model.members import Members
 from cuelight.engine.model.scenes import Fleet
 
 
@@ -13,14 +14,14 @@ def _shape(device: Device | None) -> Hashable:
 
 class Samples:
     def __init__(self, devices: Mapping[str, Device]) -> None:
-        self._devices = devices
+        self._devices, self._members = devices, Members(devices.values())
         self._found: dict[Fleet, list[Device]] = {}
 
     def of(self, fleet: Fleet) -> list[Device]:
         """One member of each kind, by its own keys and those of the devices that it links to."""
         if fleet not in self._found:
             kinds: dict[Hashable, Device] = {}
-            for device in filter(fleet.has, self._devices.values()):
+            for device in self._members.of(fleet):
                 others = (device, *map(self._devices.get, device.links.values()))
                 kinds.setdefault((*map(_shape, others), *device.links), device)
             alike = {self._content(device): device for device in reversed(kinds.values())}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cuelight.engine.model.faults import Fault, Path
+from cuelight.engine.model.faults import Fault, Path, stop_at_many
 
 
 class AlreadyReportedError(ValueError):
@@ -12,10 +12,11 @@ class AlreadyReportedError(ValueError):
 
 @contextmanager
 def noting(faults: list[Fault], path: Path) -> Iterator[None]:
-    """Turns a ValueError into a fault at this path, and goes on."""
+    """Turns a ValueError into a fault at this path, and goes on unless there are too many."""
     try:
         yield
     except AlreadyReportedError:
         pass
     except ValueError as error:
         faults.append(Fault(path, str(error)))
+    stop_at_many(faults)

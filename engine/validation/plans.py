@@ -1,12 +1,19 @@
 """From an edit to a plan. An edit is checked whole, against the site as it would then be."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from cuelight.engine.model.devices import Device, Product
-from cuelight.engine.model.faults import Fault, InvalidError, Path, quote
+from cuelight.engine.model.faults import (
+    Fault,
+    InvalidError,
+    Path,
+    TooManyFaultsError,
+    quote,
+    stop_at_many,
+)
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import (
     MAX_DEVICES,
@@ -27,7 +34,7 @@ from cuelight.engine.validation.devices import check_connection, check_keys
 from cuelight.engine.validation.outlets import Outlets, check_outlet
 from cuelight.engine.validation.scenes import Uses, check_scene, past_dates, waiting_calls
 from cuelight.engine.validation.settings import check_settings
-from cuelight.engine.validation.shapes import read_shape, salvage
+from cuelight.engine.validation.shapes import read_shape, require_small, salvage
 
 M = TypeVar("M", bound=Product | Scene | Outlet)
 
@@ -113,11 +120,24 @@ def _id_of(raw: Any) -> str | None:
     return None
 
 
+@contextmanager
+def _first_fault(broken: dict[str, Fault], name: str) -> Iterator[list[Fault]]:
+    """For the check of a saved part that the edit does not give."""
+    faults: list[Fault] = []
+    try:
+        yield faults
+    except TooManyFaultsError as error:
+        faults = error.faults
+    if faults:
+        broken[name] = faults[0]
+
+
 class _Planner:
     def __init__(self, site: Definition, edit: Edit) -> None:
         self._site = site
         self._edit = edit
         self._hidden = edit.hidden or frozenset()
+        self._saved = Catalog(site.devices, site.scenes)
         self._plan = Plan(given={key: {} for key in _LIMITS})
         self._faults = list(edit.faults)
         self._faulty: dict[str, set[str]] = {key: set() for key in _LIMITS}
@@ -132,6 +152,7 @@ class _Planner:
         self._devices()
         self._outlets()
         self._scenes(settings)
+        stop_at_many(self._faults)
         if self._faults:
             raise InvalidError(self._faults)
         if self._broken_scenes or self._broken_devices:
@@ -149,6 +170,8 @@ class _Planner:
         path: Path
         for path, raw in parts:
             self._edit.tick()
+            stop_at_many(self._faults)
+            require_small(raw, path)
             item = read_shape(model, raw, path, self._faults)
             if (item_id := _id_of(raw) if item is None else item.id) in given:
                 self._faults.append(Fault((*path, "id"), f"{quote(item_id)} is given twice."))
@@ -176,6 +199,7 @@ class _Planner:
         if self._edit.settings is None:
             return self._site.settings
         path, raw = self._edit.settings
+        require_small(raw, path)
         site_id = self._site.settings.id
         named = {"id": site_id} | raw if isinstance(raw, dict) else raw
         settings = read_shape(Settings, named, path, self._faults)
@@ -211,10 +235,8 @@ class _Planner:
         for device in site.devices.values() if plan.products else ():
             untouched = device.id not in plan.given["devices"] and device.id not in removed
             if untouched and device.product in plan.products:
-                faults: list[Fault] = []
-                self._device(site.declared[device.id], products, catalog, (), faults)
-                if faults:
-                    self._broken_devices[device.id] = faults[0]
+                with _first_fault(self._broken_devices, device.id) as faults:
+                    self._device(site.declared[device.id], products, catalog, (), faults)
 
     def _device(
         self,
@@ -286,6 +308,7 @@ class _Planner:
                 plan.switches[scene.id] = scene.enabled
                 scene = scene.model_copy(update={"enabled": None})
             self._scene(scene, seen, path, self._faults)
+            stop_at_many(self._faults)
             if settings and self._edit.made_at is not None:
                 clock = Clock(Calendar.of(settings), self._edit.made_at)
                 past = past_dates(scene, site.scenes.get(scene.id), clock)
@@ -298,10 +321,8 @@ class _Planner:
             uses = self._uses(scene)
             apart = changed.isdisjoint(uses.devices) and unrunnable.isdisjoint(uses.scenes)
             if concerns_all or not apart or (plan.devices and uses.groups):
-                faults: list[Fault] = []
-                self._scene(scene, catalog, (), faults)
-                if faults:
-                    self._broken_scenes[scene.id] = faults[0]
+                with _first_fault(self._broken_scenes, scene.id) as faults:
+                    self._scene(scene, catalog, (), faults)
         if plan.scenes:
             after = updated(site.scenes, plan.scenes)
             self._finallies(after)
@@ -325,13 +346,12 @@ class _Planner:
     def _uses(self, scene: Scene) -> Uses:
         site = self._site
         if scene.id not in site.uses:
-            _, site.uses[scene.id] = check_scene(scene, Catalog(site.devices, site.scenes), (), [])
+            _, site.uses[scene.id] = check_scene(scene, self._saved, (), [])
         return site.uses[scene.id]
 
     def _finallies(self, scenes: Mapping[str, Scene]) -> None:
-        for scene in scenes.values():
-            for fault in waiting_calls(scene, scenes) if scene.finally_ else ():
-                self._blame(scene, fault)
+        for scene, fault in waiting_calls(scenes):
+            self._blame(scene, fault)
 
     def _reserved_calls(self, scenes: Mapping[str, Scene]) -> None:
         """Any editor can start an ordinary scene, so none may run or switch a reserved one."""

@@ -118,18 +118,39 @@ def _waits(action: Action) -> bool:
     return isinstance(action, Delay | Wait) or bool(isinstance(action, Broadcast) and action.spread)
 
 
-def waiting_calls(scene: Scene, scenes: Mapping[str, Scene]) -> list[Fault]:
+def waiting_calls(scenes: Mapping[str, Scene]) -> Iterator[tuple[Scene, Fault]]:
     """The `run` actions in `finally` that lead to a delay or a wait in another scene."""
-    faults = []
-    for path, action in walk(scene.finally_, ("finally",)):
-        reached = [action.run] if isinstance(action, Call) else []
-        for scene_id in reached:
-            inner = [a for _, a in walk(scenes[scene_id].then, ())] if scene_id in scenes else []
-            if any(map(_waits, inner)):
-                faults.append(Fault(path, f"`finally` cannot wait, and {quote(scene_id)} does."))
-                break
-            reached.extend({each.run for each in inner if isinstance(each, Call)} - set(reached))
-    return faults
+    calls = [
+        (scene, path, action.run)
+        for scene in scenes.values()
+        if scene.finally_
+        for path, action in walk(scene.finally_, ("finally",))
+        if isinstance(action, Call)
+    ]
+    waiters = _waiters([name for _, _, name in calls], scenes)
+    for scene, path, name in calls:
+        if name in waiters:
+            yield scene, Fault(path, f"`finally` cannot wait, and {quote(waiters[name])} does.")
+
+
+def _waiters(called: Sequence[str], scenes: Mapping[str, Scene]) -> dict[str, str]:
+    """For each called scene that leads to a wait, the nearest scene that has one."""
+    callers: dict[str, list[str]] = {name: [] for name in called}
+    waiters, reached = {}, list(callers)
+    for name in reached:
+        for _, action in walk(scenes[name].then, ()) if name in scenes else ():
+            if _waits(action):
+                waiters[name] = name
+            elif isinstance(action, Call):
+                if action.run not in callers:
+                    reached.append(action.run)
+                callers.setdefault(action.run, []).append(name)
+    for name in (reached := list(waiters)):
+        for caller in callers[name]:
+            if caller not in waiters:
+                waiters[caller] = waiters[name]
+                reached.append(caller)
+    return waiters
 
 
 def _value_type(scene: Scene, catalog: Catalog) -> Type:

@@ -7,7 +7,17 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from cuelight.engine.model.base import KIND_MARK, Model, UnknownKey
-from cuelight.engine.model.faults import Fault, InvalidError, Path, nearest, quote, suggest
+from cuelight.engine.model.faults import (
+    Fault,
+    InvalidError,
+    Path,
+    invalid,
+    nearest,
+    quote,
+    stop_at_many,
+    suggest,
+)
+from cuelight.engine.model.limits import MAX_FAULTS, MAX_PART_VALUES
 
 M = TypeVar("M", bound=Model)
 
@@ -22,7 +32,8 @@ def read_shape(model: type[M], raw: Any, path: Path, faults: list[Fault]) -> M |
     try:
         return model.model_validate(raw)
     except ValidationError as error:
-        errors = error.errors()
+        # At most half of them are left out below.
+        errors = error.errors(include_url=False)[: 2 * (MAX_FAULTS + 1)]
         # A misspelt key is one fault, not also the absence of the right one.
         meant = {
             (*each["loc"][:-1], nearest(str(each["loc"][-1]), each["input"].valid))
@@ -34,7 +45,22 @@ def read_shape(model: type[M], raw: Any, path: Path, faults: list[Fault]) -> M |
             for each in errors
             if each["type"] != "missing" or each["loc"] not in meant
         )
-        return None
+    stop_at_many(faults)
+    return None
+
+
+def require_small(raw: Any, path: Path) -> None:
+    """A list of one counts as its item, so that a part has the same size in its export."""
+    count, waiting = 0, [raw] if isinstance(raw, dict | list) else []
+    while waiting:
+        item = waiting.pop()
+        count += 0 if isinstance(item, list) and len(item) == 1 else len(item)
+        if count > MAX_PART_VALUES:
+            raise invalid(
+                f"over the limit of {MAX_PART_VALUES:,} values for one part of a site.", *path
+            )
+        inner = item.values() if isinstance(item, dict) else item
+        waiting += [each for each in inner if isinstance(each, dict | list)]
 
 
 def require_shape(model: type[M], raw: Any) -> M:

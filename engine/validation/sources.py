@@ -11,6 +11,7 @@ from typing import Any
 from cuelight.engine.model.faults import Fault, InvalidError, Path, invalid, quote
 from cuelight.engine.model.limits import (
     MAX_JSON_BYTES,
+    MAX_JSON_VALUES,
     MAX_KEY_LENGTH,
     MAX_NESTING,
     MAX_YAML_BYTES,
@@ -20,6 +21,7 @@ from cuelight.engine.model.scalars import read_decimal
 from cuelight.engine.model.spelling import decode
 from cuelight.engine.validation.yaml_text import LONG_KEY, TOO_DEEP, Lines, read_yaml
 
+_FENCE = re.compile(r"\s*```")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # By the character at which JSON's reader stopped.
 _JSON_HINTS = dict.fromkeys("/#", " JSON has no comments. YAML has.")
@@ -83,10 +85,20 @@ def read_source(content: bytes, *, is_json: bool) -> Source:
         line = content.count(b"\n", 0, error.start) + 1
         problem = f"byte {error.start} is not {error.encoding.upper()}. Save the file as UTF-8."
         raise invalid(problem, line=line) from None
+    if fence := _FENCE.match(text):
+        raise invalid(
+            "a line with ``` belongs to Markdown. Remove it, and the one at the end.",
+            line=text.count("\n", 0, fence.end()) + 1,
+        )
     return Source(_read_json(text)) if is_json else Source(*read_yaml(text))
 
 
 def _read_json(text: str) -> Any:
+    if not text or text.isspace():
+        return None
+    # Every value follows one of these. Counting them costs no memory, as reading would.
+    if len(text) > MAX_JSON_VALUES and sum(map(text.count, ",[{")) > MAX_JSON_VALUES:
+        raise invalid(f"over the limit of {MAX_JSON_VALUES:,} commas and opening brackets.")
     try:
         data = json.loads(text, object_pairs_hook=_distinct_keys, parse_float=read_decimal)
     except json.JSONDecodeError as error:

@@ -6,6 +6,7 @@ from typing import TypeVar
 from cuelight.engine.model.actions import Computed, Order
 from cuelight.engine.model.devices import Device, Parameter, ValueType
 from cuelight.engine.model.faults import Fault, Path, quote, suggest
+from cuelight.engine.model.limits import MAX_FAULTS
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.validation.devices import attribute_of
 
@@ -51,6 +52,8 @@ def permit(
                 _bind_effects(device, command, name, value)
         except ValueError as error:
             faults.append(Fault((*path, key, name), str(error)))
+            if len(faults) > MAX_FAULTS:
+                break
     for name in () if command is None else device.commands[command].params:
         if name not in arguments:
             message = f"{quote(command)} needs the parameter {quote(name)}."

@@ -21,6 +21,8 @@ PLAIN = Route("home", "lamp", format="plain", attribute="power")
         (JSON, "state", b'{"level": Infinity, "power": 1}', {"level": math.inf, "power": 1}),
         (PLAIN, "state", b" ON\r\n", {"power": "ON"}),
         (PLAIN, "state", b'"caf\\u00e9"', {"power": "café"}),
+        (PLAIN, "state", b"ON\0", {"power": "ON"}),
+        (JSON, "state", b'{"power": "on"}\r\n\0', {"power": "on"}),
         (PLAIN, "state", b"007", {"power": "007"}),
         (PLAIN, "availability", b"Online", {"online": True}),
         (JSON, "availability", b'{"state": "offline"}', {"online": False}),

@@ -1,0 +1,178 @@
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import cuelight
+from cuelight.engine.model.durations import DAY, HOUR, MINUTE, SECOND
+from cuelight.engine.model.limits import KIB, MAX_FAULTS, MIB
+from cuelight.engine.simulation import player
+from cuelight.engine.validation.plans import Edit, InUseError, make_plan
+from cuelight.runtime.settings import RuntimeSettings
+from support.engine import definition, faults, playback, refusal
+from support.limits import KINDS, compact
+
+ROOT = Path(__file__).parents[1]
+UNITS = {"KiB": KIB, "MiB": MIB, "s": SECOND, "min": MINUTE, "h": HOUR, "days": DAY}
+# The code counts in bytes and milliseconds, unless a name ends in another unit.
+NAMED_UNITS = {"MIB": MIB, "SECONDS": SECOND, "DAYS": DAY}
+
+# For each row of the table, where the code has its figures. A bare name is in engine.model.limits.
+SOURCES = {
+    "A site": "MAX_SCENES MAX_DEVICES MAX_PRODUCTS",
+    "Webhooks, channels and templates of a site": "MAX_OUTLETS",
+    "Weather locations of a site": "MAX_WEATHER_LOCATIONS",
+    "A JSON file": "MAX_JSON_BYTES MAX_JSON_VALUES",
+    "A YAML file": "MAX_YAML_BYTES",
+    "YAML aliases": "MAX_ALIASED_VALUES CHARACTERS_A_VALUE",
+    "Nesting": "MAX_NESTING",
+    "A scene, device or other part": "MAX_PART_VALUES",
+    "A scene": "MAX_ACTIONS MAX_CONDITIONS MAX_DEPTH",
+    "An expression": "MAX_EXPRESSION_LENGTH MAX_EXPRESSION_TOKENS",
+    "An id; a key; a text": "MAX_ID_LENGTH MAX_KEY_LENGTH MAX_TEXT_LENGTH",
+    "A duration": "MAX_DURATION_DAYS",
+    "`every`": "SHORTEST_INTERVAL",
+    "An offset from the sun": "MAX_SUN_OFFSET",
+    "A forecast": "SHORTEST_FORECAST MAX_FORECAST_DAYS",
+    "A channel's `timeout`": "MAX_SEND_TIMEOUT",
+    "`repeat`": "MAX_REPEAT",
+    "An MQTT topic; values in one `set` for Tasmota": (
+        "engine.validation.devices._MOST_TOPIC_LEVELS connectors.devices.tasmota._MOST_COMMANDS"
+    ),
+    "Faults in one input": "MAX_FAULTS",
+    "A scenario": "MAX_PLAYED_STEPS",
+    "A report or an event": "MAX_REPORT_BYTES",
+    "A batch of reports": "MAX_REPORTS_PER_BATCH MAX_JSON_BYTES",
+    "A document for `/convert`": (
+        "api.routes.conversion.MAX_CONVERTED_BYTES api.routes.conversion._MOST_VALUES"
+    ),
+    "Any other request body": "api.bodies.MAX_BODY_BYTES",
+    "A body that a cluster passes between nodes": "api.relay._MOST_PACKED",
+    "An `Idempotency-Key`": "api.access._LONGEST_IDEMPOTENCY_KEY",
+    "A page of a list; a poll": "api.queries.MAX_PAGE api.routes.commands.MAX_POLL_SECONDS",
+    "[Requests a minute](api.md#the-rate-of-requests)": "requests_a_minute",
+    "Heartbeats of a gateway": "runtime.gateways.registry.MAX_HEARTBEATS_A_MINUTE",
+    "Inputs that wait for a site": "runtime.batches.MAX_REQUESTS_PER_SITE",
+    "A weather provider's reply": "connectors.weather.endpoint.MAX_BODY_MIB",
+    "A scene's queued or parallel runs": "MAX_RUNS_PER_SCENE",
+    "Events and presses that the loop guard puts off": "MAX_DEFERRED",
+    "One chain of causes, at one instant": "MAX_CHAIN_STEPS",
+    "Conditions that one input's virtual reports touch": "engine.site.chains.MAX_REACTIONS",
+    "Blocks that a run is inside, through `run`": "MAX_OPEN_BLOCKS",
+    "Steps in a run's record": "MAX_RECORDED_STEPS",
+    "Commands that wait for one device": "MAX_PENDING_COMMANDS",
+    "Notifications and posts that wait in a site": "MAX_PENDING_MESSAGES",
+    "Deliveries in flight": (
+        "runtime.events.lanes._AT_ONCE_A_LANE runtime.events.lanes._AT_ONCE_WHILE_FAILING "
+        "runtime.events.lanes._AT_ONCE"
+    ),
+    "A delivery that waits for its turn": "runtime.events.couriers._LONGEST_LIFE",
+    "Dead letters in a cluster's broker": "runtime.cluster.topology.MOST_DEAD_LETTERS",
+}
+
+
+def value_of(name):
+    if hasattr(RuntimeSettings, name):
+        return getattr(RuntimeSettings(), name)
+    module, _, constant = name.rpartition(".")
+    value = getattr(import_module(f"cuelight.{module or 'engine.model.limits'}"), constant)
+    return value * NAMED_UNITS.get(constant.rpartition("_")[2], 1)
+
+
+def figures_of(cell):
+    found = re.findall(rf"\b(\d[\d,]*\d|\d)\b(?: ({'|'.join(UNITS)})\b)?", cell)
+    return [int(digits.replace(",", "")) * UNITS.get(unit, 1) for digits, unit in found]
+
+
+def test_the_table_has_the_figures_of_the_code():
+    lines = (ROOT / "docs/limits.md").read_text("utf-8").splitlines()
+    _, *rows = (line.split("|")[1:3] for line in lines if line.startswith("| "))
+    assert {what.strip(): figures_of(cell) for what, cell in rows} == {
+        what: list(map(value_of, names.split())) for what, names in SOURCES.items()
+    }
+
+
+def test_no_limit_is_missing_from_the_table():
+    files = (
+        path
+        for folder in ["api", "connectors", "engine", "runtime"]
+        for path in (ROOT / folder).rglob("*.py")
+    )
+    defined = {
+        name for path in files for name in re.findall(r"(?m)^MAX_\w+", path.read_text("utf-8"))
+    }
+    listed = {name.rpartition(".")[2] for names in SOURCES.values() for name in names.split()}
+    assert defined - listed == set()
+
+
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if not kind.is_slow])
+def test_a_file_at_a_limit_is_read_and_one_beyond_is_refused(name, tmp_path):
+    kind = KINDS[name]
+    cuelight.load(kind.write(tmp_path, kind.limit))
+    with pytest.raises(cuelight.InvalidFileError, match=kind.words):
+        cuelight.load(kind.write(tmp_path, kind.limit + 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "is_json", "words"),
+    [
+        (lambda: "0" * (32 * MIB + 1), True, "32 MiB"),
+        (lambda: "#" * (4 * MIB + 1), False, "4 MiB"),
+        (lambda: "[" + "[]," * 2_000_000 + "0]", True, "4,000,000 commas"),
+        (lambda: compact({"scenes": [0] * 20_001}), True, "20,000 scenes"),
+        (lambda: compact({"devices": [0] * 100_001}), True, "100,000 devices"),
+        (lambda: compact({"products": [0] * 10_001}), True, "10,000 products"),
+        (lambda: f"a: &a {'x' * 32_000}\nb: [{'*a,' * 1_000}]", False, "repeated by aliases"),
+        (lambda: f"? {'k' * 1_001}\n: 1", False, "1,000 characters for a key"),
+    ],
+)
+def test_a_large_file_is_refused_before_its_parts_are_read(text, is_json, words):
+    [fault] = faults(text(), is_json=is_json)
+    assert words in fault.message
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {f"k{n}": 0 for n in range(120)},
+        {"scenes": [0] * 120},
+        {"scenes": {"id": "a", "then": [0] * 120}},
+        {"devices": [{"id": f"d{n}", "product": "none"} for n in range(120)]},
+        {"scenes": {"id": "a", "then": {"device": list(range(120)), "command": "go"}}},
+    ],
+    ids=["keys", "parts", "shapes", "devices", "names"],
+)
+def test_a_file_that_is_wrong_throughout_is_not_checked_to_its_end(document):
+    found = faults(compact(document), is_json=True)
+    assert len(found) == MAX_FAULTS
+    assert "The rest was not checked" in found[-1].message
+
+
+def test_a_fault_far_into_a_long_story_has_its_own_place():
+    steps = ["1s event go"] * 250
+    assert refusal([], *steps, {"at": "soon", "event": "go"}).startswith("steps[250].at: ")
+
+
+def test_an_edit_that_breaks_a_scene_in_very_many_places_names_the_scene():
+    names = [f"d{n}" for n in range(120)]
+    devices = [{"id": name, "commands": {"go": {}}} for name in names]
+    scene = {"id": "all", "then": {"device": names, "command": "go"}}
+    with pytest.raises(InUseError, match=r'scene "all" .*no device "d0"'):
+        make_plan(
+            definition({"devices": devices, "scenes": scene}), Edit(removals={"devices": names})
+        )
+
+
+def test_the_nearest_name_is_found_among_many():
+    devices = [{"id": f"meter-{n:04}-basement"} for n in range(500)]
+    scene = {"id": "a", "then": {"device": "meter-0317-basment", "command": "go"}}
+    [fault] = faults(compact({"devices": devices, "scenes": scene}), is_json=True)
+    assert 'Did you mean "meter-0317-basement"?' in fault.message
+
+
+def test_a_story_that_asks_for_years_of_runs_is_stopped(monkeypatch):
+    monkeypatch.setattr(player, "MAX_PLAYED_STEPS", 20)
+    played = playback("{when: {every: 1s}, then: {log: tick}}", until="3660d")
+    assert len(played.lines) == 11
+    assert "limit of 20 runs and actions" in played.stopped[1]
