@@ -55,7 +55,7 @@ class _Check:
 
     def remarks(self, is_run: bool) -> Iterator[tuple[str, str]]:
         sketch, name = self._sketch, name_of(self._sketch)
-        gates = [watch.rule for watch in sketch.version.tests.get("/if", ())]
+        gates = sketch.rules_at("/if")
         starts: list[list[Node]] = []
         for trigger in sketch.triggers:
             rule = trigger.rule
@@ -77,11 +77,10 @@ class _Check:
 
     def _branches(self, block: str, known: list[list[Node]]) -> Iterator[tuple[str, str]]:
         """One of the lists in `known` holds, until the run first waits."""
-        version = self._sketch.version
-        for index, action in enumerate(version.blocks.get(block, ())):
+        for index, action in enumerate(self._sketch.version.blocks.get(block, ())):
             pointer = f"{block}/{index}"
             if isinstance(action, Branch):
-                rules = [watch.rule for watch in version.tests.get(pointer, ())]
+                rules = self._sketch.rules_at(pointer)
                 inside = [[*each, *rules] for each in known if self._can_hold([*each, *rules])]
                 if inside:
                     yield from self._branches(f"{pointer}/then", inside)

@@ -26,7 +26,7 @@ def fired_by(sketch: Sketch, key: Key, value: Value | None) -> list[Literal]:
         change = Changed(Change.model_construct(device=key[0], attribute=key[1]), key)
         return [Literal(change, True, sketch.attribute(key).momentary, at_once=True)]
     found = []
-    gates = [watch.rule for watch in sketch.version.tests.get("/if", ())]
+    gates = sketch.rules_at("/if")
     for trigger in sketch.triggers:
         if key not in trigger.keys:
             continue

@@ -8,7 +8,7 @@ from msgspec.json import encode
 from cuelight.engine.loops.domains import domains_of
 from cuelight.engine.loops.performing import Performer, Step
 from cuelight.engine.loops.sketches import Link, Sketch
-from cuelight.engine.loops.states import Pending, Report, Run, State
+from cuelight.engine.loops.states import Choices, Pending, Report, Run, State, Variable
 from cuelight.engine.loops.truths import Truths, View
 from cuelight.engine.model.instants import NEVER
 from cuelight.engine.model.scalars import Value
@@ -47,13 +47,11 @@ class Machine:
     def at_rest(self) -> State:
         """A scene is enabled as it is now, or either way if some action could have flipped it."""
         switches = {each for sketch in self.sketches.values() for each in sketch.switches}
-        flags = {
-            ("/enabled", s.id): (s.enabled, not s.enabled)[
-                : 1 + ((s.id, not s.enabled) in switches)
-            ]
-            for s in self.sketches.values()
-        }
-        return State({**domains_of(list(self.sketches.values())), **flags})
+        domains: dict[Variable, Choices] = dict(domains_of(list(self.sketches.values())).items())
+        for name, sketch in self.sketches.items():
+            now, flipped = sketch.enabled, not sketch.enabled
+            domains["/enabled", name] = (now, flipped) if (name, flipped) in switches else (now,)
+        return State(domains)
 
     def start(self, before: State, kick: Start) -> Step:
         """Raises SplitError, like `step`."""

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import structs
 from msgspec.json import decode
@@ -42,6 +42,14 @@ class Step:
     watches: int = 0
 
 
+class _Entered(NamedTuple):
+    """A `run` action that this step has entered and not left."""
+
+    depth: int
+    callee: Frame
+    link: Link
+
+
 class RecursionFoundError(Exception):
     """A `run` has come back to itself with no wait between. Without links, it merely went on."""
 
@@ -67,7 +75,7 @@ class Performer:
 
     def start(self, step: Step, sketch: Sketch, trigger: bytes, *, is_gated: bool = True) -> bool:
         state, scene = step.state, sketch.scene
-        gates = [watch.rule for watch in sketch.version.tests.get("/if", ())]
+        gates = sketch.rules_at("/if")
         if is_gated and (
             state.find("cooldown", scene.id)
             or not self._truths.junction(gates, View(state, _firing(trigger)))
@@ -101,8 +109,8 @@ class Performer:
         return firing if data is None else structs.replace(firing, data=json.loads(data))
 
     def test(self, frame: Frame, view: View, pointer: str | None = None) -> bool:
-        watches = self._sketches[frame.scene].version.tests.get(pointer or _pointer(frame), ())
-        return self._truths.junction([watch.rule for watch in watches], view)
+        rules = self._sketches[frame.scene].rules_at(pointer or _pointer(frame))
+        return self._truths.junction(rules, view)
 
     def _waiting(self, state: State, scene_id: str) -> list[Pending]:
         return [p for p in state.pending if p.kind in _RUN_KINDS and p.subject.scene == scene_id]
@@ -122,8 +130,7 @@ class Performer:
     def _advance(self, step: Step, run: Run) -> bool:
         """Returns whether it has ended."""
         state, frames = step.state, list(run.frames)
-        # The `run` actions that it has entered in this step and not left, with their depths.
-        entered: list[tuple[int, Frame, Link]] = []
+        entered: list[_Entered] = []
         while frames:
             frame, block = frames[-1], self._block(frames[-1])
             view = View(state, self.trigger_of(frames, run.trigger))
@@ -132,7 +139,7 @@ class Performer:
                     frames[-1] = frame._replace(position=0, laps=frame.laps - 1)
                 else:
                     frames.pop()
-                    entered = [each for each in entered if each[0] <= len(frames)]
+                    entered = [each for each in entered if each.depth <= len(frames)]
                 continue
             step.actions += 1
             if step.actions > _MOST_ACTIONS_A_STEP:
@@ -167,9 +174,10 @@ class Performer:
             view.state.doubt = "it depends on how a `wait` ends"
         else:
             return None
+        if isinstance(length, int):
+            return kind, length
         try:
-            is_written = isinstance(length, int)
-            return kind, length if is_written else read_duration(self._work_out(length, view))  # type: ignore[return-value]
+            return kind, read_duration(self._work_out(length, view))
         except ValueError:
             return None
 
@@ -180,7 +188,7 @@ class Performer:
         action: actions.Call,
         view: View,
         frames: list[Frame],
-        entered: list[tuple[int, Frame, Link]],
+        entered: list[_Entered],
     ) -> None:
         data = {name: self._work_out(value, view) for name, value in action.with_.items()}
         if any(data[n] is None for n, v in action.with_.items() if isinstance(v, actions.Computed)):
@@ -188,17 +196,17 @@ class Performer:
         callee = Frame(action.run, "/then", data=json.dumps(data))
         link = Link(frame.scene, _pointer(frame), True, runs=action.run)
         step.links.append((link, action.run))
-        for index, (_, earlier, _) in enumerate(entered):
-            if earlier == callee:
-                cycle = [*(each[2] for each in entered[index + 1 :]), link]
+        for index, earlier in enumerate(entered):
+            if earlier.callee == callee:
+                cycle = [*(each.link for each in entered[index + 1 :]), link]
                 raise RecursionFoundError(step, [(each, str(each.runs)) for each in cycle])
         while (
             frames and not frames[-1].laps and frames[-1].position >= len(self._block(frames[-1]))
         ):
             frames.pop()
         frames.append(callee)
-        entered[:] = [(min(depth, len(frames)), *rest) for depth, *rest in entered]  # type: ignore[misc]
-        entered.append((len(frames), callee, link))
+        entered[:] = [each._replace(depth=min(each.depth, len(frames))) for each in entered]
+        entered.append(_Entered(len(frames), callee, link))
 
     def _switch(self, state: State, action: actions.Enable | actions.Disable) -> None:
         scene_id = action.enable if isinstance(action, actions.Enable) else action.disable

@@ -101,8 +101,11 @@ class Search:
             state, depth = branches.pop()
             path.back_to(depth)
             try:
-                is_kick = isinstance(kick, Start) and not depth
-                step = machine.start(state, kick) if is_kick else machine.step(state)  # type: ignore[arg-type]
+                step = (
+                    machine.start(state, kick)
+                    if isinstance(kick, Start) and not depth
+                    else machine.step(state)
+                )
             except SplitError as split:
                 parts = reversed(split.parts)
                 branches += [(state.narrowed(split.variable, part), depth) for part in parts]

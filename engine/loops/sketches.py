@@ -65,6 +65,9 @@ class Sketch:
         pointer = re.sub("^/then", f"/{self.source.block}", link.pointer)
         return replace(link, scene=self.source.original.id, pointer=pointer)
 
+    def rules_at(self, pointer: str) -> list[Node]:
+        return [watch.rule for watch in self.version.tests.get(pointer, ())]
+
     def nodes(self) -> Iterator[Node]:
         return (node for watch in self.version.watches.values() for node in watch.rule.walk())
 

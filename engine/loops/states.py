@@ -30,6 +30,7 @@ class SplitError(Exception):
 class Report:
     # None is a toggle.
     effect: tuple[tuple[Key, Value | None], ...]
+    # Only compared: a scene may tell its own doing from a kick, so the two are not the same.
     by_scene: bool = False
     # The scene and the pointer of the action. Two reports that do the same are the same.
     sender: tuple[str, str] | None = field(default=None, compare=False)

@@ -1,6 +1,6 @@
 """The core's compiled conditions and expressions, read in a `State`. No value is unknown there."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -78,7 +78,7 @@ class Truths:
         return False
 
     def junction(
-        self, parts: Any, view: View, hope: bool = True, *, deciding: bool = False
+        self, parts: Iterable[Node], view: View, hope: bool = True, *, deciding: bool = False
     ) -> bool:
         """Splits nothing if some part decides without that."""
         split = None

@@ -124,7 +124,9 @@ class Component:
                 ]
         return []
 
-    def _endless(self, core: frozenset[str], execution: Execution, witness: Any) -> Finding:
+    def _endless(
+        self, core: frozenset[str], execution: Execution, witness: dict[str, Any]
+    ) -> Finding:
         policies = {s.id: s.scene.on_loop for s in self.slice}
         is_meant = all(policies[link.scene] == "allow" for link in execution.cycle)
         return self._finding(

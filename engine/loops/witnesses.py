@@ -9,6 +9,7 @@ from typing import Any
 from cuelight.engine.loops.machine import Machine, Start
 from cuelight.engine.loops.search import Execution
 from cuelight.engine.loops.sketches import Link, Sketch
+from cuelight.engine.loops.states import State
 from cuelight.engine.model.actions import Notify, Post
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import HOUR, MINUTE, SECOND, Millis, show_duration
@@ -60,20 +61,13 @@ def witness_of(
     lap = _LAG * execution.lap_actions if is_race else execution.period
     lead_in = execution.begins_after + (_LAG * execution.lead_in_actions if is_race else 0)
     until = _KICK_AT + lead_in + max((LAPS + 1) * lap, SECOND)
-    scenes = {each.source.original.id: each.source.original for each in sketches}
-    enabled = {
-        each.source.original.id
-        for each in sketches
-        if each not in named and state.at_start(("/enabled", each.id))[0]
-    }
     products = sorted({device.product for device in devices.values() if device.product})
     witness = {
         "site": settings.as_data(),
         "devices": [_device(devices[name], devices) for name in sorted(devices)],
         **_outlets(sketches),
         **({"products": [{"id": name} for name in products]} if products else {}),
-        "scenes": [scene.as_data() | {"enabled": name in enabled} for name, scene in scenes.items()]
-        + _memberless(scenes),
+        "scenes": _scenes(sketches, named, state),
         "start": calendar.local(start).isoformat(),
         "state": _by_device(values),
         **({"weather": sky} if (sky := _sky(values)) else {}),
@@ -84,6 +78,17 @@ def witness_of(
     }
     link = machine.sketches[execution.cycle[0].scene].as_saved(execution.cycle[0])
     return witness if _replays(witness, execution, link, lap) else None
+
+
+def _scenes(sketches: list[Sketch], named: Sequence[Sketch], state: State) -> list[_Data]:
+    scenes = {each.source.original.id: each.source.original for each in sketches}
+    enabled = {
+        each.source.original.id
+        for each in sketches
+        if each not in named and state.at_start(("/enabled", each.id))[0]
+    }
+    written = [scene.as_data() | {"enabled": name in enabled} for name, scene in scenes.items()]
+    return written + _memberless(scenes)
 
 
 def _memberless(scenes: Mapping[str, Scene]) -> list[_Data]:
