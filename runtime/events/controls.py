@@ -39,12 +39,8 @@ class DeliveryControls:
         self, database: Database, batches: Batches, deliveries: Deliveries, locks: Locks
     ) -> None:
         """`locks` are those of edits, by site."""
-        self._database, self._batches, self._deliveries, self._locks = (
-            database,
-            batches,
-            deliveries,
-            locks,
-        )
+        self._database, self._batches = database, batches
+        self._deliveries, self._locks = deliveries, locks
 
     async def ping(self, caller: Caller, site_id: str, webhook_id: str) -> Reply:
         self._webhook(site_id, webhook_id)

@@ -3,25 +3,24 @@
 import random
 from dataclasses import replace
 from functools import partial
+from http import HTTPStatus
 
 import structlog
-from msgspec import Raw, structs
+from msgspec import structs
 from msgspec.json import encode
 
 from cuelight.connectors.attempts import Attempt
 from cuelight.engine.model.durations import HOUR, MINUTE, SECOND
-from cuelight.engine.model.events import REQUESTED
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.outlets import CHANNEL_TYPES
-from cuelight.engine.site.facts import Facts
 from cuelight.engine.site.inputs import Result
 from cuelight.engine.site.journal import Changes
 from cuelight.runtime.batches import Batches
 from cuelight.runtime.callers import SYSTEM, Entry, Reply
 from cuelight.runtime.events.couriers import Courier
-from cuelight.runtime.events.endpoints import Endpoint, Endpoints, key_of, lane_of, store_endpoints
-from cuelight.runtime.events.envelopes import envelope_of, event_id
+from cuelight.runtime.events.endpoints import Endpoint, Endpoints, key_of, store_endpoints
 from cuelight.runtime.events.lanes import Lane, Lanes
+from cuelight.runtime.events.outbox import deliveries_of
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.deliveries import Delivery, lanes_in_use
@@ -38,7 +37,6 @@ _RETRIES = {
     "channels": (2 * SECOND, 10 * SECOND, MINUTE),
 }
 _JITTER = 0.1
-_GONE = 410
 
 
 class Deliveries:
@@ -98,43 +96,7 @@ class Deliveries:
     def _record(self, turn: Turn, changes: Changes) -> None:
         endpoints, facts = self.endpoints.of_site(turn.site_id), changes.facts
         if facts and (endpoints or changes.messages):
-            # A post stands in for the callback that its webhook would get for the same event.
-            found = self._callbacks(turn.site_id, facts) | self._messages(
-                turn.site_id, changes, facts
-            )
-            self.queue(turn, list(found.values()))
-
-    def _callbacks(self, site_id: str, facts: Facts) -> dict[tuple[str, str], Delivery]:
-        listening = [
-            (key, each) for key, each in self.endpoints.of_site(site_id).items() if each.events
-        ]
-        found: dict[tuple[str, str], Delivery] = {}
-        for index, fact in enumerate(facts.facts if listening else ()):
-            source = facts.sources[fact.run]
-            if lanes := [lane_of(key) for key, each in listening if each.wants(fact, source)]:
-                callback = _callback(site_id, facts, index)
-                found |= {
-                    (lane, callback.id): structs.replace(callback, lane=lane) for lane in lanes
-                }
-        return found
-
-    def _messages(
-        self, site_id: str, changes: Changes, facts: Facts
-    ) -> dict[tuple[str, str], Delivery]:
-        requests = facts.facts if changes.messages else ()
-        indexes = {fact.number: i for i, fact in enumerate(requests) if fact.event == REQUESTED}
-        found = {}
-        for message in changes.messages:
-            lane, index, at = lane_of(message.outlet), indexes[message.number], message.made_at
-            if message.outlet[0] == "webhooks":
-                delivery = structs.replace(_callback(site_id, facts, index), lane=lane)
-            else:
-                delivery = Delivery(
-                    lane, message.id, facts.first + index, at, at, Raw(encode(message.action))
-                )
-            delivery.action_id, delivery.scene = message.id, facts.sources[message.run].scene
-            found[lane, delivery.id] = delivery
-        return found
+            self.queue(turn, deliveries_of(turn.site_id, endpoints, changes, facts))
 
     async def _attempt(self, lane: Lane, delivery: Delivery) -> None:
         endpoint = self._endpoint_of(lane)
@@ -146,11 +108,11 @@ class Deliveries:
             wait = waits[delivery.attempts] * random.uniform(1, 1 + _JITTER)
             retry_at = now + max(round(wait), attempt.retry_after)
         record["next_attempt_at"] = show_time(retry_at)
-        if attempt.status == _GONE and endpoint and endpoint is not lane.gone:
+        if attempt.status == HTTPStatus.GONE and endpoint and endpoint is not lane.gone:
             lane.gone = endpoint
             self._batches.tell(lane.site_id, partial(self._disable, lane, endpoint))
         # A callback concerns no run, so its site need not be loaded for it.
-        needs_site = delivery.action_id or attempt.status == _GONE
+        needs_site = delivery.action_id or attempt.status == HTTPStatus.GONE
         self._batches.tell(
             lane.site_id if needs_site else "",
             partial(self._conclude, lane, delivery, record, retry_at),
@@ -203,11 +165,3 @@ class Deliveries:
         turn.writes.edits.append(lambda session: store_endpoints(session, lane.site_id, updates))
         turn.effects.append(lambda: self.endpoints.adopt(lane.site_id, updates))
         turn.audit(SYSTEM, [Entry("webhook.disable", key[1], None, {"reason": reason})])
-
-
-def _callback(site_id: str, facts: Facts, index: int) -> Delivery:
-    fact, number = facts.facts[index], facts.first + index
-    payload, scene = Raw(encode(envelope_of(site_id, facts, index))), facts.sources[fact.run].scene
-    return Delivery(
-        "", event_id(facts.token, number), number, fact.at, fact.at, payload, fact.event, scene
-    )
