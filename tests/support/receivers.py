@@ -1,37 +1,22 @@
 """A webhook's endpoint on loopback, and a server that may reach it."""
 
-import asyncio
 import json
 import threading
 import time
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from ipaddress import ip_network
 
 from standardwebhooks import Webhook
 
-from cuelight.runtime.events.couriers import DeliverySettings
-from support.processes import HOST, PATIENCE
+from support.notifications import LOOPBACK, soon
+from support.processes import HOST
 from support.server import Server
-
-LOOPBACK = [ip_network(HOST)]
-
-
-async def until(probe):
-    """The first true result of `probe`, which may be a coroutine function."""
-    deadline = time.monotonic() + PATIENCE
-    while True:
-        result = probe()
-        if result := await result if asyncio.iscoroutine(result) else result:
-            return result
-        assert time.monotonic() < deadline, "it did not happen"
-        await asyncio.sleep(0.01)
 
 
 @asynccontextmanager
 async def posting_server(folder):
-    server = Server(folder / "cuelight.db", deliveries=DeliverySettings(LOOPBACK))
+    server = Server(folder / "cuelight.db", deliveries=LOOPBACK)
     # A verifier compares a signature's time with its own clock.
     server.now = int(time.time()) * 1000
     await server.start()
@@ -85,7 +70,7 @@ class Receiver(ThreadingHTTPServer):
         self.released.set()
 
     async def got(self, count):
-        await until(lambda: len(self.posts) >= count)
+        await soon(lambda: len(self.posts) >= count)
         return list(self.posts)
 
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from cuelight.api.app import PREFIX
 from support.forecasts import BERLIN, HOT
+from support.notifications import soon
 from support.processes import HOST
-from support.receivers import until
 from support.server import DEVICES, DOOR_OPENS, LAMP_OFF, LAMP_ON, POWER, ok
 
 PLACE = {"name": "Home", "latitude": BERLIN[0], "longitude": BERLIN[1]}
@@ -120,7 +120,7 @@ class Tour:
         self.ids["runs"] = (await server.runs(scene="porch"))[0]["id"]
         self.ids["commands"] = (await server.commands())[0]["id"]
         # The hook's address is private, so the post is given up before it is made.
-        letters = await until(lambda: server.ids("/sites/home/dead-letters"))
+        letters = await soon(lambda: server.ids("/sites/home/dead-letters"))
         self.ids["dead-letters"] = letters[0]
         return self
 

@@ -150,3 +150,8 @@ async def test_a_bad_url_is_refused_without_repeating_it(name, make, url):
 )
 async def test_the_url_may_include_the_providers_path(make, server, name, given, used):
     assert make(name, server.url + given).endpoint.url == server.url + used
+
+
+async def test_the_attribution_admits_our_changes_and_links_to_the_licence(provider):
+    assert provider.terms.attribution.startswith("Based on ")
+    assert provider.terms.attribution_url.lower().endswith(("/licence", "/license"))

@@ -10,8 +10,9 @@ from standardwebhooks import WebhookVerificationError
 from cuelight.connectors.webhooks import posting
 from cuelight.connectors.webhooks.posting import Poster, post
 from cuelight.connectors.webhooks.signatures import new_secret
+from support.notifications import LOOPBACK, soon
 from support.processes import HOST
-from support.receivers import LOOPBACK, Post, Receiver, until
+from support.receivers import Post, Receiver
 from support.server import START
 
 SECRET = new_secret()
@@ -26,7 +27,7 @@ def receiver():
 
 @pytest.fixture
 def poster():
-    with closing(Poster(LOOPBACK)) as poster:
+    with closing(Poster(LOOPBACK.allowed_networks)) as poster:
         yield poster
 
 
@@ -127,7 +128,7 @@ async def test_a_private_address_is_never_connected_to(receiver, names, host):
 
 
 async def test_each_connection_looks_its_name_up_once_and_is_checked_anew(receiver, names):
-    allowed, lookups = list(LOOPBACK), []
+    allowed, lookups = list(LOOPBACK.allowed_networks), []
     names["ours.test"] = lambda: lookups.append(1) or HOST
     receiver.headers, url = {"connection": "close"}, receiver.url.replace(HOST, "ours.test")
     with closing(Poster(allowed)) as poster:
@@ -146,7 +147,7 @@ async def test_a_name_whose_lookup_hangs_holds_up_no_other(poster, receiver, nam
     url = receiver.url.replace(HOST, "slow.test")
     slow = [asyncio.create_task(send(poster, url)) for _ in range(40)]
     try:
-        await until(lambda: asked)
+        await soon(lambda: asked)
         assert (await send(poster, receiver.url)).fault is None
         slow.pop().cancel()
     finally:

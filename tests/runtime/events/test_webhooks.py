@@ -8,8 +8,9 @@ from standardwebhooks import WebhookVerificationError
 from cuelight.connectors.webhooks import posting
 from cuelight.connectors.webhooks.signatures import new_secret
 from cuelight.runtime.events import lanes
+from support.notifications import soon
 from support.processes import HOST, eventually
-from support.receivers import Receiver, posting_server, until
+from support.receivers import Receiver, posting_server
 from support.server import DEVICES, LAMP_ON, ok, pointers, problem
 
 HOOKS, HOOK, LETTERS = "/sites/home/webhooks", "/sites/home/webhooks/h", "/sites/home/dead-letters"
@@ -53,14 +54,14 @@ async def attempts(server, count, id="h"):
         items = (await server.get(f"{HOOKS}/{id}/attempts"))["items"]
         return len(items) >= count and items[::-1]
 
-    return await until(logged)
+    return await soon(logged)
 
 
 async def drained(server, id="h"):
     async def is_empty():
         return (await server.get(f"{HOOKS}/{id}"))["waiting"] == 0
 
-    await until(is_empty)
+    await soon(is_empty)
 
 
 async def letters(server, **filters):
