@@ -189,7 +189,7 @@ class Rabbit:
         """
 
         async def on_message(delivered: Any) -> None:
-            # The broker passes on any number, and the library would drop all but 1 and 2.
+            # RabbitMQ 4 passes on any number, and the library would drop all but 1 and 2.
             delivered.header.properties.delivery_mode = None
             take(aio_pika.IncomingMessage(delivered, no_ack=prefetch is None))
 

@@ -2,8 +2,10 @@
 
 import json
 import struct
+from contextlib import suppress
 
 import pytest
+from aio_pika.exceptions import ChannelPreconditionFailed
 from pamqp import encode
 
 from cuelight.connectors.devices.brokers import Broker
@@ -208,13 +210,18 @@ async def test_what_the_broker_passes_on_unchecked_holds_nothing_up(server, serv
             REPORT,
             {"headers": {"~~~": 1}},
         ),
-        ("octet", lambda mode: write["octet"](3 if mode == 1 else mode), REPORT, {}),
     ]:
         with monkeypatch.context() as patch:
             patch.setitem(encode.METHODS, kind, odd)
             await service.send(key, PRESS, **properties)
     assert (await service.dead_letter()).routing_key == "?" * 100
-    await until(lambda: server.metric("inputs_total", kind="report") == 3)
+    sent = 2
+    # RabbitMQ 3.10 refuses an unknown delivery mode itself.
+    with monkeypatch.context() as patch, suppress(ChannelPreconditionFailed):
+        patch.setitem(encode.METHODS, "octet", lambda n: write["octet"](3 if n == 1 else n))
+        await service.send(REPORT, PRESS)
+        sent += 1
+    await until(lambda: server.metric("inputs_total", kind="report") == sent)
 
 
 async def test_a_dead_letter_outlasts_being_looked_at(server, service):
