@@ -24,7 +24,7 @@ from cuelight.engine.validation.plans import edit_of_document, make_plan, plan_n
 from cuelight.engine.validation.sources import read_source
 from cuelight.engine.validation.yaml_writing import write_yaml
 from support.engine import data, playback
-from support.fuzzing import documents, texts
+from support.mutations import documents, texts
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 # The words of Python's own errors, which name no cause that an author knows.
