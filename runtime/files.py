@@ -52,6 +52,8 @@ def reading(path: Path, content: bytes | None = None) -> Iterator[Source]:
 
 def load_site(path: Path, content: bytes | None = None) -> Plan:
     with reading(path, content) as source:
+        if isinstance(source.data, dict) and {"start", "until"} <= source.data.keys():
+            raise invalid("this is a scenario, not a site file. `cuelight simulate` plays it.")
         return plan_new_site(source.data)
 
 

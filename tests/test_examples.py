@@ -26,3 +26,9 @@ def test_an_example_passes_its_scenarios(name):
 def test_only_the_loop_example_is_warned_of(name):
     result = cuelight("check", f"{name}/site.yaml")
     assert result.exit_code == (1 if name == "loop" else 0), result.output
+
+
+def test_check_tells_a_scenario_from_a_site_file():
+    result = cuelight("check", "hall/evening.yaml")
+    assert result.exit_code == 2
+    assert result.stderr.endswith("`cuelight simulate` plays it.\n1 fault.\n")
