@@ -3,17 +3,17 @@
 import asyncio
 from collections.abc import Callable, Collection, Sequence
 
-import structlog
 from msgspec.json import decode, encode
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session, col, select
 
 from cuelight.engine.site.facts import Facts
 from cuelight.runtime.callers import Reply
-from cuelight.runtime.cluster.rabbit import RETRY_SECONDS, BrokerError, Rabbit
+from cuelight.runtime.cluster.rabbit import BrokerError, Rabbit
 from cuelight.runtime.cluster.topology import Topology, dead_letter, durable
 from cuelight.runtime.events.envelopes import envelope_of
 from cuelight.runtime.metrics import Metrics
+from cuelight.runtime.retries import RETRY_SECONDS, Outage
 from cuelight.runtime.store import statements
 from cuelight.runtime.store.cluster_tables import AnnouncementRow
 from cuelight.runtime.store.database import Database
@@ -21,8 +21,6 @@ from cuelight.runtime.store.shares import partition_in
 from cuelight.runtime.store.statements import Row, Statement
 from cuelight.runtime.turns import Turn
 from cuelight.runtime.views.dead_letters import show
-
-_log = structlog.get_logger()
 
 _ROWS_AT_A_GO, _UNCONFIRMED = 1_000, 500
 # So that a round has more than one turn's events; longer while nobody takes them.
@@ -55,13 +53,16 @@ class Announcer:
             turn.effects.append(self.stirred.set)
 
     async def run(self) -> None:
+        outage = Outage("events could not be published; retrying")
         while await self.stirred.wait():
             self.stirred.clear()
             try:
                 pause = await self._announce() if self._rabbit.is_up else None
             except (SQLAlchemyError, BrokerError) as error:
-                _log.warning("events could not be published; retrying", reason=str(error)[:200])
+                outage.note(error)
                 pause = None
+            else:
+                outage.end()
             if not pause:
                 self.stirred.set()
             await asyncio.sleep(RETRY_SECONDS if pause is None else pause)

@@ -8,13 +8,11 @@ number however often it is sent, numbers arrive in order, and a site knows a rep
 import asyncio
 import secrets
 import zlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
-import structlog
 from msgspec import MsgspecError
 from msgspec.json import decode, encode
 from sqlalchemy.exc import SQLAlchemyError
@@ -31,23 +29,19 @@ from cuelight.runtime import hosts
 from cuelight.runtime.cluster import bundles, ingest
 from cuelight.runtime.cluster.bundles import BUNDLE, Bundle, DeviceInput, DeviceList
 from cuelight.runtime.cluster.notices import Notices
-from cuelight.runtime.cluster.rabbit import RETRY_SECONDS, Incoming
+from cuelight.runtime.cluster.rabbit import Incoming
 from cuelight.runtime.cluster.topology import dead_letter, durable
 from cuelight.runtime.cluster.wiring import Wiring
+from cuelight.runtime.retries import Outage, insist
 from cuelight.runtime.store import statements
 from cuelight.runtime.store.batches import Batch, Writes
 from cuelight.runtime.store.cluster_tables import RoundRow
 from cuelight.runtime.store.commits import Commits
-from cuelight.runtime.store.database import reason_of
 from cuelight.runtime.store.leases import INTAKE
 from cuelight.runtime.store.loading import load_routes
 from cuelight.runtime.store.sessions import forget_receipts, load_mqtt_session, store_heard_at
 from cuelight.runtime.store.shares import Share
 from cuelight.runtime.tasks import Tasks
-
-T = TypeVar("T")
-
-_log = structlog.get_logger()
 
 NUDGE = "nudge"
 # A round costs a commit, and a message for each partition, however few inputs it has.
@@ -84,6 +78,7 @@ class Intake:
         # Those that came while the MQTT broker's backlog had yet to be read.
         self._markers: list[tuple[Incoming, tuple[int, str]]] = []
         self._is_reading = True
+        self._outage = Outage("inputs cannot be stored; retrying")
         self._tasks = Tasks(wiring.services.failed)
 
     async def start(self) -> None:
@@ -235,7 +230,7 @@ class Intake:
         now, heard = self._clock(), this.bundle.heard
         if this.unjudged:
             judge = partial(ingest.judge, parsed=this.unjudged, now=now)
-            verdicts = await _insist(lambda: self._database.read(judge))
+            verdicts = await insist(lambda: self._database.read(judge), self._outage)
             heard += [bundles.pack(site_id, at, [each]) for site_id, at, each in verdicts.inputs]
             this.refused += [(m.body, m.routing_key or "", why) for m, why in verdicts.refused]
             this.writes.add_report_ids(verdicts.new_ids, now)
@@ -248,7 +243,7 @@ class Intake:
         self._receipt_total += len(receipts)
         # It does no harm if it is stored twice.
         batch = Batch(0, [this.writes], receipts, self._receipt_total)
-        await _insist(lambda: self._commits.store(batch))
+        await insist(lambda: self._commits.store(batch), self._outage)
         self._wiring.services.metrics.passed_on.inc(len(heard))
 
     async def _publish(self, whole: Bundle) -> None:
@@ -270,14 +265,3 @@ class Intake:
                 letter = dead_letter(body, reason, "malformed")
                 tasks.create_task(wiring.rabbit.deliver(wiring.topology.dead_letters, key, letter))
         wiring.services.metrics.refused_messages.inc(len(refused))
-
-
-async def _insist(work: Callable[[], Awaitable[T]]) -> T:
-    told = None
-    while True:
-        try:
-            return await work()
-        except SQLAlchemyError as error:
-            if reason_of(error) != told:
-                _log.warning("inputs cannot be stored; retrying", reason=(told := reason_of(error)))
-            await asyncio.sleep(RETRY_SECONDS)

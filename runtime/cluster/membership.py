@@ -18,6 +18,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session
 
 from cuelight.engine.model.durations import SECOND
+from cuelight.runtime.retries import Outage
 from cuelight.runtime.store import leases
 from cuelight.runtime.store.cluster_tables import LeaseRow
 from cuelight.runtime.store.database import Database, reason_of
@@ -95,16 +96,15 @@ class Membership:
 
     def run(self) -> None:
         """Blocks until `end`."""
-        told = None
+        outage = Outage("no heartbeat")
         while not self._is_over:
             self._stirred.clear()
             try:
                 if time.monotonic() < self._reported_at + _HUNG_SECONDS:
                     self._beat()
-                told = None
+                outage.end()
             except SQLAlchemyError as error:
-                if reason_of(error) != told:
-                    _log.warning("no heartbeat", reason=(told := reason_of(error)))
+                outage.note(error)
             self._stirred.wait(BEAT_SECONDS)
         try:
             self._database.transact_here(lambda c: leases.sign_off(Session(c), self._id))

@@ -9,7 +9,6 @@ from functools import partial
 
 from msgspec import MsgspecError
 from msgspec.json import encode
-from sqlalchemy.exc import SQLAlchemyError
 
 from cuelight.connectors.devices.connections import SendingConnection
 from cuelight.connectors.devices.mqtt import SUBSCRIBE_SECONDS
@@ -25,11 +24,12 @@ from cuelight.runtime.cluster.ingest import MARKER
 from cuelight.runtime.cluster.intake import NUDGE
 from cuelight.runtime.cluster.notices import add_notice
 from cuelight.runtime.cluster.parcels import PREFETCH, Parcel, Parcels
-from cuelight.runtime.cluster.rabbit import RETRY_SECONDS, Incoming
+from cuelight.runtime.cluster.rabbit import Incoming
 from cuelight.runtime.cluster.topology import dead_letter, durable
 from cuelight.runtime.cluster.wiring import Wiring
 from cuelight.runtime.errors import ElsewhereError, RefusalError, UnavailableError
 from cuelight.runtime.hosts import Host
+from cuelight.runtime.retries import Outage, insist
 from cuelight.runtime.store.commits import Commits
 from cuelight.runtime.store.leases import INTAKE, WEATHER, lease_of
 from cuelight.runtime.store.shares import Share
@@ -156,16 +156,12 @@ class Partition:
     async def _follow_rest(self, bundle: Bundle, parcel: Parcel) -> None:
         if (self.number, self._marker) in bundle.markers:
             self.host.batches.release_timers()
-        while fresh := bundle.weather:
-            try:
-                reading = await find_reading(self._wiring, fresh)
-            except SQLAlchemyError:
-                await asyncio.sleep(RETRY_SECONDS)
-                continue
+        if fresh := bundle.weather:
+            outage = Outage("a reading could not be loaded; retrying")
+            reading = await insist(lambda: find_reading(self._wiring, fresh), outage)
             for site_id, latitude, longitude in fresh.readers if reading else ():
                 weather = NewWeather(reading, (latitude, longitude))
                 await self.host.give_weather(site_id, weather, parcel.part())
-            return
 
     async def _set_aside(self, message: Incoming, error: Exception) -> None:
         wiring = self._wiring

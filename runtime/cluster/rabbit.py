@@ -18,13 +18,13 @@ from aio_pika.exceptions import PublishError
 from yarl import URL
 
 from cuelight.runtime.cluster.properties import tolerate_odd_properties
+from cuelight.runtime.retries import RETRY_SECONDS, Outage, insist
 
 T = TypeVar("T")
 Incoming = AbstractIncomingMessage
 
 _log = structlog.get_logger()
 
-RETRY_SECONDS = 0.5
 _CONNECT_SECONDS, _CONFIRM_SECONDS, _CLOSE_SECONDS = 5, 20, 2
 
 
@@ -96,14 +96,7 @@ class Rabbit:
                 await guarded(self._channel.closed())
             self._up.clear()
             _log.warning("RabbitMQ is gone", broker=str(self), connection=self._name)
-            told = None
-            while not self.is_up:
-                try:
-                    await self.connect()
-                except BrokerError as error:
-                    if str(error) != told:
-                        _log.warning("no RabbitMQ", broker=str(self), reason=(told := str(error)))
-                    await asyncio.sleep(RETRY_SECONDS)
+            await insist(self.connect, Outage("no RabbitMQ", broker=str(self)), BrokerError)
             _log.info("RabbitMQ is back", broker=str(self), connection=self._name)
 
     async def close(self) -> None:

@@ -17,7 +17,7 @@ from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.runtime.batches import Clock
 from cuelight.runtime.events.endpoints import Endpoint
-from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.database import Database, reason_of
 from cuelight.runtime.store.deliveries import Delivery, load_due
 
 _log = structlog.get_logger()
@@ -131,7 +131,7 @@ class Lanes:
                 )
             )
         except SQLAlchemyError as error:
-            _log.warning("deliveries could not be read", reason=str(error))
+            _log.warning("deliveries could not be read", reason=reason_of(error))
             lane.next_at = now + SECOND
             return
         for delivery in due:

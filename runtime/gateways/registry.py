@@ -39,7 +39,7 @@ from cuelight.runtime.gateways.heartbeats import (
 )
 from cuelight.runtime.locks import Locks
 from cuelight.runtime.rates import Rates
-from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.database import Database, reason_of
 from cuelight.runtime.store.shares import Share
 from cuelight.runtime.store.tables import GatewayRow, KeyRow, SiteRow
 from cuelight.runtime.turns import Turn
@@ -164,7 +164,7 @@ class Gateways:
                 try:
                     await self._follow_silence()
                 except (SQLAlchemyError, RefusalError) as error:
-                    _log.warning("a gateway's silence could not be stored", reason=str(error))
+                    _log.warning("a gateway's silence could not be stored", reason=reason_of(error))
                     self._changes_at = self._batches.clock() + _LONGEST_SLEEP
             wait = min(self._changes_at - self._batches.clock(), _LONGEST_SLEEP) / SECOND
             await wait_at_most(None if self._changes_at == NEVER else wait, self.stirred)

@@ -16,6 +16,7 @@ from cuelight.engine.model.weather import Reading
 from cuelight.engine.site.memory import Need
 from cuelight.runtime.batches import Clock
 from cuelight.runtime.metrics import Metrics
+from cuelight.runtime.retries import Outage, insist
 from cuelight.runtime.store import weather as store
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.weather import views
@@ -199,15 +200,14 @@ class Fetcher:
 
     async def _feed(self) -> None:
         """If a crash cuts this short, a site's need says so at the latest when its reading ends."""
+        outage = Outage("a reading could not be loaded; retrying")
         while await self._owing.wait():
-            try:
-                while self._owed:
-                    await self._feed_cell(next(iter(self._owed)))
-            except SQLAlchemyError as error:
-                _log.warning("a reading could not be loaded", reason=str(error))
-                await asyncio.sleep(1)
-            else:
-                self._owing.clear()
+            await insist(self._feed_owed, outage)
+            self._owing.clear()
+
+    async def _feed_owed(self) -> None:
+        while self._owed:
+            await self._feed_cell(next(iter(self._owed)))
 
     async def _feed_cell(self, cell: str) -> None:
         readers = self._owed.pop(cell)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import Counter
 from contextlib import AsyncExitStack, suppress
 
 import aio_pika
@@ -88,7 +89,7 @@ class Load(AsyncExitStack):
             runs = await until(settled, 60)
             assert [(r["trigger"]["value"], r["status"]) for r in runs] == [
                 (count, "succeeded") for count in counts
-            ], site
+            ], (site, last, Counter(run["result_code"] for run in runs))
             for device in ("now", "later"):
                 # A command may come again, but only under its own id.
                 firsts = dict.fromkeys(self._commands(site, device))
