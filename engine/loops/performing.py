@@ -46,7 +46,6 @@ class _Entered(NamedTuple):
     """A `run` action that this step has entered and not left."""
 
     depth: int
-    callee: Frame
     link: Link
 
 
@@ -130,7 +129,7 @@ class Performer:
     def _advance(self, step: Step, run: Run) -> bool:
         """Returns whether it has ended."""
         state, frames = step.state, list(run.frames)
-        entered: list[_Entered] = []
+        entered: dict[Frame, _Entered] = {}
         while frames:
             frame, block = frames[-1], self._block(frames[-1])
             view = View(state, self.trigger_of(frames, run.trigger))
@@ -139,7 +138,8 @@ class Performer:
                     frames[-1] = frame._replace(position=0, laps=frame.laps - 1)
                 else:
                     frames.pop()
-                    entered = [each for each in entered if each.depth <= len(frames)]
+                    while entered and next(reversed(entered.values())).depth > len(frames):
+                        entered.popitem()
                 continue
             step.actions += 1
             if step.actions > _MOST_ACTIONS_A_STEP:
@@ -188,7 +188,7 @@ class Performer:
         action: actions.Call,
         view: View,
         frames: list[Frame],
-        entered: list[_Entered],
+        entered: dict[Frame, _Entered],
     ) -> None:
         data = {name: self._work_out(value, view) for name, value in action.with_.items()}
         if any(data[n] is None for n, v in action.with_.items() if isinstance(v, actions.Computed)):
@@ -196,17 +196,21 @@ class Performer:
         callee = Frame(action.run, "/then", data=json.dumps(data))
         link = Link(frame.scene, _pointer(frame), True, runs=action.run)
         step.links.append((link, action.run))
-        for index, earlier in enumerate(entered):
-            if earlier.callee == callee:
-                cycle = [*(each.link for each in entered[index + 1 :]), link]
-                raise RecursionFoundError(step, [(each, str(each.runs)) for each in cycle])
+        if callee in entered:
+            since = list(entered.values())[list(entered).index(callee) + 1 :]
+            cycle = [*(each.link for each in since), link]
+            raise RecursionFoundError(step, [(each, str(each.runs)) for each in cycle])
         while (
             frames and not frames[-1].laps and frames[-1].position >= len(self._block(frames[-1]))
         ):
             frames.pop()
         frames.append(callee)
-        entered[:] = [each._replace(depth=min(each.depth, len(frames))) for each in entered]
-        entered.append(_Entered(len(frames), callee, link))
+        # No depth is less than the one before it, so only the last can be too deep now.
+        for earlier, each in reversed(entered.items()):
+            if each.depth <= len(frames):
+                break
+            entered[earlier] = each._replace(depth=len(frames))
+        entered[callee] = _Entered(len(frames), link)
 
     def _switch(self, state: State, action: actions.Enable | actions.Disable) -> None:
         scene_id = action.enable if isinstance(action, actions.Enable) else action.disable
