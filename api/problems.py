@@ -13,9 +13,6 @@ from starlette.requests import ClientDisconnect
 from cuelight.engine.model.faults import Fault, InvalidError
 from cuelight.runtime import errors
 
-# An input with more faults than this is wrong throughout, and the count says enough.
-_MOST_ERRORS = 1_000
-
 
 class UnauthorizedError(errors.RefusalError):
     def __init__(self, message: str) -> None:
@@ -56,7 +53,7 @@ def problem(
 
 def _invalid(faults: list[Fault]) -> JSONResponse:
     detail = str(faults[0]) + (f" And {len(faults) - 1:,} more." if len(faults) > 1 else "")
-    return problem(400, "invalid", detail, errors=[f.as_data() for f in faults[:_MOST_ERRORS]])
+    return problem(400, "invalid", detail, errors=[f.as_data() for f in faults])
 
 
 async def _answer(_: Request, error: Exception) -> JSONResponse:

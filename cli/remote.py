@@ -16,10 +16,12 @@ import httpx
 from cuelight.cli.progress import showing_progress
 from cuelight.cli.terminal import EXIT_FAILED, EXIT_INVALID, Terminal, stop
 from cuelight.engine.model.faults import Fault
+from cuelight.engine.model.limits import MIB
 from cuelight.engine.model.scalars import read_id
 from cuelight.engine.model.sites import DEFAULT_SITE_ID
 from cuelight.engine.model.words import count
 from cuelight.engine.validation.plans import site_id_of
+from cuelight.engine.validation.sources import size_limit
 from cuelight.engine.validation.yaml_writing import write_yaml
 from cuelight.runtime.files import InvalidFileError, is_json, read_bytes, reading
 
@@ -144,8 +146,16 @@ def export(remote: Remote, site_id: str, *, as_json: bool) -> None:
     except ValueError as error:
         stop(error, EXIT_INVALID)
     document = result_of(remote.document("GET", site_id))
+    limit = size_limit(as_json)
     if as_json:
-        sys.stdout.buffer.write(json.dumps(document, ensure_ascii=False, indent=2).encode() + b"\n")
-        return
-    parts = {key: part for key, part in document.items() if part != []}
-    sys.stdout.buffer.write(write_yaml(parts).encode())
+        write = partial(json.dumps, document, ensure_ascii=False)
+        if len(content := f"{write(indent=2)}\n".encode()) > limit:
+            content = f"{write(separators=(',', ':'))}\n".encode()
+    else:
+        content = write_yaml({key: part for key, part in document.items() if part != []}).encode()
+    sys.stdout.buffer.write(content)
+    if len(content) > limit:
+        hint = "Split it to apply it." if as_json else "Export it with --json."
+        stop(
+            f"This is over the limit of {limit // MIB} MiB that `apply` reads. {hint}", EXIT_FAILED
+        )

@@ -110,6 +110,16 @@ def test_applying_an_export_changes_nothing(cuelight, served, tmp_path, name, op
     assert json.dumps(ok(served.api.get(f"/sites/{name}/document"))) == json.dumps(stored)
 
 
+def test_an_export_fits_what_apply_reads_or_says_that_it_does_not(cuelight, tmp_path, monkeypatch):
+    (tmp_path / "site.yaml").write_text(SITE.replace("SITE", "large"))
+    cuelight("apply site.yaml")
+    indented = cuelight("export large --json")
+    monkeypatch.setattr(remote, "size_limit", lambda is_json: len(indented) - 1 if is_json else 99)
+    compact = cuelight("export large --json")
+    assert len(compact) < len(indented) and json.loads(compact) == json.loads(indented)
+    assert "Export it with --json" in cuelight("export large", 1)
+
+
 def test_a_refusal_is_told_in_one_line(cuelight, served, tmp_path):
     (tmp_path / "site.yaml").write_text(SITE.replace("SITE", "refused"))
     (tmp_path / "bare.yaml").write_text("site: {id: refused}\ndevices: {id: lamp}")

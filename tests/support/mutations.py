@@ -1,10 +1,10 @@
-"""Seeded damage to valid inputs. CUELIGHT_TEST_FUZZ multiplies how many are made."""
+"""Seeded damage to valid inputs. CUELIGHT_TEST_MUTATIONS multiplies how many are made."""
 
 import os
 from copy import deepcopy
 from random import Random
 
-_TIMES = int(os.environ.get("CUELIGHT_TEST_FUZZ", "1"))
+_TIMES = int(os.environ.get("CUELIGHT_TEST_MUTATIONS", "1"))
 _PIECES = [
     *"\t\n\r \0\x1b\x7f\x85\xa0\u2028\u200b\ufeff\u0301\u3000\\\"'“”`,:;.-+−_#&*!?|>%@/()[]{}=<~$",
     *"019٣²５½eEtTzZpPhmsd年İßǅ😀",
