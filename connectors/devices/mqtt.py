@@ -217,12 +217,21 @@ class MqttConnection(Connection):
                 # with no input, as the first copy may not be on disk yet.
                 inputs = [] if is_repeat or not message.payload else self._inputs(message, readers)
                 if not listener.take(readers[0][0].site, inputs, delivery):
-                    await listener.room.wait()
+                    await self._wait_for_room()
                 continue
             if delivery:
                 delivery.acknowledge()
             if message.topic == self._marker_topic and message.payload == self._marker:
                 self._end_backlog()
+
+    async def _wait_for_room(self) -> None:
+        """A long wait, as for a full disk, is an absence. A new connection marks its backlog."""
+        paused_at = self._listener.now()
+        await self._listener.room.wait()
+        if self._listener.now() - paused_at > STALE_BACKLOG:
+            self._caught_up.clear()
+            self._session.heard_at = paused_at
+            raise ConnectionError("reports have had to wait for minutes")
 
     def _inputs(self, message: Message, readers: Readers) -> list[Report | Result | Malformed]:
         inputs: list[Report | Result | Malformed] = []

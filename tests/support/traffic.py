@@ -35,6 +35,7 @@ _SITE = {
         {
             "id": name,
             "mode": "parallel",
+            "on_loop": "allow",
             "when": PRESSED,
             "if": {"expr": f"trigger.value % {every} == 0"},
             "then": _ACTIONS[name],

@@ -151,6 +151,26 @@ async def test_a_backlog_that_was_read_but_not_stored_is_still_old(server, devic
 
 
 @pytest.mark.mosquitto
+@pytest.mark.parametrize(("outage", "rings"), [("4m", 4), ("6m", 1)])
+async def test_what_waits_long_at_the_broker_for_a_full_inbox_is_old_too(
+    server, devices, monkeypatch, outage, rings
+):
+    await server.home(BELL)
+    await until(lambda: server.mqtt.is_live)
+    with monkeypatch.context() as patch:
+        # Full after one report, until it is told otherwise.
+        patch.setattr("cuelight.runtime.inbox.CAPACITY", 0)
+        for _ in range(4):
+            await devices.report("button", press=True)
+        await devices.report("room", temperature=20)
+        await until(server.runs)
+    server.now += read_duration(outage)
+    server.host.batches.inbox.room.set()
+    await until(lambda: state(server, "room"))
+    assert len(await server.runs()) == rings
+
+
+@pytest.mark.mosquitto
 async def test_a_stored_report_that_was_not_acknowledged_counts_once(server, devices, monkeypatch):
     await server.home(BELL)
     await until(lambda: server.mqtt.is_live)
