@@ -14,6 +14,7 @@ from cuelight.api.app import PREFIX, create_app
 from cuelight.connectors.devices.brokers import Broker
 from cuelight.connectors.waits import wait_at_most
 from cuelight.runtime.embedded import Embedded
+from cuelight.runtime.errors import UnavailableError
 from cuelight.runtime.settings import RuntimeSettings
 from cuelight.runtime.store.sqlite import Sqlite
 from support.server import ADMIN_KEY, empty_database
@@ -121,10 +122,11 @@ class Mortal:
             self._dead.clear()
             starting = asyncio.create_task(self._start())
             await asyncio.wait([starting])
-            if not self._dead.is_set() and isinstance(starting.exception(), OperationalError):
-                self.kill()
-            elif not self._dead.is_set():
-                starting.result()
+            if not self._dead.is_set():
+                try:
+                    starting.result()
+                except (OperationalError, UnavailableError):
+                    self.kill()
 
     async def _start(self):
         self._runtime = _app().state.runtime = Embedded(self._disk, self._clock, _SETTINGS)

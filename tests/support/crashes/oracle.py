@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from dataclasses import replace
+from itertools import zip_longest
 
 from msgspec import structs
 from msgspec.json import encode
@@ -69,9 +70,12 @@ class Oracle:
 
     def check_stored(self, disk):
         runs = [json.loads(body) for (body,) in disk.rows("SELECT body FROM runs ORDER BY number")]
-        assert runs == json.loads(encode([self._runs[n] for n in sorted(self._runs)])), "runs"
-        timers = disk.rows("SELECT due_at, number, key FROM timers")
-        assert sorted(timers) == sorted(map(tuple, self.site.timers.loaded())), "timers"
+        expected = json.loads(encode([self._runs[n] for n in sorted(self._runs)]))
+        for stored, played in zip_longest(runs, expected):
+            assert stored == played, f"runs:\nstored {stored}\nplayed {played}"
+        timers = set(disk.rows("SELECT due_at, number, key FROM timers"))
+        due = set(map(tuple, self.site.timers.loaded()))
+        assert timers == due, f"timers:\nstored {timers - due}\nplayed {due - timers}"
         outbox = [number for (number,) in disk.rows("SELECT number FROM outbox ORDER BY number")]
         assert outbox == [c.number for c in self.site.commands.pending.values()], "the outbox"
         assert not disk.rows("SELECT error FROM dead_letters WHERE kind = 'input'"), "set aside"

@@ -32,6 +32,7 @@ from support.crashes.virtual_time import InlineThread, VirtualLoop
 from support.server import START, ok
 
 _HAPPENINGS = 10
+_REFUSED = "the broker refused it: not authorized; check its ACL."
 # Seconds on the loop: for work in hand; to notice the clock; to note that the broker is alive.
 _A_MOMENT, _A_SLEEP, _A_CHORE = 0.3, 5.5, 31
 # What only a large site would otherwise do. Odd seeds have it.
@@ -166,8 +167,8 @@ class _Simulation:
             sending.answer.set_result(None)
             result = inputs.Result(sending.id, True)
         else:
-            sending.answer.set_exception(refusal := errors.PublishRejectedError("PUBACK", 135))
-            result = inputs.Result(sending.id, False, f"the broker refused it: {refusal}")
+            sending.answer.set_exception(errors.PublishRejectedError("PUBACK", 135))
+            result = inputs.Result(sending.id, False, _REFUSED)
         query = "SELECT 1 FROM outbox WHERE number = ?"
         return result, lambda: not self._disk.rows(query, int(sending.id.rpartition("-")[2]))
 
