@@ -16,7 +16,7 @@ from cuelight.engine.simulation.expectations import Row, compare, keys_of
 from cuelight.engine.simulation.player import Playback, play
 from cuelight.engine.simulation.stories import Story
 from cuelight.runtime.files import InvalidFileError, load_story, load_story_unless_site
-from cuelight.runtime.library import actions_of, why_stopped
+from cuelight.runtime.library import actions_of, has_passed, why_stopped
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 # A story that had to be stopped has thousands of lines, all much the same.
@@ -106,8 +106,7 @@ def _test_one(terminal: Terminal, path: Path, story: Story | InvalidFileError) -
         terminal.lines(str(story), indent="    ")
         return False
     playback = play(story)
-    rows = compare(story.expected or [], playback.lines)
-    passed = story.expected is not None and not playback.stopped and all(r.matches for r in rows)
+    passed = has_passed(story, playback)
     title: list[Piece] = [story.name, (f"  {path}", "dim")] if story.name else [str(path)]
     terminal.line(("✓ ", "green") if passed else ("✗ ", "red"), *title)
     if why := why_stopped(story, playback):
@@ -115,7 +114,7 @@ def _test_one(terminal: Terminal, path: Path, story: Story | InvalidFileError) -
     elif story.expected is None:
         terminal.line("    It has no `expect`. Write `expect: []` if nothing may be sent.")
     elif not passed:
-        _show_difference(terminal, story, rows)
+        _show_difference(terminal, story, compare(story.expected, playback.lines))
     return passed
 
 

@@ -1,5 +1,6 @@
 """Printing. Users' text is never read as markup, and cannot send a terminal control codes."""
 
+from datetime import datetime
 from typing import NoReturn
 
 import typer
@@ -29,6 +30,9 @@ class Terminal:
     def line(self, *pieces: Piece) -> None:
         encoding = self._console.encoding
         self._console.print(Text.assemble(*(_safe(piece, encoding) for piece in pieces)))
+
+    def timed_line(self, moment: datetime, subject: str, *pieces: Piece) -> None:
+        self.line((f"{moment:%H:%M:%S} ", "dim"), f"{subject:<19} ", *pieces)
 
     def lines(self, text: str, indent: str = "") -> None:
         for line in text.split("\n"):

@@ -63,15 +63,12 @@ class _Printer:
             )
         elif pieces := _pieces(event):
             moment = datetime.fromisoformat(event["meta"]["produced_at"]).astimezone()
-            self._line(moment, event["data"]["rule_id"] or "by hand", *pieces)
+            self._terminal.timed_line(moment, event["data"]["rule_id"] or "by hand", *pieces)
 
     def _state(self, device_id: str, values: dict[str, Any]) -> None:
         known, self._values[device_id] = self._values.get(device_id, {}), values
         if changed := {name: value for name, value in values.items() if known.get(name) != value}:
-            self._line(datetime.now(), device_id, (pairs(changed), "dim"))
-
-    def _line(self, moment: datetime, subject: str, *pieces: Piece) -> None:
-        self._terminal.line((f"{moment:%H:%M:%S} ", "dim"), f"{subject:<19} ", *pieces)
+            self._terminal.timed_line(datetime.now(), device_id, (pairs(changed), "dim"))
 
 
 def _pieces(event: dict[str, Any]) -> list[Piece]:

@@ -21,13 +21,12 @@ from cuelight.engine.model.devices import Product
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.instants import Instant
-from cuelight.engine.model.outlets import OUTLETS
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.schedule.timers import Timers
 from cuelight.engine.site.explanations import outlook_of_draft
 from cuelight.engine.site.findings import findings_of
 from cuelight.engine.site.inputs import Save, Switch
-from cuelight.engine.site.memory import SceneMemory, SiteMemory
+from cuelight.engine.site.memory import SiteMemory
 from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition, Plan, Revision
 from cuelight.engine.validation.plans import Edit, InUseError, ReservedError, make_plan
@@ -43,6 +42,7 @@ from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.definitions import PlanWriter, delete_site
 from cuelight.runtime.store.tables import FileRow
 from cuelight.runtime.store.topics import claims_of, require_free
+from cuelight.runtime.summaries import entries_of, summary_of, switch_entry
 from cuelight.runtime.turns import Turn
 from cuelight.runtime.views import scenes as scene_views
 from cuelight.runtime.views.visibility import reserved_ids
@@ -154,17 +154,15 @@ class Edits:
                 raise NotFoundError("site", site_id)
             edit = await self._as_made_by(caller, site_id, edit)
             plan, _ = await asyncio.to_thread(_plan, caller, site.definition, edit)
-            subject, given = (
-                Subject.after(site.definition, plan, _disabled(site)),
-                plan.given["scenes"],
-            )
+            subject = Subject.after(site.definition, plan, _disabled(site))
+            given = plan.given["scenes"]
             outcome = await self._analyses.follow(site_id, subject, given, is_thorough=is_thorough)
             return await self._batches.ask(site_id, work)
 
     async def switch(self, caller: Caller, site_id: str, scene_id: str, enabled: bool) -> Reply:
         def work(turn: Turn) -> Reply:
             memory = turn.require_site().scenes.memories[scene_id]
-            turn.audit(caller, [_switch_entry(scene_id, memory, enabled)])
+            turn.audit(caller, [switch_entry(scene_id, memory, enabled)])
             turn.apply(Switch(scene_id, enabled))
             if outcome is not None:
                 self._store(turn, outcome)
@@ -244,13 +242,7 @@ class Edits:
         hidden = await self._database.read(lambda session: reserved_ids(session, site_id))
         return replace(edit, hidden=hidden)
 
-    def _save(
-        self,
-        caller: Caller,
-        checked: _Checked,
-        options: Options,
-        turn: Turn,
-    ) -> Reply:
+    def _save(self, caller: Caller, checked: _Checked, options: Options, turn: Turn) -> Reply:
         plan, revisions, routes, updates, outcome, made_at, hidden = checked
         site_id, is_new = turn.site_id, turn.site is None
         site = turn.site or Site(
@@ -259,18 +251,9 @@ class Edits:
             Timers(self._batches.residents.horizon),
             self._batches.residents.limits,
         )
-        entries = _entries(site, plan, revisions, is_new)
-        unseen = (key for key in updates if key not in plan.outlets)
-        entries += [Entry(f"{kind.removesuffix('s')}.update", name) for kind, name in unseen]
-        summary: Reply = {
-            "site": site_id,
-            "applied": not options.dry_run,
-            "changes": [
-                dict(zip(("kind", "action"), entry.action.split("."), strict=True), id=entry.target)
-                for entry in entries
-            ],
-            "kept": _kept(site.definition, plan, hidden),
-        }
+        entries = entries_of(site, plan, revisions, updates, is_new=is_new)
+        summary: Reply = {"site": site_id, "applied": not options.dry_run}
+        summary |= summary_of(site.definition, plan, entries, hidden)
         loops = outcome.findings_for(hidden)
         if options.dry_run:
             return summary | shown(outcome.relevant, loops + findings_of(site, plan, turn.now))
@@ -327,39 +310,6 @@ def _plan(caller: Caller, site: Definition, edit: Edit) -> tuple[Plan, dict[str,
 
 def _topics(part: object) -> dict[str, str]:
     return part.mqtt.topics("{device}") if isinstance(part, Product) and part.mqtt else {}
-
-
-def _switch_entry(scene_id: str, memory: SceneMemory, enabled: bool) -> Entry:
-    action = "scene.enable" if enabled else "scene.disable"
-    return Entry(action, scene_id, {"enabled": memory.active}, {"enabled": enabled})
-
-
-def _entries(site: Site, plan: Plan, revisions: list[Revision], is_new: bool) -> list[Entry]:
-    entries = [
-        Entry("site.create", each.id, None, each.after)
-        if is_new and each.kind == "site"
-        else Entry(f"{each.kind}.{each.verb}", each.id, each.before, each.after)
-        for each in revisions
-    ]
-    for scene_id, enabled in plan.switches.items():
-        memory = site.scenes.memories.get(scene_id) or SceneMemory(0, 0, 0)
-        if memory.enabled != enabled:
-            entries.append(_switch_entry(scene_id, memory, enabled))
-    return entries
-
-
-def _kept(site: Definition, plan: Plan, hidden: Set[str]) -> dict[str, int]:
-    """How many parts stay although the edit does not give them."""
-    changes = plan.parts()
-    return {
-        key: sum(
-            name not in plan.given[key] and changes[key].get(name, True) is not None
-            for name in parts
-            if key != "scenes" or name not in hidden
-        )
-        for key, parts in site.parts().items()
-        if parts or key not in OUTLETS
-    }
 
 
 def _disabled(site: Site | None) -> set[str]:

@@ -73,10 +73,8 @@ def simulate(scenario: Document) -> Simulation:
     """Plays a scenario in virtual time. Raises InvalidFileError."""
     story = load_story(*_file_of(scenario))
     playback = play(story)
-    stopped, passed = why_stopped(story, playback), None
-    if story.expected is not None:
-        passed = not stopped and all(row.matches for row in compare(story.expected, playback.lines))
-    return Simulation(actions_of(story, playback), passed, stopped)
+    passed = None if story.expected is None else has_passed(story, playback)
+    return Simulation(actions_of(story, playback), passed, why_stopped(story, playback))
 
 
 def analyse(plan: Plan) -> tuple[Analysis, list[Finding]]:
@@ -96,6 +94,12 @@ def actions_of(story: Story, playback: Playback) -> list[dict[str, Any]]:
         shown = moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
         actions.append({"time": shown, "scene": line.scene} | line.action)
     return actions
+
+
+def has_passed(story: Story, playback: Playback) -> bool:
+    if story.expected is None or playback.stopped:
+        return False
+    return all(row.matches for row in compare(story.expected, playback.lines))
 
 
 def why_stopped(story: Story, playback: Playback) -> str | None:

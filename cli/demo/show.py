@@ -20,8 +20,6 @@ from cuelight.runtime.callers import SYSTEM
 from cuelight.runtime.files import load_site
 from cuelight.runtime.settings import RuntimeSettings
 
-_SCENE_WIDTH = 19
-
 
 class _Commentary:
     def __init__(self, terminal: Terminal) -> None:
@@ -42,8 +40,7 @@ class _Commentary:
                 self._announced[site_id, run.number] = run.status
 
     def _line(self, run: Run, pieces: list[Piece]) -> None:
-        scene = f"{run.scene or '':<{_SCENE_WIDTH}} "
-        self._terminal.line((f"{datetime.now():%H:%M:%S} ", "dim"), scene, *pieces)
+        self._terminal.timed_line(datetime.now(), run.scene or "", *pieces)
 
 
 def _welcome(terminal: Terminal, server: Server, key: str) -> None:
