@@ -7,7 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from support.manual import blocks, examples, spans
+from support.manual import Block, blocks, examples, spans
 from support.processes import HOST, eventually
 from support.readers import Reader
 from support.server import ok
@@ -26,9 +26,18 @@ def test_a_pages_commands_work_and_print_what_it_shows(reader, page):
     reader.follow(page)
 
 
-def test_a_command_with_an_address_that_is_not_the_tests_own_is_not_run(reader):
-    with pytest.raises(AssertionError, match="stand-in"):
-        reader.type("echo http://localhost:8080")
+@pytest.mark.parametrize(
+    ("line", "reason"), [("echo http://localhost:8080", "stand-in"), ("echo", "Exempt or teach")]
+)
+def test_an_address_or_a_program_that_the_tests_do_not_know_is_not_used(reader, line, reason):
+    with pytest.raises(AssertionError, match=reason):
+        reader.type(line)
+
+
+def test_a_page_that_shows_another_output_fails(reader):
+    wrong = Block("a.md", 1, "console", "$ cuelight check examples/hall/site.yaml\n…7 scenes.", "")
+    with pytest.raises(AssertionError, match="2 scenes"):
+        reader.take(wrong)
 
 
 @pytest.mark.mosquitto

@@ -17,6 +17,7 @@ PAGES = sorted(
 # A block that holds one of these is not tried, for the reason beside it.
 EXEMPT = {
     "pip install": "It installs. CI runs the README's test command, and starts an installed demo.",
+    "bin/pytest": "It runs the tests.",
     "docker compose": "It needs Docker. test_compose.py runs the same services as processes.",
     "benchmarks/": "It measures, for minutes.",
     "alembic -x": "It writes a migration into the source.",

@@ -5,18 +5,23 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 from functools import cached_property
 
 import pytest
 from typer.testing import CliRunner
 
 from cuelight.cli.commands import app
+from support.forks import Fork
 from support.manual import ROOT, blocks
 from support.processes import HOST, PATIENCE, Process
 
 _ADDRESS = re.compile(r"\w+://(?!/)|localhost|\d+\.\d+\.\d+\.\d+")
 _FOREIGN_PROGRAMS = "curl", "mosquitto_pub", "mosquitto_sub"
+
+
+class _Forked(Process):
+    def launch(self):
+        self.popen = Fork(self.command, self.log, self.env)
 
 
 class Reader:
@@ -30,7 +35,7 @@ class Reader:
         self.server = None
         # The commands that go on in terminals of their own, by their name.
         self.running = {}
-        self._functions = []
+        self._functions = {}
 
     @cached_property
     def broker(self):
@@ -66,22 +71,25 @@ class Reader:
             case ["export", assignment]:
                 self.env.update([assignment.split("=", 1)])
             case [name, "{", *_] if name.endswith("()"):
-                self._functions.append(line)
+                self._functions[name.removesuffix("()")] = line
             case ["cuelight", "serve", *arguments]:
                 self.serve(*arguments)
             case ["cuelight", "watch" | "heartbeat" as name, *arguments]:
-                self._start(name, [sys.executable, "-m", "cuelight.cli", name, *arguments])
+                self._start(_Forked, name, *arguments)
             case ["mosquitto_sub", *arguments, "&"]:
-                self._start("mosquitto_sub", ["mosquitto_sub", *arguments])
+                self._start(Process, "mosquitto_sub", *arguments)
                 self.broker.wait_for("SUBACK to auto-")
             case ["cuelight", *arguments]:
                 return self._cuelight(arguments)
-            case [_, *_]:
+            case [name, *_]:
+                assert name in (*_FOREIGN_PROGRAMS, *self._functions), f"Exempt or teach: {line}"
                 return self._shell(line)
         return ""
 
     def serve(self, *arguments):
-        self.server = self.processes.cuelight("serve", *arguments, CUELIGHT_ADMIN_KEY="")
+        self.server = self.processes.cuelight(
+            "serve", *arguments, forked=True, CUELIGHT_ADMIN_KEY=""
+        )
         if key := re.search(r"admin key.*: (\S+)", self.server.log.read_text()):
             self.swaps["the-admin-key"] = key[1]
         self.server.api.headers["Authorization"] = f"Bearer {self.swaps['the-admin-key']}"
@@ -110,7 +118,7 @@ class Reader:
 
     def _shell(self, line):
         done = subprocess.run(
-            ["bash", "-euc", "\n".join([*self._functions, line])],
+            ["bash", "-euc", "\n".join([*self._functions.values(), line])],
             cwd=self.folder,
             env=os.environ | self.env,
             capture_output=True,
@@ -120,6 +128,6 @@ class Reader:
         assert done.returncode == 0, f"{line}: {done.stderr}"
         return done.stdout
 
-    def _start(self, name, command):
-        process = Process(command, self.folder / f"{name}.log", os.environ | self.env)
+    def _start(self, kind, name, *arguments):
+        process = kind([name, *arguments], self.folder / f"{name}.log", os.environ | self.env)
         self.running[name] = self.processes.start(process)
