@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from jsonschema import Draft202012Validator
+from ruamel.yaml import YAML
 
 import cuelight
 from cuelight.engine.model.devices import Device
@@ -63,7 +64,7 @@ def is_valid(**keys):
 def test_a_whole_mapping_in_a_table_is_a_valid_trigger_condition_or_action(page):
     """Others only list keys, or leave a part out."""
     first_cells = re.findall(r"\| `(\{.*?\})`", (ROOT / f"docs/{page}.md").read_text("utf-8"))
-    mappings = [data(each) for each in first_cells if "…" not in each]
+    mappings = [YAML(typ="safe").load(each) for each in first_cells if "…" not in each]
     whole = [each for each in mappings if None not in each.values()]
     assert whole
     places = "when", "if", "then"

@@ -13,7 +13,9 @@ from support.readers import Reader
 from support.server import ok
 
 # These need something beside them, and have a test of their own below.
-STAGED = {f"docs/{name}.md" for name in ("cluster", "devices", "gateways", "zigbee2mqtt")}
+STAGED = {
+    f"docs/{name}.md" for name in ("cluster", "devices", "gateways", "operations", "zigbee2mqtt")
+}
 
 
 @pytest.fixture
@@ -103,6 +105,13 @@ def test_a_forwarded_heartbeat_shows_in_the_directory(reader, coordinator):
     reader.follow("docs/gateways.md")
     reader.running["heartbeat"].wait_for("Sent")
     assert ok(api.get("/directory/north"))["status"] == "online"
+
+
+def test_a_backup_is_restored(reader):
+    reader.type("cuelight migrate")
+    reader.type("cuelight keys create --role admin --name mine")
+    reader.follow("docs/operations.md")
+    assert "mine" in reader.type("cuelight keys list --data restored")
 
 
 def test_an_installation_moves_to_postgresql(reader, postgres):
