@@ -72,8 +72,7 @@ class Alarms:
                         self.note_blocked(trigger, firing)
                         continue
                     trigger.memory.blocked = None
-                    self._watches.refresh(firing)
-                    self.start(version, Deferred(firing, trigger.name))
+                    self.start(version, Deferred(self._watches.refreshed(firing), trigger.name))
 
 
 def _gate_reads_now(version: Version) -> bool:

@@ -80,9 +80,7 @@ class Scenes:
         memory.version = self.memories[scene_id].version
         memory.revision, memory.skip = revision, None
         version = self.restore_member(scene_id, device, memory, long_held)
-        self.touch(key)
-        self._cancel_unless(holds, version.watches)
-        self.drop_deferred(key, but=version.watches)
+        self._carry_over(version, holds)
         return version
 
     def _forget_relinked(self, member: Version, partners: dict[str, str]) -> None:
@@ -122,14 +120,20 @@ class Scenes:
             memory.version, memory.revision, memory.skip = memory.version + 1, revision, None
             holds = self._withdraw(old, in_use)
         self.restore(scene, memory, long_held)
-        self.touch(scene.id)
         watches = self.current[scene.id].watches.values()
         is_tied = memory.named or scene.for_each or self.current[scene.id].weather
         memory.dormant = not is_tied and all(w.schedule or not w.remembers for w in watches)
         # Its averages and counts are kept up only while it is in memory.
         memory.dormant &= not any(True for _ in self.current[scene.id].derived())
-        self._cancel_unless(holds, self.current[scene.id].watches)
-        self.drop_deferred(scene.id, but=self.current[scene.id].watches)
+        self._carry_over(self.current[scene.id], holds)
+
+    def _carry_over(self, version: Version, holds: list[tuple[str, str]]) -> None:
+        """Keeps what waits on a watch that the saved version still has."""
+        self.touch(version.key)
+        self._cancel_unless(holds, version.watches)
+        self.drop_deferred(version.key, but=version.watches)
+        if version.scene.recheck:
+            self.unblocked[version.key] = None
 
     def drop_deferred(self, scene_id: str, but: Collection[str] = ()) -> None:
         """Forgets the starts that the guard has put off, but for those of these watches."""
@@ -213,8 +217,6 @@ class Scenes:
                 self._groups.add(each)
             else:
                 self._averages.add(each, long_held)
-        if version.scene.recheck:
-            self.unblocked[version.key] = None
         stored, version.row.watches = version.row.watches, {}
         for name, watch in version.watches.items():
             self._watches.add(watch)

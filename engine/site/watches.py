@@ -234,11 +234,10 @@ class Watches:
         firing.id, firing.path = watch.rule.source.id, watch.path
         return firing
 
-    def refresh(self, firing: Firing) -> None:
-        """A start that comes later than its trigger sees the value as it is then."""
+    def refreshed(self, firing: Firing) -> Firing:
+        """A later start sees the value as it is then. The skipped run's record keeps its own."""
         value = self._values.get((firing.device or "", firing.attribute or ""))
-        if value is not None and value is not IDLE:
-            firing.value = value
+        return replace(firing, value=firing.value if value is None or value is IDLE else value)
 
     def _origin(self, watch: Watch, moment: Moment, keys: tuple[Key, ...]) -> Firing:
         """The attribute to name: one that has changed, and of several, one that passes."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.engine import sent
+from support.engine import playback, sent
 
 COLD = {"device": "room", "attribute": "temperature", "below": 5}
 RECHECKED = {"recheck": True, "then": {"log": "start"}}
@@ -26,3 +26,15 @@ def test_a_gate_that_reads_now_opens_by_the_clock():
     door_opens = {"device": "door", "attribute": "open", "is": True}
     scene = RECHECKED | {"when": door_opens, "if": {"expr": "now.hour >= 12"}}
     assert sent(scene, "90s door open=true") == ["2h start"]
+
+
+def test_a_restart_tries_no_start_again():
+    scene = RECHECKED | {"when": COLD, "if": {"expr": "now.second >= 30 or now.minute >= 5"}}
+    steps = ["10s room temperature=3", "20s down 5s", "40s door open=true"]
+    assert sent(scene, *steps) == ["5m start"]
+
+
+def test_the_skipped_run_keeps_the_value_that_fired_it():
+    scene = RECHECKED | {"when": COLD, "if": {"after": "10:10"}}
+    runs = playback(scene, "1m room temperature=3", "2m room temperature=1").runs.values()
+    assert [(run.status, run.trigger.value) for run in runs] == [("skipped", 3), ("succeeded", 1)]
