@@ -7,8 +7,8 @@ from functools import partial
 
 from cuelight.connectors.devices import sessions
 from cuelight.connectors.devices.mqtt import Listener, MqttConnection
-from cuelight.connectors.waits import wait_at_most
-from cuelight.engine.model.durations import SECOND, Millis
+from cuelight.connectors.waits import LONGEST_SLEEP, wait_at_most
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.weather import Reading
 from cuelight.engine.site.inputs import NewWeather
@@ -34,9 +34,6 @@ from cuelight.runtime.turns import Job, Turn
 from cuelight.runtime.weather.fetcher import Fetcher
 from cuelight.runtime.weather.plan import Plan
 
-# The wall clock may jump while the host sleeps, so no sleep is longer than this.
-_LONGEST_SLEEP = 5 * SECOND
-
 
 class _Alone:
     """The placement of a host that has nobody to tell, and nobody to yield to."""
@@ -52,7 +49,7 @@ class _Alone:
         return UnavailableError("busy", "The server is stopping. Try again.")
 
     def rest(self, next_due_at: Instant, now: Instant) -> Millis:
-        return min(next_due_at - now, _LONGEST_SLEEP)
+        return min(next_due_at - now, LONGEST_SLEEP)
 
     def pass_on(self, turns: list[Turn]) -> None:
         pass

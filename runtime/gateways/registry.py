@@ -8,7 +8,7 @@ from msgspec.json import encode
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session, col, func, select, update
 
-from cuelight.connectors.waits import wait_at_most
+from cuelight.connectors.waits import LONGEST_SLEEP, wait_at_most
 from cuelight.engine.model.base import Model
 from cuelight.engine.model.durations import MINUTE, SECOND
 from cuelight.engine.model.faults import invalid, quote
@@ -47,8 +47,6 @@ from cuelight.runtime.turns import Turn
 _log = structlog.get_logger()
 
 MAX_HEARTBEATS_A_MINUTE = 6
-# The wall clock may jump while it sleeps.
-_LONGEST_SLEEP = 5 * SECOND
 
 _ATTRIBUTES = {
     "status": {"type": "enum", "values": list(SHOWN)},
@@ -165,8 +163,8 @@ class Gateways:
                     await self._follow_silence()
                 except (SQLAlchemyError, RefusalError) as error:
                     _log.warning("a gateway's silence could not be stored", reason=reason_of(error))
-                    self._changes_at = self._batches.clock() + _LONGEST_SLEEP
-            wait = min(self._changes_at - self._batches.clock(), _LONGEST_SLEEP) / SECOND
+                    self._changes_at = self._batches.clock() + LONGEST_SLEEP
+            wait = min(self._changes_at - self._batches.clock(), LONGEST_SLEEP) / SECOND
             await wait_at_most(None if self._changes_at == NEVER else wait, self.stirred)
 
     async def _follow_silence(self) -> None:

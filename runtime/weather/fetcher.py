@@ -8,7 +8,7 @@ import structlog
 from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session
 
-from cuelight.connectors.waits import wait_at_most
+from cuelight.connectors.waits import LONGEST_SLEEP, wait_at_most
 from cuelight.connectors.weather.providers import Answer, FetchError, Provider, Query
 from cuelight.engine.model.durations import MINUTE, SECOND
 from cuelight.engine.model.instants import NEVER, Instant
@@ -29,8 +29,6 @@ _log = structlog.get_logger()
 _PERIODS_OF_LIFE = 2
 # A request that has taken this long no longer holds up the next, up to so many of them.
 _PATIENCE_SECONDS, _MOST_SLOW = 2, 3
-# The wall clock may jump while the fetcher sleeps.
-_LONGEST_SLEEP = 5 * SECOND
 _HAS_GAPS = "The provider left out some values, so the earlier ones are kept for now."
 
 # Gives a cell's reading to the sites that need it.
@@ -108,7 +106,7 @@ class Fetcher:
             task = tasks.create_task(self._fetch(batch, now))
             self._requests[task] = loop.time()
             task.add_done_callback(self._end_request)
-        return None if plan.wake_at == NEVER else min(plan.wake_at - now, _LONGEST_SLEEP) / SECOND
+        return None if plan.wake_at == NEVER else min(plan.wake_at - now, LONGEST_SLEEP) / SECOND
 
     def _end_request(self, task: asyncio.Task[None]) -> None:
         del self._requests[task]
