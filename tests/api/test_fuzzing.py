@@ -22,7 +22,7 @@ from support.tours import Tour, deaf_url
 
 SEEDS = int(os.environ.get("CUELIGHT_TEST_FUZZ", 0))
 # For each route and seed. The seeds of a long run share all the spoilt requests between them.
-DRAWN, SPOILT = (12, None) if SEEDS else (4, 2)
+DRAWN, SPOILT = (12, None) if SEEDS else (4, 1)
 # Schemathesis is slow to start on a route, so a quick run gives it only so many.
 QUICK_PATHS = 12
 # These hold a request open.

@@ -2,7 +2,7 @@
 
 import json
 import os
-from copy import deepcopy
+from copy import copy
 from pathlib import Path
 
 import pytest
@@ -122,9 +122,11 @@ CHANGES = [
 
 
 def changed(document, path, value):
-    document = place = deepcopy(document)
+    document = place = copy(document)
     for step in path[:-1]:
-        place = place[step(place) if callable(step) else step]
+        key = step(place) if callable(step) else step
+        place[key] = copy(place[key])
+        place = place[key]
     last = path[-1](place) if callable(path[-1]) else path[-1]
     if value is GONE:
         del place[last]
@@ -136,10 +138,10 @@ def changed(document, path, value):
 
 
 async def test_each_kind_of_break_is_caught_and_additions_pass(published):
+    old = {name: keep(published[name]) for name, (keep, _) in KINDS.items()}
     for (name, *path), value, words in CHANGES:
         keep, is_input = KINDS[name]
-        old, new = keep(published[name]), keep(changed(published[name], path, value))
-        found = breaks(old, new, is_input=is_input)
+        found = breaks(old[name], keep(changed(published[name], path, value)), is_input=is_input)
         assert any(words in each for each in found) if words else found == [], (path, found)
 
 

@@ -10,7 +10,8 @@ from copy import deepcopy
 from typing import NamedTuple
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from cuelight.api.app import PREFIX
+# Written out, so that the process that draws need not import the server.
+_PREFIX = "/api/v1"
 
 # Names that the tour's site has, by the key that takes them. Few random bodies would be valid.
 _KNOWN = {"device": "lamp", "attribute": "power", "command": "toggle", "tag": "lights"}
@@ -98,7 +99,7 @@ def _request_of(case, keeps_ids):
     query = dict(parse_qsl(urlsplit(draft.url).query, keep_blank_values=True))
     headers = {name: str(value).encode("latin-1") for name, value in (case.headers or {}).items()}
     ids = {k: str(v) for k, v in case.path_parameters.items()} if keeps_ids else {}
-    return Request(case.method, case.path.removeprefix(PREFIX), ids, query, headers, content)
+    return Request(case.method, case.path.removeprefix(_PREFIX), ids, query, headers, content)
 
 
 def spoilt(method, route, operation, body):
