@@ -172,6 +172,14 @@ def can_be_tight(graph: "nx.DiGraph[Any]", scene_ids: Collection[str]) -> bool:
 
 def shortest_cycle(graph: "nx.DiGraph[Any]", scene_id: str) -> list[Link]:
     """Through a scene that is on one. Each link starts the scene of the next."""
-    paths = nx.single_source_shortest_path(graph, scene_id)
-    path = min((paths[via] for via in graph.predecessors(scene_id) if via in paths), key=len)
+    lengths = nx.single_source_shortest_path_length(graph, scene_id)
+    last = min(
+        (via for via in graph.predecessors(scene_id) if via in lengths),
+        key=lambda via: lengths[via],
+    )
+    # Keeping the path to every node would take the square of a long chain's length.
+    before, path = dict(nx.bfs_predecessors(graph, scene_id)), [last]
+    while path[-1] != scene_id:
+        path.append(before[path[-1]])
+    path.reverse()
     return [graph[name][via]["links"][0] for name, via in zip(path[::2], path[1::2], strict=True)]
