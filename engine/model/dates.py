@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 
 from cuelight.engine.model.durations import DAY, HOUR, MINUTE, SECOND, Millis
 from cuelight.engine.model.faults import quote
-from cuelight.engine.model.spelling import plain
+from cuelight.engine.model.spelling import LONGEST_SPELLING, plain
 
 # Stands in where a date has no year, so that 29 February is one.
 LEAP_YEAR = 2000
@@ -26,12 +26,11 @@ _LIKE_A_DATE = re.compile(
 _ORNAMENT = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b")
 _CLOCK = re.compile(r"(\d\d?)(?:[:.]([0-5]\d)(?::([0-5]\d)(?:[.,](\d+))?)?)? ?(?:([ap])\.? ?m\.?)?")
 # Python's reader is more lenient than this, and takes 07.30 for 0.3 s after seven.
-_ISO = re.compile(r"\d{4}-?\d\d-?\d\d(t\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?(z|[+-][\d:]+)?)?")
+_ISO = re.compile(r"\d{4}-?\d\d-?\d\d(t\d\d(:?\d\d(:?\d\d([.,]\d+)?)?)?(z|[+-]\d\d(:?[0-5]\d)?)?)?")
 _MOMENT = re.compile(
     r"(?P<day>.*?\d{4}.*?)(?:(?:,? at |,? |t)(?P<clock>\d\d?(?:[:.][\d:.,]+)? ?(?:[ap]\.? ?m\.?)?)"
     r" ?(?P<utc>z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?)"
 )
-_LONGEST_SPELLING = 100
 
 
 def is_like_a_date(raw: object) -> bool:
@@ -73,7 +72,7 @@ def as_date(text: str) -> tuple[date, bool] | None:
 
 def as_datetime(text: str) -> datetime | None:
     """Raises ValueError as `as_date` does."""
-    text = plain(text) if len(text) < _LONGEST_SPELLING else ""
+    text = plain(text) if len(text) < LONGEST_SPELLING else ""
     if _ISO.fullmatch(text):
         with suppress(ValueError):
             return datetime.fromisoformat(text.upper())

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, PlainSerializer, PlainValidator
 from cuelight.engine.model.faults import quote, suggest
 from cuelight.engine.model.limits import MAX_DURATION_DAYS
 from cuelight.engine.model.scalars import as_number
-from cuelight.engine.model.spelling import number_hint, plain
+from cuelight.engine.model.spelling import LONGEST_SPELLING, number_hint, plain
 
 Millis = int
 
@@ -31,7 +31,6 @@ _PART = re.compile(rf"{_AMOUNT} ?([a-z]+)(?:\.?,? (?:and )?|\.$)?")
 _PARTS = re.compile(rf"(?:{_PART.pattern})+")
 _CLOCK = re.compile(r"(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _ISO = re.compile(r"p(?:0y)?(?:0m)?([\d.,wd]*)(?:t([\d.,hms]+))?")
-_LONGEST_SPELLING = 100
 
 
 def read_duration(raw: object) -> Millis:
@@ -48,7 +47,7 @@ def _length(raw: object) -> float:
         return seconds * SECOND
     if isinstance(raw, dict) and raw:
         return sum(_part(amount, plain(str(unit))) for unit, amount in raw.items())
-    text = plain(raw) if isinstance(raw, str) and len(raw) < _LONGEST_SPELLING else ""
+    text = plain(raw) if isinstance(raw, str) and len(raw) < LONGEST_SPELLING else ""
     if clock := _CLOCK.fullmatch(text):
         return sum(map(_part, clock.groups(), "hms"))
     if halves := re.fullmatch(r"(\d+):(\d\d)", text):

@@ -6,6 +6,9 @@ import unicodedata
 
 from cuelight.engine.model.limits import MAX_TEXT_LENGTH
 
+# Of a date or a duration. Longer text is not tried against their patterns.
+LONGEST_SPELLING = 100
+
 # They come along when text is pasted, and take no room.
 _INVISIBLE = "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + _INVISIBLE

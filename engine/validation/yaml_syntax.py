@@ -49,18 +49,20 @@ def events_of(text: str) -> Iterator[Any]:
 
 
 def _explain(error: MarkedYAMLError, text: str) -> InvalidError:
-    problem, mark = str(error.problem), error.problem_mark
+    problem, mark = str(error.problem or error.context), error.problem_mark or error.context_mark
     if "'\\t'" in problem:
         hint = "Indent with spaces, not tabs."
+    elif "follow up line" in problem:
+        hint = "Remove the spaces from the empty line above."
     elif "mapping values" in problem:
         hint = f'{QUOTE_IT} if it holds ": ", as in log: "Alarm: hot". If not, check the indent.'
     elif "quoted scalar" in str(error.context):
         mark, hint = error.context_mark, "Close the quotes, or use single ones around a backslash."
     elif "flow" in str(error.context):
         mark = error.context_mark
-        hint = f"Close each bracket. {QUOTE_IT} if it holds one of , : [ ] {{ }}."
+        hint = f"Close each bracket. {QUOTE_IT} if it holds one of , : # [ ] {{ }}."
     else:
-        hint = f'Check the indent. {QUOTE_IT} if it starts with one of * & ! % @ ` " {{ [.'
+        hint = f'Check the indent. {QUOTE_IT} if it starts with one of * & ! % @ > | - ` " {{ [.'
     line = text[mark.index - mark.column :].partition("\n")[0]
     if not set(OPENING_QUOTES).isdisjoint(line):
         hint += f" {STRAIGHT_QUOTES}"

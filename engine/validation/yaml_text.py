@@ -40,7 +40,9 @@ _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,17})\.[0-9]+")
 _TAG = "tag:yaml.org,2002:"
 _IN_CURLY_QUOTES = re.compile(f"[{OPENING_QUOTES}][^{OPENING_QUOTES}]*[{CLOSING_QUOTES}]")
 # As in `Pump #2`. A comment has a space after its sign, or more than one before it.
-_NUMBER_SIGN = re.compile(r"(?<=[^\W\d])[ \xa0](#\d+)")
+_NUMBER_SIGN = re.compile(r"[ \xa0](#\d+)")
+# As in `color: #ff0000`, where the key would be left without a value.
+_SIGNED_VALUE = re.compile(r" *+:[ \xa0](#\w+)[ \t]*+(?:[\r\n]|$)")
 _COLON = re.compile(r"\s*:")
 # Of the paths that are listed with their lines. Each repeats all of the keys above it.
 _LONGEST_PATH = 500
@@ -140,14 +142,18 @@ class _Builder:
             half = quote(event.value)
             raise invalid(f"{half} holds half of a surrogate pair.", line=_line(event)) from None
         self._values += len(text) // CHARACTERS_A_VALUE
-        if event.style or not text:
+        if event.style:
             return text
         if _IN_CURLY_QUOTES.fullmatch(text):
             self._fault(event, path, f"{STRAIGHT_QUOTES} Use those instead, or around these.")
-        elif not text[0].isdigit() and (sign := _NUMBER_SIGN.match(self._text, _end(event))):
+        elif text[:1].isalpha():
+            self._doubt_comment(event, path, _NUMBER_SIGN)
+        return text
+
+    def _doubt_comment(self, event: Any, path: Path, pattern: re.Pattern[str]) -> None:
+        if sign := pattern.match(self._text, _end(event)):
             hint = f"{QUOTE_IT}, or a space after the #."
             self._fault(event, path, f"YAML takes {sign[1]} for the start of a comment. {hint}")
-        return text
 
     def _sequence(self, path: Path, lines: dict[str | int, Lines]) -> list[Any]:
         items: list[Any] = []
@@ -165,6 +171,8 @@ class _Builder:
             key, start = self._key(event, path), next(self._stream)
             value, inner = self._node(start, (*path, key))
             lines[key] = Lines(_line(event), inner)
+            if value is None:
+                self._doubt_comment(event, (*path, key), _SIGNED_VALUE)
             bases = value if isinstance(value, list) else [value]
             if key == "<<" and not event.style and all(isinstance(base, dict) for base in bases):
                 merged += bases

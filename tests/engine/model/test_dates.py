@@ -35,6 +35,7 @@ def test_a_date_and_time_may_be_written_in_many_ways(meant, spellings):
         ("14/03/27 07:00", "expected a date and time"),
         ("2027-02-29 07:00", "expected a date and time"),
         ("2027-03-14 07:00 EST", "expected a date and time"),
+        ("2027-03-14T07:00+03:99", "expected a date and time"),
         ("2027-03-14 13:00 am", "expected a date and time"),
     ],
 )

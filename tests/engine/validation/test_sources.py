@@ -1,5 +1,6 @@
 import pytest
 
+from cuelight.engine.model.faults import InvalidError
 from cuelight.engine.validation.sources import read_source
 from support.engine import data, definition, faults
 
@@ -20,6 +21,16 @@ def test_text_is_taken_as_typed(text):
     device = site.devices["x"]
     assert device.name == str(device.metadata["iccid"]) == text
     assert device.attributes["mode"].values == (text,)
+
+
+def test_a_comment_is_not_mistaken_for_text():
+    text = "a: #first\n  b: 5 #2 was too few\n  c: x # 2\n  d: #not yet\n  e: y  #3"
+    assert data(text) == {"a": {"b": 5, "c": "x", "d": None, "e": "y"}}
+
+
+def test_a_stray_space_that_yaml_cannot_pass_is_pointed_out():
+    with pytest.raises(InvalidError, match="Remove the spaces from the empty line"):
+        read_source(b"a:\n  b: |\n \n    c", is_json=False)
 
 
 def test_json_keeps_a_version_number_as_typed():
@@ -51,6 +62,9 @@ def test_a_file_may_be_saved_as_windows_does(encoding, is_json):
         ("name: [urgent]", "in quotes"),
         ('name: "open', "Close the quotes"),
         ("\tname: x", "not tabs"),
+        ("name: #ff0000", "takes #ff0000 for the start of a comment"),
+        ("name: Room 5 #2", "takes #2 for the start of a comment"),
+        ("name: > 30 degrees", "one of * & ! % @ >"),
         ("id: again", "given twice"),
     ],
 )
