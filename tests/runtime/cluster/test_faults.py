@@ -24,6 +24,8 @@ async def rig(processes, database_url, rabbitmq, own_amqp_url, redis):
         "CUELIGHT_PREFIX": PREFIX,
         "CUELIGHT_PARTITIONS": str(PARTITIONS),
         "CUELIGHT_GUARD_RATE": "1000",
+        # The backlog of a slow restart comes at one instant.
+        "CUELIGHT_GUARD_BURST": "1000",
     }
     workers = {}
 
