@@ -51,7 +51,7 @@ def _options(
 
 @app.command()
 def demo(host: Host = "127.0.0.1", port: Port = 8080, admin_key: AdminKey = None) -> None:
-    """Serve an example home with simulated devices, and show its runs."""
+    """Serve an example home with simulated devices. Each run is printed."""
     from cuelight.cli import logs, serving
     from cuelight.cli.demo import show
 
@@ -138,7 +138,7 @@ def heartbeat(
     url: Url = _URL,
     key: Annotated[str | None, setting("KEY", "The gateway's own key.")] = None,
 ) -> None:
-    """Read a coordinator's state and send it as its heartbeat, through outages of either side."""
+    """Send a coordinator's state as its heartbeat. It outlasts outages of either side."""
     from cuelight.cli import forwarding, remote
     from cuelight.engine.model.durations import read_duration
 
@@ -155,7 +155,7 @@ def migrate(
     origin: Annotated[str | None, typer.Option("--from", help="The URL to copy from.")] = None,
     destination: Annotated[str | None, typer.Option("--to", help="That of an empty one.")] = None,
 ) -> None:
-    """Bring the database up to date, as a server does when it starts, or copy it into another."""
+    """Bring the database up to date, or copy it into another. A server does the first itself."""
     from cuelight.cli import maintenance
     from cuelight.runtime.store.locations import read_location
 
