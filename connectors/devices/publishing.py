@@ -5,6 +5,7 @@ A site's commands go in order, and sites take turns.
 
 import asyncio
 from collections import Counter, deque
+from itertools import islice
 
 from mqttium import errors
 from mqttium.api import AsyncClient, PublishReceipt
@@ -18,6 +19,8 @@ from cuelight.engine.site.records import Command
 
 # The client queues whatever it is given, and another site's command would wait behind all of that.
 IN_FLIGHT_PER_SITE = 100
+# A crash leaves in doubt all that are stored as leaving, also those that have not left yet.
+TOGGLES_AT_A_GO = 100
 
 
 class _Turns:
@@ -103,11 +106,7 @@ class Publisher:
     async def _publish(self, client: AsyncClient, command_id: str) -> PublishReceipt | None:
         entry = self._open.get(command_id)
         if entry and entry[1].toggles and command_id not in self._committed:
-            toggles = [
-                e for e in self._open.values() if e[1].toggles and e[1].id not in self._committed
-            ]
-            await self._sender.commit_to(toggles)
-            self._committed |= {each.id: False for _, each in toggles if each.id in self._open}
+            await self._commit_to(entry)
         await self.require_right()
         if command_id not in self._open:
             return None
@@ -132,6 +131,17 @@ class Publisher:
         except errors.PacketTooLargeError:
             self._close(command_id, Result(command_id, False, "it is too large for the broker."))
             return None
+
+    async def _commit_to(self, first: tuple[str, Command]) -> None:
+        """To this toggle and the oldest others, so that they share a commit."""
+        others = (
+            entry
+            for entry in self._open.values()
+            if entry[1].toggles and entry is not first and entry[1].id not in self._committed
+        )
+        toggles = [first, *islice(others, TOGGLES_AT_A_GO - 1)]
+        await self._sender.commit_to(toggles)
+        self._committed |= {each.id: False for _, each in toggles if each.id in self._open}
 
     async def _confirm(
         self, sent: asyncio.Queue[tuple[str, str, PublishReceipt]], unsent: _Turns

@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from cuelight.connectors.devices.publishing import IN_FLIGHT_PER_SITE, Publisher
+from cuelight.connectors.devices.publishing import IN_FLIGHT_PER_SITE, TOGGLES_AT_A_GO, Publisher
 from cuelight.connectors.devices.routes import Routes
 from cuelight.connectors.devices.senders import Sender
 from cuelight.engine.site.records import Command
@@ -78,3 +78,19 @@ async def test_a_new_connection_sends_again_what_was_in_flight(publisher):
         client.answering.set()
         await until(publisher.idle.is_set)
     assert client.devices == meters
+
+
+async def test_toggles_far_back_in_the_queue_are_not_put_in_doubt():
+    marked = []
+
+    async def commit_to(toggles):
+        marked.extend(command.id for _, command in toggles)
+
+    publisher = Publisher(Routes(), Sender(lambda: 0, lambda site, result: None, commit_to))
+    lamps = send(publisher, "street", 1_000, toggles=True)
+    async with connected(publisher) as client:
+        await until(lambda: client.devices)
+        assert len(marked) <= IN_FLIGHT_PER_SITE + TOGGLES_AT_A_GO
+        client.answering.set()
+        await until(publisher.idle.is_set)
+    assert marked == client.devices == lamps
