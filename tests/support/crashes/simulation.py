@@ -23,6 +23,7 @@ from cuelight.engine.model.durations import read_duration
 from cuelight.engine.model.instants import NEVER
 from cuelight.engine.site import inputs
 from cuelight.engine.site.limits import DEFAULT_LIMITS
+from cuelight.engine.site.site import Site
 from cuelight.runtime.store.loading import load_sites
 from support.crashes import stories
 from support.crashes.mortal import Mortal
@@ -42,6 +43,18 @@ _AS_IF_LARGE = {
     "engine.site.dormancy.FEW_DORMANT": 0,
     "runtime.store.loading.FEW_DORMANT": 0,
 }
+_apply = Site.apply
+
+
+def _apply_and_tidy(site, *arguments):
+    """An old version that no run needs goes at the end of a turn, and draws numbers until then.
+
+    The two sides' turns differ, so here it goes at once, and their ids can be compared too.
+    """
+    run = _apply(site, *arguments)
+    if site.scenes.retired and site.journal.changes.runs:
+        site.scenes.forget_retired(site.runs.revisions_in_use())
+    return run
 
 
 def simulate(seed, disk):
@@ -50,6 +63,7 @@ def simulate(seed, disk):
     patches = {
         "connectors.devices.connections.AsyncClient": simulation.outside.client,
         "connectors.devices.connections._RETRY_SECONDS": (0.01,),
+        "engine.site.site.Site.apply": _apply_and_tidy,
         "runtime.facade.Courier": simulation.outside.courier,
         "runtime.analyses.Thread": InlineThread,
         "runtime.batches._RETRY_SECONDS": 0.01,
