@@ -7,24 +7,32 @@ That is why only an admin sets a channel's URL, and a recipient goes into it onl
 import logging
 import re
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 RECIPIENT = "{to}"
 
 # These take no recipient, so it becomes a field of what they post.
 _PLAIN_HTTP = ("json", "jsons", "form", "forms", "xml", "xmls")
-_STAND_INS = {"email": "someone@example.com", "push": "someone"}
 # Of a phone number only the end is compared, as a service may respell its prefix.
 _ADDRESS = re.compile(r"\+?\d*?(?P<phone>\d{1,7})|(?P<email>[^@]+@[^@]+)")
 _SETS_OVERFLOW = re.compile(r"[?&;]overflow=", re.IGNORECASE)
 
 
 def is_usable(url: str, channel_type: str | None) -> bool:
-    return service_of(url, _STAND_INS.get(channel_type or "push", "+15555550100")) is not None
+    if channel_type in (None, "push"):
+        # Each service has its own form of recipient, so the stand-in may well be dropped.
+        return _instantiate(url, "someone") is not None
+    stand_in = "someone@example.com" if channel_type == "email" else "+15555550100"
+    return service_of(url, stand_in) is not None
 
 
 def service_of(url: str, to: str | None) -> Any:
     """None if Apprise cannot use the URL, or would not send to this very recipient."""
+    service = _instantiate(url, to or None)
+    return None if service is not None and to and _has_lost(service, url, to) else service
+
+
+def _instantiate(url: str, to: str | None) -> Any:
     # Slow to import, and many servers send no notification.
     from apprise import Apprise, AppriseAsset, OverflowMode
 
@@ -45,19 +53,20 @@ def service_of(url: str, to: str | None) -> Any:
         # It reads o'brien@example.com as the name "o" and another address.
         misread = tuple(to.rsplit("'", 1))
         targets[:] = [(False, to) if each == misread else each for each in targets]
-    return None if to and _has_lost(service, to) else service
+    return service
 
 
 def _addressed(url: str, to: str | None) -> str:
+    """An empty recipient still displaces a `to` in the query, as any other would."""
     if RECIPIENT in url:
         return url.replace(RECIPIENT, quote(to or "", safe=""))
-    if not to:
+    if to is None:
         return url
     key = ":to" if url.partition(":")[0].lower() in _PLAIN_HTTP else "to"
     return f"{url}{'&' if '?' in url else '?'}{key}={quote(to, safe='')}"
 
 
-def _has_lost(service: Any, to: str) -> bool:
+def _has_lost(service: Any, url: str, to: str) -> bool:
     """Apprise drops a recipient that it finds invalid, or cuts it down to one that it does not.
 
     It then sends to the shorter address, to the others in the URL, or to the sender's own.
@@ -65,7 +74,15 @@ def _has_lost(service: Any, to: str) -> bool:
     if service.service_name == "ntfy":
         return to not in service.topics
     address = _ADDRESS.fullmatch(to)
-    if address is None or not isinstance(getattr(service, "targets", None), list):
+    if address and isinstance(getattr(service, "targets", None), list):
+        kept = [getattr(service, name, None) for name in ("targets", "cc", "bcc")]
+        return (address["phone"] or address["email"]).lower() not in str(kept).lower()
+    if "to" not in service.template_args:
         return False
-    kept = [getattr(service, name, None) for name in ("targets", "cc", "bcc")]
-    return (address["phone"] or address["email"]).lower() not in str(kept).lower()
+    if any(to in getattr(service, name, ()) for name in ("invalid_targets", "_invalid_targets")):
+        return True
+    # Each service spells and keeps names its own way, but one that it took shows in its URL.
+    without = _instantiate(url, "")
+    if without is None or without.url() != service.url():
+        return False
+    return to.lstrip("@#") not in re.split("[/?&=,@#]", unquote(url))

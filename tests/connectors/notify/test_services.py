@@ -73,3 +73,48 @@ def test_a_recipient_joins_those_in_the_path_and_replaces_one_in_the_query():
     other, url = "+15555550199", filled_in("whatsapp")
     assert set(service_of(f"{url}/{other}", PHONE).targets) == {other, PHONE}
     assert service_of(f"{url}?to={other}", PHONE).targets == [PHONE]
+
+
+@pytest.mark.parametrize("rest", ["", "/{to}", "/+15555550199", "?to=+15555550199"])
+@pytest.mark.parametrize("to", ["crew", "T", "555-0100", "+1555555O123"])
+def test_a_name_is_not_swapped_for_the_senders_number_or_another(rest, to):
+    assert service_of(filled_in("twilio") + rest, to) is None
+
+
+@pytest.mark.parametrize(
+    ("url", "to"),
+    [
+        (URLS["mailtos"], "crew"),
+        (f"{filled_in('whatsapp')}/+15555550199", "crew"),
+        ("vonage://key:secret@15555550100", "crew"),
+        ("bulkvs://user:secret@15555550100/15555550199", "crew"),
+        ("pover://user@token/phone", "a!b"),
+    ],
+)
+def test_a_name_that_any_service_drops_is_refused(url, to):
+    assert service_of(url, None) is not None
+    assert service_of(url, to) is None
+
+
+@pytest.mark.parametrize(
+    ("url", "to"),
+    [
+        (filled_in("twilio"), "w:+15555550123"),
+        (filled_in("twilio"), "+1(555)555-0123"),
+        (f"{filled_in('twilio')}/+15555550123", "+1(555)555-0123"),
+        ("tgram://123456789:abcdefg_hijklmnop", "@crew"),
+        ("tgram://123456789:abcdefg_hijklmnop/crew", "@crew"),
+        ("slack://T1/B2/c3", "#crew"),
+        ("slack://T1/B2/c3", "2027-01"),
+        ("pover://user@token", "tablet"),
+        ("gotify://gotify.lan/token", "crew"),
+    ],
+)
+def test_a_name_that_a_service_takes_or_has_no_use_for_is_not_refused(url, to):
+    assert service_of(url, to) is not None
+
+
+@pytest.mark.parametrize("scheme", sorted(URLS))
+@pytest.mark.parametrize("to", ["", "/{to}"])
+def test_a_channel_needs_no_type(scheme, to):
+    assert is_usable(filled_in(scheme) + ("" if "?" in URLS[scheme] else to), None)
