@@ -1,5 +1,7 @@
 // The public API, and the key that it is called with.
 
+import { showAgain } from "./dom.js";
+
 const KEY = "cuelight.key";
 const BASE = new URL("api/v1/", document.baseURI);
 // A 429 is waited out this often, if it asks for no more than a person would wait. Then it is shown.
@@ -59,7 +61,7 @@ export async function request(method, target, { query = {}, body, yaml, headers,
   if (response.ok) return response;
   if (response.status === 401 && session.me) {
     session.end();
-    dispatchEvent(new Event("hashchange"));
+    showAgain();
   }
   const fallback = { detail: `The server answered with ${response.status}.` };
   throw new ApiError(response.status, await response.json().catch(() => fallback));

@@ -99,10 +99,13 @@ export class Catalog {
 
 export const attributesOf = (device) => (device ? { ...device.attributes, online: ONLINE } : {});
 
+const isWritable = (device, type) => type.writable || type.virtual || device.virtual;
+
 export const writablesOf = (device) =>
-  Object.entries(device?.attributes ?? {}).filter(
-    ([, type]) => type.writable || type.virtual || device.virtual,
-  );
+  Object.entries(device?.attributes ?? {}).filter(([, type]) => isWritable(device, type));
+
+export const sensedOf = (device) =>
+  Object.entries(device.attributes).filter(([, type]) => !isWritable(device, type));
 
 export const canObey = (device) =>
   writablesOf(device).length + Object.keys(device.commands).length > 0;

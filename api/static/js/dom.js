@@ -42,3 +42,6 @@ export function update(parent, ...children) {
   const fresh = put(parent.cloneNode(), ...children);
   if (!fresh.isEqualNode(parent)) put(parent, [...fresh.childNodes]);
 }
+
+/** Has the page at the present address built anew. */
+export const showAgain = () => dispatchEvent(new Event("hashchange"));

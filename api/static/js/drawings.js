@@ -52,12 +52,7 @@ export function cycle(all, tone, description) {
           [left - 1, y(0)],
         ]
       : [0, 15, 30, pitch - BOX.height - 1].map((down) => [left + 30, top + down]);
-    const text = svg(
-      "text.label",
-      { x: left + 42, y: top + 21, "text-anchor": "start" },
-      shortened(label, 34),
-    );
-    text.style.textAnchor = "start";
+    const text = svg("text.label", { x: left + 42, y: top + 21 }, shortened(label, 34));
     return [arrow(points, "", text), box({ x, y: y(index) }, name, isOwn ? "own" : "", width)];
   });
   const frame = {

@@ -8,6 +8,7 @@ export const own = (holder, key) =>
   holder && Object.hasOwn(holder, key) ? holder[key] : undefined;
 export const many = (value) => (value === undefined || value === null ? [] : [value].flat());
 export const entries = (value) => (isMapping(value) ? Object.entries(value) : []);
+export const partAt = (scene, pointer) => pointer.split("/").slice(1).reduce(own, scene);
 
 const as = (kind, ...keys) => keys.map((key) => [key, kind]);
 const plain = (...keys) => keys.map((key) => [key, key]);
@@ -50,6 +51,12 @@ export function definitionOf(scene) {
   const rank = ([key]) => (order.includes(key) ? order.indexOf(key) : order.length);
   return Object.fromEntries(written.sort((a, b) => rank(a) - rank(b)));
 }
+
+export const splitAtCommas = (text) =>
+  text
+    .split(",")
+    .map((each) => each.trim())
+    .filter(Boolean);
 
 export const slug = (name) =>
   name

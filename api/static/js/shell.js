@@ -1,7 +1,7 @@
 // The frame around a page: the site picker, the navigation and the account.
 
 import { path, session } from "./api.js";
-import { h } from "./dom.js";
+import { h, showAgain } from "./dom.js";
 import { button } from "./widgets.js";
 
 const THEME = "cuelight.theme";
@@ -38,7 +38,7 @@ function themeButton() {
 function signOut() {
   session.end();
   history.replaceState(null, "", "#/");
-  dispatchEvent(new Event("hashchange"));
+  showAgain();
 }
 
 export const brand = () =>

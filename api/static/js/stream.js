@@ -56,3 +56,7 @@ export function throttled(work, ms, signal) {
     isRunning = false;
   };
 }
+
+export function every(ms, signal, work) {
+  const timer = setInterval(() => (signal.aborted ? clearInterval(timer) : work()), ms);
+}

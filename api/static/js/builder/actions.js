@@ -2,7 +2,7 @@
 
 import { canObey, writablesOf } from "../catalog.js";
 import { h } from "../dom.js";
-import { actionKind, entries, isMapping, many, own } from "../shapes.js";
+import { actionKind, entries, isMapping, many, own, splitAtCommas } from "../shapes.js";
 import { firstValue } from "../values.js";
 import { button, field, select } from "../widgets.js";
 import { capital, spaced } from "../words.js";
@@ -23,7 +23,7 @@ import {
 } from "./fields.js";
 import { items, nested, single } from "./items.js";
 
-const block = (place, key, title) =>
+export const block = (place, key, title) =>
   nested(title, items(place.at(key), ACTIONS, { isOrdered: true }));
 const firstValues = (types) =>
   Object.fromEntries(types.map(([name, type]) => [name, firstValue(type)]));
@@ -186,14 +186,7 @@ const notify = {
     };
     const to = place.at("to");
     const oninput = ({ target }) =>
-      to.set(
-        target.value.trim()
-          ? target.value
-              .split(",")
-              .map((each) => each.trim())
-              .filter(Boolean)
-          : undefined,
-      );
+      to.set(target.value.trim() ? splitAtCommas(target.value) : undefined);
     const hasTemplate = action.template !== undefined;
     return [
       choice(

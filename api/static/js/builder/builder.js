@@ -1,7 +1,7 @@
 // The builder: one draft, as a form or as YAML, beside what the server says of it.
 
 import { ApiError, convert, path } from "../api.js";
-import { h, put, update } from "../dom.js";
+import { h, put, showAgain, update } from "../dom.js";
 import { worstOf } from "../outcomes.js";
 import { moment } from "../times.js";
 import {
@@ -19,8 +19,6 @@ import { Checker } from "./checker.js";
 import { culpritsOf, findingsOf } from "./findings.js";
 import { Form } from "./form.js";
 import { acceptLoop, save } from "./saving.js";
-
-const reload = () => dispatchEvent(new Event("hashchange"));
 
 class Builder {
   constructor(draft, catalog, signal) {
@@ -237,7 +235,7 @@ class Builder {
     draft.discard();
     if (saved !== "theirs") toast(`Saved as version ${saved.version}.`);
     return draft.savedId
-      ? reload()
+      ? showAgain()
       : location.replace(path`#/sites/${this.site.id}/scenes/${saved.id}`);
   }
 
@@ -245,7 +243,7 @@ class Builder {
     if (!(await confirmed("Discard your changes?", "They cannot be brought back.", "Discard them")))
       return;
     this.draft.discard();
-    reload();
+    showAgain();
   }
 }
 

@@ -2,13 +2,12 @@
 
 import { attributesOf } from "../catalog.js";
 import { h } from "../dom.js";
-import { conditionKind, operatorsOf, own } from "../shapes.js";
-import { choicesOf, firstValue } from "../values.js";
-import { button, field, select } from "../widgets.js";
-import { OPERATOR_WORDS, capital, spaced } from "../words.js";
+import { conditionKind, own } from "../shapes.js";
+import { field, select } from "../widgets.js";
+import { spaced } from "../words.js";
 import { dates, days, isDate, time } from "./clocks.js";
+import { comparison, hold, retested, without } from "./comparisons.js";
 import {
-  chips,
   choice,
   device,
   duration,
@@ -19,29 +18,16 @@ import {
   pick,
   placed,
   text,
-  typed,
 } from "./fields.js";
 import { items, nested, single } from "./items.js";
-import { renamed } from "./places.js";
 
-const CHANGES = "changes";
 const DEGREES = { type: "number", unit: "°" };
 const TAKES = [
   ["min", "The lowest"],
   ["max", "The highest"],
   ["sum", "The total"],
 ];
-// They say how one attribute is tested, so they go when another is chosen.
-const OF_A_TEST = ["from", "to", "hysteresis", "average", "take"];
 
-const firstTest = (type) => ({ [type?.type === "number" ? "above" : "is"]: firstValue(type) });
-const without = (test, keys) =>
-  Object.fromEntries(Object.entries(test).filter(([key]) => !keys.includes(key)));
-const retested = (test, subject, type) => ({
-  ...without(test, [...operatorsOf(test), ...OF_A_TEST]),
-  ...subject,
-  ...firstTest(type),
-});
 const attributeOptions = (types) =>
   Object.entries(types).map(([name, type]) => [name, type.name ?? spaced(name)]);
 
@@ -50,85 +36,6 @@ function firstAttribute(target) {
   return [{ attribute }, type];
 }
 
-function operatorPicker(place, type, current, mayChange) {
-  const test = place.value;
-  const offered = (place.form.catalog.schema.operators[type?.type ?? "string"] ?? []).filter(
-    (name) => !(name in test) && (name !== "in" || choicesOf(type)),
-  );
-  const names = Object.keys(OPERATOR_WORDS).filter(
-    (name) => name === current || offered.includes(name),
-  );
-  const options = [
-    ...names.map((name) => [name, OPERATOR_WORDS[name]]),
-    ...(mayChange ? [[CHANGES, type?.momentary ? "is reported" : CHANGES]] : []),
-  ];
-  const onchange = ({ target: { value: name } }) => {
-    if (name === CHANGES)
-      return place.choose(
-        current,
-        name,
-        without(test, [...operatorsOf(test), ...OF_A_TEST, "for", "if_unknown", "clear"]),
-        `${place.pointer}/test`,
-      );
-    const operand = [test[current] ?? firstValue(type)].flat();
-    const value = name === "in" ? operand : (operand[0] ?? firstValue(type));
-    const changed =
-      current === CHANGES
-        ? { ...without(test, ["from", "to"]), [name]: value }
-        : renamed(test, current, name, value);
-    return place.choose(current, name, changed, `${place.pointer}/test`);
-  };
-  const node = field("Test", select(options, current, { onchange }));
-  node.dataset.pointer = `${place.pointer}/test`;
-  return node;
-}
-
-/** The operators with their values, and under More what any test may have. */
-function comparison(place, type, { mayChange = false, extras = () => [], extraKeys = [] } = {}) {
-  const names = operatorsOf(place.value);
-  if (!names.length) {
-    const ends =
-      mayChange &&
-      ["from", "to"].map((end) => typed(place.at(end), capital(end), type, { blank: "anything" }));
-    return [operatorPicker(place, type, mayChange ? CHANGES : "", mayChange), ends];
-  }
-  const rows = names.map((name) => [
-    operatorPicker(place, type, name, mayChange),
-    name === "in"
-      ? chips(place.at(name), "Values", choicesOf(type) ?? [], { needed: true })
-      : typed(place.at(name), "Value", type),
-    names.length > 1 &&
-      button("✕", () => place.at(name).reshape(undefined, place.pointer), "quiet", {
-        "aria-label": `Remove “${OPERATOR_WORDS[name]}”`,
-      }),
-  ]);
-  const isNumber = type?.type === "number";
-  const other =
-    isNumber &&
-    names.length === 1 &&
-    { above: "below", at_least: "below", below: "above", at_most: "above" }[names[0]];
-  return [
-    rows,
-    more(
-      place,
-      ["for", "hysteresis", "if_unknown", ...extraKeys],
-      [
-        hold(place),
-        isNumber && number(place.at("hysteresis"), "Hysteresis", "none", type.unit),
-        extras(),
-        choice(place.at("if_unknown"), "If it is unknown", [
-          [undefined, "It is unknown"],
-          [true, "Count it as true"],
-          [false, "Count it as false"],
-        ]),
-        other &&
-          button(`+ and ${other}`, () => place.at(other).reshape(place.value[names[0]]), "quiet"),
-      ],
-    ),
-  ];
-}
-
-const hold = (place) => duration(place.at("for"), "Has lasted for");
 const grace = (place) =>
   text(place.at("grace"), "After downtime, still fire within", {
     isWide: false,

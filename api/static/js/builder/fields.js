@@ -206,15 +206,15 @@ export function device(place, label, fits, change) {
   return [choice(place, label, options, change), finder];
 }
 
-/** Optional fields, folded away until one of these keys is set. */
-export function more(place, keys, fields) {
+/** The properties of a <details> that stays as it was left, and is open if one of the keys is set. */
+export function folding(place, keys) {
   const { unfolded } = place.form;
-  const isOpen = unfolded.has(place.pointer) || keys.some((key) => Object.hasOwn(place.value, key));
-  const ontoggle = ({ target }) => unfolded[target.open ? "add" : "delete"](place.pointer);
-  return h(
-    "details.more",
-    { open: isOpen, ontoggle },
-    h("summary", "More"),
-    h("div.fields", fields),
-  );
+  return {
+    open: unfolded.has(place.pointer) || keys.some((key) => Object.hasOwn(place.value, key)),
+    ontoggle: ({ target }) => unfolded[target.open ? "add" : "delete"](place.pointer),
+  };
 }
+
+/** Optional fields, folded away until one of these keys is set. */
+export const more = (place, keys, fields) =>
+  h("details.more", folding(place, keys), h("summary", "More"), h("div.fields", fields));

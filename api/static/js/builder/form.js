@@ -2,10 +2,10 @@
 
 import { h, newId, put } from "../dom.js";
 import { addFault, check, clearFaults, field, select } from "../widgets.js";
-import { ACTIONS } from "./actions.js";
+import { ACTIONS, block } from "./actions.js";
 import { CONDITIONS, TRIGGERS } from "./conditions.js";
-import { choice, duration, kept, placed, text } from "./fields.js";
-import { items, nested } from "./items.js";
+import { choice, duration, folding, kept, placed, text } from "./fields.js";
+import { items } from "./items.js";
 import { Place } from "./places.js";
 
 const MODES = [
@@ -72,13 +72,10 @@ function part(title, note, content) {
 
 function options(root, isNew) {
   const recheck = root.at("recheck");
-  const { unfolded } = root.form;
-  const isOpen = unfolded.has("") || OPTIONS.some((key) => key in root.value);
-  const ontoggle = ({ target }) => unfolded[target.open ? "add" : "delete"]("");
   const id = root.at("id");
   return h(
     "details.card",
-    { open: isOpen, ontoggle },
+    folding(root, OPTIONS),
     h("summary", "Options"),
     h(
       "div.stack",
@@ -101,9 +98,7 @@ function options(root, isNew) {
           onchange: ({ target }) => recheck.set(target.checked || undefined),
         }),
       ),
-      Object.entries(LATER_BLOCKS).map(([key, title]) =>
-        nested(title, items(root.at(key), ACTIONS, { isOrdered: true })),
-      ),
+      Object.entries(LATER_BLOCKS).map(([key, title]) => block(root, key, title)),
     ),
   );
 }
@@ -160,7 +155,6 @@ export class Form {
     (
       fault?.parentElement.querySelector(`${INPUTS}, [data-adds]`) ?? fault?.closest(".item")
     )?.focus();
-    return fault !== null;
   }
 
   /** Takes the `pointer` of each action on a loop, with the loop's `tone` and a `note`. */

@@ -8,7 +8,7 @@ import { kept, placed } from "./fields.js";
  * A family has a `noun`, `kindOf(value)`, and `kinds`. Each of those has a `title`, `fields(place)`
  * and `fresh(form)`, which returns nothing if the site has no use for it.
  */
-export function item(place, family, controls) {
+function item(place, family, controls) {
   const kind = family.kinds[family.kindOf(place.value)];
   const id = newId();
   const fields = kind
@@ -25,6 +25,9 @@ export function item(place, family, controls) {
     ),
   );
 }
+
+const remover = (family, remove) =>
+  button("✕", remove, "quiet", { "aria-label": `Remove this ${family.noun}`, title: "Remove" });
 
 function adder(place, family, label, add) {
   const offers = Object.values(family.kinds)
@@ -66,10 +69,7 @@ export function items(place, family, { isOrdered = false } = {}) {
         "quiet",
         { "aria-label": `Move ${word}`, title: `Move ${word}` },
       );
-    const remove = button("✕", () => each.reshape(undefined, place.pointer), "quiet", {
-      "aria-label": `Remove this ${family.noun}`,
-      title: "Remove",
-    });
+    const remove = remover(family, () => each.reshape(undefined, place.pointer));
     return item(each, family, [isOrdered && [move(-1, "↑", "up"), move(1, "↓", "down")], remove]);
   });
   const add = (fresh) =>
@@ -84,14 +84,8 @@ export function single(place, family) {
       place,
       adder(place, family, `Choose a ${family.noun}`, (fresh) => place.reshape(fresh)),
     );
-  return item(
-    place,
-    family,
-    button("✕", () => place.reshape({}), "quiet", {
-      "aria-label": `Remove this ${family.noun}`,
-      title: "Remove",
-    }),
-  );
+  const remove = remover(family, () => place.reshape({}));
+  return item(place, family, remove);
 }
 
 export const nested = (title, content) =>

@@ -1,6 +1,6 @@
 // Scenes to start from, made of the devices that the site has.
 
-import { writablesOf } from "../catalog.js";
+import { sensedOf, writablesOf } from "../catalog.js";
 import { choicesOf } from "../values.js";
 
 /** The first attribute that fits, as [device id, name, type]. */
@@ -13,13 +13,9 @@ function find(catalog, attributesOf, fits) {
 }
 
 export function starters(catalog) {
-  const sensed = (device) =>
-    Object.entries(device.attributes).filter(
-      ([, type]) => !(type.writable || type.virtual || device.virtual),
-    );
   const lamp = find(catalog, writablesOf, (type) => choicesOf(type)?.length === 2);
-  const contact = find(catalog, sensed, (type) => type.type === "boolean" && !type.momentary);
-  const gauge = find(catalog, sensed, (type) => type.type === "number" && !type.momentary);
+  const contact = find(catalog, sensedOf, (type) => type.type === "boolean" && !type.momentary);
+  const gauge = find(catalog, sensedOf, (type) => type.type === "number" && !type.momentary);
   const hasPosition = catalog.site.latitude !== undefined;
   const [off, on] = lamp
     ? choicesOf(lamp[2]).toSorted((a, b) => /^(on|true)$/i.test(a) - /^(on|true)$/i.test(b))

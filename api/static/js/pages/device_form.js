@@ -2,7 +2,7 @@
 
 import { api, get, path } from "../api.js";
 import { h, put } from "../dom.js";
-import { slug } from "../shapes.js";
+import { slug, splitAtCommas } from "../shapes.js";
 import { button, check, field, form, heading, select, toast, wide } from "../widgets.js";
 import { progress } from "./sites.js";
 
@@ -28,10 +28,7 @@ const TYPES = [
 const DETAILS = { number: "Unit", enum: "Values, with commas" };
 
 function declared({ type, detail = "", writable, momentary }) {
-  const values = detail
-    .split(",")
-    .map((value) => value.trim())
-    .filter(Boolean);
+  const values = splitAtCommas(detail);
   const more = { number: detail.trim() && { unit: detail.trim() }, enum: { values } }[type];
   return { type, ...more, ...(writable && { writable }), ...(momentary && { momentary }) };
 }

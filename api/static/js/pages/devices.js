@@ -1,5 +1,5 @@
 import { api, path, session } from "../api.js";
-import { writablesOf } from "../catalog.js";
+import { sensedOf, writablesOf } from "../catalog.js";
 import { h, update } from "../dom.js";
 import { List } from "../lists.js";
 import { own } from "../shapes.js";
@@ -66,14 +66,11 @@ function controls(site, device, present) {
       "aria-label": `Tell ${device.name || device.id}: ${label}`,
     });
   });
-  const writables = writablesOf(device);
-  const sets = writables.map((each) =>
+  const sets = writablesOf(device).map((each) =>
     valueButtons(device, "Set", each, present, (set) => order({ set })),
   );
   // A made-up report from real hardware would only mislead its scenes.
-  const sensed = Object.entries(device.metadata?.simulated ? device.attributes : {}).filter(
-    ([name]) => !writables.some(([each]) => each === name),
-  );
+  const sensed = device.metadata?.simulated ? sensedOf(device) : [];
   const pokes = sensed.map((each) =>
     valueButtons(device, "Poke", each, present, (body) => api("POST", `${target}/state`, { body })),
   );

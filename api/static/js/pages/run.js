@@ -4,8 +4,8 @@ import { api, get, path, session } from "../api.js";
 import { Catalog } from "../catalog.js";
 import { h, update } from "../dom.js";
 import { runAddress, sceneLink, statusBadge } from "../outcomes.js";
-import { entries, many, own } from "../shapes.js";
-import { follow, throttled } from "../stream.js";
+import { entries, many, partAt } from "../shapes.js";
+import { every, follow, throttled } from "../stream.js";
 import { moment, showSpan } from "../times.js";
 import { badge, button, facts, heading, section } from "../widgets.js";
 import { Words, capital, showValue, spaced } from "../words.js";
@@ -40,8 +40,7 @@ const placeOf = (pointer) =>
     .join(" ");
 
 function stepRow(step, run, scene, words, site) {
-  const written =
-    step.scene_id === run.scene_id && step.path.split("/").slice(1).reduce(own, scene);
+  const written = step.scene_id === run.scene_id && partAt(scene, step.path);
   const took = step.ended_at && new Date(step.ended_at) - new Date(step.started_at);
   // A test is recorded in the server's words, which lack the devices' names and the units.
   const text = words.action(
@@ -159,7 +158,7 @@ export async function runPage({ site, id, signal }) {
       signal,
     );
     follow(site.id, signal, (event) => (!event || event.data?.run_id === id) && reload());
-    const timer = setInterval(() => (signal.aborted ? clearInterval(timer) : reload()), REFRESH_MS);
+    every(REFRESH_MS, signal, reload);
   }
   return [
     heading(

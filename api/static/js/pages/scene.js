@@ -6,7 +6,7 @@ import { Draft } from "../builder/drafts.js";
 import { findingsOf } from "../builder/findings.js";
 import { starters } from "../builder/starters.js";
 import { Catalog } from "../catalog.js";
-import { h } from "../dom.js";
+import { h, showAgain } from "../dom.js";
 import { runAddress } from "../outcomes.js";
 import { definitionOf } from "../shapes.js";
 import { button, confirmed, heading, section } from "../widgets.js";
@@ -107,7 +107,7 @@ export async function newScenePage({ site, signal }) {
   const draft = new Draft(site, null);
   const start = (data) => () => {
     draft.replace(data);
-    dispatchEvent(new Event("hashchange"));
+    showAgain();
   };
   const offers = draft.isChanged ? [] : starters(catalog);
   const picks =

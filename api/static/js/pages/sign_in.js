@@ -1,5 +1,5 @@
 import { ApiError, get, session } from "../api.js";
-import { h } from "../dom.js";
+import { h, showAgain } from "../dom.js";
 import { brand } from "../shell.js";
 import { check, field, form, heading, wide } from "../widgets.js";
 
@@ -36,7 +36,7 @@ export function signInPage(refusal) {
     session.begin(key.value.trim(), remember.firstChild.checked);
     const message = await admit();
     if (message) throw new ApiError(401, { errors: [{ pointer: "/key", message }] });
-    dispatchEvent(new Event("hashchange"));
+    showAgain();
   };
   return h(
     "main.alone.stack",

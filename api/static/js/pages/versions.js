@@ -1,6 +1,6 @@
 import { api, convert, path, session } from "../api.js";
 import { difference } from "../difference.js";
-import { h, put } from "../dom.js";
+import { h, put, showAgain } from "../dom.js";
 import { List } from "../lists.js";
 import { definitionOf } from "../shapes.js";
 import { moment } from "../times.js";
@@ -22,7 +22,7 @@ export async function versionsTab({ site, scene, signal }) {
   const restore = (version) => async () => {
     await api("POST", `${target}/${version}/restore`, { headers: { "If-Match": scene.version } });
     toast(`Version ${version} is restored, as a new one.`);
-    dispatchEvent(new Event("hashchange"));
+    showAgain();
   };
   const row = (item) => {
     const pick = (name, label, isDefault) => {

@@ -1,6 +1,6 @@
 import { get, path, session } from "../api.js";
 import { h, update } from "../dom.js";
-import { throttled } from "../stream.js";
+import { every, throttled } from "../stream.js";
 import { moment, showSpan } from "../times.js";
 import { empty, facts, heading, section } from "../widgets.js";
 import { capital, count, showValue, spaced } from "../words.js";
@@ -120,6 +120,6 @@ export async function weatherPage({ site, signal }) {
   };
   await load();
   const reload = throttled(load, 0, signal);
-  const timer = setInterval(() => (signal.aborted ? clearInterval(timer) : reload()), REFRESH_MS);
+  every(REFRESH_MS, signal, reload);
   return [heading("Weather", "What this site’s scenes see."), body];
 }

@@ -1,7 +1,7 @@
 // Webhooks with their attempts, and the dead letters.
 
 import { api, get, path, session } from "../api.js";
-import { h } from "../dom.js";
+import { h, showAgain } from "../dom.js";
 import { List } from "../lists.js";
 import { slug } from "../shapes.js";
 import { moment, showSpan } from "../times.js";
@@ -191,7 +191,7 @@ export async function webhookPage({ site, id, signal }) {
   };
   const enable = async () => {
     await api("PUT", target, { body: hook });
-    dispatchEvent(new Event("hashchange"));
+    showAgain();
   };
   const remove = async () => {
     if (

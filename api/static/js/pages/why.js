@@ -3,8 +3,8 @@
 import { get, path } from "../api.js";
 import { h, update } from "../dom.js";
 import { runAddress, statusBadge } from "../outcomes.js";
-import { own } from "../shapes.js";
-import { follow, throttled } from "../stream.js";
+import { own, partAt } from "../shapes.js";
+import { every, follow, throttled } from "../stream.js";
 import { moment, showDuration } from "../times.js";
 import { badge, field, section, select } from "../widgets.js";
 import { Words, capital, showValue } from "../words.js";
@@ -13,8 +13,6 @@ import { Words, capital, showValue } from "../words.js";
 const REFRESH_MS = 5000;
 
 const INSTANT = /(\d{4}-\d\d-\d\dT[\d:.]+Z)/;
-
-const partAt = (scene, pointer) => pointer.split("/").slice(1).reduce(own, scene);
 
 function present(node, part, words, site) {
   const lead = part?.next ? "Forecast:" : part?.average ? "Average:" : "Now";
@@ -132,7 +130,7 @@ export async function whyTab({ site, scene, catalog, query, signal }) {
   await load();
   const reload = throttled(load, 500, signal);
   follow(site.id, signal, reload);
-  const timer = setInterval(() => (signal.aborted ? clearInterval(timer) : reload()), REFRESH_MS);
+  every(REFRESH_MS, signal, reload);
   const onchange = ({ target: picker }) => {
     member = picker.value;
     reload();

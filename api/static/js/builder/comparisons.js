@@ -1,0 +1,104 @@
+// How one value is tested: the operators, their operands, and what any test may have.
+
+import { operatorsOf } from "../shapes.js";
+import { choicesOf, firstValue } from "../values.js";
+import { button, field, select } from "../widgets.js";
+import { OPERATOR_WORDS, capital } from "../words.js";
+import { chips, choice, duration, more, number, typed } from "./fields.js";
+import { renamed } from "./places.js";
+
+const CHANGES = "changes";
+// They say how one attribute is tested, so they go when another is chosen.
+const OF_A_TEST = ["from", "to", "hysteresis", "average", "take"];
+
+const firstTest = (type) => ({ [type?.type === "number" ? "above" : "is"]: firstValue(type) });
+export const without = (test, keys) =>
+  Object.fromEntries(Object.entries(test).filter(([key]) => !keys.includes(key)));
+export const retested = (test, subject, type) => ({
+  ...without(test, [...operatorsOf(test), ...OF_A_TEST]),
+  ...subject,
+  ...firstTest(type),
+});
+export const hold = (place) => duration(place.at("for"), "Has lasted for");
+
+function operatorPicker(place, type, current, mayChange) {
+  const test = place.value;
+  const offered = (place.form.catalog.schema.operators[type?.type ?? "string"] ?? []).filter(
+    (name) => !(name in test) && (name !== "in" || choicesOf(type)),
+  );
+  const names = Object.keys(OPERATOR_WORDS).filter(
+    (name) => name === current || offered.includes(name),
+  );
+  const options = [
+    ...names.map((name) => [name, OPERATOR_WORDS[name]]),
+    ...(mayChange ? [[CHANGES, type?.momentary ? "is reported" : CHANGES]] : []),
+  ];
+  const onchange = ({ target: { value: name } }) => {
+    if (name === CHANGES)
+      return place.choose(
+        current,
+        name,
+        without(test, [...operatorsOf(test), ...OF_A_TEST, "for", "if_unknown", "clear"]),
+        `${place.pointer}/test`,
+      );
+    const operand = [test[current] ?? firstValue(type)].flat();
+    const value = name === "in" ? operand : (operand[0] ?? firstValue(type));
+    const changed =
+      current === CHANGES
+        ? { ...without(test, ["from", "to"]), [name]: value }
+        : renamed(test, current, name, value);
+    return place.choose(current, name, changed, `${place.pointer}/test`);
+  };
+  const node = field("Test", select(options, current, { onchange }));
+  node.dataset.pointer = `${place.pointer}/test`;
+  return node;
+}
+
+/** The operators with their values, and under More what any test may have. */
+export function comparison(
+  place,
+  type,
+  { mayChange = false, extras = () => [], extraKeys = [] } = {},
+) {
+  const names = operatorsOf(place.value);
+  if (!names.length) {
+    const ends =
+      mayChange &&
+      ["from", "to"].map((end) => typed(place.at(end), capital(end), type, { blank: "anything" }));
+    return [operatorPicker(place, type, mayChange ? CHANGES : "", mayChange), ends];
+  }
+  const rows = names.map((name) => [
+    operatorPicker(place, type, name, mayChange),
+    name === "in"
+      ? chips(place.at(name), "Values", choicesOf(type) ?? [], { needed: true })
+      : typed(place.at(name), "Value", type),
+    names.length > 1 &&
+      button("✕", () => place.at(name).reshape(undefined, place.pointer), "quiet", {
+        "aria-label": `Remove “${OPERATOR_WORDS[name]}”`,
+      }),
+  ]);
+  const isNumber = type?.type === "number";
+  const other =
+    isNumber &&
+    names.length === 1 &&
+    { above: "below", at_least: "below", below: "above", at_most: "above" }[names[0]];
+  return [
+    rows,
+    more(
+      place,
+      ["for", "hysteresis", "if_unknown", ...extraKeys],
+      [
+        hold(place),
+        isNumber && number(place.at("hysteresis"), "Hysteresis", "none", type.unit),
+        extras(),
+        choice(place.at("if_unknown"), "If it is unknown", [
+          [undefined, "It is unknown"],
+          [true, "Count it as true"],
+          [false, "Count it as false"],
+        ]),
+        other &&
+          button(`+ and ${other}`, () => place.at(other).reshape(place.value[names[0]]), "quiet"),
+      ],
+    ),
+  ];
+}
