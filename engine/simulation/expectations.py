@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import as_boolean, as_number, show
 from cuelight.engine.model.scenarios import Expectation
 from cuelight.engine.model.spelling import composed
 from cuelight.engine.rules.references import by_composed_key
 from cuelight.engine.simulation.player import Line
-
-Wanted = tuple[Instant | None, Expectation]
+from cuelight.engine.simulation.stories import Wanted
 
 # How far ahead either list is searched for the next pair, after a difference.
 _LOOKAHEAD = 20

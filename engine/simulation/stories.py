@@ -24,6 +24,9 @@ from cuelight.engine.validation.plans import Edit, InUseError, make_plan, plan_n
 from cuelight.engine.validation.shapes import read_shape
 from cuelight.engine.validation.whitelist import permit
 
+# An action that should be sent, and when, if the scenario says.
+Wanted = tuple[Instant | None, Expectation]
+
 
 @dataclass(frozen=True, slots=True)
 class Downtime:
@@ -43,7 +46,7 @@ class Story:
     steps: list[tuple[Instant, inputs.Input | Downtime]]
     # How long devices take to report a command's effect. None if they do not.
     lag: Millis | None
-    expected: list[tuple[Instant | None, Expectation]] | None
+    expected: list[Wanted] | None
     limits: Limits
 
 
