@@ -13,7 +13,7 @@ from msgspec import Struct
 from cuelight.connectors.headers import read_date
 from cuelight.connectors.weather.endpoint import PRODUCT, Endpoint, Reply
 from cuelight.connectors.weather.providers import Allowance, Answer, FetchError, Query, Terms
-from cuelight.connectors.weather.values import HOURS, items, measure, members, trimmed
+from cuelight.connectors.weather.values import HOURS, items, measure, members, up_to_last_known
 from cuelight.engine.model.durations import HOUR, MINUTE, SECOND
 from cuelight.engine.model.instants import Instant, to_instant
 from cuelight.engine.model.scalars import Value
@@ -130,7 +130,7 @@ def _read(reply: Reply, expires: Instant, now: Instant) -> _Series:
         # After two days or so, an entry stands for six hours.
         is_hourly = "next_1_hours" in data or start + HOUR in entries
         hours.append(_hour(data, units) if data and is_hourly else {})
-    hourly = {field: trimmed(hour.get(field) for hour in hours) for field in FIELDS}
+    hourly = {field: up_to_last_known(hour.get(field) for hour in hours) for field in FIELDS}
     modified = reply.headers.get("Last-Modified", "").encode(reply.headers.encoding)
     return _Series(expires, modified or None, first_hour, hourly)
 

@@ -9,7 +9,14 @@ from urllib.parse import quote_plus
 
 from cuelight.connectors.weather.endpoint import Endpoint, Reply
 from cuelight.connectors.weather.providers import Allowance, Answer, FetchError, Query, Terms
-from cuelight.connectors.weather.values import HOURS, items, measure, members, number, trimmed
+from cuelight.connectors.weather.values import (
+    HOURS,
+    items,
+    measure,
+    members,
+    number,
+    up_to_last_known,
+)
 from cuelight.engine.model.durations import DAY, HOUR, MINUTE, Millis
 from cuelight.engine.model.instants import Instant, to_instant
 from cuelight.engine.model.scalars import Value
@@ -194,7 +201,7 @@ def _hourly(
         variable = _VARIABLES[field]
         by_time = dict(zip(times, items(columns.get(variable)), strict=False))
         start = first_hour + HOUR if field in _OF_PRECEDING_HOUR else first_hour
-        hourly[field] = trimmed(
+        hourly[field] = up_to_last_known(
             _value(field, by_time.get(start + hour * HOUR), units.get(variable))
             for hour in range(HOURS)
         )

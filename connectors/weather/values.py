@@ -55,8 +55,7 @@ def measure(field: str, value: object, unit: object) -> float | None:
     return amount if low <= amount <= high else None
 
 
-def trimmed(hours: Iterable[T | None]) -> list[T | None]:
-    """Up to the last hour that is known."""
+def up_to_last_known(hours: Iterable[T | None]) -> list[T | None]:
     series = list(hours)
     while series and series[-1] is None:
         series.pop()
