@@ -36,7 +36,7 @@ def test_a_faulty_key_is_refused(cuelight):
 def test_keys_take_effect_at_once_on_a_running_server_which_migrate_leaves_alone(
     cuelight, processes
 ):
-    api = processes.cuelight("serve", forked=True).api
+    api = processes.cuelight("serve").api
     ok(api.put("/sites/0042/document", json={"devices": {"id": "lamp"}}))
     secret = cuelight("keys create --role device --site 0042 --device lamp --name porch").strip()
     bearer = {"Authorization": f"Bearer {secret}"}

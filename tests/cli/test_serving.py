@@ -27,7 +27,7 @@ async def test_a_delay_and_a_hold_survive_kill_9(processes, tmp_path):
     hold = {"id": "hold", "when": DOOR_OPENS | {"for": "20s"}, "then": [LAMP_ON]}
     mosquitto = processes.mosquitto()
     path = site_file(tmp_path, delay, hold)
-    server = processes.cuelight("serve", path, "--mqtt", mosquitto.url, forked=True)
+    server = processes.cuelight("serve", path, "--mqtt", mosquitto.url)
     async with devices_on(mosquitto) as devices:
         await devices.report("door", open=True)
         due = await until(lambda: stored(tmp_path, "SELECT due_at FROM timers"))
@@ -48,7 +48,7 @@ async def test_a_delay_and_a_hold_survive_kill_9(processes, tmp_path):
 
 
 def test_sigterm_answers_a_waiting_poll_and_exits_with_0(processes, tmp_path):
-    server = processes.cuelight("serve", site_file(tmp_path, BELL), forked=True)
+    server = processes.cuelight("serve", site_file(tmp_path, BELL))
     with ThreadPoolExecutor() as threads:
         poll = threads.submit(server.api.get, "/sites/home/devices/lamp/commands?wait=25")
         eventually(poll.running)
@@ -60,7 +60,7 @@ def test_sigterm_answers_a_waiting_poll_and_exits_with_0(processes, tmp_path):
 
 
 def test_the_first_start_prints_an_admin_key_and_no_later_one_does(processes):
-    server = processes.cuelight("serve", forked=True, CUELIGHT_ADMIN_KEY="")
+    server = processes.cuelight("serve", CUELIGHT_ADMIN_KEY="")
     [key] = re.findall(r"shown only this once: (\S+)", server.log.read_text())
     assert server.log.read_text().count(key) == 1
     server.kill()
@@ -74,7 +74,7 @@ def test_the_first_start_prints_an_admin_key_and_no_later_one_does(processes):
 def test_logs_are_lines_of_json_without_the_password(processes, tmp_path):
     mosquitto = processes.mosquitto("allow_anonymous false")
     url = mosquitto.url.replace("//", "//ann:secret@")
-    server = processes.cuelight("serve", site_file(tmp_path), "--mqtt", url)
+    server = processes.cuelight("serve", site_file(tmp_path), "--mqtt", url, forked=False)
     assert server.terminate() == 0
     text = server.log.read_text()
     lines = [line for line in text.splitlines() if not line.startswith("cuelight is serving")]
@@ -87,7 +87,7 @@ def test_logs_are_lines_of_json_without_the_password(processes, tmp_path):
 @pytest.mark.mosquitto
 def test_a_second_server_on_the_same_data_is_refused_however_it_is_spelt(processes, tmp_path):
     mosquitto = processes.mosquitto()
-    first = processes.cuelight("serve", "--mqtt", mosquitto.url, forked=True)
+    first = processes.cuelight("serve", "--mqtt", mosquitto.url)
     (tmp_path / "folder").symlink_to("cuelight-data")
     (tmp_path / "file.db").symlink_to("cuelight-data/cuelight.db")
     for spelling in (
@@ -106,7 +106,7 @@ def test_a_second_server_on_the_same_data_is_refused_however_it_is_spelt(process
 
 
 def test_the_demo_prints_a_run_and_leaves_nothing_behind(processes, tmp_path):
-    demo = processes.cuelight("demo", TMPDIR=str(tmp_path))
+    demo = processes.cuelight("demo", forked=False, TMPDIR=str(tmp_path))
     demo.wait_for(r"\d\d:\d\d:\d\d .*hall-lamp")
     assert demo.terminate() == 0
     assert "Traceback" not in demo.log.read_text()

@@ -20,6 +20,9 @@ class Fork(_FORKS.Process):
     def poll(self):
         return self.exitcode
 
+    def send_signal(self, number):
+        os.kill(self.pid, number)
+
     def wait(self, timeout=None):
         self.join(timeout)
         return self.exitcode

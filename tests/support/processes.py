@@ -133,8 +133,8 @@ class Processes(ExitStack):
     def mosquitto(self, settings="allow_anonymous true"):
         return self.start(Mosquitto(self.folder, settings))
 
-    def cuelight(self, *arguments, forked=False, **env):
-        """Runs in the test's folder, so its data is there too. `forked`, it starts sooner."""
+    def cuelight(self, *arguments, forked=True, **env):
+        """Runs in the test's folder, so its data is there too. Unless forked, it starts slowly."""
         kind = ForkedCuelight if forked else Cuelight
         process = kind(arguments, self.folder / f"cuelight-{next(self._numbers)}.log", env)
         self.enter_context(process.api)

@@ -87,9 +87,7 @@ class Reader:
         return ""
 
     def serve(self, *arguments):
-        self.server = self.processes.cuelight(
-            "serve", *arguments, forked=True, CUELIGHT_ADMIN_KEY=""
-        )
+        self.server = self.processes.cuelight("serve", *arguments, CUELIGHT_ADMIN_KEY="")
         if key := re.search(r"admin key.*: (\S+)", self.server.log.read_text()):
             self.swaps["the-admin-key"] = key[1]
         self.server.api.headers["Authorization"] = f"Bearer {self.swaps['the-admin-key']}"

@@ -92,7 +92,8 @@ class Postgres(Service):
             stdout=subprocess.DEVNULL,
         )
         self.command = [initdb.with_name("postgres"), "-D", data, "-h", HOST, "-k", ""]
-        self.command += ["-p", str(self.port)]
+        # Only its process is ever crashed, never the machine.
+        self.command += ["-p", str(self.port), "-c", "fsync=off"]
         self._has_template = False
 
     def start(self):

@@ -58,7 +58,7 @@ class Traffic(AsyncExitStack):
         super().__init__()
         self.mosquitto = mosquitto
         unguarded = {"CUELIGHT_GUARD_BURST": "100000", "CUELIGHT_GUARD_RATE": "100000"}
-        self.server = processes.cuelight("serve", "--mqtt", mosquitto.url, forked=True, **unguarded)
+        self.server = processes.cuelight("serve", "--mqtt", mosquitto.url, **unguarded)
         self.api = httpx.AsyncClient(headers=self.server.api.headers, timeout=60, trust_env=False)
         self.sent = dict.fromkeys(SITES, 0)
         self.acknowledged = {site: [] for site in SITES}
