@@ -81,7 +81,8 @@ def _time_of(raw: str) -> TimeOfDay:
 
 def _by_the_sun(event: str, sign: str | None, length: str | None) -> TimeOfDay:
     if event not in SUN_EVENTS:
-        raise ValueError(f"no time of day {quote(event)}.{suggest(event, SUN_EVENTS)}")
+        hint = f'{suggest(event, SUN_EVENTS)} A time by the clock is written "07:30".'
+        raise ValueError(f"no time of day {quote(event)}.{hint}")
     if as_number(length):
         raise ValueError(f"give the offset a unit, as in {event} {sign} {length}m.")
     offset = read_duration(length or 0)
