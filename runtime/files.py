@@ -14,9 +14,14 @@ from cuelight.engine.validation.sources import Source, read_source, size_limit
 
 class InvalidFileError(Exception):
     def __init__(self, path: Path, faults: list[Fault]) -> None:
+        # Pickling calls the class with these again, as when it leaves a pool's process.
+        super().__init__(path, faults)
         self.path, self.faults = path, faults
-        lines = (f"{path}{f':{fault.line}' if fault.line else ''}: {fault}" for fault in faults)
-        super().__init__("\n".join(lines))
+
+    def __str__(self) -> str:
+        return "\n".join(
+            f"{self.path}{f':{fault.line}' if fault.line else ''}: {fault}" for fault in self.faults
+        )
 
     @property
     def errors(self) -> list[dict[str, object]]:
@@ -35,6 +40,8 @@ def read_bytes(path: Path) -> bytes:
             return file.read(size_limit(is_json(path)) + 1)
     except OSError as error:
         raise InvalidFileError(path, invalid(f"{error.strerror}.").faults) from None
+    except ValueError as error:
+        raise InvalidFileError(path, invalid(f"no file has such a name: {error}.").faults) from None
 
 
 @contextmanager

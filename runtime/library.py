@@ -122,6 +122,8 @@ def _file_of(document: Document) -> tuple[Path, bytes | None]:
 def _as_json(value: object) -> object:
     if isinstance(value, date):
         return value.isoformat()
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
     if isinstance(value, Mapping):
         return dict(value)
     raise TypeError(f"it holds a {type(value).__name__}")

@@ -1,6 +1,8 @@
 """The public Python API. What is asserted here holds in every later release."""
 
 import json
+import pickle
+import pydoc
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -83,6 +85,26 @@ def test_bad_input_raises_one_error_that_names_the_place(function, tmp_path):
     assert "lamp" in error["message"]
     with pytest.raises(cuelight.InvalidFileError, match="not plain data: it holds a set"):
         call({"scenes": {1}})
+
+
+def test_an_error_can_come_back_from_another_process():
+    with pytest.raises(cuelight.InvalidFileError) as caught:
+        cuelight.load({"scenes": [{"id": "a"}]})
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert str(error) == "<mapping>.json: scenes[0].then: this key is required."
+    assert (error.path, error.errors) == (caught.value.path, caught.value.errors)
+
+
+def test_use_may_be_a_path_and_an_impossible_one_is_an_invalid_file():
+    story = {"start": "2027-01-04T10:00", "until": "1h", "expect": []}
+    assert cuelight.simulate(story | {"use": EXAMPLES / "hall/site.yaml"}).passed
+    with pytest.raises(cuelight.InvalidFileError, match="no file has such a name"):
+        cuelight.simulate(story | {"use": "a\0b"})
+
+
+def test_help_shows_every_public_name():
+    shown = pydoc.plain(pydoc.render_doc(cuelight))
+    assert [name for name in cuelight.__all__ if f"{name}(" not in shown] == []
 
 
 def test_importing_the_package_imports_no_engine():

@@ -16,3 +16,7 @@ else:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module("cuelight.runtime.library"), name)
+
+    def __dir__() -> list[str]:
+        """For `help` and completion, which would find none of the public names."""
+        return [*globals(), *__all__]
