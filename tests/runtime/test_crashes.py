@@ -17,6 +17,8 @@ from support.crashes.simulation import simulate
 SEEDS = range(*map(int, os.environ.get("CUELIGHT_TEST_SEEDS", "0-12").split("-")))
 # Few enough for one test's time.
 AT_A_GO = 100
+HARDSHIPS = ("crashes before a commit", "crashes after a commit", "redeliveries", "repeats")
+HARDSHIPS += ("toggles in doubt", "clock jumps", "downtimes")
 _commit, _add_changes = Batches._commit, Writes.add_changes
 
 
@@ -31,8 +33,8 @@ def test_a_server_that_keeps_crashing_does_what_the_core_does(disk, first):
     seeds = range(first, min(first + AT_A_GO, SEEDS.stop))
     seen = sum((simulate(seed, disk) for seed in seeds), Counter())
     print(dict(seen))
-    for hardship in ("crashes before a commit", "crashes after a commit", "redeliveries"):
-        assert seen[hardship]
+    for hardship in HARDSHIPS:
+        assert seen[hardship], hardship
 
 
 async def acknowledge_first(batches, turns):
