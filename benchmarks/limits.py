@@ -35,7 +35,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.limits import KINDS, Kind, compact
 
 # Seconds of CPU, and MiB of address space beyond what the idle process has.
-_CAPS_TO_ACCEPT, _CAPS_TO_REFUSE = (120, 1_536), (5, 512)
+CAPS_TO_ACCEPT, CAPS_TO_REFUSE = (120, 1_536), (5, 512)
 _MOST_GROWTH = 20
 # Less than this is noise, and counts as this.
 _LEAST_SECONDS, _LEAST_MIB = 0.05, 8
@@ -164,8 +164,8 @@ class Cost:
         return f"{self.seconds:.2f} s, {self.mib:.0f} MiB"
 
 
-def _mib(field: str) -> float:
-    lines = Path("/proc/self/status").read_text().splitlines()
+def mib(field: str, pid: int | str = "self") -> float:
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
 
 
@@ -176,13 +176,13 @@ def _write(name: str, folder: Path, size: int) -> Path:
 def _weigh(name: str, path: Path, caps: tuple[int, int]) -> Cost:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_CPU, (caps[0], caps[0]))
-    resource.setrlimit(resource.RLIMIT_AS, (int(_mib("VmSize") + caps[1]) * limits.MIB,) * 2)
-    before, started = _mib("VmRSS"), time.process_time()
+    resource.setrlimit(resource.RLIMIT_AS, (int(mib("VmSize") + caps[1]) * limits.MIB,) * 2)
+    before, started = mib("VmRSS"), time.process_time()
     try:
         refusal = (_WEIGHED | _FLOODS)[name][0](path)
     except InvalidFileError as error:
         refusal = str(error)
-    return Cost(time.process_time() - started, _mib("VmHWM") - before, refusal)
+    return Cost(time.process_time() - started, mib("VmHWM") - before, refusal)
 
 
 def _apart(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -200,8 +200,8 @@ def cost_of(name: str, size: int, caps: tuple[int, int]) -> Cost:
 
 
 def grows_too_fast(small: Cost, large: Cost) -> bool:
-    seconds, mib = max(small.seconds, _LEAST_SECONDS), max(small.mib, _LEAST_MIB)
-    return large.seconds > seconds * _MOST_GROWTH or large.mib > mib * _MOST_GROWTH
+    seconds, memory = max(small.seconds, _LEAST_SECONDS), max(small.mib, _LEAST_MIB)
+    return large.seconds > seconds * _MOST_GROWTH or large.mib > memory * _MOST_GROWTH
 
 
 def weigh(name: str) -> bool:
@@ -209,13 +209,13 @@ def weigh(name: str) -> bool:
     job, kind = (_WEIGHED | _FLOODS)[name]
     # A size below ten leaves no room for the rest of its scene.
     sizes = [size for size in (kind.limit // 100, kind.limit // 10, kind.limit) if size >= 10]
-    costs = [cost_of(name, size, _CAPS_TO_ACCEPT) for size in sizes if name in _WEIGHED]
+    costs = [cost_of(name, size, CAPS_TO_ACCEPT) for size in sizes if name in _WEIGHED]
     problems = [cost.refusal[:200] for cost in costs if cost.refusal]
     problems += ["it grows too fast"] if any(map(grows_too_fast, costs, costs[1:])) else []
     cells = [""] * (3 - len(costs)) + [str(cost) for cost in costs]
     if kind.words:
         # A story is stopped as it reaches its limit, so it has had all of its cost by then.
-        caps = _CAPS_TO_ACCEPT if job is play and costs else _CAPS_TO_REFUSE
+        caps = CAPS_TO_ACCEPT if job is play and costs else CAPS_TO_REFUSE
         cells.append(str(beyond := cost_of(name, kind.limit + 1, caps)))
         if kind.words not in (beyond.refusal or ""):
             problems.append(f"not refused for its limit: {str(beyond.refusal)[:200]}")
