@@ -67,6 +67,9 @@ class Links:
             connector.send(site_id, command)
         elif connector is not self.mailboxes:
             self._take_result(site_id, in_doubt(command))
+        elif not command.is_handed_out:
+            # A crash came before its site had heard of the poll.
+            self._take_result(site_id, in_doubt(command, final=False))
 
     def _withdraw(self, command_id: str) -> None:
         """One that was overtaken has left the outbox before it is settled."""

@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable
 from itertools import islice
 from typing import Any
 
-from msgspec import structs
-
 from cuelight.connectors.devices.payloads import command_data
 from cuelight.connectors.devices.senders import Sender, in_doubt
 from cuelight.connectors.waits import wait_at_most
@@ -58,7 +56,7 @@ class Mailboxes:
         if toggles := [(site_id, command) for command in commands if command.toggles]:
             for _, command in toggles:
                 self.withdraw(site_id, command)
-                self._sender.on_result(site_id, structs.replace(in_doubt(command), final=False))
+                self._sender.on_result(site_id, in_doubt(command, final=False))
             await self._sender.commit_to(toggles)
         return list(map(command_data, commands))
 

@@ -19,6 +19,7 @@ class Sender:
     has_right: Callable[[], bool] = lambda: True
 
 
-def in_doubt(command: Command) -> Result:
+def in_doubt(command: Command, *, final: bool = True) -> Result:
+    """Not `final` for a device that polls, as it may still post the result."""
     message = "it may or may not have arrived, and a toggle is never sent twice."
-    return Result(command.id, False, message, OUTCOME_UNKNOWN)
+    return Result(command.id, False, message, OUTCOME_UNKNOWN, final=final)

@@ -106,6 +106,16 @@ async def test_a_toggle_without_a_result_is_in_doubt_only_if_it_was_fetched(serv
     assert await outcomes(server) == [code]
 
 
+async def test_a_toggle_is_in_doubt_after_a_crash_between_its_poll_and_its_sites_turn(server):
+    await start(server, LAMP, TOGGLE)
+    await server.runtime._database.transact(
+        lambda connection: connection.exec_driver_sql("UPDATE outbox SET is_gone = true")
+    )
+    await server.restart("1h")
+    await server.advance("0s")
+    assert await outcomes(server) == ["outcome_unknown"]
+
+
 async def test_a_poll_that_its_device_has_given_up_does_not_use_up_a_toggle(server):
     async def is_heard():
         return False

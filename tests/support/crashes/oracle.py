@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import replace
 from itertools import zip_longest
 
-from msgspec import structs
 from msgspec.json import encode
 
 from cuelight.connectors.devices.payloads import command_data
@@ -66,7 +65,7 @@ class Oracle:
     def hand_out(self):
         for command in self.waiting_for(POLLING):
             if command.toggles:
-                self.apply(structs.replace(in_doubt(command), final=False))
+                self.apply(in_doubt(command, final=False))
 
     def check_stored(self, disk):
         runs = [json.loads(body) for (body,) in disk.rows("SELECT body FROM runs ORDER BY number")]
