@@ -51,6 +51,8 @@ async def announce(server, devices, entries, ids):
         return set(await server.ids("/sites/home/devices"))
 
     await becomes(known, {"zigbee", *ids})
+    # A read sees the commit before the connection has been told of it.
+    await server.advance("0s")
     await server.mqtt.subscribed()
 
 
