@@ -31,6 +31,15 @@ class FetchingServer(Server):
         self.options["provider"] = self._provider()
         await super().start()
 
+    @asynccontextmanager
+    async def running(self):
+        with self.sky:
+            await self.start()
+            try:
+                yield self
+            finally:
+                await self.stop()
+
     async def save(self, *scenes, site="home", at=BERLIN):
         place = {"id": site, "latitude": at[0], "longitude": at[1]}
         document = {"site": place, "devices": DEVICES, "scenes": list(scenes)}
@@ -64,13 +73,7 @@ class FetchingServer(Server):
         return await self.get(f"/sites/{site}/weather")
 
 
-@asynccontextmanager
-async def fetching(folder, provider="open-meteo", key=None, timeout=PATIENCE, **settings):
+def fetching(folder, provider="open-meteo", key=None, timeout=PATIENCE, **settings):
     path = folder / "cuelight.db"
     server = FetchingServer(path, provider, key, timeout, WeatherSettings(**settings))
-    with server.sky:
-        await server.start()
-        try:
-            yield server
-        finally:
-            await server.stop()
+    return server.running()

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 from cuelight.runtime.weather.settings import WeatherSettings
@@ -30,13 +29,7 @@ def unpack(version, database):
     return json.loads(notes)
 
 
-@asynccontextmanager
-async def serving(location, **options):
+def serving(location, **options):
     server = FetchingServer(location, "open-meteo", None, PATIENCE, WeatherSettings())
     server.options |= options | {"deliveries": LOOPBACK}
-    with server.sky:
-        await server.start()
-        try:
-            yield server
-        finally:
-            await server.stop()
+    return server.running()
