@@ -108,6 +108,7 @@ class Commands:
             now = self._journal.now
             command = Command(command_id, number, run.number, device_id, name, arguments, now)
             command.expires_at, command.toggles = min(now + life, NEVER), None in real.values()
+            command.is_reserved = run.is_reserved
             if device.confirm_within:
                 command.confirmation = confirmation_of(command, real, device.confirm_within)
                 command.expires_at = min(command.expires_at, command.confirmation.due_at)

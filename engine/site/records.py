@@ -55,6 +55,8 @@ class Command(Memory):
     is_handed_out: bool = False
     # A later one has succeeded, so it must not leave any more. It still awaits its confirmation.
     is_overtaken: bool = False
+    # A reserved scene has sent it, so only its device and admins may see it.
+    is_reserved: bool = False
 
 
 class Message(Memory):
