@@ -51,16 +51,17 @@ class Visit:
         return self.runtime.host_of(self.site)
 
     def require_device(self, device_id: str) -> None:
-        if self.caller.role == "device" and device_id not in self.caller.devices:
+        if not self.caller.speaks_for(self.site, device_id):
             raise ForbiddenError(f"This key is not for the device {quote(device_id)}.")
 
-    async def require_again(self) -> None:
+    async def require_again(self) -> "Visit":
         """After a long wait, in which the key may have been revoked or have lost the site."""
         caller = await self.runtime.accounts.refresh(self.caller)
         if caller is None:
             raise UnauthorizedError(_UNKNOWN_KEY)
         if not caller.sees(self.site):
             raise NotFoundError("site", self.site)
+        return replace(self, caller=caller)
 
 
 async def _admit_stranger(request: Request) -> None:
@@ -133,7 +134,8 @@ def _once(admit: Callable[..., Awaitable[Visit]]) -> Any:
             raise invalid(f"an Idempotency-Key has {_LONGEST_IDEMPOTENCY_KEY} characters at most.")
         target = f"{request.scope['raw_path']!r} {request.scope['query_string']!r}".encode()
         fingerprint = blake2b(target + await read_content(request), digest_size=16).hexdigest()
-        runtime, caller = visit.runtime, replace(visit.caller, idempotency=(key, fingerprint))
+        runtime = visit.runtime
+        caller = replace(visit.caller, idempotency=(key, fingerprint, visit.site))
         async with runtime.requests.hold([(caller.key_id, key)]):
             if (reply := await runtime.read(caller.earlier_reply, runtime.clock())) is not None:
                 raise RepeatedRequestError(reply)

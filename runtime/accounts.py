@@ -15,8 +15,9 @@ from cuelight.engine.model.scalars import Id, Text, Whole
 from cuelight.runtime.callers import SYSTEM, SYSTEM_USER, Caller, Entry, Reply, Role
 from cuelight.runtime.errors import ConflictError, NotFoundError, UnavailableError
 from cuelight.runtime.store.database import Database, reason_of
+from cuelight.runtime.store.keys import revoke, show_key
 from cuelight.runtime.store.tables import KeyRow, SiteRow, UserRow
-from cuelight.runtime.views.pages import Page, show_time
+from cuelight.runtime.views.pages import Page
 
 T = TypeVar("T")
 
@@ -63,17 +64,12 @@ def _digest(secret: str) -> str:
 def _caller(key: KeyRow | None) -> Caller | None:
     if key is None or key.revoked_at is not None:
         return None
-    role = cast(Role, key.role)
-    return Caller(key.user_id, key.id, role, frozenset(key.sites), frozenset(key.devices))
+    reach = frozenset(key.sites), frozenset(key.devices), frozenset(key.deleted_devices)
+    return Caller(key.user_id, key.id, cast(Role, key.role), *reach, key.created_at)
 
 
 def _show_user(row: UserRow) -> Reply:
     return row.model_dump() | {"created_at": show_instant(row.created_at)}
-
-
-def _show_key(row: KeyRow) -> Reply:
-    times = {"created_at": show_instant(row.created_at), "revoked_at": show_time(row.revoked_at)}
-    return row.model_dump(exclude={"digest"}) | times
 
 
 def _user(session: Session, user_id: int) -> UserRow:
@@ -104,7 +100,9 @@ class Accounts:
 
     async def refresh(self, caller: Caller) -> Caller | None:
         """The caller as its key stands now."""
-        return await self._database.read(lambda s: _caller(s.get(KeyRow, caller.key_id)))
+        found = await self._database.read(lambda s: _caller(s.get(KeyRow, caller.key_id)))
+        # The configured key hands its id on to the one that replaces it.
+        return found if found and found.key_created_at == caller.key_created_at else None
 
     async def ensure_admin(self, configured: str | None) -> str | None:
         """Returns a new admin key, if none was configured and none works."""
@@ -112,7 +110,7 @@ class Accounts:
         def work(session: Session) -> str | None:
             old = session.get(KeyRow, _CONFIGURED_KEY)
             if old is not None and old.digest != _digest(configured or ""):
-                self.revoke(session, SYSTEM, old)
+                revoke(session, SYSTEM, old, self._clock())
                 session.delete(old)
             if configured:
                 if not session.exec(
@@ -168,7 +166,7 @@ class Accounts:
             row = _user(session, user_id)
             for key in _live_keys(session):
                 if key.user_id == user_id:
-                    self.revoke(session, caller, key)
+                    revoke(session, caller, key, self._clock())
             _require_an_admin(session, caller)
             self._audit(session, caller, Entry("user.delete", str(user_id), _show_user(row)))
             session.delete(row)
@@ -178,11 +176,11 @@ class Accounts:
     async def keys(self, page: Page, user_id: int | None = None) -> Reply:
         query = select(KeyRow) if user_id is None else select(KeyRow).filter_by(user_id=user_id)
         return await self._database.read(
-            lambda s: page.of(s, query, KeyRow.id, lambda rows: [*map(_show_key, rows)])
+            lambda s: page.of(s, query, KeyRow.id, lambda rows: [*map(show_key, rows)])
         )
 
     async def key(self, key_id: str) -> Reply:
-        return await self._database.read(lambda session: _show_key(_key(session, key_id)))
+        return await self._database.read(lambda session: show_key(_key(session, key_id)))
 
     async def create_key(self, caller: Caller, form: KeyForm) -> Reply:
         """The only time that the key itself is shown."""
@@ -198,7 +196,7 @@ class Accounts:
 
     async def revoke_key(self, caller: Caller, key_id: str) -> None:
         def work(session: Session) -> None:
-            self.revoke(session, caller, _key(session, key_id))
+            revoke(session, caller, _key(session, key_id), self._clock())
             _require_an_admin(session, caller)
 
         await self.write(work)
@@ -243,13 +241,8 @@ class Accounts:
             created_at=self._clock(),
         )
         session.add(row)
-        self._audit(session, caller, Entry("key.create", key_id, None, _show_key(row)))
-        return _show_key(row)
-
-    def revoke(self, session: Session, caller: Caller, key: KeyRow) -> None:
-        if key.revoked_at is None:
-            before, key.revoked_at = _show_key(key), self._clock()
-            self._audit(session, caller, Entry("key.revoke", key.id, before, _show_key(key)))
+        self._audit(session, caller, Entry("key.create", key_id, None, show_key(row)))
+        return show_key(row)
 
 
 def _require_an_admin(session: Session, caller: Caller) -> None:

@@ -46,11 +46,18 @@ class Caller:
     role: Role
     sites: frozenset[str] = frozenset()
     devices: frozenset[str] = frozenset()
-    # An Idempotency-Key, with a digest of the request that it came with.
-    idempotency: tuple[str, str] | None = None
+    # Each is `site/device`.
+    deleted_devices: frozenset[str] = frozenset()
+    key_created_at: Instant = 0
+    # An Idempotency-Key, with a digest of the request that it came with, and that one's site.
+    idempotency: tuple[str, str, str] | None = None
 
     def sees(self, site_id: str) -> bool:
         return self.role == "admin" or site_id in self.sites
+
+    def speaks_for(self, site_id: str, device_id: str) -> bool:
+        is_own = device_id in self.devices and f"{site_id}/{device_id}" not in self.deleted_devices
+        return is_own or self.role != "device"
 
     def audit(
         self,
@@ -79,13 +86,14 @@ class Caller:
     def keep_reply(self, session: Session, now: Instant, reply: Reply) -> None:
         """In the transaction of the effect, so that a crash leaves both or neither."""
         if self.idempotency and self.key_id:
-            key, fingerprint = self.idempotency
+            key, fingerprint, site_id = self.idempotency
             row = ReplyRow(
                 key_id=self.key_id,
                 idempotency_key=key,
                 fingerprint=fingerprint,
                 at=now,
                 body=encode(reply),
+                site_id=site_id or None,
             )
             session.merge(row)
 
@@ -98,7 +106,7 @@ class Caller:
     def earlier_reply(self, session: Session, now: Instant) -> Reply | None:
         if self.idempotency is None:
             return None
-        key, fingerprint = self.idempotency
+        key, fingerprint, _ = self.idempotency
         row = session.get(ReplyRow, (self.key_id, key))
         if row is None or row.at <= now - ID_LIFE:
             return None

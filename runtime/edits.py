@@ -17,8 +17,6 @@ from sqlmodel import Session
 
 from cuelight.connectors.devices.routes import Rerouting, Route, route_of
 from cuelight.engine.loops.analysis import Subject
-from cuelight.engine.model.devices import Product
-from cuelight.engine.model.faults import quote
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.sites import Settings
@@ -41,7 +39,7 @@ from cuelight.runtime.progress import Underway
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.definitions import PlanWriter, delete_site
 from cuelight.runtime.store.tables import FileRow
-from cuelight.runtime.store.topics import claims_of, require_free
+from cuelight.runtime.store.topics import claims_of, require_free, require_own_topics
 from cuelight.runtime.summaries import entries_of, summary_of, switch_entry
 from cuelight.runtime.turns import Turn
 from cuelight.runtime.views import scenes as scene_views
@@ -208,7 +206,7 @@ class Edits:
         def work(turn: Turn) -> None:
             settings = turn.require_site().definition.settings
             turn.audit(caller, [Entry("site.delete", site_id, settings)])
-            turn.writes.edits.append(lambda session: delete_site(session, site_id))
+            turn.writes.edits.append(partial(delete_site, site_id, turn.now))
             turn.effects += [partial(each, site_id) for each in self._batches.removal_listeners]
             turn.site, turn.rerouting = None, Rerouting(None)
 
@@ -301,15 +299,10 @@ def _plan(caller: Caller, site: Definition, edit: Edit) -> tuple[Plan, dict[str,
         raise ConflictError(
             "in_use", str(error), scenes=error.scenes, devices=error.devices
         ) from None
-    for revision in plan.revisions(site) if caller.role != "admin" else ():
-        if _topics(revision.after).items() - _topics(revision.before).items():
-            raise ForbiddenError(f"Only an admin sets MQTT topics, as for {quote(revision.id)}.")
+    if caller.role != "admin":
+        require_own_topics(site, plan)
     site_id = site.settings.id
     return plan, {name: route_of(site_id, d) if d else None for name, d in plan.devices.items()}
-
-
-def _topics(part: object) -> dict[str, str]:
-    return part.mqtt.topics("{device}") if isinstance(part, Product) and part.mqtt else {}
 
 
 def _disabled(site: Site | None) -> set[str]:

@@ -34,11 +34,11 @@ async def poll_commands(
     visit.require_device(id)
 
     async def is_heard() -> bool:
-        await visit.require_again()
+        (await visit.require_again()).require_device(id)
         return not await request.is_disconnected()
 
     commands = await visit.host.reports.poll(visit.site, id, wait, limit, is_heard)
-    await visit.require_again()
+    (await visit.require_again()).require_device(id)
     return commands
 
 

@@ -18,7 +18,7 @@ async def list_runs(
     device: IdFilter = None,
     status: RunStatus | None = None,
 ) -> Reply:
-    """Newest first. `device` is the one whose report started the run."""
+    """Newest first. `device` is one whose report started the run, or that the run commanded."""
     return await visit.runtime.read(
         runs.page, visit.caller, visit.site, page, scene, device, status, since
     )

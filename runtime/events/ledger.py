@@ -65,7 +65,8 @@ def _may_see(caller: Caller, facts: Facts, index: int) -> bool:
 
 def search(session: Session, caller: Caller, site_id: str, page: Page, filters: Filters) -> Reply:
     """Newest first."""
-    before = page.after if isinstance(page.after, int) else position(session, site_id)[1] + 1
+    if (before := page.after_as(int)) is None:
+        before = position(session, site_id)[1] + 1
     rows = select(LedgerRow.last).where(LedgerRow.site_id == site_id)
     start = session.exec(
         rows.where(LedgerRow.last >= before).order_by(col(LedgerRow.last)).limit(1)

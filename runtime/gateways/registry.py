@@ -40,8 +40,9 @@ from cuelight.runtime.gateways.heartbeats import (
 from cuelight.runtime.locks import Locks
 from cuelight.runtime.rates import Rates
 from cuelight.runtime.store.database import Database, reason_of
+from cuelight.runtime.store.definitions import delete_gateway
 from cuelight.runtime.store.shares import Share
-from cuelight.runtime.store.tables import GatewayRow, KeyRow, SiteRow
+from cuelight.runtime.store.tables import GatewayRow, SiteRow
 from cuelight.runtime.turns import Turn
 
 _log = structlog.get_logger()
@@ -120,9 +121,7 @@ class Gateways:
 
         def work(session: Session) -> None:
             row = views.row_of(session, caller, gateway_id)
-            self._accounts.revoke(session, caller, session.get_one(KeyRow, row.key_id))
-            caller.audit(session, self._batches.clock(), [Entry("gateway.delete", gateway_id)])
-            session.delete(row)
+            delete_gateway(session, caller, row, self._batches.clock())
 
         async with self._locks.hold([gateway_id]):
             row = await self._database.read(lambda s: views.row_of(s, caller, gateway_id))

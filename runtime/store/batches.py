@@ -28,6 +28,7 @@ from cuelight.runtime.store.tables import (
     ReportIdRow,
     RunRow,
     SceneRow,
+    TargetRow,
     TimerRow,
 )
 
@@ -38,6 +39,7 @@ _RECEIPTS_DROPPED_AT_A_GO = 1_000
 _PUT_MEMORY, _DROP_MEMORY = upsert(MemoryRow, "body"), statements.delete(MemoryRow)
 _ADD_ENTRY, _DROP_ENTRY = insert(DeviceLogRow), statements.delete(DeviceLogRow)
 _PUT_RUN = upsert(RunRow, "status", "is_open", "body")
+_PUT_TARGET = upsert(TargetRow)
 _PUT_TIMER, _DROP_TIMER = upsert(TimerRow, "due_at", "number"), statements.delete(TimerRow)
 _PUT_COMMAND, _DROP_COMMAND = upsert(OutboxRow, "body"), statements.delete(OutboxRow)
 _PUT_NEEDS, _DROP_NEEDS = upsert(NeedRow, "body"), statements.delete(NeedRow)
@@ -97,6 +99,15 @@ class Writes:
                     encode(r),
                 )
                 for number, r in changes.runs.items()
+            ],
+        )
+        self.add(
+            _PUT_TARGET,
+            [
+                (site_id, device_id, run.number, run.started_at)
+                for run, step in changes.steps
+                if (device_id := step.action.get("device")) not in (None, run.trigger.device)
+                and "notify" not in step.action
             ],
         )
         self.add(

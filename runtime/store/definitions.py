@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.json import encode
 from sqlalchemy import case, delete, insert
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlmodel import Session, SQLModel, col, select, update
+from sqlmodel import Session, SQLModel, col, select
 
 from cuelight.connectors.devices.routes import Route
 from cuelight.engine.model.devices import Product
@@ -18,8 +18,9 @@ from cuelight.engine.model.sites import Settings
 from cuelight.engine.site.memory import SceneMemory
 from cuelight.engine.validation.definitions import Plan
 from cuelight.runtime.automations import type_of
-from cuelight.runtime.callers import SYSTEM_USER
+from cuelight.runtime.callers import SYSTEM, SYSTEM_USER, Caller, Entry
 from cuelight.runtime.store.database import write_alone
+from cuelight.runtime.store.keys import forget_devices, forget_site, revoke
 from cuelight.runtime.store.statements import in_parts
 from cuelight.runtime.store.tables import (
     METADATA,
@@ -82,8 +83,10 @@ class PlanWriter:
 
     def _devices(self, session: Session) -> None:
         plan = self.plan
-        self._drop(session, DeviceRow, "id", _removed(plan.declared))
-        self._drop(session, ReportIdRow, "device_id", _removed(plan.declared))
+        if removed := set(_removed(plan.declared)):
+            forget_devices(session, self.site_id, removed, self.now)
+            self._drop(session, DeviceRow, "id", removed)
+            self._drop(session, ReportIdRow, "device_id", removed)
         declared = (_part(d) | {"product_id": d.product} for d in plan.declared.values() if d)
         self._put(session, DeviceRow, declared)
         self._drop(session, TagRow, "device_id", plan.devices)
@@ -155,14 +158,19 @@ class PlanWriter:
             )
 
 
-def delete_site(session: Session, site_id: str) -> None:
+def delete_site(site_id: str, now: Instant, session: Session) -> None:
     """All but its audit trail."""
     write_alone(session.connection(), is_batch=True)
     session.delete(session.get_one(SiteRow, site_id))
     for table in METADATA.tables.values():
         if "site_id" in table.c and table is not table_of(AuditRow):
             session.connection().execute(delete(table).where(table.c.site_id == site_id))
-    session.exec(update(GatewayRow).filter_by(site=site_id).values(site=None))
-    for key in session.exec(select(KeyRow)):
-        if site_id in key.sites:
-            key.sites = [each for each in key.sites if each != site_id]
+    for gateway in session.exec(select(GatewayRow).filter_by(site=site_id)).all():
+        delete_gateway(session, SYSTEM, gateway, now)
+    forget_site(session, site_id)
+
+
+def delete_gateway(session: Session, caller: Caller, gateway: GatewayRow, now: Instant) -> None:
+    revoke(session, caller, session.get_one(KeyRow, gateway.key_id), now)
+    caller.audit(session, now, [Entry("gateway.delete", gateway.id)])
+    session.delete(gateway)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import delete, select, tuple_
+from sqlalchemy import delete, exists, select, tuple_
 from sqlmodel import Session, SQLModel
 
 from cuelight.engine.model.durations import DAY, Millis
@@ -17,6 +17,7 @@ from cuelight.runtime.store.tables import (
     ReplyRow,
     ReportIdRow,
     RunRow,
+    TargetRow,
     table_of,
 )
 
@@ -34,6 +35,7 @@ def delete_expired(session: Session, now: Instant, keep: Retention, id_life: Mil
     """Returns whether there may be more."""
     lives: list[tuple[type[SQLModel], str, Millis]] = [
         (RunRow, "started_at", keep.runs),
+        (TargetRow, "started_at", keep.runs),
         (DeadLetterRow, "at", keep.runs),
         (AttemptRow, "at", keep.runs),
         (LedgerRow, "at", keep.ledger),
@@ -49,6 +51,9 @@ def delete_expired(session: Session, now: Instant, keep: Retention, id_life: Mil
         expired = select(*table.primary_key).where(table.c[column] < now - life)
         if row is RunRow:
             expired = expired.where(~table.c.is_open)
+        elif row is TargetRow:
+            its_run = table.c.site_id == RunRow.site_id, table.c.number == RunRow.number
+            expired = expired.where(~exists().where(*its_run))
         chosen = tuple_(*table.primary_key).in_(expired.limit(_ROWS_AT_A_GO))
         more |= session.connection().execute(delete(table).where(chosen)).rowcount == _ROWS_AT_A_GO
     return more

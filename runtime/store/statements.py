@@ -127,10 +127,11 @@ def insert(row: type[SQLModel]) -> Statement:
 
 
 def upsert(row: type[SQLModel], *changing: str) -> Statement:
-    """Takes every column, in the order of the table."""
+    """Takes every column, in the order of the table. With none `changing`, the first row stays."""
     plain, key = insert(row), list(table_of(row).primary_key)
     updates = ", ".join(f'"{name}" = excluded."{name}"' for name in changing)
-    end = f" ON CONFLICT ({_names(key)}) DO UPDATE SET {updates}"
+    action = f"UPDATE SET {updates}" if changing else "NOTHING"
+    end = f" ON CONFLICT ({_names(key)}) DO {action}"
     return Statement(plain.table, plain.sqlite + end, plain.postgres + end, len(key))
 
 

@@ -223,6 +223,18 @@ class RunRow(SQLModel, table=True):
     body: bytes
 
 
+class TargetRow(SQLModel, table=True):
+    """A device that a run has commanded, unless the run's own row names it."""
+
+    __tablename__ = "run_targets"
+    __table_args__ = (Index("run_targets_by_age", "started_at"), {"sqlite_with_rowid": False})
+
+    site_id: str = Field(primary_key=True)
+    device_id: str = Field(primary_key=True)
+    number: int = Field(primary_key=True, sa_type=BigInteger)
+    started_at: int = Field(sa_type=BigInteger)
+
+
 class TimerRow(SQLModel, table=True):
     __tablename__ = "timers"
     __table_args__ = (Index("timers_by_due", "due_at"), {"sqlite_with_rowid": False})
@@ -404,6 +416,10 @@ class KeyRow(SQLModel, table=True):
     devices: list[str] = Field(sa_type=JSON)
     created_at: int = Field(sa_type=BigInteger)
     revoked_at: int | None = Field(default=None, sa_type=BigInteger)
+    # Each is `site/device`. A key for several sites still speaks for the namesakes in the others.
+    deleted_devices: list[str] = Field(
+        default_factory=list, sa_type=JSON, sa_column_kwargs={"server_default": "[]"}
+    )
 
 
 class GatewayRow(SQLModel, table=True):
@@ -411,7 +427,6 @@ class GatewayRow(SQLModel, table=True):
 
     id: str = Field(primary_key=True)
     name: str | None
-    # Not `site_id`: a gateway outlives its site.
     site: str | None
     key_id: str
     is_approved: bool
@@ -454,6 +469,8 @@ class ReplyRow(SQLModel, table=True):
     fingerprint: str
     at: int = Field(sa_type=BigInteger)
     body: bytes
+    # It goes with its site, as a new site of that id has not had the request's effect.
+    site_id: str | None = None
 
 
 METADATA = SQLModel.metadata

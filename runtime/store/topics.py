@@ -1,4 +1,4 @@
-"""Which site each custom MQTT topic belongs to."""
+"""Which site each custom MQTT topic belongs to, and who may claim one."""
 
 from collections.abc import Iterable, Mapping
 from hashlib import blake2b
@@ -6,8 +6,10 @@ from hashlib import blake2b
 from sqlmodel import Session, col, select
 
 from cuelight.connectors.devices.routes import Route
+from cuelight.engine.model.devices import TOPIC_ROOT, Product
 from cuelight.engine.model.faults import quote
-from cuelight.runtime.errors import ConflictError
+from cuelight.engine.validation.definitions import Definition, Plan
+from cuelight.runtime.errors import ConflictError, ForbiddenError
 from cuelight.runtime.store.tables import TopicRow
 
 _AT_A_GO = 5_000
@@ -33,3 +35,25 @@ def require_free(session: Session, site_id: str, claims: Claims) -> None:
             topic, device = claims[some[taken]], some[taken][1]
             message = f"The topic {quote(topic)} of {quote(device)} is another site's."
             raise ConflictError("topic_taken", message)
+
+
+def require_own_topics(site: Definition, plan: Plan) -> None:
+    """For an author who is no admin. Outside the site's own topics may be anybody's hardware.
+
+    A device is judged with its product's keys merged, so it does not matter how it came by a topic.
+    """
+    own = f"{TOPIC_ROOT}/{site.settings.id}/"
+    changes = [(site.products.get(name), new, "{device}") for name, new in plan.products.items()]
+    changes += [(site.devices.get(name), new, name) for name, new in plan.devices.items()]
+    for old, new, device_id in changes:
+        kept = _topics(old, device_id)
+        for key, topic in _topics(new, device_id).items():
+            if new and topic != kept.get(key) and not topic.startswith(own):
+                raise ForbiddenError(
+                    f"Only an admin puts {quote(new.id)} on the topic {quote(topic)}, "
+                    f"which is outside {own}."
+                )
+
+
+def _topics(part: Product | None, device_id: str) -> dict[str, str]:
+    return part.mqtt.topics(device_id) if part and part.mqtt else {}

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, MsgspecError
 from msgspec.json import decode, encode
-from sqlalchemy import ColumnElement, Integer, literal
+from sqlalchemy import ColumnElement, Integer, Select, literal
 from sqlmodel import Session, col
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -16,6 +16,8 @@ from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.scalars import normal_id
 from cuelight.runtime.callers import Reply
 
+K = TypeVar("K", int, str)
+Q = TypeVar("Q", bound=Select[Any])
 R = TypeVar("R")
 
 _NO_CURSOR = "this is not the `next` of an earlier page."
@@ -39,19 +41,28 @@ class Page:
         as_long_as: Callable[[R], bool] = lambda _: True,
     ) -> Reply:
         """`key` is the column to sort by. The query selects rows, or just that column."""
-        if self.after is not None:
-            if isinstance(self.after, int) != isinstance(key.type, Integer):
-                raise invalid(_NO_CURSOR, "cursor")
-            # With a type of its own, as it may be too large for the column's.
-            after = literal(self.after)
-            query = query.where(key < after if newest_first else key > after)
-        query = query.order_by(key.desc() if newest_first else key).limit(self.limit + 1)
+        query = self.narrow(query, key, newest_first=newest_first)
         rows = list(takewhile(as_long_as, session.exec(query).all()))
         cursor = None
         if len(rows) > self.limit:
             last = rows[self.limit - 1]
             cursor = cursor_of(getattr(last, key.key, last))
         return {"items": show(rows[: self.limit]), "next": cursor}
+
+    def narrow(self, query: Q, key: Any, *, newest_first: bool) -> Q:
+        """To this page's rows and one more, which tells that there is a next."""
+        position = self.after_as(int) if isinstance(key.type, Integer) else self.after_as(str)
+        if position is not None:
+            # With a type of its own, as it may be too large for the column's.
+            after = literal(position)
+            query = query.where(key < after if newest_first else key > after)
+        return query.order_by(key.desc() if newest_first else key).limit(self.limit + 1)
+
+    def after_as(self, kind: type[K]) -> K | None:
+        """Refuses the cursor of a list that is sorted by another kind of key."""
+        if self.after is None or isinstance(self.after, kind):
+            return self.after
+        raise invalid(_NO_CURSOR, "cursor")
 
 
 def cursor_of(position: object) -> str:

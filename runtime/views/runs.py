@@ -1,9 +1,11 @@
 """Runs, each with what started it and every step."""
 
 import re
+from typing import Any
 
 from msgspec.json import decode
-from sqlmodel import Session, select
+from sqlalchemy import CompoundSelect, union_all
+from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.model.instants import Instant, show_instant
@@ -12,7 +14,7 @@ from cuelight.engine.rules.scope import Firing
 from cuelight.engine.site.records import Run, Step, public_id
 from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
-from cuelight.runtime.store.tables import UNUSUAL_RUN, RunRow
+from cuelight.runtime.store.tables import UNUSUAL_RUN, RunRow, TargetRow
 from cuelight.runtime.views.pages import Page, show_time
 from cuelight.runtime.views.sites import site_row
 from cuelight.runtime.views.visibility import visible
@@ -62,10 +64,13 @@ def page(
 ) -> Reply:
     token = site_row(session, site_id).token
     query = _seen_by(caller, site_id)
-    filters = (RunRow.scene_id, scene), (RunRow.device_id, device), (RunRow.status, status)
+    filters = (RunRow.scene_id, scene), (RunRow.status, status)
     query = query.where(*(column == value for column, value in filters if value is not None))
     if status not in (None, "succeeded"):
         query = query.where(UNUSUAL_RUN)
+    if device is not None:
+        numbers = _concerning(device, query, page)
+        query = select(RunRow).where(RunRow.site_id == site_id, col(RunRow.number).in_(numbers))
     # Runs are numbered as they start, so the first that is too old ends the list. As a filter,
     # `since` would have the database look through all the older ones.
     return page.of(
@@ -75,6 +80,22 @@ def page(
         lambda rows: [show(token, stored(row.body)) for row in rows],
         newest_first=True,
         as_long_as=lambda row: since is None or row.started_at >= since,
+    )
+
+
+def _concerning(device: str, runs: SelectOfScalar[RunRow], page: Page) -> CompoundSelect[Any]:
+    """The numbers of a page of the runs that it has started, and of those that have commanded it.
+
+    Each half is read in the order of its own index, so a device's older runs cost nothing.
+    """
+    numbers = runs.with_only_columns(col(RunRow.number))
+    its_run = col(TargetRow.site_id) == RunRow.site_id, col(TargetRow.number) == RunRow.number
+    halves = (
+        (numbers.where(col(RunRow.device_id) == device), RunRow.number),
+        (numbers.where(col(TargetRow.device_id) == device, *its_run), TargetRow.number),
+    )
+    return union_all(
+        *(page.narrow(half, key, newest_first=True).subquery().select() for half, key in halves)
     )
 
 

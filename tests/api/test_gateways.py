@@ -279,13 +279,12 @@ async def test_a_gateway_does_not_take_over_another_device(server):
     assert await server.ids("/directory") == []
 
 
-@pytest.mark.parametrize("path", ["/sites/other/devices/away", "/sites/other"])
-async def test_a_gateway_outlives_its_device_or_site_and_holds_up_no_other(server, path):
+async def test_a_gateway_outlives_its_device_and_holds_up_no_other(server):
     await server.home(site="other")
     gateway = await approved(server, "away", site="other")
     ok(await gateway.post(ENGLISH, json=RUNNING))
     await in_a_site(server)
-    ok(await server.api.delete(path))
+    ok(await server.api.delete("/sites/other/devices/away"))
     await server.advance("16m")
     await device_turns(server, "delayed")
     assert ok(await gateway.post(ENGLISH, json=RUNNING)) == {"status": "online"}

@@ -1,6 +1,6 @@
 import pytest
 
-from support.server import DOOR_OPENS, LAMP_ON, ok
+from support.server import DOOR_OPENS, LAMP_OFF, LAMP_ON, ok
 
 
 @pytest.mark.contract
@@ -90,3 +90,36 @@ async def test_history_is_newest_first_and_filtered(server):
     ]:
         entries = (await server.get("/sites/home/audit", **filters))["items"]
         assert [entry["action"] for entry in entries] == expected
+
+
+@pytest.mark.contract("embedded", "postgres")
+async def test_a_devices_runs_are_those_that_it_started_and_those_that_commanded_it(server):
+    lamp_is_on = {"device": "lamp", "attribute": "power", "is": "on"}
+    await server.home(
+        {"id": "later", "when": DOOR_OPENS, "then": [{"delay": "1m"}, LAMP_ON, LAMP_OFF]},
+        {"id": "both", "when": lamp_is_on, "then": LAMP_OFF},
+        {"id": "started", "when": lamp_is_on, "then": {"log": "On"}},
+        {"id": "neither", "then": {"log": "lamp"}},
+        {"id": "reserved", "source": "system", "then": LAMP_ON},
+    )
+    await server.report("door", open=True)
+    assert await server.runs(device="lamp") == []
+    await server.advance("1m")
+    await server.report("lamp", power="on")
+    ok(await server.api.post("/sites/home/devices/lamp/commands", json={"command": "toggle"}))
+    for name in ("neither", "reserved"):
+        ok(await server.api.post(f"/sites/home/scenes/{name}/run"))
+
+    async def scenes(client, **filters):
+        found, query = [], {"device": "lamp", "limit": 1, **filters}
+        while query.get("cursor", "") is not None:
+            page = ok(await client.get("/sites/home/runs", params=query))
+            found += [run["scene_id"] for run in page["items"]]
+            query["cursor"] = page["next"]
+        return found
+
+    ordinary = [None, "started", "both", "later"]
+    assert await scenes(server.api) == ["reserved", *ordinary]
+    assert await scenes(await server.client_as("viewer")) == ordinary
+    assert await scenes(server.api, scene="later") == ["later"]
+    assert await scenes(server.api, status="succeeded") == ["started"]
