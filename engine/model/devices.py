@@ -20,6 +20,7 @@ from cuelight.engine.model.scalars import (
     as_boolean,
     as_number,
     as_text,
+    read_text,
     show,
     tidy,
 )
@@ -94,11 +95,12 @@ class ValueType(Model):
     def bind(self, raw: object) -> Value:
         """A value for a command, which `min` and `max` bind too."""
         value = self.require(raw)
-        if not isinstance(value, str):
-            if self.min is not None and value < self.min:
-                raise ValueError(f"{value} is below the minimum of {self.min}.")
-            if self.max is not None and value > self.max:
-                raise ValueError(f"{value} is above the maximum of {self.max}.")
+        if isinstance(value, str):
+            return read_text(value)
+        if self.min is not None and value < self.min:
+            raise ValueError(f"{value} is below the minimum of {self.min}.")
+        if self.max is not None and value > self.max:
+            raise ValueError(f"{value} is above the maximum of {self.max}.")
         return value
 
     def opposite(self, value: Value) -> Value:

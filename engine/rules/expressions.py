@@ -15,8 +15,17 @@ from decimal import ROUND_HALF_UP, Decimal
 from functools import lru_cache
 from typing import Any
 
+from msgspec.json import encode
+
 from cuelight.engine.model.faults import quote
-from cuelight.engine.model.limits import MAX_EXPRESSION_LENGTH, MAX_EXPRESSION_TOKENS
+from cuelight.engine.model.limits import (
+    KIB,
+    MAX_EXPRESSION_LENGTH,
+    MAX_EXPRESSION_TOKENS,
+    MAX_NESTING,
+    MAX_REPORT_BYTES,
+    MAX_TEXT_LENGTH,
+)
 from cuelight.engine.model.scalars import tidy
 from cuelight.engine.model.spelling import composed
 from cuelight.engine.rules.libraries import rule_engine
@@ -81,9 +90,25 @@ class Expression:
         if not self.is_a_copy:
             symbols = {k: composed(v) if isinstance(v, str) else v for k, v in symbols.items()}
         try:
-            return _plain(self.rule.evaluate({**self.constants, **symbols}))
+            result = _plain(self.rule.evaluate({**self.constants, **symbols}))
         except (rule_engine.errors.EngineError, ArithmeticError, TypeError) as error:
             raise UnresolvedError(f"the expression failed: {_reason(error)}.") from None
+        # A copy has not grown, and met the limits of its report or event.
+        if isinstance(result, str | list) and not self.is_a_copy:
+            _require_small(result)
+        return result
+
+
+def _require_small(result: str | list[Any]) -> None:
+    """A scene may feed a result back, and double it with each lap."""
+    if isinstance(result, str) and len(result) > MAX_TEXT_LENGTH:
+        raise _over(f"{MAX_TEXT_LENGTH:,} characters for a text")
+    if isinstance(result, list) and len(encode(result)) > MAX_REPORT_BYTES:
+        raise _over(f"{MAX_REPORT_BYTES // KIB} KiB for a list")
+
+
+def _over(limit: str) -> UnresolvedError:
+    return UnresolvedError(f"the expression's result is over the limit of {limit}.")
 
 
 def _reason(error: Exception) -> str:
@@ -92,15 +117,17 @@ def _reason(error: Exception) -> str:
     return "its values are not of the right types"
 
 
-def _plain(result: Any) -> Any:
+def _plain(result: Any, depth: int = 0) -> Any:
+    if depth > MAX_NESTING:
+        raise _over(f"{MAX_NESTING} levels of nesting")
     if isinstance(result, Decimal):
         if not math.isfinite(number := float(result)):
             raise OverflowError
         return tidy(number)
     if isinstance(result, tuple):
-        return [_plain(item) for item in result]
+        return [_plain(item, depth + 1) for item in result]
     if isinstance(result, dict):
-        return {key: _plain(item) for key, item in result.items()}
+        return {key: _plain(item, depth + 1) for key, item in result.items()}
     return result
 
 

@@ -95,3 +95,40 @@ def test_an_expression_is_refused_at_the_save(expression, message):
     why = refusal({"when": when, "if": {"expr": expression}, "then": []})
     assert why.startswith("scenes[0].if[0].expr: ")
     assert message in why
+
+
+NOTE = {"id": "pad", "virtual": True, "attributes": {"text": {"type": "string", "initial": "x"}}}
+
+
+def test_a_text_that_is_joined_to_itself_stops_at_the_limit_of_a_written_one():
+    twice = {"expr": 'devices["pad"].text + devices["pad"].text'}
+    scene = {
+        "when": {"device": "pad", "attribute": "text"},
+        "then": {"device": "pad", "set": {"text": twice}},
+    }
+    result = playback(scene, "0s run a", devices=[NOTE])
+    assert len(result.lines[-1].action["set"]["text"]) == 2048
+    assert "limit of 4,000 characters" in result.steps[-1][1].message
+
+
+@pytest.mark.parametrize(
+    ("expression", "limit"),
+    [
+        ("trigger.data.x + trigger.data.x", "4,000 characters"),
+        ("[trigger.data.x, trigger.data.x]", "64 KiB"),
+        ("[trigger.data.x]", "100 levels"),
+    ],
+)
+def test_data_that_a_scene_passes_to_itself_cannot_grow_for_ever(expression, limit):
+    scene = {"then": [{"delay": "1s"}, {"run": "a", "with": {"x": {"expr": expression}}}]}
+    [run] = playback(scene, "0s run a x=abc", until="10m").runs.values()
+    assert run.status == "failed"
+    assert f"limit of {limit}" in run.message
+
+
+def test_a_long_text_from_an_event_may_be_passed_on_but_not_sent_to_a_device():
+    copy = {"expr": "trigger.data.x"}
+    then = [{"run": "b", "with": {"x": copy}}, {"device": "pad", "set": {"text": copy}}]
+    step = {"at": "0s", "run": "a", "with": {"x": "x" * 4001}}
+    result = playback([{"then": then}, {"then": []}], step, devices=[NOTE])
+    assert [step.code for _, step in result.steps] == [None, "not_allowed"]
