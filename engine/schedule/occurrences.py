@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from cronsim import CronSim
 
+from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.schedules import At, Cron, Every, Schedule
 from cuelight.engine.model.times import Dates, TimeOfDay, has_year
@@ -51,6 +52,43 @@ def latest(schedule: Schedule, calendar: Calendar, due_at: Instant, now: Instant
     return due_at
 
 
+def carried_over(
+    schedule: At | Cron,
+    old: Calendar,
+    new: Calendar,
+    due_at: Instant,
+    now: Instant,
+    *,
+    has_fired: bool,
+) -> Instant:
+    """The next one after a change of calendar, for a schedule that recurs and was next at `due_at`.
+
+    Each is known by its local date and time. One that the change has put in the past is overdue,
+    and one that has fired does not come again, though its hour may.
+    """
+    after = min(now, _moved(schedule, old, new, due_at) - 1)
+    earlier = following(schedule, old, now - _DAYS_BACK * DAY)
+    if has_fired and earlier < due_at < NEVER:
+        after = max(after, _moved(schedule, old, new, latest(schedule, old, earlier, due_at - 1)))
+    return following(schedule, new, after)
+
+
+def _moved(schedule: At | Cron, old: Calendar, new: Calendar, due_at: Instant) -> Instant:
+    if due_at == NEVER or (isinstance(schedule, Cron) and _follows_elapsed_time(schedule.cron)):
+        return due_at
+    local = old.local(due_at).replace(tzinfo=None)
+    if isinstance(schedule, At) and isinstance(time := schedule.at, TimeOfDay):
+        days = (local.date() + timedelta(offset) for offset in (0, -1, 1))
+        day = next((day for day in days if old.time_on(day, time) == due_at), local.date())
+        return new.time_on(day, time) or due_at
+    return new.instant(local)
+
+
+def _follows_elapsed_time(line: str) -> bool:
+    minute, hour, *_ = line.split()
+    return minute.startswith("*") or hour.startswith("*")
+
+
 @lru_cache(maxsize=4096)
 def _next_day(
     time: TimeOfDay, days: tuple[str, ...], dates: Dates | None, calendar: Calendar, after: Instant
@@ -71,11 +109,10 @@ def _next_day(
 def _next_match(line: str, calendar: Calendar, after: Instant) -> Instant:
     """cronsim sees only local times: given a zone, it can answer with the past."""
     start = calendar.local(after).replace(tzinfo=None)
-    minute, hour, *_ = line.split()
-    if not (minute.startswith("*") or hour.startswith("*")):
+    if not _follows_elapsed_time(line):
         instants = map(calendar.instant, CronSim(line, start))
         return next((due_at for due_at in instants if due_at > after), NEVER)
-    # Such a line follows elapsed time: it fires in both passes of a repeated hour, and in no gap.
+    # Such a line fires in both passes of a repeated hour, and in no gap.
     earlier, later = calendar.readings(start)
     soonest = NEVER
     for match in CronSim(line, start - timedelta(milliseconds=later - earlier)):

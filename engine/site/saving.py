@@ -131,7 +131,8 @@ class Saving:
 
     def _follow_calendar(self) -> list[Watch]:
         """After the site's settings have changed. Returns the watches that read the clock."""
-        if (calendar := Calendar.of(self.definition.settings)) == self.journal.clock.calendar:
+        old, calendar = self.journal.clock.calendar, Calendar.of(self.definition.settings)
+        if calendar == old:
             return []
         self.journal.clock.calendar = calendar
         watches = [
@@ -141,7 +142,7 @@ class Saving:
         for watch in timed:
             self.watches.set_alarm(watch, CLOCK, NEVER)
         for version in self.scenes.current.values():
-            self.schedules.recalculate(version)
+            self.schedules.recalculate(version, old)
         return timed
 
     def true_trigger(self, scene_id: str, clock: Clock) -> Watch | None:

@@ -16,7 +16,7 @@ from cuelight.engine.model.words import describe_moment
 from cuelight.engine.rules.scope import Firing
 from cuelight.engine.rules.timed import is_closed_for_good, next_change, openings
 from cuelight.engine.schedule import occurrences
-from cuelight.engine.schedule.calendars import Clock
+from cuelight.engine.schedule.calendars import Calendar, Clock
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.records import SCHEDULE
 from cuelight.engine.site.runs import Runs
@@ -64,17 +64,22 @@ class Schedules:
                 self._arm(watch, occurrences.first(schedule, self._clock.calendar, since))
         self._review(version)
 
-    def recalculate(self, version: Version) -> None:
+    def recalculate(self, version: Version, old: Calendar) -> None:
         """After the site's calendar has changed. What is overdue, or has fired, stays so."""
         calendar, now = self._clock.calendar, self._clock.now
         for watch in version.triggers():
             schedule, memory = watch.schedule, watch.memory
-            if schedule is None or memory.marks.get(DUE, NEVER) <= now:
+            if schedule is None or (due_at := memory.marks.get(DUE, NEVER)) <= now:
                 continue
             if moment := date_of(schedule):
                 self._arm(watch, NEVER if memory.spent else calendar.instant(moment))
-            elif not isinstance(schedule, Every) or (schedule.starting and not memory.fired):
-                self._arm(watch, occurrences.first(schedule, calendar, now))
+            elif not isinstance(schedule, Every):
+                change = schedule, old, calendar, due_at, now
+                self._arm(watch, occurrences.carried_over(*change, has_fired=memory.fired > 0))
+            elif schedule.starting and not memory.fired:
+                is_ahead = old.instant(schedule.starting) == due_at
+                since = min(now, calendar.instant(schedule.starting)) if is_ahead else now
+                self._arm(watch, occurrences.first(schedule, calendar, since))
         self._review(version)
 
     def take(self, version: Version, due_at: Instant) -> Firing | None:

@@ -33,7 +33,7 @@ from cuelight.engine.validation.definitions import Definition, Plan, updated
 from cuelight.engine.validation.devices import check_connection, check_keys
 from cuelight.engine.validation.outlets import Outlets, check_outlet
 from cuelight.engine.validation.scenes import Uses, check_scene, past_dates, waiting_calls
-from cuelight.engine.validation.settings import check_settings
+from cuelight.engine.validation.settings import check_settings, kept_settings
 from cuelight.engine.validation.shapes import read_shape, require_small, salvage
 
 M = TypeVar("M", bound=Product | Scene | Outlet)
@@ -47,6 +47,8 @@ class Edit:
     """Unread parts to save, each with its place in the input, and ids to remove."""
 
     settings: tuple[Path, Any] | None = None
+    # Whether the settings that it does not give stay as they are.
+    keeps_settings: bool = False
     # Both are by their key in a site file.
     parts: Mapping[str, Sequence[tuple[Path, Any]]] = field(default_factory=dict)
     removals: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -87,6 +89,7 @@ def edit_of_document(raw: Any, *, prune: bool = False) -> Edit:
         raise InvalidError(faults)
     return Edit(
         settings=None if document.site is None else (("site",), document.site),
+        keeps_settings=not prune,
         parts={
             key: [((key, index), item) for index, item in enumerate(getattr(document, key))]
             for key in _LIMITS
@@ -201,8 +204,10 @@ class _Planner:
         path, raw = self._edit.settings
         require_small(raw, path)
         site_id = self._site.settings.id
-        named = {"id": site_id} | raw if isinstance(raw, dict) else raw
-        settings = read_shape(Settings, named, path, self._faults)
+        if isinstance(raw, dict):
+            kept = kept_settings(self._site.settings, raw) if self._edit.keeps_settings else {}
+            raw = kept | {"id": site_id} | raw
+        settings = read_shape(Settings, raw, path, self._faults)
         if settings is None:
             return None
         settings = check_settings(settings, path, self._faults)

@@ -1,6 +1,9 @@
 """Checks of a site's own settings."""
 
+from typing import Any
+
 from cuelight.engine.model.faults import Fault, Path
+from cuelight.engine.model.scalars import as_number
 from cuelight.engine.model.sites import Settings, zone_name
 from cuelight.engine.schedule.calendars import public_holidays
 from cuelight.engine.validation.noting import noting
@@ -11,13 +14,28 @@ def check_settings(settings: Settings, path: Path, faults: list[Fault]) -> Setti
     if settings.country is not None:
         with noting(faults, (*path, "country")):
             public_holidays(settings.country)
-    if settings.timezone or settings.latitude is None or settings.longitude is None:
+    if settings.timezone or settings.location is None:
         return settings
-    # It takes 20 MB of memory, which a site with a zone need not pay.
-    from tzfpy import get_tz
-
     with noting(faults, (*path, "timezone")):
-        if not (zone := get_tz(settings.longitude, settings.latitude)):
+        if not (zone := _zone_at(*settings.location)):
             raise ValueError("no time zone is known for these coordinates. Name one.")
         return settings.model_copy(update={"timezone": zone_name(zone)})
     return settings
+
+
+def kept_settings(stored: Settings, given: dict[str, Any]) -> dict[str, Any]:
+    """What lies under the given keys. A zone that is that of the coordinates moves with them."""
+    kept = stored.as_data()
+    moves = any(
+        as_number(given.get(key)) not in (None, kept.get(key)) for key in ("latitude", "longitude")
+    )
+    if moves and stored.location and stored.timezone == _zone_at(*stored.location):
+        del kept["timezone"]
+    return kept
+
+
+def _zone_at(latitude: float, longitude: float) -> str:
+    # It takes 20 MB of memory, which a site with a zone need not pay.
+    from tzfpy import get_tz
+
+    return get_tz(longitude, latitude)

@@ -163,6 +163,48 @@ def test_a_new_zone_moves_local_times_and_fires_nothing_itself(when, start):
     assert running.starts_until("1d") == [start]
 
 
+@pytest.mark.parametrize("when", ["{at: 11:00}", "{cron: 0 11 * * *}"])
+@pytest.mark.parametrize("zones", [["America/Chicago"], ["Atlantic/Azores", "America/Chicago"]])
+def test_a_new_zone_fires_no_daily_time_twice(when, zones):
+    running = Running(when)
+    assert running.starts_until("90m") == ["01-04T11:00"]
+    for zone in zones:
+        running.save({"site": {"timezone": zone}})
+    assert running.starts_until("2d") == ["01-05T17:00"]
+
+
+def test_a_daily_time_that_has_yet_to_fire_does_so_in_the_new_zone():
+    running = Running("{at: 07:00}")
+    running.save("site: {timezone: America/Chicago}")
+    assert running.starts_until("12h") == ["01-04T13:00"]
+
+
+@pytest.mark.parametrize("change", ["{longitude: -5}", "{timezone: Asia/Tokyo}"])
+def test_a_move_brings_no_second_sunset(change):
+    running = Running("{at: sunset}", "{timezone: UTC, latitude: 0, longitude: 0}")
+    assert running.starts_until("8h15m") == ["01-04T18:08"]
+    running.save({"site": data(change)})
+    assert running.starts_until("1d") == []
+    assert len(running.starts_until("2d")) == 1
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "at: 12:00",
+        "cron: 0 12 * * *",
+        "at: 2027-01-04T12:00",
+        "every: 1d, starting: 2027-01-04T12:00",
+    ],
+)
+@pytest.mark.parametrize(("grace", "status"), [("5m", "missed"), ("2h", "succeeded")])
+def test_a_time_that_a_new_zone_skips_is_overdue(when, grace, status):
+    running = Running(f"{{{when}, grace: {grace}}}")
+    running.save("site: {timezone: Europe/Istanbul}")
+    running.site.apply(inputs.Wake(), running.now)
+    assert [run.status for run in running.site.take_changes().runs.values()] == [status]
+
+
 def test_a_new_zone_does_not_repeat_a_date_that_has_fired():
     running = Running("{at: 2027-01-04T11:00}")
     assert running.starts_until("2h") == ["01-04T11:00"]

@@ -131,3 +131,26 @@ def test_an_edit_may_not_break_what_it_does_not_mention(edit, broken):
 def test_a_faulty_site_or_device_is_refused(text, message):
     [fault] = faults(text)
     assert message in fault.message
+
+
+BERLIN = {"timezone": "Europe/Berlin", "latitude": 52.5, "longitude": 13.4}
+HOUSE = {"id": "home", "name": "House", "country": "DE", "holidays": ["12-24"]} | BERLIN
+LISBON = {"latitude": 38.7, "longitude": -9.1}
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "prune", "after"),
+    [
+        (HOUSE, {"id": "home"}, False, HOUSE),
+        (HOUSE, {"name": "Flat"}, False, HOUSE | {"name": "Flat"}),
+        (HOUSE, {"name": None, "country": None, "holidays": None}, False, {"id": "home"} | BERLIN),
+        (HOUSE, {"id": "home"}, True, {"id": "home"}),
+        (HOUSE, LISBON, False, HOUSE | LISBON | {"timezone": "Europe/Lisbon"}),
+        (HOUSE | {"timezone": "UTC"}, LISBON, False, HOUSE | LISBON | {"timezone": "UTC"}),
+        ({"timezone": "UTC"}, {"timezone": None}, False, {"id": "home"}),
+    ],
+)
+def test_a_document_keeps_the_settings_that_it_lacks(stored, given, prune, after):
+    site = definition({"site": stored})
+    site.adopt(make_plan(site, edit_of_document({"site": given}, prune=prune)))
+    assert site.settings.as_data() == after
