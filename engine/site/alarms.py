@@ -52,6 +52,11 @@ class Alarms:
             firing.kind = CLEAR
             self._runs.clear(version, firing, raised)
 
+    def is_raised(self, key: str, path: str) -> bool:
+        """Whether this trigger of a scene, or of a member, has an all-clear still to come."""
+        triggers = self._scenes.current[key].triggers() if key in self._scenes.current else []
+        return any(each.memory.raised for each in triggers if each.path == path)
+
     def forget(self, scene_id: str) -> None:
         """Whoever disables a scene by hand wants nothing more from it."""
         for version in self._scenes.instances(scene_id):

@@ -81,6 +81,8 @@ class Digest(Memory):
     texts: list[str] = []
     # Those that no longer fitted.
     more: int = 0
+    # By the index of a text that is one: the key of its scene or member, and its trigger's path.
+    all_clears: dict[int, tuple[str, str]] = {}
 
 
 class DeviceMemory(Memory):

@@ -129,7 +129,12 @@ class Runs:
         number, now = self._journal.next_number(), self._journal.now
         run = Run(number, digest.scene, None, 0, Firing("digest"), now, "running")
         run.is_reserved = digest.is_reserved
-        self._run_one_step(run, lambda step: self._strands.messages.send_digest(run, step, digest))
+
+        def send(step: Step) -> None:
+            step.action = digest.action
+            self._strands.messages.send(run, step, digest.outlet)
+
+        self._run_one_step(run, send)
 
     def send_by_hand(self, order: SendByHand) -> Run:
         number, now = self._journal.next_number(), self._journal.now

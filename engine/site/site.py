@@ -157,7 +157,7 @@ class Site:
                     scene_id, definition.devices[member], decode(row, type=SceneMemory)
                 )
             elif kind == RowKind.DIGEST:
-                site.messages.digests[key] = decode(row, type=Digest)
+                site.messages.digests.open[key] = decode(row, type=Digest)
         for run in sorted((decode(row, type=Run) for row in open_runs), key=lambda r: r.number):
             site.runs.restore(run)
             site.messages.pending |= run.messages
@@ -283,7 +283,7 @@ class Site:
             case [timer_kinds.RECHECK, key]:
                 self.scenes.unblocked[key] = None
             case [timer_kinds.DIGEST, key]:
-                if digest := self.messages.close_digest(key):
+                if digest := self.messages.digests.close(key, self._alarms.is_raised):
                     self.runs.send_digest(digest)
             case [timer_kinds.WEATHER]:
                 pass

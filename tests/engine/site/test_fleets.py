@@ -252,6 +252,19 @@ def test_a_digest_gathers_a_fleets_messages_and_opens_no_new_period(sent):
     ]
 
 
+def test_each_action_gathers_its_own_digest(sent):
+    scene = digested()
+    scene["on_clear"] = scene["then"] | {"message": "{{ trigger.device }} OK"}
+    steps = [f"1m {name} volts=260" for name in ("m1", "m2", "m3")]
+    steps += [f"10m {name} volts=230" for name in ("m1", "m2", "m3")]
+    lines = sent(scene, *steps, "11m m2 volts=260", "12m down 10s", channels=[{"id": "sms"}])
+    assert [line.replace("sms to +15555550100: ", "") for line in lines][2:] == [
+        "10m m1 OK",
+        "11m m2",
+        "15m m3 OK",
+    ]
+
+
 def test_five_thousand_alarms_at_once_all_start_and_make_two_messages():
     devices = [meter(f"m{number}") for number in range(5_000)]
     steps = [{"at": "1m", "device": each["id"], "report": {"volts": 260}} for each in devices]

@@ -1,0 +1,58 @@
+"""Digests: an action's first message goes at once, and those that follow it go as one."""
+
+from collections.abc import Callable
+from hashlib import blake2b
+
+from cuelight.engine.model.actions import Notify
+from cuelight.engine.model.durations import Millis
+from cuelight.engine.site import timer_kinds
+from cuelight.engine.site.journal import Journal
+from cuelight.engine.site.memory import Digest, RowKind
+from cuelight.engine.site.records import Run, Step
+from cuelight.engine.validation.outlets import OutletKey
+
+# The characters of a digest. A text message of this length is two parts.
+_LENGTHS, _USUAL_LENGTH = {"sms": 306, "email": 20_000}, 1_000
+_FOR_THE_COUNT = len("and 100,000 more")
+
+
+def digest_key(run: Run, step: Step, action: Notify) -> str:
+    """Each action gathers apart, so that a flood of all-clears cannot swallow an alarm."""
+    parts = run.scene, step.part, step.scene, step.path, action.as_json(), step.action.get("to")
+    return blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
+
+
+class Digests:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self.open: dict[str, Digest] = {}
+
+    def begin(self, key: str, run: Run, step: Step, outlet: OutletKey, length: Millis) -> None:
+        shared = {name: value for name, value in step.action.items() if name != "with"}
+        digest = self.open[key] = Digest(run.scene, outlet, shared, run.is_reserved)
+        self._journal.changes.rows[RowKind.DIGEST, key] = digest
+        self._journal.set_timer(f"{timer_kinds.DIGEST}/{key}", step.at + length)
+
+    def gather(self, key: str, run: Run, step: Step, channel_type: str | None) -> None:
+        digest, text = self.open[key], step.action["message"]
+        room = _LENGTHS.get(channel_type or "", _USUAL_LENGTH) - _FOR_THE_COUNT
+        if digest.more or sum(len(each) + 1 for each in (*digest.texts, text)) > room:
+            digest.more += 1
+        else:
+            if step.part == "on_clear":
+                digest.all_clears[len(digest.texts)] = run.key, run.trigger.path or ""
+            digest.texts.append(text)
+        step.status, self._journal.changes.rows[RowKind.DIGEST, key] = "digested", digest
+
+    def close(self, key: str, is_raised: Callable[[str, str], bool]) -> Digest | None:
+        """Returns it with its whole message, if it has anything to say.
+
+        An all-clear whose alarm has come again is left out, or it would be the last word.
+        """
+        digest, self._journal.changes.rows[RowKind.DIGEST, key] = self.open.pop(key), None
+        untrue = {index for index, alarm in digest.all_clears.items() if is_raised(*alarm)}
+        lines = [text for index, text in enumerate(digest.texts) if index not in untrue]
+        if digest.more:
+            lines.append(f"{'and ' if lines else ''}{digest.more:,} more")
+        digest.action |= {"message": "\n".join(lines)}
+        return digest if lines else None
