@@ -14,15 +14,11 @@ def is_event(name: str) -> bool:
 
 
 def read_values(values: dict[str, Any]) -> dict[str, Any]:
-    """A null is a value not known yet, and an empty action only resets the last one."""
-    known = {
-        name: value
-        for name, value in values.items()
-        if value is not None and not (value == "" and is_event(name))
-    }
-    if isinstance(known.get(CONTACT), bool):
-        known.setdefault(OPEN, not known[CONTACT])
-    return known
+    """An empty action only resets the last one."""
+    kept = {name: v for name, v in values.items() if v not in ("", None) or not is_event(name)}
+    if isinstance(contact := kept.get(CONTACT, ""), bool | None):
+        kept.setdefault(OPEN, None if contact is None else not contact)
+    return kept
 
 
 def write_order(order: Mapping[str, Any]) -> bytes:

@@ -1,6 +1,8 @@
 """Devices and products: what they report, and the whitelist of what they may be sent."""
 
+import math
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
@@ -32,6 +34,13 @@ TOPIC_ROOT = "cuelight"
 TASMOTA_PREFIX = "%prefix%"
 
 Format = Literal["json", "flat", "plain", "zigbee2mqtt", "tasmota"]
+
+# How firmware and bridges say that a sensor has no reading. The third is how C prints some NaNs.
+_NO_READING = frozenset({"unavailable", "nan", "-nan", "unknown", "null", "none"})
+# Of a range, how far a report may be from what was sent.
+_SHARE = 0.01
+# Firmware keeps numbers in 32 bits.
+_FLOAT_ERROR = 2**-23
 
 
 def _fold(text: str) -> str:
@@ -81,6 +90,12 @@ class ValueType(Model):
             return text
         return _by_fold(self.values).get(_fold(show(raw)))
 
+    def says_unknown(self, raw: object) -> bool:
+        """Whether a value that cannot be read says that there is none, and is not just garbage."""
+        if isinstance(raw, str):
+            return _fold(trimmed(raw).removesuffix(self.unit or "")) in _NO_READING
+        return raw is None or (isinstance(raw, float) and math.isnan(raw))
+
     def require(self, raw: object) -> Value:
         """A value that somebody wrote. Raises ValueError if it is not of this type."""
         value = self.read(raw)
@@ -114,6 +129,20 @@ class Attribute(ValueType):
     virtual: Flag = False
     initial: Scalar | None = None
     stale_after: Span | None = None
+    tolerance: Number | None = None
+
+    def agrees(self, sent: Value, reported: Value) -> bool:
+        """Whether a report shows what was sent. Devices round numbers, or keep them in steps."""
+        if self.type != "number" or isinstance(sent, str) or isinstance(reported, str):
+            return sent == reported
+        tolerance = self.tolerance
+        if tolerance is None and self.min is not None and self.max is not None:
+            tolerance = (self.max - self.min) * _SHARE
+        if tolerance is None:
+            last_digit = 10.0 ** int(Decimal(repr(tidy(reported))).as_tuple().exponent)
+            # Dropping every digit that matters, as from 0.3 to 0, is not rounding.
+            tolerance = min(last_digit / 2, abs(sent) * _SHARE)
+        return abs(sent - reported) <= tolerance + abs(sent) * _FLOAT_ERROR
 
 
 class Parameter(Model):

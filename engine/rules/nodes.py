@@ -177,7 +177,9 @@ class Hold(Node):
         return scope.interrupted if self.interruption in scope.marks else False
 
     def follow(self, scope: Scope, now: Instant) -> Instant | None:
-        return scope.marks.get(self.slot, now + self.length) if self.part.truth(scope) else None
+        if (truth := self.part.truth(scope)) is None and not scope.moment.has_expired:
+            return scope.marks.get(self.slot)
+        return scope.marks.get(self.slot, now + self.length) if truth else None
 
 
 @dataclass(slots=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Any, Final
 
 from msgspec import Struct, field
 
+from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.causes import Cause
@@ -52,10 +53,12 @@ class Firing(Struct, omit_defaults=True, gc=False):
     arrived_at: Instant | None = None
     # A number that several runs share, if one input has started them all.
     trace: int | None = None
+    # The cause set another attribute, which the same report has changed too.
+    is_side_effect: bool = False
 
     @property
     def by_scene(self) -> bool:
-        return self.cause is not None
+        return self.cause is not None and not self.is_side_effect
 
 
 class Moment(Struct, gc=False):
@@ -67,14 +70,19 @@ class Moment(Struct, gc=False):
     pressed: dict[Key, Value] = {}
     # Some value has become known or unknown, which even a test for another value notices.
     certainty_changed: bool = False
+    # What is unknown now has run out, which ends a `for`. A device that has no reading ends none.
+    has_expired: bool = False
     event: str | None = None
     data: dict[str, Any] | None = None
     context: dict[str, Any] | None = None
+    # The cause of each value that a scene has set, and one of them for all else that has changed.
+    causes: Mapping[Key, Cause] = NOTHING
     cause: Cause | None = None
     time: Instant | None = None
 
 
 QUIET: Final = Moment()
+EXPIRY: Final = Moment(has_expired=True)
 # Nothing has changed but the time.
 TICK: Final = Moment()
 

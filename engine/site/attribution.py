@@ -1,17 +1,18 @@
-"""Which scene's command a report answers.
+"""Which scene's command each value of a report answers.
 
 A device does not say why it reports. So each command leaves its effect as an expectation, and
-the oldest one that a report matches gives the report its cause.
+the oldest one that a value matches, or is on its way to, gives that value its cause.
 """
 
 from collections.abc import Mapping, Sequence
 
-from cuelight.engine.model.devices import Device
+from cuelight.engine.model.devices import ONLINE, Attribute, Device
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_PENDING_COMMANDS
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.causes import Cause
+from cuelight.engine.rules.scope import Key, Values
 from cuelight.engine.site.memory import DeviceMemory, Expected
 
 # Longer than slow hardware takes to answer, such as a blind that reports when it has arrived.
@@ -21,43 +22,67 @@ EXPECTATION_LIFE = 30 * SECOND
 def expect(
     memory: DeviceMemory, effect: Mapping[str, Value | None], cause: Cause, now: Instant
 ) -> None:
-    new = [Expected(name, value, cause, now + EXPECTATION_LIFE) for name, value in effect.items()]
-    memory.expected = (*_unexpired(memory.expected, now), *new)[-MAX_PENDING_COMMANDS:]
+    expected = _unexpired(memory.expected, now)
+    for name, value in effect.items():
+        is_there = name in memory.values and memory.values[name][0] == value
+        may_fade = type(value) in (int, float) and (
+            not is_there or any(each.attribute == name for each in expected)
+        )
+        expected.append(Expected(name, value, cause, now + EXPECTATION_LIFE, may_fade))
+    memory.expected = tuple(expected[-MAX_PENDING_COMMANDS:])
 
 
 def attribute(
-    memory: DeviceMemory, device: Device, values: Mapping[str, Value], now: Instant
-) -> Cause | None:
-    """For each value, uses up the oldest expectation that it matches, and any older for it."""
-    expected, cause = list(_unexpired(memory.expected, now)), None
+    memory: DeviceMemory,
+    device: Device,
+    values: Mapping[str, Value | None],
+    before: Values,
+    now: Instant,
+) -> dict[Key, Cause]:
+    """The causes of a report's values, to be asked before they are stored."""
+    expected, causes = _unexpired(memory.expected, now), dict[Key, Cause]()
     for name, value in values.items():
-        for index, each in enumerate(expected):
-            if each.attribute == name and answers(device, name, each.value, value):
-                expected[: index + 1] = [e for e in expected[:index] if e.attribute != name]
-                cause = cause or each.cause
-                break
+        if value is not None and (declared := device.attribute(name)):
+            key = device.id, name
+            if cause := _answer(expected, name, declared, before.get(key), value, now):
+                causes[key] = cause
     memory.expected = tuple(expected)
-    return cause
+    if causes:
+        # Any answer also says that the device is online.
+        causes.setdefault((device.id, ONLINE), next(iter(causes.values())))
+    return causes
 
 
-def _unexpired(expected: Sequence[Expected], now: Instant) -> Sequence[Expected]:
-    if expected and expected[0].until < now:
-        return [each for each in expected if each.until >= now]
-    return expected
+def _answer(
+    expected: list[Expected],
+    name: str,
+    declared: Attribute,
+    old: object,
+    new: Value,
+    now: Instant,
+) -> Cause | None:
+    """Uses up the oldest expectation that the value meets, and any older for its attribute."""
+    for index, each in enumerate(expected):
+        if each.attribute != name:
+            continue
+        if each.may_fade and _lies_between(old, new, each.value):
+            each.until = now + EXPECTATION_LIFE
+            return each.cause
+        if new != old if each.value is None else declared.agrees(each.value, new):
+            expected[: index + 1] = [e for e in expected[:index] if e.attribute != name]
+            return each.cause
+    for each in expected if new != old else ():
+        # Somebody has taken over, so what follows is theirs too.
+        each.may_fade &= each.attribute != name
+    return None
 
 
-def _tolerance(device: Device, name: str) -> float | None:
-    """Devices round what they are told. On a narrow range, a whole 1 would match anything."""
-    declared = device.attribute(name)
-    if declared is None or declared.type != "number":
-        return None
-    if declared.min is None or declared.max is None:
-        return 1
-    return min(1, (declared.max - declared.min) / 10)
+def _lies_between(start: object, value: object, end: object) -> bool:
+    match start, value, end:
+        case int() | float(), int() | float(), int() | float():
+            return start < value < end or start > value > end
+    return False
 
 
-def answers(device: Device, name: str, wanted: Value | None, value: Value) -> bool:
-    tolerance = _tolerance(device, name)
-    if tolerance is None or wanted is None or isinstance(wanted, str) or isinstance(value, str):
-        return wanted is None or wanted == value
-    return abs(wanted - value) <= tolerance
+def _unexpired(expected: Sequence[Expected], now: Instant) -> list[Expected]:
+    return [each for each in expected if each.until >= now]

@@ -53,7 +53,7 @@ class Averages:
                 del self.wanted[device_id]
 
     def follow(self, device_id: str, attributes: Collection[str], moment: Moment) -> None:
-        """These have been reported, changed or not, or have gone stale."""
+        """These have been reported, changed or not, or have turned unknown."""
         for name in self.wanted.get(device_id, ()):
             if averaged((device_id, name))[0] in attributes:
                 self._take((device_id, name), self._journal.now, moment)
@@ -61,13 +61,18 @@ class Averages:
     def _take(self, key: Key, now: Instant, moment: Moment) -> None:
         (attribute, span), memory = averaged(key), self._devices.memory(key[0])
         value = self._devices.values.get((key[0], attribute))
+        average = memory.averages.get(key[1])
         if not isinstance(value, int | float):
-            memory.averages = without(memory.averages, key[1])
+            if moment.has_expired:
+                memory.averages = without(memory.averages, key[1])
+            elif average:
+                average.mean, average.gap_since = None, average.gap_since or now
             self._show(key, None, moment)
             return
-        if key[1] not in memory.averages:
-            memory.averages = {**memory.averages, key[1]: Average([])}
-        average = memory.averages[key[1]]
+        # The last value stands in for a short gap, or a flaky probe would never have a mean.
+        if average is None or now - (average.gap_since or now) > span // 2:
+            memory.averages = {**memory.averages, key[1]: (average := Average([]))}
+        average.gap_since = None
         _extend(average.samples, now, value, span)
         average.mean = _mean(average.samples, now, span)
         self._show(key, average.mean, moment)

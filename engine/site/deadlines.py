@@ -13,7 +13,6 @@ from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.scope import Moment
 from cuelight.engine.site import timer_kinds
-from cuelight.engine.site.attribution import answers
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.records import Command, Confirmation
 
@@ -95,18 +94,22 @@ class Deadlines:
         return False
 
     def confirmed(
-        self, device: Device, values: Mapping[str, Value], moment: Moment
+        self, device: Device, values: Mapping[str, Value | None], moment: Moment
     ) -> list[Command]:
         """Those whose whole effect this report completes. One change confirms one toggle."""
-        done, changed = [], {name for _, name in moment.changed}
+        known = {name: value for name, value in values.items() if value is not None}
+        done, changed = (
+            [],
+            {name for (_, name), old in moment.changed.items() if old != known.get(name)},
+        )
         for command in self._unconfirmed.get(device.id, {}).values():
             awaited = command.confirmation.awaited if command.confirmation else {}
-            for name in awaited.keys() & values.keys():
-                wanted = awaited[name]
+            for name in awaited.keys() & known.keys():
+                wanted, declared = awaited[name], device.attribute(name)
                 if (
                     name in changed
                     if wanted is None
-                    else answers(device, name, wanted, values[name])
+                    else declared and declared.agrees(wanted, known[name])
                 ):
                     changed -= {name} if wanted is None else set()
                     del awaited[name]

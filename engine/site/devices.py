@@ -15,6 +15,9 @@ from cuelight.engine.site.inputs import Report
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import DeviceMemory, without
 
+# None is an attribute for which the device has said that it has no reading.
+Readings = dict[str, Value | None]
+
 _Heard = dict[str, tuple[Instant, int]]
 
 
@@ -57,18 +60,22 @@ class Devices:
         self._journal.changes.devices[device_id] = memory
         return memory
 
-    def read(self, device: Device, memory: DeviceMemory, report: Report) -> dict[str, Value]:
+    def read(self, device: Device, memory: DeviceMemory, report: Report) -> Readings:
         """The values of a report that count, by their declared types."""
         now = memory.seen_at = self._journal.memory.now
-        attributes, values = device.attributes, {}
+        attributes, values = device.attributes, Readings()
         for name, raw in report.values.items():
             attribute = attributes.get(name) or device.attribute(name := normal_id(name))
             if attribute is None:
                 memory.undeclared += 1
             elif (value := attribute.read(raw)) is None:
-                memory.unreadable += 1
-                problem = f"{quote(raw)} is no {attribute.type} value for {quote(name)}."
-                memory.last_problem = problem, now
+                if attribute.says_unknown(raw) and not attribute.momentary and name != ONLINE:
+                    values[name] = None
+                # Bridges send null for all that they have yet to hear, which is no problem.
+                if raw is not None or self.values.get((device.id, name), IDLE) is not IDLE:
+                    memory.unreadable += 1
+                    problem = f"{quote(raw)} is no {attribute.type} value for {quote(name)}."
+                    memory.last_problem = problem, now
             elif not (report.snapshot and attribute.momentary):
                 values[name] = value
         if report.time is not None:
@@ -81,12 +88,19 @@ class Devices:
         return values
 
     def store(
-        self, device: Device, memory: DeviceMemory, values: Mapping[str, Value], time: Instant
+        self,
+        device: Device,
+        memory: DeviceMemory,
+        values: Mapping[str, Value | None],
+        time: Instant,
     ) -> Moment:
         moment, device_id = Moment(), device.id
         heard: _Heard | None = None
         for name, value in values.items():
             key = (device_id, name)
+            if value is None:
+                self._forget(memory, key, moment)
+                continue
             old = self.values.get(key)
             if old is IDLE:
                 moment.pressed[key] = value
@@ -106,6 +120,11 @@ class Devices:
                 self._hear(device_id, heard, name, silence)
         return moment
 
+    def _forget(self, memory: DeviceMemory, key: Key, moment: Moment) -> None:
+        if self.values.pop(key, None) is not None:
+            memory.stale += (key[1],)
+            moment.changed[key], moment.certainty_changed = memory.values[key[1]][0], True
+
     def _hear(self, device_id: str, heard: _Heard, name: str, silence: Millis) -> None:
         """A timer that is set already is left: it re-arms when it fires, not at each report."""
         armed = name in heard
@@ -124,9 +143,9 @@ class Devices:
         if name == ONLINE and device.offline_after:
             moment = self.store(device, memory, {ONLINE: False}, self._journal.now)
         else:
-            memory.stale += (name,)
-            del self.values[device.id, name]
-            moment = Moment({(device.id, name): memory.values[name][0]}, certainty_changed=True)
+            # It counts as a change even if the device has said that it has no reading.
+            moment = Moment({(device.id, name): None}, certainty_changed=True, has_expired=True)
+            self._forget(memory, (device.id, name), moment)
         memory.heard = without(memory.heard, name)
         return moment
 
@@ -163,13 +182,15 @@ class Devices:
                 values[name] = value, time
         memory.values = values
         memory.stamps = {n: at for n, at in memory.stamps.items() if device.attribute(n)} or NOTHING
-        memory.stale = tuple(n for n in memory.stale if n in values and _silence(device, n))
+        memory.stale = tuple(n for n in memory.stale if n in values)
         heard: _Heard = {}
         for name in memory.heard:
             self._journal.timers.cancel(_timer_key(device.id, name))
         # A device that has never reported is silent too.
         for name in (*values, ONLINE) if device.offline_after else values:
-            if (silence := _silence(device, name)) and name not in memory.stale:
+            if (silence := _silence(device, name)) and (
+                name in memory.heard or name not in memory.stale
+            ):
                 last = heard[name] = memory.heard.get(name) or (now, self._journal.next_number())
                 timer = Timer(last[0] + silence, last[1], _timer_key(device.id, name))
                 self._journal.timers.set(timer)

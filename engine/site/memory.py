@@ -63,12 +63,16 @@ class Expected(Memory):
     value: Value | None
     cause: Cause
     until: Instant
+    # Whether the attribute may be passing through other values on its way to this one.
+    may_fade: bool = False
 
 
 class Average(Memory):
     # Each value with the time from which it held. The first may reach back beyond the span.
     samples: list[tuple[Instant, float]]
     mean: float | None = None
+    # Since when the device has had no reading.
+    gap_since: Instant | None = None
 
 
 class Digest(Memory):
@@ -88,9 +92,10 @@ class Digest(Memory):
 class DeviceMemory(Memory):
     """All but `values` are empty for most devices, and so are replaced instead of changed."""
 
-    # The last readable value of each attribute, with its time. It is kept when it goes stale.
+    # The last readable value of each attribute, with its time. It is kept when it turns unknown.
     values: dict[str, tuple[Value, Instant]] = {}
     seen_at: Instant | None = None
+    # Those that are unknown: they have been silent for too long, or have no reading.
     stale: tuple[str, ...] = ()
     # The latest `time` that a report has stated for each attribute.
     stamps: Mapping[str, Instant] = NOTHING

@@ -53,7 +53,9 @@ class Reactions:
         now, memory = self.journal.memory.now, self.devices.memory(report.device)
         time = now if report.time is None else min(report.time, now)
         values = self.devices.read(device, memory, report)
-        cause = attribute(memory, device, values, now) if memory.expected else None
+        causes = (
+            attribute(memory, device, values, self.devices.values, now) if memory.expected else None
+        )
         filled: Collection[Watch] = ()
         if report.snapshot:
             known = self.devices.values
@@ -67,7 +69,10 @@ class Reactions:
         if device.confirm_within and not report.snapshot:
             self.results.confirm(device, values, moment)
         if moment.changed or filled:
-            moment.cause, moment.context, moment.time = cause, report.context, report.time
+            moment.context, moment.time = report.context, report.time
+            if causes:
+                moment.causes = causes
+                moment.cause = next((causes[k] for k in moment.changed if k in causes), None)
             self.react(moment, filled)
 
     def drain(self) -> None:

@@ -39,7 +39,7 @@ class Results:
                 del self._messages.pending[message.id]
             self._runs.deliver(message, result)
 
-    def confirm(self, device: Device, values: Mapping[str, Value], moment: Moment) -> None:
+    def confirm(self, device: Device, values: Mapping[str, Value | None], moment: Moment) -> None:
         for command in self._commands.deadlines.confirmed(device, values, moment):
             self._settle(command, Result(command.id, True))
 

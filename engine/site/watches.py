@@ -3,7 +3,7 @@
 A trigger fires when it turns true and is then spent until it has been false. Unknown does neither.
 Two things look false without counting as such, or true without lasting:
 
-- A hold whose clock an unknown value has restarted is false to an `if`, but re-arms no trigger.
+- A hold whose clock an expired value has restarted is false to an `if`, but re-arms no trigger.
 - A momentary attribute is true just during its event, so what is remembered is the trigger's
   value once the event is over.
 
@@ -21,7 +21,18 @@ from cuelight.engine.rules.fleets import GROUP, averaged
 from cuelight.engine.rules.index import Index
 from cuelight.engine.rules.measures import EVERY_MEASURE, is_weather, measure_of
 from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Node, Posted
-from cuelight.engine.rules.scope import IDLE, QUIET, TICK, Firing, Key, Moment, Scope, Truth, Values
+from cuelight.engine.rules.scope import (
+    EXPIRY,
+    IDLE,
+    QUIET,
+    TICK,
+    Firing,
+    Key,
+    Moment,
+    Scope,
+    Truth,
+    Values,
+)
 from cuelight.engine.rules.timed import next_change
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.site.journal import Journal
@@ -115,7 +126,9 @@ class Watches:
             self._follow_clock(watch, moment)
         for node in watch.remembering:
             old = marks.get(node.slot)
-            new = node.follow(self.scope(watch, QUIET), self._journal.now)
+            new = node.follow(
+                self.scope(watch, EXPIRY if moment.has_expired else QUIET), self._journal.now
+            )
             if new is not None and new <= self.timers_reached:
                 new = RIPE
             if new is None and type(node) is Hold and (old == RIPE or node.interruption in marks):
@@ -251,6 +264,8 @@ class Watches:
             firing.device, firing.attribute = named[0]
             firing.previous = moment.changed.get(named[0])
             firing.threshold = _threshold(watch.rule, named[0])
+            if moment.causes:
+                _set_cause(firing, moment, named[0])
         return firing
 
     @staticmethod
@@ -263,6 +278,19 @@ class Watches:
 
     def _touch(self, watch: Watch) -> None:
         self._journal.changes.rows[watch.version.row_key] = watch.version.row
+
+
+def _set_cause(firing: Firing, moment: Moment, key: Key) -> None:
+    """A side effect is not by a scene, but stays in its chain, or the guard would miss a loop."""
+    is_group = key[0].startswith(GROUP)
+    name = key[0].split("/")[2] if is_group else key[1].partition("/")[0]
+    own = (c for k, c in moment.causes.items() if k[1] == name and (is_group or k[0] == key[0]))
+    if cause := next(own, None):
+        firing.cause = cause
+    elif key in moment.pressed:
+        firing.cause = None
+    else:
+        firing.is_side_effect = firing.cause is not None
 
 
 def _threshold(rule: Node, key: Key) -> int | float | None:

@@ -56,6 +56,10 @@ def _attribute(
         faults.append(Fault(path, "`online` is built in, as a boolean that is not momentary."))
     if attribute.momentary and attribute.stale_after:
         faults.append(Fault((*path, "stale_after"), "a momentary attribute keeps no value."))
+    if attribute.tolerance is not None and (attribute.type != "number" or attribute.tolerance < 0):
+        faults.append(
+            Fault((*path, "tolerance"), "a tolerance is 0 or more, and belongs to a number.")
+        )
     if attribute.initial is None:
         return attribute
     with noting(faults, (*path, "initial")):

@@ -18,7 +18,17 @@ def level(number):
     [
         (level(50), ["1s lamp level=50"], "true"),
         (level(50), ["1s lamp level=49"], "true"),
-        (level(50), ["1s lamp level=48", "2s lamp level=50"], "false true"),
+        (level(50), ["1s lamp level=52", "2s lamp level=50"], "false true"),
+        (level(50), [f"{n}s lamp level={n}" for n in (9, 29, 49, 50, 60)], "true " * 4 + "false"),
+        (
+            level(50),
+            [f"{n}s lamp level={v}" for n, v in enumerate((20, 5, 30))],
+            "true false false",
+        ),
+        (level(0), ["1s lamp level=40", "2s lamp level=20"], "false false"),
+        (level(50), ["1s down 1s", "9s lamp level=20"], "true"),
+        ("{device: lamp, set: {power: off}}", ["1s lamp power=off level=40"], "false"),
+        ("{device: lamp, command: toggle}", ["1s lamp power=off", "2s lamp power=on"], "true"),
         (level(50), ["1s lamp power=on"], "false"),
         (level(50), ["29s lamp level=50"], "true"),
         (level(50), ["31s lamp level=50"], "false"),
@@ -66,3 +76,28 @@ def test_a_scene_can_ignore_its_own_echo():
         then: {device: lamp, command: toggle}
     """
     assert sent(scene, "1s lamp power=on", state=STATE) == ["1s lamp: toggle"]
+
+
+def test_each_attribute_of_a_report_has_its_own_cause():
+    scenes = [{"then": {"device": "lamp", "set": {"power": "on"}}}] + [
+        {"when": {"device": "lamp", "attribute": name}, "then": WITNESS["then"]}
+        for name in ("power", "level")
+    ]
+    lines = sent(scenes, "0s run a", "1s lamp power=on level=40", state=STATE, obey=False)
+    assert lines[1:] == ["1s true", "1s false"]
+
+
+def test_a_group_has_the_cause_of_the_member_that_has_changed():
+    lamp = {
+        "id": "lamp",
+        "tags": "lamps",
+        "attributes": {"level": {"type": "number", "writable": True}},
+    }
+    group = {"when": {"tag": "lamps", "attribute": "level", "above": 5}, "then": WITNESS["then"]}
+    assert sent([{"then": level(9)}, group], "0s run a", devices=[lamp])[1:] == ["0s true"]
+
+
+def test_a_loop_through_a_side_effect_is_still_stopped():
+    scene = "{when: {device: lamp, attribute: level}, then: {device: lamp, command: toggle}}"
+    steps = [f"{n}s lamp level={n} power={'off' if n % 2 else 'on'}" for n in range(1, 50)]
+    assert len(sent(scene, *steps, state=STATE, obey=False, until="33s")) == 32

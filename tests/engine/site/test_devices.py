@@ -1,6 +1,6 @@
 import pytest
 
-from support.engine import fired, sent, truth
+from support.engine import data, faults, fired, playback, sent, truth
 
 OFFLINE = "{device: meter, attribute: online, is: false}"
 ECHO = """
@@ -10,9 +10,66 @@ ECHO = """
 
 
 def test_a_report_changes_only_what_it_names_and_can_be_read():
-    steps = ["1s room temperature=20 humidity=50", "2s room temperature=NaN humidity=60 other=1"]
+    steps = ["1s room temperature=20 humidity=50", "2s room temperature=hot humidity=60 other=1"]
     steps += ["3s event show", "4s room temperature=21", "5s event show"]
     assert sent(ECHO, *steps) == ["3s 20 60", "5s 21 60"]
+
+
+WARM = "{device: room, attribute: temperature, above: 18"
+
+
+@pytest.mark.parametrize(
+    ("said", "known"),
+    [
+        *((word, None) for word in (None, "unavailable", "Unknown", "nan", "-nan", "null")),
+        (float("nan"), None),
+        *((word, True) for word in ("warm", "", [1], float("inf"))),
+    ],
+)
+@pytest.mark.parametrize("restart", [[], ["3s down 1s"]])
+def test_no_reading_makes_a_value_unknown_and_garbage_leaves_it(said, known, restart):
+    steps = [
+        "1s room temperature=20",
+        {"at": "2s", "device": "room", "report": {"temperature": said}},
+    ]
+    assert truth(WARM + "}", *steps, *restart, at="5s") is known
+    assert truth(WARM + "}", *steps, "4s room temperature=17", at="5s") is False
+
+
+def test_a_word_that_an_attribute_can_hold_is_its_value():
+    assert truth("{device: room, attribute: note, is: unknown}", "0s room note=unknown")
+
+
+def test_an_older_report_of_no_reading_changes_nothing():
+    steps = [
+        {"at": "1m", "device": "room", "report": {"temperature": value}, "time": time}
+        for value, time in ((20, "50s"), (None, "40s"))
+    ]
+    assert truth(WARM + "}", *steps, at="2m")
+
+
+@pytest.mark.parametrize(
+    ("keys", "reports", "times"),
+    [
+        ("", "1m=20 2m=null 3m=20", "1m"),
+        (", for: 5m", "1m=20 2m=null 3m=20", "6m"),
+        (", for: 5m", "1m=20 2m=null 9m=20", "9m"),
+        (", for: 5m", "1m=20 2m=null", ""),
+        (", for: 5m", "1m=20 2m=null 3m=10 4m=20", "9m"),
+        (", for: 5m", "1m=20 7m=null 8m=20", "6m"),
+        (", average: 10m", "1m=20 5m=null 6m=20 11m=20", "11m"),
+        (", average: 10m", "1m=20 2m=null 11m=20 20m=20 21m=20", "21m"),
+    ],
+)
+@pytest.mark.parametrize("restart", [[], ["130s down 1s"]])
+def test_a_gap_re_arms_nothing_and_starts_no_clock_anew(keys, reports, times, restart):
+    steps = [each.replace("=", " room temperature=") for each in reports.split()]
+    assert fired(WARM + keys + "}", *steps, *restart) == times
+
+
+def test_a_gap_that_outlasts_stale_after_ends_a_for():
+    steps = ["1m probe level=9", "2m probe level=null", "20m probe level=9"]
+    assert fired("{device: probe, attribute: level, above: 5, for: 5m}", *steps) == "25m"
 
 
 def test_a_range_does_not_bind_a_measurement():
@@ -38,7 +95,7 @@ def test_a_hold_counts_from_arrival():
 
 @pytest.mark.parametrize(("at", "known"), [("14m59s", True), ("15m", None)])
 def test_a_value_goes_stale_after_its_last_readable_report(at, known):
-    steps = ["1m probe level=1", "5m probe level=1", "9m probe level=unavailable"]
+    steps = ["1m probe level=1", "5m probe level=1", "9m probe level=high"]
     assert truth("{device: probe, attribute: level, is: 1}", *steps, at=at) is known
 
 
@@ -83,3 +140,32 @@ def test_a_set_of_virtual_and_real_attributes_changes_only_the_virtual_at_once()
         - {when: {device: heater, attribute: on, is: true}, then: {log: on}}
     """
     assert sent(scenes, "1s run a", devices=devices, lag="2s")[1:] == ["1s eco", "3s on"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "wanted", "confirming", "others"),
+    [
+        ("", 21, [21, 20.999999], [20, 22, 21.1, None]),
+        ("", 21.5, [21.5], [21, 22]),
+        ("", 0.7006, [0.7, 0.701], [0.14, 1, 0]),
+        ("", 100 / 3, [33.3, 33.33], [34]),
+        ("min: 5, max: 35", 21, [20.7, 21.3], [20, 21.5]),
+        ("min: 0, max: 254", 200, [198, 202], [197]),
+        ("min: 0, max: 100, tolerance: 5", 50, [45, 55], [56]),
+        ("min: 0, max: 100, tolerance: 0", 50, [50], [49]),
+    ],
+)
+def test_a_number_is_confirmed_within_its_tolerance(keys, wanted, confirming, others):
+    declared = data(f"{{type: number, writable: true, {keys}}}")
+    valve = {"id": "valve", "confirm_within": "9s", "attributes": {"x": declared}}
+    scene = {"then": {"device": "valve", "set": {"x": wanted}}}
+    for value in (*confirming, *others):
+        report = {"at": "1s", "device": "valve", "report": {"x": value}}
+        [(_, step)] = playback(scene, "0s run a", report, devices=[valve], obey=False).steps
+        assert step.code == (None if value in confirming else "not_confirmed"), value
+
+
+@pytest.mark.parametrize("keys", ["type: boolean, tolerance: 1", "type: number, tolerance: -1"])
+def test_a_tolerance_is_checked(keys):
+    [fault] = faults(f"devices: {{id: valve, attributes: {{x: {{{keys}}}}}}}")
+    assert fault.path[-1] == "tolerance"

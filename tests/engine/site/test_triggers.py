@@ -67,7 +67,7 @@ def test_a_leaf_fires_on_its_edge(keys, values, times):
         ),
         (
             "{device: probe, attribute: level, below: 0, if_unknown: true}",
-            ["1m probe level=1", "5m probe level=null"],
+            ["1m probe level=1", "5m probe level=high"],
             "11m",
         ),
     ],
