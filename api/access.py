@@ -15,6 +15,7 @@ from pydantic import AfterValidator
 
 from cuelight.api.bodies import read_content
 from cuelight.api.problems import UnauthorizedError
+from cuelight.api.understanding import require_understood
 from cuelight.engine.model.faults import invalid, quote
 from cuelight.engine.model.scalars import normal_id, read_id
 from cuelight.runtime.callers import Caller, Reply, Role
@@ -99,19 +100,21 @@ def _require_role(caller: Caller, roles: tuple[Role, ...]) -> None:
 
 
 def _anywhere(*roles: Role) -> Callable[..., Awaitable[Visit]]:
-    async def admit(visit: _Identified) -> Visit:
+    async def admit(request: Request, visit: _Identified) -> Visit:
         _require_role(visit.caller, roles)
+        await require_understood(request)
         return visit
 
     return admit
 
 
 def _in_site(*roles: Role, must_exist: bool = True) -> Callable[..., Awaitable[Visit]]:
-    async def admit(visit: _Identified, site: PathId) -> Visit:
+    async def admit(request: Request, visit: _Identified, site: PathId) -> Visit:
         token = await visit.runtime.token_of(site) if visit.caller.sees(site) else None
         if not visit.caller.sees(site) or (must_exist and token is None):
             raise NotFoundError("site", site)
         _require_role(visit.caller, roles)
+        await require_understood(request)
         try:
             return replace(visit, site=read_id(site), token=token or "")
         except ValueError as error:
@@ -155,8 +158,10 @@ def _of_scene(admit: Any) -> Any:
     return Depends(guard)
 
 
-# For a router whose routes take no key.
-PUBLIC = (Depends(_admit_stranger),)
+# For routes that take no key. Links and image proxies add parameters of their own to what a browser
+# shows, so only data is strict about them.
+PUBLIC_PAGE = (Depends(_admit_stranger),)
+PUBLIC_DATA = (*PUBLIC_PAGE, Depends(require_understood))
 
 AnyKey = Annotated[Visit, Depends(_anywhere("editor", "viewer", "device", "gateway"))]
 Person = Annotated[Visit, Depends(_anywhere("editor", "viewer"))]

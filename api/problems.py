@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -56,8 +57,18 @@ def _invalid(faults: list[Fault]) -> JSONResponse:
     return problem(400, "invalid", detail, errors=[f.as_data() for f in faults])
 
 
-async def _answer(_: Request, error: Exception) -> JSONResponse:
-    return answer_of(error)
+async def _answer(request: Request, error: Exception) -> JSONResponse:
+    response = answer_of(error)
+    if response.status_code == HTTPStatus.METHOD_NOT_ALLOWED:
+        response.headers["Allow"] = ", ".join(sorted(_allowed_methods(request)))
+    return response
+
+
+def _allowed_methods(request: Request) -> set[str]:
+    """The router names only those of the first route that has the path. A folder has no route."""
+    routes = (each for each in iter_route_contexts(request.app.routes) if each.methods)
+    matching = (each for each in routes if each.path_regex.match(request.scope["path"]))
+    return {method for each in matching for method in each.methods or ()} or {"GET", "HEAD"}
 
 
 def answer_of(error: Exception) -> JSONResponse:

@@ -7,7 +7,7 @@ from fastapi import Depends, Query
 from pydantic import AfterValidator, PlainValidator
 
 from cuelight.engine.model.instants import Instant, read_datetime, to_instant
-from cuelight.engine.model.scalars import normal_id
+from cuelight.engine.model.scalars import read_id
 from cuelight.runtime.views.pages import Page, read_cursor
 
 MAX_PAGE = 1_000
@@ -17,7 +17,7 @@ Search = Annotated[str | None, Query(max_length=200, description="Text in the id
 Strict = Annotated[
     bool, Query(description="Waits for the whole search for loops. A save refuses a warning.")
 ]
-IdFilter = Annotated[Annotated[str, AfterValidator(normal_id)] | None, Query()]
+IdFilter = Annotated[Annotated[str, AfterValidator(read_id)] | None, Query()]
 
 
 def _read_since(text: str) -> Instant:

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Depends, Path
 
 from cuelight.api.access import Editor, Viewer
 from cuelight.api.queries import IdFilter, Paging
+from cuelight.engine.model.faults import invalid
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.events.endpoints import lane_of
 from cuelight.runtime.views import dead_letters
@@ -12,6 +13,8 @@ router = APIRouter(prefix="/sites/{site}/dead-letters", tags=["dead letters"])
 
 
 async def _lane(webhook: IdFilter = None, channel: IdFilter = None) -> str | None:
+    if webhook and channel:
+        raise invalid("give `webhook` or `channel`, not both.", "channel")
     return lane_of(("webhooks", webhook)) if webhook else channel and lane_of(("channels", channel))
 
 

@@ -5,14 +5,14 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Request, Response
 
-from cuelight.api.access import PUBLIC, PathId
+from cuelight.api.access import PUBLIC_DATA, PUBLIC_PAGE, PathId
 from cuelight.api.queries import Paging
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.facade import Runtime
 from cuelight.runtime.gateways import views
 from cuelight.runtime.gateways.heartbeats import ENGLISH, TURKISH, Language
 
-router = APIRouter(prefix="/directory", tags=["directory"], dependencies=PUBLIC)
+router = APIRouter(prefix="/directory", tags=["directory"])
 
 _COLOURS = {
     "online": "#2e7d32",
@@ -40,14 +40,14 @@ def _with_badge(request: Request, gateway: Reply, language: Language) -> Reply:
     return gateway | {"badge": f"{path}{query}"}
 
 
-@router.get("")
+@router.get("", dependencies=PUBLIC_DATA)
 async def list_directory(request: Request, page: Paging, language: InLanguage) -> Reply:
     runtime: Runtime = request.app.state.runtime
     found = await runtime.read(views.directory, page, language, runtime.clock())
     return found | {"items": [_with_badge(request, each, language) for each in found["items"]]}
 
 
-@router.get("/{id}")
+@router.get("/{id}", dependencies=PUBLIC_DATA)
 async def get_directory_entry(request: Request, id: PathId, language: InLanguage) -> Reply:
     runtime: Runtime = request.app.state.runtime
     return _with_badge(
@@ -55,7 +55,7 @@ async def get_directory_entry(request: Request, id: PathId, language: InLanguage
     )
 
 
-@router.get("/{id}/badge.svg", response_class=Response)
+@router.get("/{id}/badge.svg", response_class=Response, dependencies=PUBLIC_PAGE)
 async def get_badge(request: Request, id: PathId, language: InLanguage) -> Response:
     status = (await get_directory_entry(request, id, ENGLISH))["status"]
     word = language.say(status)

@@ -6,13 +6,13 @@ from urllib.parse import quote
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 
-from cuelight.api.access import PUBLIC, PathId
+from cuelight.api.access import PUBLIC_PAGE, PathId
 from cuelight.api.queries import Paging
 from cuelight.api.routes.directory import HEADERS, InLanguage, get_directory_entry, list_directory
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.gateways.heartbeats import TURKISH
 
-router = APIRouter(prefix="/directory", include_in_schema=False, dependencies=PUBLIC)
+router = APIRouter(prefix="/directory", include_in_schema=False, dependencies=PUBLIC_PAGE)
 
 _STYLE = (
     ":root{color-scheme:light dark}body{font:1rem/1.6 system-ui,sans-serif;max-width:36rem;"

@@ -30,8 +30,8 @@ async def search_ledger(
     event: _Pattern = None,
     scene: IdFilter = None,
     device: IdFilter = None,
-    run: str | None = None,
-    trace: str | None = None,
+    run: IdFilter = None,
+    trace: IdFilter = None,
     since: Since = None,
 ) -> Reply:
     """Envelopes, newest first. A page of a search may be short, and still have a `next`."""

@@ -133,6 +133,7 @@ async def list_members(
     visit: SceneViewer, id: PathId, page: Paging, active: bool | None = None
 ) -> Reply:
     """The devices of a scene with `for_each`. Those that are `active` are in alarm."""
+    page.after_as(str)
     return await visit.host.controls.members(visit.site, id, page, active)
 
 

@@ -131,7 +131,7 @@ async def test_an_unknown_route_method_or_id_is_a_problem_document(server):
         if "{id}" in route:
             path = re.sub(r"\{\w+\}", "77", route.replace("{site}", "home"))
             if method != "PUT":
-                body = {"command": "toggle"} if path.endswith("commands") else {}
+                body = {"command": "toggle"} if (method, path[-8:]) == ("POST", "commands") else {}
                 problem(await server.api.request(method, path, json=body), 404, "not_found")
 
 

@@ -1,6 +1,11 @@
+from functools import partial
+
 import pytest
 
-from support.server import DOOR_OPENS, LAMP_OFF, LAMP_ON, ok
+from cuelight.api.app import PREFIX
+from cuelight.runtime.views.pages import cursor_of
+from support.server import DOOR_OPENS, LAMP_OFF, LAMP_ON, ok, pointers, problem
+from support.tours import Tour, deaf_url
 
 
 @pytest.mark.contract
@@ -123,3 +128,77 @@ async def test_a_devices_runs_are_those_that_it_started_and_those_that_commanded
     assert await scenes(await server.client_as("viewer")) == ordinary
     assert await scenes(server.api, scene="later") == ["later"]
     assert await scenes(server.api, status="succeeded") == ["started"]
+
+
+@pytest.fixture
+async def tour(server):
+    with deaf_url() as url:
+        yield await Tour(server, url).furnish()
+
+
+@pytest.mark.contract
+async def test_every_route_refuses_a_parameter_or_a_body_that_it_does_not_read(server, tour):
+    before, paths = server.stored(), server.app.openapi()["paths"]
+    for method, route in tour.routes():
+        if route.endswith(".svg"):
+            continue
+        send = partial(tour.client_for(route).request, method, tour.path_for(method, route))
+        body = tour.body_for(method, route)
+        assert pointers(await send(params={"until": "now"}, json=body)) == ["/until"], route
+        if "requestBody" not in paths[PREFIX + route][method.lower()]:
+            assert pointers(await send(json={"for": "1h"})) == [""], route
+        elif not route.endswith(("/state", "/events/{name}", "/convert")):
+            spoilt = [body[0] | {"x": 1}] if isinstance(body, list) else body | {"x": 1}
+            problem(await send(json=spoilt), 400)
+    assert server.stored() == before
+
+
+async def test_a_refused_parameter_is_named_with_the_nearest_that_is_known(server):
+    await server.home()
+    for query, detail in [
+        ("runs?scen=a", 'scen: no such query parameter. Did you mean "scene"?'),
+        ("tags?until=a", "until: no such query parameter. Known: cursor, limit."),
+        ("graph?a", "a: no such query parameter. This request takes none."),
+        ("runs?status=failed&status=missed", "status: expected one value, not 2."),
+    ]:
+        assert problem(await server.api.get(f"/sites/home/{query}"), 400)["detail"] == detail
+    problem(await server.client(None).get("/sites/home/runs?scen=a"), 401)
+
+
+async def test_a_filter_that_cannot_be_understood_is_refused(server):
+    await server.home({"id": "x", "then": LAMP_ON})
+    for method, query, pointer in [
+        ("POST", "dead-letters/replay?webhook=", "/webhook"),
+        ("GET", "dead-letters?webhook=a&channel=b", "/channel"),
+        ("GET", "ledger?run=", "/run"),
+        ("GET", "devices?tag=a/b", "/tag"),
+        ("GET", f"ledger?cursor={cursor_of('lamp')}", "/cursor"),
+        ("GET", f"scenes/x/members?cursor={cursor_of(1)}", "/cursor"),
+    ]:
+        assert pointers(await server.api.request(method, f"/sites/home/{query}")) == [pointer]
+
+
+async def test_a_body_that_says_nothing_is_like_none(server):
+    await server.home({"id": "x", "then": LAMP_ON})
+    for content in (b"", b"{ }\n", b"null"):
+        ok(await server.api.post("/sites/home/scenes/x/disable", content=content))
+
+
+async def test_what_a_browser_shows_ignores_what_links_and_proxies_add(server, tour):
+    pages = ("/", "/static/index.html", "/directory", "/directory/north", "/healthz", "/metrics")
+    for path in (*pages, f"{PREFIX}/directory/north/badge.svg"):
+        response = await server.client(None).get(f"http://cuelight.test{path}?utm_source=a&v=2")
+        assert response.status_code == 200, path
+
+
+async def test_a_405_lists_every_method_of_its_path(server):
+    for path, allowed in [
+        (f"{PREFIX}/sites/home/automations/x", "DELETE, GET, PATCH"),
+        (f"{PREFIX}/sites/home/scenes/x/run", "POST"),
+        (f"{PREFIX}/sites", "GET, POST"),
+        ("/healthz", "GET"),
+        ("/static/index.html", "GET, HEAD"),
+    ]:
+        response = await server.api.put(f"http://cuelight.test{path}")
+        problem(response, 405)
+        assert response.headers["allow"] == allowed

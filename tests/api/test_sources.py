@@ -70,7 +70,8 @@ async def test_to_others_they_are_not_found_by_id(server, editor):
     assert len(routes) >= 14
     for method, route in routes:
         path = route.format(site="home", id=run["id"] if "/runs/" in route else "flash", version=1)
-        problem(await editor.request(method, path, json={"then": LAMP_ON}), 404)
+        body = {"then": LAMP_ON} if method == "PUT" else None
+        problem(await editor.request(method, path, json=body), 404)
     assert server.stored() == before
 
 

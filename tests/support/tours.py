@@ -46,8 +46,8 @@ HEARTBEAT |= {"protocol": "1", "version": "2.0", "message": "Fine"}
 IDS = {"sites": "home", "products": "bulb", "devices": "lamp", "scenes": "porch", "versions": 1}
 IDS |= {"automations": "hourly", "webhooks": "hook", "channels": "sms", "templates": "hello"}
 IDS |= {"gateways": "north", "directory": "north", "events": "bell"}
-_QUERIES = {"commands": {"wait": 0}, "stream": {"seconds": 0.01}}
-_QUERIES |= {"check": {"replay": True, "strict": True}}
+_QUERIES = {("GET", "commands"): {"wait": 0}, ("GET", "stream"): {"seconds": 0.01}}
+_QUERIES |= {("POST", "check"): {"replay": True, "strict": True}}
 
 
 @contextmanager
@@ -157,7 +157,7 @@ class Tour:
 
     async def call(self, client, method, route, prefix=PREFIX, **ids):
         url = client.base_url.join(prefix + self.path_for(method, route, **ids))
-        query, body = _QUERIES.get(_last_word(route)), self.body_for(method, route)
+        query, body = _QUERIES.get((method, _last_word(route))), self.body_for(method, route)
         return await client.request(method, url, params=query, json=body)
 
 

@@ -53,15 +53,15 @@ export class Catalog {
       const isNew = typeof id === "string" && id && !isKnown && !this.#asked.has(`${kind}/${id}`);
       return isNew && !this.isWhole && this.#asked.add(`${kind}/${id}`);
     });
-    const fetch = async ([kind, id]) =>
-      this.#keep(
-        (
-          await this.#list("devices", {
-            [kind === "device" ? "q" : kind]: id,
-            limit: FOUND_AT_A_GO,
-          })
-        ).items,
-      );
+    const fetch = async ([kind, id]) => {
+      const query = { [kind === "device" ? "q" : kind]: id, limit: FOUND_AT_A_GO };
+      try {
+        this.#keep((await this.#list("devices", query)).items);
+      } catch (error) {
+        // A draft may hold what cannot be an id. Its check says so, at the right place.
+        if (error.status !== 400) throw error;
+      }
+    };
     await Promise.all(missing.map(fetch));
     return missing.length > 0;
   }

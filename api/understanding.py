@@ -1,0 +1,44 @@
+"""A request may hold only what its route reads. What is ignored would pass for a filter."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from fastapi import Request
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+
+from cuelight.api.bodies import MAX_BODY_BYTES, read_content
+from cuelight.engine.model.faults import Fault, InvalidError, stop_at_many, suggest
+
+# What clients send when they have nothing to say.
+_EMPTY_BODIES = (b"", b"{}", b"null")
+
+
+async def require_understood(request: Request) -> None:
+    """A route that takes a body says so with `takes`, and its form refuses unknown keys."""
+    route: APIRoute = request.scope["route"]
+    faults = _query_faults(request, route) if request.scope["query_string"] else []
+    if "requestBody" not in (route.openapi_extra or {}):
+        content = await read_content(request, MAX_BODY_BYTES)
+        if content.translate(None, b" \t\r\n") not in _EMPTY_BODIES:
+            faults.append(Fault((), "this request takes no body."))
+    if faults:
+        raise InvalidError(faults)
+
+
+def _query_faults(request: Request, route: APIRoute) -> list[Fault]:
+    known, faults = sorted(set(_parameters(route.dependant))), list[Fault]()
+    for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
+        if name not in known:
+            hint = suggest(name, known) if known else " This request takes none."
+            faults.append(Fault((name,), f"no such query parameter.{hint}"))
+        elif count > 1:
+            faults.append(Fault((name,), f"expected one value, not {count}."))
+        stop_at_many(faults)
+    return faults
+
+
+def _parameters(dependant: Dependant) -> Iterator[str]:
+    yield from (field.alias for field in dependant.query_params)
+    for each in dependant.dependencies:
+        yield from _parameters(each)
