@@ -1,6 +1,7 @@
 """Reports and command results that come over HTTP, and polls for commands."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from cuelight.connectors.devices.mailboxes import IsHeard
@@ -11,6 +12,7 @@ from cuelight.engine.model.instants import DateTime, to_instant
 from cuelight.engine.model.scalars import Data, Flag, Id, Text
 from cuelight.engine.site.inputs import Report, Result
 from cuelight.engine.site.memory import DeviceMemory
+from cuelight.engine.site.records import Command
 from cuelight.engine.validation.catalog import Catalog
 from cuelight.engine.validation.noting import noting
 from cuelight.runtime.batches import Batches
@@ -98,13 +100,20 @@ class Reports:
             return await self._batches.ask(site_id, work)
 
     async def poll(
-        self, site_id: str, device_id: str, wait: float, limit: int, is_heard: IsHeard | None = None
+        self,
+        caller: Caller,
+        site_id: str,
+        device_id: str,
+        wait: float,
+        limit: int,
+        is_heard: IsHeard | None = None,
     ) -> Reply:
         await self._batches.ask(site_id, lambda turn: require_device(turn, device_id))
         if not self._links.polls(site_id, device_id):
             message = f"{quote(device_id)} gets its commands over MQTT. Give it `transport: http`."
             raise ConflictError("not_polled", message)
-        commands = await self._links.mailboxes.poll(site_id, device_id, wait, limit, is_heard)
+        mailboxes, is_for = self._links.mailboxes, partial(_may_take, caller)
+        commands = await mailboxes.poll(site_id, device_id, wait, limit, is_heard, is_for)
         return {"items": commands, "next": None}
 
     async def take_result(
@@ -113,7 +122,7 @@ class Reports:
         def work(turn: Turn) -> Reply:
             require_device(turn, device_id)
             command = turn.require_site().commands.pending.get(command_id)
-            if command is None or command.device != device_id:
+            if command is None or command.device != device_id or not _may_take(caller, command):
                 raise NotFoundError("command awaiting a result with the id", command_id)
             turn.apply(Result(command_id, form.ok, form.message, device=device_id))
             return turn.reply(
@@ -121,6 +130,11 @@ class Reports:
             )
 
         return await self._batches.ask(site_id, work)
+
+
+def _may_take(caller: Caller, command: Command) -> bool:
+    """An editor may stand in for a device, but not towards a reserved scene."""
+    return not command.is_reserved or caller.role in ("admin", "device")
 
 
 def _apply(turn: Turn, reports: list[Report]) -> Reply:

@@ -37,7 +37,7 @@ async def poll_commands(
         (await visit.require_again()).require_device(id)
         return not await request.is_disconnected()
 
-    commands = await visit.host.reports.poll(visit.site, id, wait, limit, is_heard)
+    commands = await visit.host.reports.poll(visit.caller, visit.site, id, wait, limit, is_heard)
     (await visit.require_again()).require_device(id)
     return commands
 

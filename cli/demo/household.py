@@ -74,7 +74,8 @@ class Household:
         site_id = self._site_id
         with suppress(RefusalError, KeyError):
             while True:
-                commands = (await self._reports.poll(site_id, device.id, _POLL_SECONDS, 1))["items"]
+                polled = await self._reports.poll(SYSTEM, site_id, device.id, _POLL_SECONDS, 1)
+                commands = polled["items"]
                 await asyncio.sleep(_OBEY_SECONDS)
                 for command in commands:
                     await self._reports.take_result(

@@ -13,6 +13,8 @@ from cuelight.engine.site.records import Command
 _Address = tuple[str, str]
 # Whether a poll's reply would still reach its device.
 IsHeard = Callable[[], Awaitable[bool]]
+# Whether a poll may be given this command.
+IsFor = Callable[[Command], bool]
 
 
 class Mailboxes:
@@ -21,14 +23,15 @@ class Mailboxes:
     def __init__(self, sender: Sender) -> None:
         self._sender = sender
         self._waiting: dict[_Address, dict[str, Command]] = {}
-        self._polls: dict[_Address, set[asyncio.Event]] = {}
+        self._polls: dict[_Address, dict[asyncio.Event, IsFor]] = {}
         self._closed = False
 
     def send(self, site_id: str, command: Command) -> None:
         address = site_id, command.device
         self._waiting.setdefault(address, {})[command.id] = command
-        for poll in self._polls.get(address, ()):
-            poll.set()
+        for poll, is_for in self._polls.get(address, {}).items():
+            if is_for(command):
+                poll.set()
 
     def withdraw(self, site_id: str, command: Command) -> None:
         commands = self._waiting.get((site_id, command.device), {})
@@ -36,23 +39,29 @@ class Mailboxes:
             del self._waiting[site_id, command.device]
 
     async def poll(
-        self, site_id: str, device_id: str, wait: float, limit: int, is_heard: IsHeard | None
+        self,
+        site_id: str,
+        device_id: str,
+        wait: float,
+        limit: int,
+        is_heard: IsHeard | None,
+        is_for: IsFor,
     ) -> list[Any]:
         address = site_id, device_id
-        if not self._due(address, 1) and not self._closed:
-            arrival, polls = asyncio.Event(), self._polls.setdefault(address, set())
-            polls.add(arrival)
+        if not self._due(address, 1, is_for) and not self._closed:
+            arrival, polls = asyncio.Event(), self._polls.setdefault(address, {})
+            polls[arrival] = is_for
             try:
                 await wait_at_most(wait, arrival)
             finally:
-                polls.remove(arrival)
+                del polls[arrival]
                 if not polls:
                     del self._polls[address]
         # A poll that its device has given up must not use up a toggle.
-        has_toggle = any(command.toggles for command in self._due(address, limit))
+        has_toggle = any(command.toggles for command in self._due(address, limit, is_for))
         if has_toggle and is_heard and not await is_heard():
             return []
-        commands = self._due(address, limit)
+        commands = self._due(address, limit, is_for)
         if toggles := [(site_id, command) for command in commands if command.toggles]:
             for _, command in toggles:
                 self.withdraw(site_id, command)
@@ -60,9 +69,11 @@ class Mailboxes:
             await self._sender.commit_to(toggles)
         return list(map(command_data, commands))
 
-    def _due(self, address: _Address, limit: int) -> list[Command]:
+    def _due(self, address: _Address, limit: int, is_for: IsFor) -> list[Command]:
         now, commands = self._sender.now(), self._waiting.get(address, {}).values()
-        return list(islice((command for command in commands if command.expires_at > now), limit))
+        return list(
+            islice((each for each in commands if each.expires_at > now and is_for(each)), limit)
+        )
 
     def close(self) -> None:
         """Answers every poll now, so that none holds up a stop."""

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from cuelight.runtime.callers import SYSTEM
 from support.server import LAMP_OFF, LAMP_ON, POWER, ok, problem
 
 COMMANDS = "/sites/home/devices/lamp/commands"
@@ -121,7 +122,9 @@ async def test_a_poll_that_its_device_has_given_up_does_not_use_up_a_toggle(serv
         return False
 
     await server.home(devices=[LAMP])
-    given_up = asyncio.create_task(server.host.reports.poll("home", "lamp", 30, 9, is_heard))
+    given_up = asyncio.create_task(
+        server.host.reports.poll(SYSTEM, "home", "lamp", 30, 9, is_heard)
+    )
     await start(server, LAMP, TOGGLE)
     assert (await given_up)["items"] == []
     assert [command["command"] for command in await server.commands()] == ["toggle"]
