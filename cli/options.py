@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from cuelight.runtime.guesses import is_guessable
+
 if TYPE_CHECKING:
     from cuelight.runtime.store.locations import Location
 
@@ -19,13 +21,26 @@ def setting(name: str, meaning: str, *flags: str, **more: Any) -> Any:
     return typer.Option(*flags, envvar=f"CUELIGHT_{name}", help=meaning, **more)
 
 
+def _admin_key(given: str | None) -> str | None:
+    key = (given or "").strip()
+    if key and is_guessable(key):
+        raise typer.BadParameter(
+            "this key could be guessed. Make one with `openssl rand -hex 32`, "
+            "or leave it out and the server makes one.",
+            param_hint="--admin-key / CUELIGHT_ADMIN_KEY",
+        )
+    return key or None
+
+
 Host = Annotated[str, setting("HOST", "The address to listen on.")]
 Port = Annotated[int, setting("PORT", "0 picks a free one.", min=0, max=65535)]
 Data = Annotated[Path, setting("DATA", "The folder for the database.")]
 DatabaseUrl = Annotated[
     str | None, setting("DATABASE_URL", "postgresql://… or sqlite:///FILE, instead of --data.")
 ]
-AdminKey = Annotated[str | None, setting("ADMIN_KEY", "Without it, the first start makes one.")]
+AdminKey = Annotated[
+    str | None, setting("ADMIN_KEY", "Without it, the first start makes one.", callback=_admin_key)
+]
 Url = Annotated[str, setting("URL", "The server.")]
 Key = Annotated[
     str | None,

@@ -159,7 +159,7 @@ def serve(
         host=host,
         port=(8080 if has_api else 0) if port is None else port,
         site_files=site_files or (),
-        admin_key=admin_key and admin_key.strip(),
+        admin_key=admin_key,
         runtime=RuntimeSettings(
             broker, retention, Limits(guard), provider, plan, deliveries, cluster, requests_a_minute
         ),

@@ -51,3 +51,12 @@ async def test_the_configured_admin_key_follows_its_setting(server):
     problem(await server.client("another").get("/me"), 401)
     assert await ensure_admin(None) is None
     assert ok(await server.client(made).get("/me"))["role"] == "admin"
+
+
+async def test_a_key_that_has_replaced_the_configured_one_does_not_keep_its_streams_open(server):
+    accounts = server.runtime.accounts
+    old = await accounts.identify(ADMIN_KEY)
+    assert await accounts.refresh(old) == old
+    await server.advance("1s")
+    await accounts.ensure_admin("another")
+    assert await accounts.refresh(old) is None
