@@ -4,7 +4,7 @@ from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
-from cuelight.api.access import Editor, PathId, Viewer
+from cuelight.api.access import Editor, PathId, Viewer, Visit
 from cuelight.api.bodies import read_form
 from cuelight.api.parts import Parts
 from cuelight.api.preconditions import IfMatch
@@ -19,30 +19,33 @@ router = APIRouter(prefix="/sites/{site}")
 
 
 def _add_routes(kind: str) -> None:
-    parts, noun = Parts(kind, partial(outlets.one, kind)), kind.removesuffix("s")
+    def parts(visit: Visit) -> Parts:
+        return Parts(kind, partial(outlets.one, kind, visit.caller))
+
+    noun = kind.removesuffix("s")
     route, body = partial(router.api_route, tags=[kind]), takes(OUTLETS[kind])
 
     @route(f"/{kind}", methods=["GET"], name=f"list_{kind}")
     async def _list(visit: Viewer, page: Paging, q: Search = None) -> Reply:
-        return await visit.runtime.read(outlets.page, visit.site, kind, page, q)
+        return await visit.runtime.read(outlets.page, visit.caller, visit.site, kind, page, q)
 
     @route(f"/{kind}", methods=["POST"], name=f"create_{noun}", status_code=201, openapi_extra=body)
     async def _create(visit: Editor, request: Request, response: Response) -> Reply:
-        return await parts.post(visit, request, response)
+        return await parts(visit).post(visit, request, response)
 
     @route(f"/{kind}/{{id}}", methods=["GET"], name=f"get_{noun}")
     async def _get(visit: Viewer, id: PathId, response: Response) -> Reply:
-        return await parts.get(visit, response, id)
+        return await parts(visit).get(visit, response, id)
 
     @route(f"/{kind}/{{id}}", methods=["PUT"], name=f"put_{noun}", openapi_extra=body)
     async def _put(
         visit: Editor, id: PathId, request: Request, response: Response, if_match: IfMatch = None
     ) -> Reply:
-        return await parts.put(visit, request, response, id, if_match)
+        return await parts(visit).put(visit, request, response, id, if_match)
 
     @route(f"/{kind}/{{id}}", methods=["DELETE"], name=f"delete_{noun}", status_code=204)
     async def _delete(visit: Editor, id: PathId, if_match: IfMatch = None) -> None:
-        await parts.delete(visit, id, if_match)
+        await parts(visit).delete(visit, id, if_match)
 
     if kind != "templates":
 

@@ -14,12 +14,14 @@ def new_secret() -> str:
     return SECRET_PREFIX + b64encode(secrets.token_bytes(32)).decode()
 
 
+def key_bytes(secret: str) -> bytes:
+    return b64decode(secret.removeprefix(SECRET_PREFIX))
+
+
 def sign(event_id: str, body: bytes, now: Instant, keys: Iterable[str]) -> dict[str, str]:
     """The headers. While a secret is being replaced, there is a signature for each."""
     timestamp = str(now // SECOND)
     signed = f"{event_id}.{timestamp}.".encode() + body
-    digests = (
-        hmac.digest(b64decode(key.removeprefix(SECRET_PREFIX)), signed, "sha256") for key in keys
-    )
+    digests = (hmac.digest(key_bytes(key), signed, "sha256") for key in keys)
     signatures = " ".join(f"v1,{b64encode(digest).decode()}" for digest in digests)
     return {"webhook-id": event_id, "webhook-timestamp": timestamp, "webhook-signature": signatures}

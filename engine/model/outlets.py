@@ -13,7 +13,7 @@ from cuelight.engine.model.durations import SECOND, Millis, Span, show_duration
 from cuelight.engine.model.events import require_pattern
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import MAX_SEND_TIMEOUT
-from cuelight.engine.model.scalars import ANY_CASE, UNPRINTABLE, Id, Text
+from cuelight.engine.model.scalars import ANY_CASE, UNPRINTABLE, Flag, Id, Text
 from cuelight.engine.model.spelling import plain, trimmed
 
 ChannelType = Literal["sms", "email", "push", "whatsapp"]
@@ -62,6 +62,12 @@ def _web_address(url: str) -> str:
     raise ValueError("expected an http:// or https:// address, without a user name or spaces.")
 
 
+def origin_of(url: str) -> str:
+    """Of a webhook's URL, which has no user name. The rest is often its secret."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}"
+
+
 def _signing_secret(secret: str) -> str:
     with suppress(ValueError):
         key = b64decode(secret.strip().removeprefix(SECRET_PREFIX), validate=True)
@@ -82,6 +88,8 @@ class Webhook(Model):
     id: Id
     name: Text | None = None
     url: Annotated[_Secret, AfterValidator(_web_address)]
+    # A viewer is shown only the URL's origin. Saving that keeps the URL that is stored.
+    origin_only: Flag = False
     events: Many[Annotated[Text, AfterValidator(require_pattern)]] = ()
     scenes: Many[Id] = ()
     # Write-only: a plan takes it out of the definition.

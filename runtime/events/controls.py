@@ -49,7 +49,7 @@ class DeliveryControls:
         payload = Raw(encode(envelopes.ping(site_id, webhook_id, ping_id, now)))
         try:
             _, record = await self._deliveries.carry(
-                lane, Delivery(lane.name, ping_id, 0, now, now, payload, PING)
+                lane, Delivery(lane.name, ping_id, 0, now, now, payload, PING, token=None)
             )
         finally:
             await lane.connections.close()

@@ -47,6 +47,8 @@ class Courier:
             )
         if delivery.event != PING and (reason := endpoint.state.disabled_reason):
             return Attempt.hopeless("DISABLED", f"the webhook is disabled: {reason}")
+        if delivery.is_reserved and not endpoint.state.by_admin:
+            return Attempt.hopeless("NOT_CONFIGURED", "an editor has changed the webhook since.")
         if now > delivery.queued_at + _LONGEST_LIFE:
             return Attempt.hopeless("EXPIRED", "it waited for three days.")
         if isinstance(outlet := endpoint.outlet, Webhook):

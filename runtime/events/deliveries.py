@@ -60,13 +60,17 @@ class Deliveries:
         await self.lanes.run()
 
     def queue(self, turn: Turn, deliveries: list[Delivery]) -> None:
+        endpoints = self.endpoints.of_site(turn.site_id)
+        for delivery in deliveries:
+            endpoint = endpoints.get(key_of(delivery.lane))
+            delivery.token = endpoint.state.token if endpoint else None
         turn.writes.put_deliveries(turn.site_id, deliveries)
         lanes = {delivery.lane for delivery in deliveries}
         turn.effects += [partial(self.lanes.stir, turn.site_id, lane) for lane in lanes]
 
     async def carry(self, lane: Lane, delivery: Delivery) -> tuple[Attempt, Reply]:
         """Makes one attempt. Returns it also as the log of attempts has it."""
-        endpoint, now = self._endpoint_of(lane), self._batches.clock()
+        endpoint, now = self._addressee(lane, delivery), self._batches.clock()
         try:
             attempt = await self._courier.carry(lane, endpoint, delivery, now)
         except Exception as error:
@@ -93,13 +97,18 @@ class Deliveries:
     def _endpoint_of(self, lane: Lane) -> Endpoint | None:
         return self.endpoints.of_site(lane.site_id).get(key_of(lane.name))
 
+    def _addressee(self, lane: Lane, delivery: Delivery) -> Endpoint | None:
+        """What waited for a deleted endpoint does not go to a new one with its id."""
+        endpoint = self._endpoint_of(lane)
+        return endpoint if endpoint and delivery.token in (None, endpoint.state.token) else None
+
     def _record(self, turn: Turn, changes: Changes) -> None:
         endpoints, facts = self.endpoints.of_site(turn.site_id), changes.facts
         if facts and (endpoints or changes.messages):
             self.queue(turn, deliveries_of(turn.site_id, endpoints, changes, facts))
 
     async def _attempt(self, lane: Lane, delivery: Delivery) -> None:
-        endpoint = self._endpoint_of(lane)
+        endpoint = self._addressee(lane, delivery)
         attempt, record = await self.carry(lane, delivery)
         lane.is_failing = attempt.fault is not None and delivery.event is not None
         waits, now = _RETRIES[key_of(lane.name)[0]], self._batches.clock()
@@ -125,7 +134,7 @@ class Deliveries:
         turn.effects.append(partial(lane.release, delivery.id, is_due_again=retry_at is not None))
         if site_id not in self._batches.residents.site_ids:
             return
-        endpoint, ok = self._endpoint_of(lane), record["ok"]
+        endpoint, ok = self._addressee(lane, delivery), record["ok"]
         tried = structs.replace(
             delivery, attempts=delivery.attempts + 1, due_at=retry_at or delivery.due_at
         )

@@ -1,5 +1,6 @@
 """Every site's webhooks and channels with their secrets, which the core never sees."""
 
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,19 +11,24 @@ from msgspec.json import decode, encode
 from sqlmodel import Session, col, delete, select
 
 from cuelight.connectors.notify.services import is_usable
-from cuelight.connectors.webhooks.signatures import new_secret
+from cuelight.connectors.webhooks.signatures import key_bytes, new_secret
 from cuelight.engine.model.events import matching
 from cuelight.engine.model.faults import invalid, quote
 from cuelight.engine.model.instants import Instant
-from cuelight.engine.model.outlets import OUTLETS, Channel, Outlet, Webhook
+from cuelight.engine.model.outlets import OUTLETS, Channel, Outlet, Webhook, origin_of
 from cuelight.engine.site.facts import Fact, Source
 from cuelight.engine.validation.definitions import Plan
 from cuelight.engine.validation.outlets import OutletKey
 from cuelight.runtime.callers import Caller
 from cuelight.runtime.errors import ForbiddenError
+from cuelight.runtime.guesses import is_guessable
 from cuelight.runtime.store.definitions import search_text
 from cuelight.runtime.store.shares import Share
 from cuelight.runtime.store.tables import AttemptRow, OutletRow
+
+_GUESSABLE = (
+    "this secret could be guessed. Make one with `openssl rand -base64 32`, or leave it out."
+)
 
 
 class State(Struct, frozen=True, omit_defaults=True):
@@ -33,6 +39,8 @@ class State(Struct, frozen=True, omit_defaults=True):
     disabled_reason: str | None = None
     # Only a webhook that an admin has saved hears of reserved scenes.
     by_admin: bool = False
+    # Tells it from a deleted one of the same id.
+    token: str = ""
 
     def __repr__(self) -> str:
         return "State(…)"
@@ -101,6 +109,7 @@ class Endpoints:
     def plan(self, caller: Caller, site_id: str, plan: Plan) -> tuple[Updates, dict[str, str]]:
         """What an edit changes, and the secrets that it makes for new webhooks."""
         present, made = self.of_site(site_id), {}
+        _keep_hidden_urls(plan, present)
         updates: dict[OutletKey, Endpoint | None] = {
             k: None for k, o in plan.outlets.items() if not o
         }
@@ -110,19 +119,43 @@ class Endpoints:
             key, is_admin = (kind, name), caller.role == "admin"
             old, secret = present.get(key), plan.secrets.get(key)
             outlet = plan.outlets.get(key) or present[key].outlet
-            state = structs.replace(old.state, disabled_reason=None) if old else State()
+            state = (
+                structs.replace(old.state, disabled_reason=None)
+                if old
+                else State(token=secrets.token_hex(4))
+            )
             if secret and isinstance(outlet, Channel) and not is_admin:
                 raise ForbiddenError(f"Only an admin sets a channel's URL, as for {quote(name)}.")
             if secret and secret != state.secret:
                 if isinstance(outlet, Channel) and not is_usable(secret, outlet.type):
                     raise invalid("this is no URL that Apprise can send by.", *path, "url")
-                state = State(secret)
+                if isinstance(outlet, Webhook) and is_guessable(
+                    key_bytes(secret).decode("latin-1")
+                ):
+                    raise invalid(_GUESSABLE, *path, "secret")
+                state = State(secret, token=state.token)
             elif isinstance(outlet, Webhook) and not state.secret:
                 made[name] = secret = new_secret()
-                state = State(secret)
+                state = State(secret, token=state.token)
             if Endpoint(outlet, state) != old:
                 updates[key] = Endpoint(outlet, structs.replace(state, by_admin=is_admin))
         return updates, made
+
+
+def _keep_hidden_urls(plan: Plan, present: Mapping[OutletKey, Endpoint]) -> None:
+    """Gives each webhook of a viewer's copy its stored URL back."""
+    for key, given in list(plan.outlets.items()):
+        if isinstance(given, Webhook) and given.origin_only:
+            old = present[key].outlet if key in present else None
+            if not isinstance(old, Webhook) or origin_of(old.url) != given.url:
+                message = (
+                    "`origin_only` keeps a stored URL, and this site has none with that origin. "
+                    "Leave it out and give the whole URL, as an editor's export does."
+                )
+                raise invalid(message, *plan.given["webhooks"][given.id], "url")
+            plan.outlets[key] = given.model_copy(update={"url": old.url, "origin_only": False})
+            if plan.outlets[key] == old:
+                del plan.outlets[key]
 
 
 def store_endpoints(session: Session, site_id: str, updates: Updates) -> None:

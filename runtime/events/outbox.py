@@ -33,6 +33,7 @@ def _callbacks(site_id: str, endpoints: _Endpoints, facts: Facts) -> _Found:
         source = facts.sources[fact.run]
         if lanes := [lane_of(key) for key, each in listening if each.wants(fact, source)]:
             callback = _callback(site_id, facts, index)
+            callback.is_reserved = source.is_reserved
             found |= {(lane, callback.id): structs.replace(callback, lane=lane) for lane in lanes}
     return found
 

@@ -25,6 +25,10 @@ class Delivery(Struct, omit_defaults=True, gc=False):
     # Set if a run waits for its result.
     action_id: str | None = None
     attempts: int = 0
+    # That of the endpoint which it was queued for. None if there was none yet.
+    token: str | None = ""
+    # A callback about a reserved scene.
+    is_reserved: bool = False
 
 
 def lanes_in_use(session: Session, share: Share) -> list[tuple[str, str]]:

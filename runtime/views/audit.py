@@ -9,7 +9,7 @@ from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.store.tables import AuditRow, RunRow
 from cuelight.runtime.views.pages import Page
 from cuelight.runtime.views.sites import site_row
-from cuelight.runtime.views.visibility import visible
+from cuelight.runtime.views.visibility import outlet_for, visible
 
 
 def page(
@@ -32,7 +32,13 @@ def page(
             query = query.where(AuditRow.target == target)
     if since is not None:
         query = query.where(AuditRow.at >= since)
-    return page.of(session, query, AuditRow.id, lambda rows: [*map(_show, rows)], newest_first=True)
+    return page.of(
+        session,
+        query,
+        AuditRow.id,
+        lambda rows: [_show(caller, row) for row in rows],
+        newest_first=True,
+    )
 
 
 def _scene_concerned(site_id: str, token: str) -> ColumnElement[str]:
@@ -45,7 +51,10 @@ def _scene_concerned(site_id: str, token: str) -> ColumnElement[str]:
     )
 
 
-def _show(row: AuditRow) -> Reply:
+def _show(caller: Caller, row: AuditRow) -> Reply:
+    before, after = (text and decode(text) for text in (row.before, row.after))
+    if row.action.startswith("webhook."):
+        before, after = (each and outlet_for(caller, each) for each in (before, after))
     return {
         "id": row.id,
         "time": show_instant(row.at),
@@ -54,6 +63,6 @@ def _show(row: AuditRow) -> Reply:
         "site_id": row.site_id,
         "action": row.action,
         "target": row.target,
-        "before": row.before and decode(row.before),
-        "after": row.after and decode(row.after),
+        "before": before,
+        "after": after,
     }

@@ -3,32 +3,42 @@
 from msgspec.json import decode
 from sqlmodel import Session, select
 
-from cuelight.runtime.callers import Reply
+from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
 from cuelight.runtime.events.endpoints import State, lane_of
 from cuelight.runtime.store.deliveries import count_waiting
 from cuelight.runtime.store.tables import AttemptRow, OutletRow
 from cuelight.runtime.views.pages import Page, mentions
+from cuelight.runtime.views.visibility import outlet_for
 
 
-def one(kind: str, session: Session, site_id: str, name: str) -> Reply:
+def one(kind: str, caller: Caller, session: Session, site_id: str, name: str) -> Reply:
+    return _show(session, caller, _row(session, site_id, kind, name))
+
+
+def _row(session: Session, site_id: str, kind: str, name: str) -> OutletRow:
     row = session.exec(select(OutletRow).filter_by(site_id=site_id, kind=kind, id=name)).first()
     if row is None:
         raise NotFoundError(kind.removesuffix("s"), name)
-    return _show(session, row)
+    return row
 
 
-def page(session: Session, site_id: str, kind: str, page: Page, q: str | None) -> Reply:
+def page(
+    session: Session, caller: Caller, site_id: str, kind: str, page: Page, q: str | None
+) -> Reply:
     query = (
         select(OutletRow).filter_by(site_id=site_id, kind=kind).where(mentions(OutletRow.search, q))
     )
     return page.of(
-        session, query, OutletRow.position, lambda rows: [_show(session, row) for row in rows]
+        session,
+        query,
+        OutletRow.position,
+        lambda rows: [_show(session, caller, row) for row in rows],
     )
 
 
 def attempts(session: Session, site_id: str, kind: str, name: str, page: Page) -> Reply:
-    one(kind, session, site_id, name)
+    _row(session, site_id, kind, name)
     query = select(AttemptRow).filter_by(site_id=site_id, lane=lane_of((kind, name)))
     return page.of(
         session,
@@ -39,7 +49,7 @@ def attempts(session: Session, site_id: str, kind: str, name: str, page: Page) -
     )
 
 
-def _show(session: Session, row: OutletRow) -> Reply:
+def _show(session: Session, caller: Caller, row: OutletRow) -> Reply:
     shown, state = decode(row.definition, type=Reply), decode(row.state, type=State)
     if row.kind == "templates":
         return shown
@@ -50,4 +60,4 @@ def _show(session: Session, row: OutletRow) -> Reply:
         "status": "disabled" if state.disabled_reason else "active",
         "disabled_reason": state.disabled_reason,
     }
-    return {"id": row.id, "events": [], "scenes": []} | shown | status
+    return {"id": row.id, "events": [], "scenes": []} | outlet_for(caller, shown) | status

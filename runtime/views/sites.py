@@ -20,7 +20,7 @@ from cuelight.runtime.store.tables import (
     SiteRow,
 )
 from cuelight.runtime.views.pages import Page, mentions
-from cuelight.runtime.views.visibility import visible
+from cuelight.runtime.views.visibility import outlet_for, visible
 
 
 def digest_of(definition: Any) -> str:
@@ -65,7 +65,7 @@ def document(session: Session, caller: Caller, site_id: str) -> Reply:
     for row in session.exec(
         select(OutletRow).filter_by(site_id=site_id).order_by(col(OutletRow.position))
     ):
-        outlets.setdefault(row.kind, []).append(decode(row.definition, type=Reply))
+        outlets.setdefault(row.kind, []).append(outlet_for(caller, decode(row.definition)))
     scenes = select(SceneRow.id, SceneRow.enabled, SceneRow.definition)
     scenes = scenes.where(visible(caller, site_id, SceneRow.id))
     scenes = scenes.where(SceneRow.site_id == site_id).order_by(col(SceneRow.position))

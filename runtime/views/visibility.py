@@ -1,11 +1,16 @@
-"""Scenes of the sources `system` and `fota`, and their history, are for admins alone."""
+"""What not every key of a site may read.
+
+Scenes of the sources `system` and `fota`, and their history, are for admins alone. A webhook's URL
+is for those who may change it.
+"""
 
 from typing import Any
 
 from sqlalchemy import ColumnElement, exists, true
 from sqlmodel import Session, col, select
 
-from cuelight.runtime.callers import Caller
+from cuelight.engine.model.outlets import origin_of
+from cuelight.runtime.callers import Caller, Reply
 from cuelight.runtime.errors import NotFoundError
 from cuelight.runtime.store.tables import ReservedRow
 
@@ -30,3 +35,10 @@ def require_visible(session: Session, caller: Caller, site_id: str, scene_id: st
 def reserved_ids(session: Session, site_id: str) -> frozenset[str]:
     query = select(ReservedRow.scene_id).where(ReservedRow.site_id == site_id)
     return frozenset(session.exec(query))
+
+
+def outlet_for(caller: Caller, outlet: Reply) -> Reply:
+    """Of all outlets, only a webhook has a URL in its definition."""
+    if "url" not in outlet or caller.role in ("admin", "editor"):
+        return outlet
+    return outlet | {"url": origin_of(outlet["url"]), "origin_only": True}

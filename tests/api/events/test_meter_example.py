@@ -12,7 +12,7 @@ from support.server import ok
 SITE = Path(__file__).parents[3] / "examples/meter/site.yaml"
 METER = "400000011D081B70"
 WARNING = f"Meter {METER} reads 257.4 V, over the limit of 253 V."
-SECRET = "whsec_" + "c2VjcmV0" * 4
+SECRET = "whsec_Hq3kVb0n7TzXw1LrC9sYuE5mJd8aPf2G"
 
 
 @pytest.fixture(autouse=True)

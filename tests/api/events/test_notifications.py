@@ -10,7 +10,7 @@ PANEL = {"id": "panel", "attributes": {"text": {"type": "string"}}}
 SMS = {"notify": "sms", "to": "+15555550100"}
 ALARM = {"id": "alarm", "title": "Panel", "message": "It says {{ trigger.value }}"}
 TOKEN = "t0ps3cr3t"
-SIGNING = "whsec_" + "c2VjcmV0" * 4
+SIGNING = "whsec_Hq3kVb0n7TzXw1LrC9sYuE5mJd8aPf2G"
 
 
 async def save(server, action, **keys):

@@ -34,6 +34,9 @@ const stateOf = (hook) => [
   hook.waiting > 0 && badge(`${hook.waiting} waiting`, "warn"),
 ];
 
+// A viewer gets only the origin.
+const urlOf = (hook) => (hook.origin_only ? `${hook.url}/…` : hook.url);
+
 const showSecret = (secret) =>
   dialog("Its signing secret", (close) => [
     h("p", "Copy it now. It is never shown again."),
@@ -119,7 +122,7 @@ export async function webhooksPage({ site, signal }) {
       h(
         "div.grow",
         h("a.title", { href: path`#/sites/${site.id}/webhooks/${hook.id}` }, hook.name || hook.id),
-        h("p.muted", hook.url),
+        h("p.muted", urlOf(hook)),
       ),
       h("div.row", stateOf(hook)),
     );
@@ -212,7 +215,7 @@ export async function webhookPage({ site, id, signal }) {
   ];
   const about = facts([
     ["State", h("span.row", stateOf(hook), hook.disabled_reason && capital(hook.disabled_reason))],
-    ["URL", hook.url],
+    ["URL", urlOf(hook)],
     ["Events", hook.events.join(", ") || "Only what scenes post to it"],
     ["Scenes", hook.scenes.join(", ")],
   ]);
