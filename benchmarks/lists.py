@@ -23,6 +23,8 @@ SELECT site_id, number + :shift, scene_id, device_id, status, started_at + :late
     CAST(json_set(CAST(body AS TEXT), '$.number', number + :shift,
         '$.started_at', started_at + :later) AS BLOB)
 FROM runs WHERE number < :step ORDER BY number"""
+_COPY_TARGETS = """INSERT INTO run_targets
+SELECT site_id, device_id, number + :shift, started_at + :later FROM originals"""
 _COPY_EVENTS = """INSERT INTO ledger
 SELECT site_id, last + :events, at + :later,
     json_set(body, '$.first', json_extract(body, '$.first') + :events)
@@ -45,9 +47,11 @@ def fill(folder: Path, broker_port: int, runs: int) -> None:
     with closing(sqlite3.connect(folder / "data/cuelight.db")) as database, database:
         database.execute("PRAGMA cache_size=-1000000")
         [[events]] = database.execute("SELECT max(last) FROM ledger")
+        database.execute("CREATE TEMPORARY TABLE originals AS SELECT * FROM run_targets")
         for copy in range(1, runs // _SCENES):
             values = {"shift": copy * _STEP, "step": _STEP, "later": copy * _SECONDS_APART * 1000}
             database.execute(_COPY_RUNS, values)
+            database.execute(_COPY_TARGETS, values)
             database.execute(_COPY_EVENTS, values | {"events": copy * events, "event_step": events})
 
 
@@ -59,6 +63,7 @@ def main() -> int:
     routes = ["runs", "runs?scene=cool7", "runs?device=sensor7", "runs?device=fan7"]
     routes += ["runs?status=failed", "runs?status=running", "runs?status=succeeded"]
     routes += [f"runs?since={now}", "runs?device=sensor7&status=failed"]
+    routes += ["runs?device=fan7&status=failed"]
     routes += ["ledger", "ledger?scene=cool7", "ledger?scene=none", "ledger?q=none"]
     routes += ["scenes", "scenes?q=cool9999", "devices", "devices?q=fan9999", "audit"]
     result = {}

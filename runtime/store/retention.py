@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sqlalchemy import delete, exists, select, tuple_
-from sqlmodel import Session, SQLModel
+from sqlmodel import Session, SQLModel, col
 
 from cuelight.engine.model.durations import DAY, Millis
 from cuelight.engine.model.instants import Instant
@@ -53,7 +53,7 @@ def delete_expired(session: Session, now: Instant, keep: Retention, id_life: Mil
             expired = expired.where(~table.c.is_open)
         elif row is TargetRow:
             its_run = table.c.site_id == RunRow.site_id, table.c.number == RunRow.number
-            expired = expired.where(~exists().where(*its_run))
+            expired = expired.where(~exists().where(*its_run, col(RunRow.is_open)))
         chosen = tuple_(*table.primary_key).in_(expired.limit(_ROWS_AT_A_GO))
         more |= session.connection().execute(delete(table).where(chosen)).rowcount == _ROWS_AT_A_GO
     return more

@@ -1,0 +1,127 @@
+"""What 0.1.0 left dangling, or did not note, is put right when its database is opened."""
+
+import json
+import sqlite3
+from contextlib import closing
+from hashlib import sha256
+
+import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+
+from cuelight.runtime.store.locations import open_database, read_location
+from support.notifications import soon
+from support.receivers import Receiver
+from support.releases import SITE, serving, unpack
+from support.server import START, ok
+
+# Each with its devices and when it was made. The device `gone` is deleted at START.
+KEYS = {
+    "dangling": (["gone"], START - 1),
+    "hub": (["gone", "room"], START - 1),
+    "early": (["gone"], START + 1),
+}
+
+
+def leave_behind(path):
+    """The rows that 0.1.0 writes for these things, added to those that it has recorded."""
+    with closing(sqlite3.connect(path)) as database, database:
+
+        def add(table, **row):
+            marks = ", ".join("?" * len(row))
+            database.execute(
+                f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})", [*row.values()]
+            )
+
+        for name, (devices, at) in KEYS.items():
+            key = {"id": name, "digest": sha256(name.encode()).hexdigest(), "role": "device"}
+            add(
+                "keys",
+                **key,
+                user_id=1,
+                sites='["home"]',
+                devices=json.dumps(devices),
+                created_at=at,
+            )
+        entry = {"at": START, "user_id": 1}
+        add("audit", **entry, site_id="home", action="device.delete", target="gone")
+        for name, more in (("orphan", {"site": "deleted"}), ("siteless", {})):
+            add("gateways", id=name, key_id=name, is_approved=True, created_at=START)
+            after = json.dumps({"id": name} | more)
+            add("audit", **entry, action="gateway.create", target=name, after=after)
+        add("reserved_scenes", site_id="home", scene_id="cooldown")
+        place = {"lane": "webhooks/hook", "id": "reserved", "number": 1, "due_at": START + 60_000}
+        about = {
+            "queued_at": START,
+            "payload": {},
+            "event": "rule.triggered.v1",
+            "scene": "cooldown",
+        }
+        add("deliveries", **place, site_id="home", body=json.dumps(place | about).encode())
+
+
+def copy_unmigrated(path, location):
+    def copy(connection):
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "cuelight:migrations")
+        command.upgrade(config, "0001")
+        (schema := sa.MetaData()).reflect(connection)
+        with sa.create_engine(f"sqlite:///{path}", poolclass=sa.NullPool).connect() as source:
+            for table in schema.tables.values():
+                rows = source.execute(table.select()).mappings().all()
+                if rows and table.name != "alembic_version":
+                    connection.execute(table.insert(), rows)
+        target.raise_counters(connection, dict.fromkeys(("audit", "attempts", "devices"), 9_999))
+
+    with closing(open_database(location)) as target:
+        target.transact_here(copy)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    unpack("0.1.0", path := tmp_path / "cuelight.db")
+    leave_behind(path)
+    if request.param == "sqlite":
+        yield path
+        return
+    postgres = request.getfixturevalue("postgres")
+    url = postgres.new_database(is_migrated=False)
+    copy_unmigrated(path, read_location(url))
+    yield read_location(url)
+    postgres.drop(url)
+
+
+async def test_they_are_put_right(location):
+    async with serving(location) as server:
+        ok(await server.api.put(f"{SITE}/devices/gone", json={}))
+        for key, device, status in [
+            ("dangling", "gone", 401),
+            ("hub", "gone", 403),
+            ("hub", "room", 200),
+            ("early", "gone", 200),
+        ]:
+            response = await server.client(key).post(f"{SITE}/devices/{device}/state", json={})
+            assert response.status_code == status, key
+
+        assert await server.ids("/directory") == ["north", "siteless"]
+        assert [run["scene_id"] for run in await server.runs(device="valve")] == ["confirm"]
+
+        editor = await server.client_as("editor")
+        assert len(await server.commands("speaker")) == 1
+        assert ok(await editor.get(f"{SITE}/devices/speaker/commands?wait=0"))["items"] == []
+
+        trail = (await (await server.client_as("viewer")).get(f"{SITE}/audit?limit=1000")).text
+        assert '"origin_only":true' in trail
+        assert "/hook" not in trail
+
+        with Receiver() as receiver:
+            ok(await editor.put(f"{SITE}/webhooks/hook", json={"url": receiver.url}))
+            await server.advance("61s")
+
+            async def is_given_up():
+                letters = (await server.get(f"{SITE}/dead-letters"))["items"]
+                return "reserved" in [each["delivery_id"] for each in letters]
+
+            await soon(is_given_up)
+            assert "reserved" not in [post.id for post in receiver.posts]
