@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-PROGRAM = shutil.which("chromium") or shutil.which("chromium-browser")
+# The first is Chromium without its own interface, which costs more to open than our pages do.
+_NAMES = "chromium-headless-shell", "chromium", "chromium-browser"
+PROGRAM = next(filter(None, map(shutil.which, _NAMES)), None)
 WIDE, NARROW = {"width": 1280, "height": 860}, {"width": 390, "height": 800}
 # Only a failing test ever waits this long.
 PATIENCE_MS = 30_000

@@ -9,18 +9,17 @@ from contextlib import asynccontextmanager, suppress
 from mqttium import MQTTProtocolVersion, errors
 from mqttium.api import AsyncClient
 
-from support.processes import HOST, PATIENCE
+from support.processes import HOST, PATIENCE, pauses
 
 
 async def until(probe, patience=PATIENCE):
     """The first true result of `probe`, which may be a coroutine function."""
-    deadline = time.monotonic() + patience
+    pause = pauses(patience)
     while True:
         result = probe()
         if result := await result if inspect.isawaitable(result) else result:
             return result
-        assert time.monotonic() < deadline, "it did not happen"
-        await asyncio.sleep(0.01)
+        await asyncio.sleep(next(pause))
 
 
 class Devices:

@@ -28,12 +28,19 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def pauses(patience):
+    """Between the looks of a wait. They grow, since looking takes time from what is waited for."""
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < patience:
+        yield min(0.01 + waited / 10, 0.2)
+    raise AssertionError("it did not happen")
+
+
 def eventually(probe, patience=PATIENCE):
     """The first true result of `probe`."""
-    deadline = time.monotonic() + patience
+    pause = pauses(patience)
     while not (result := probe()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.02)
+        time.sleep(next(pause))
     return result
 
 

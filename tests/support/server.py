@@ -60,6 +60,20 @@ def empty_database():
         return database.path.read_bytes()
 
 
+_first_apps = []
+
+
+def _with_warm_routes(app):
+    """FastAPI builds a route's validators at its first request, for each app anew.
+
+    A route finds its runtime through the request, so all apps can use those of the first.
+    """
+    if not _first_apps:
+        _first_apps.append((list(app.router.routes), app.openapi))
+    app.router.routes[:], app.openapi = _first_apps[0]
+    return app
+
+
 class Server:
     def __init__(self, path, **options):
         self.path, self.options = path, options
@@ -76,7 +90,7 @@ class Server:
     async def _open(self, stack, **more):
         opening = open_runtime(self.path, RuntimeSettings(**self.options, **more), lambda: self.now)
         runtime = await stack.enter_async_context(opening)
-        app = create_app(runtime)
+        app = _with_warm_routes(create_app(runtime))
         await runtime.go_live()
         return runtime, app
 
