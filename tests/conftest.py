@@ -8,12 +8,15 @@ import pytest
 from support.clusters import Cluster, OnPostgres, empty_the_queues
 from support.processes import Processes
 from support.server import Server
-from support.services import Postgres, RabbitMq, Redis, in_a_thread
+from support.services import Postgres, RabbitMq, Redis, in_a_thread, one_rabbitmq
+from support.statements import share_compiled_statements
 
 
 def pytest_configure():
     # A shell's background job ignores Ctrl+C, and so would the processes that tests start.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    gc.set_threshold(20_000, 10, 10)
+    share_compiled_statements()
 
 
 def pytest_collection_finish():
@@ -58,8 +61,16 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def rabbitmq():
+    """For a test that stops the broker. It takes many seconds to start, so others share one."""
     with RabbitMq() as rabbitmq:
         yield rabbitmq
+
+
+@pytest.fixture(scope="session")
+def shared_amqp_url(tmp_path_factory, worker_id):
+    own = tmp_path_factory.getbasetemp()
+    with one_rabbitmq(own if worker_id == "master" else own.parent) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")
@@ -77,10 +88,11 @@ def database_url(postgres):
 
 @pytest.fixture
 def amqp_url(request):
-    """Of a broker with the delayed-message plugin if one is given, and else of our own."""
-    url = (
-        os.environ.get("CUELIGHT_TEST_DELAYED_AMQP_URL") or request.getfixturevalue("rabbitmq").url
-    )
+    """Of `rabbitmq` if the test takes that, else of one with the plugin, else of the shared one."""
+    if "rabbitmq" in request.fixturenames:
+        url = request.getfixturevalue("rabbitmq").url
+    elif not (url := os.environ.get("CUELIGHT_TEST_DELAYED_AMQP_URL")):
+        url = request.getfixturevalue("shared_amqp_url")
     in_a_thread(empty_the_queues(url))
     return url
 

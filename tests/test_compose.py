@@ -61,7 +61,7 @@ def test_no_secret_has_a_default_and_only_the_api_and_mqtt_have_a_port():
 
 @pytest.mark.mosquitto
 async def test_its_commands_and_settings_make_a_working_cluster(
-    processes, postgres, rabbitmq, tmp_path
+    processes, postgres, shared_amqp_url, tmp_path
 ):
     for program in ("mosquitto", "mosquitto_pub", "redis-server", "redis-cli"):
         if not shutil.which(program, path=PATH):
@@ -70,7 +70,7 @@ async def test_its_commands_and_settings_make_a_working_cluster(
     services = services_with(
         {
             "postgres:5432/cuelight": database.partition("@")[2],
-            "rabbitmq:5672": f"{HOST}:{rabbitmq.port}",
+            "rabbitmq:5672": shared_amqp_url.partition("@")[2].removesuffix("/"),
             "redis:6379": f"{HOST}:{redis_port}",
             '"6379"': redis_port,
             "mosquitto:1883": f"{HOST}:{mqtt_port}",

@@ -60,6 +60,7 @@ def new_server(new_server, monkeypatch):
     assert strays == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS or 1))
 async def test_no_request_is_a_fault_of_the_server_or_spoils_what_it_holds(server, seed):
     document, statuses, faults = server.app.openapi(), Counter(), []

@@ -1,6 +1,7 @@
 """Private PostgreSQL, RabbitMQ and Redis servers on loopback. Each skips if it is not installed."""
 
 import asyncio
+import fcntl
 import os
 import pwd
 import secrets
@@ -10,13 +11,14 @@ import socket
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from glob import glob
 from pathlib import Path
 
 import asyncpg
 import pytest
 import redis
+from filelock import FileLock
 
 from cuelight.runtime.store.locations import open_database, read_location
 from support.processes import HOST, Process, eventually, free_port
@@ -83,7 +85,8 @@ class Postgres(Service):
             os.chown(self.folder, self.user, -1)
         data, password = self.folder / "data", self.folder / "password"
         password.write_text(PASSWORD)
-        options = ["--no-sync", "-E", "UTF8", "--locale=C", "-A", "scram-sha-256"]
+        # SCRAM is slow by design, and one test of a cluster makes some twenty connections.
+        options = ["--no-sync", "-E", "UTF8", "--locale=C", "-A", "md5"]
         subprocess.run(
             [initdb, *options, "-U", "cuelight", f"--pwfile={password}", data],
             user=self.user,
@@ -186,6 +189,26 @@ class RabbitMq(Service):
                 self.stop()
             mapper.kill()
         super().__exit__()
+
+
+@contextmanager
+def one_rabbitmq(folder):
+    """The URL of a broker for all the processes that name this folder.
+
+    The first of them starts it, and stops it when the others have let go of it or have died.
+    """
+    note, turn = folder / "rabbitmq.url", FileLock(folder / "rabbitmq.lock")
+    with ExitStack() as stack:
+        with turn:
+            if is_ours := not note.exists():
+                note.write_text(stack.enter_context(RabbitMq()).url)
+            hold = stack.enter_context(note.open())
+            fcntl.flock(hold, fcntl.LOCK_SH)
+        yield hold.read()
+        if is_ours:
+            with turn:
+                note.unlink()
+            fcntl.flock(hold, fcntl.LOCK_EX)
 
 
 class Redis(Service):

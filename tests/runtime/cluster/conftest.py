@@ -3,21 +3,13 @@ import json
 import aio_pika
 import pytest
 
-from support.clusters import TOPOLOGY, channel_to, empty_the_queues
+from support.clusters import TOPOLOGY, channel_to
 from support.mqtt import until
-from support.services import in_a_thread
 
 
 @pytest.fixture
 def backend():
     return "cluster"
-
-
-@pytest.fixture
-def own_amqp_url(rabbitmq):
-    """For a test that stops the broker."""
-    in_a_thread(empty_the_queues(rabbitmq.url))
-    return rabbitmq.url
 
 
 class Service:

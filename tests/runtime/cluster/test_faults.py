@@ -14,11 +14,11 @@ pytestmark = pytest.mark.mosquitto
 
 
 @pytest.fixture
-async def rig(processes, database_url, rabbitmq, own_amqp_url, redis):
+async def rig(processes, database_url, amqp_url, redis):
     mosquitto = processes.mosquitto()
     settings = {
         "CUELIGHT_DATABASE_URL": database_url,
-        "CUELIGHT_AMQP_URL": own_amqp_url,
+        "CUELIGHT_AMQP_URL": amqp_url,
         "CUELIGHT_REDIS_URL": redis.url,
         "CUELIGHT_MQTT_URL": mosquitto.url,
         "CUELIGHT_PREFIX": PREFIX,
@@ -38,7 +38,7 @@ async def rig(processes, database_url, rabbitmq, own_amqp_url, redis):
         add_worker(),
         add_worker(),
     )
-    async with Load(api.url, own_amqp_url, mosquitto) as load:
+    async with Load(api.url, amqp_url, mosquitto) as load:
 
         async def shared_by(count):
             """Returns the worker that also reads MQTT."""
@@ -136,6 +136,7 @@ async def test_nothing_is_lost_doubled_or_reordered_as_workers_come_and_go(rig):
     await rig.load.verify()
 
 
+@pytest.mark.slow
 async def test_nothing_is_lost_doubled_or_reordered_as_servers_restart(
     rig, rabbitmq, postgres, redis
 ):
