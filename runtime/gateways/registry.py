@@ -10,6 +10,7 @@ from sqlmodel import Session, col, func, select, update
 
 from cuelight.connectors.waits import LONGEST_SLEEP, wait_at_most
 from cuelight.engine.model.base import Model
+from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import MINUTE, SECOND
 from cuelight.engine.model.faults import invalid, quote
 from cuelight.engine.model.instants import NEVER, Instant
@@ -193,7 +194,8 @@ class Gateways:
 
         def work(turn: Turn) -> None:
             turn.writes.edits.append(lambda session: session.exec(statement))
-            if turn.site is not None:
+            # Its device may have been deleted, and the id given to another.
+            if turn.site and _is_gateway(turn.site.definition.devices.get(row.id)):
                 turn.apply(Report(row.id, values))
 
         await self._batches.ask(row.site or "", work)
@@ -214,9 +216,14 @@ class Gateways:
         if device is None:
             raw = {"id": row.id, "name": row.name, "transport": "http", "attributes": _ATTRIBUTES}
             await self._edits.save(caller, site_id, Edit(parts={"devices": [((), raw)]}), Options())
-        elif not (status := device.attributes.get("status")) or {*SHOWN} - {*status.values}:
+        elif not _is_gateway(device):
             message = (
                 f"The site's device {quote(row.id)} is not a gateway. Register under another id, "
                 f"or give the device a `status` with the values {', '.join(SHOWN)}."
             )
             raise ConflictError("exists", message)
+
+
+def _is_gateway(device: Device | None) -> bool:
+    status = device.attributes.get("status") if device else None
+    return status is not None and {*SHOWN} <= {*status.values}

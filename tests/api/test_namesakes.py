@@ -87,3 +87,14 @@ async def test_a_new_site_does_not_answer_with_the_replies_of_a_deleted_one(serv
         ok(await server.api.post("/sites/home/devices", json={"id": "lamp"}, headers=once))
         assert await server.ids("/sites/home/devices") == ["lamp"]
         ok(await server.api.delete("/sites/home"))
+
+
+async def test_a_gateway_does_not_report_for_another_kind_of_device_with_its_id(server):
+    await server.home()
+    made = ok(await server.api.post("/gateways", json={"id": "north", "site": "home"}))
+    ok(await server.api.post("/gateways/north/approve"))
+    ok(await server.api.delete("/sites/home/devices/north"))
+    sign = {"attributes": {"status": {"type": "string"}}}
+    ok(await server.api.put("/sites/home/devices/north", json=sign))
+    ok(await server.client(made["key"]).post("/gateways/heartbeat", json={"status": "running"}))
+    assert (await server.get("/sites/home/devices/north"))["state"] == {}
