@@ -78,6 +78,8 @@ class Machine:
         if virtual or real:
             state.queues = (virtual[1:], real) if virtual else (virtual, real[1:])
             step.queue, step.taken = (0, virtual[0]) if virtual else (1, real[0])
+            if len(virtual) == 1:
+                state.written = {v: each for v, each in state.written.items() if v[0] != "/queued"}
             self._deliver(step, before, step.taken)
             return step
         # A cooldown is over at its last instant, ahead of any timer.

@@ -1,7 +1,7 @@
 """Runs in a `State`: their gates, and their actions as far as other scenes can notice them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from cuelight.engine.model.durations import Millis, read_duration
 from cuelight.engine.model.faults import Fault
 from cuelight.engine.model.instants import NEVER
 from cuelight.engine.model.limits import MAX_RUNS_PER_SCENE
+from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.scope import Firing, Key
 from cuelight.engine.site.commands import effect_of
@@ -40,6 +41,13 @@ class Step:
     links: list[tuple[Link, str]] = field(default_factory=list)
     actions: int = 0
     watches: int = 0
+    # Its orders and switches so far, and those that it leaves out for now.
+    deeds: set[Hashable] = field(default_factory=set)
+    left_out: Set[Hashable] = frozenset()
+
+    def does(self, deed: Hashable) -> bool:
+        self.deeds.add(deed)
+        return deed not in self.left_out
 
 
 class _Entered(NamedTuple):
@@ -80,15 +88,19 @@ class Performer:
             or not self._truths.junction(gates, View(state, _firing(trigger)))
         ):
             return False
-        waiting = self._waiting(state, scene.id)
+        waiting, run = (
+            self._waiting(state, scene.id),
+            Run(scene.id, (Frame(scene.id, "/then"),), trigger),
+        )
         if scene.mode == "restart":
             for each in waiting:
                 state.drop(each)
+                if scene.finally_:
+                    self._finish_replaced(step, each.subject, run)
         elif len(waiting) >= (1 if scene.mode == "single" else MAX_RUNS_PER_SCENE):
             return False
         if scene.cooldown:
             state.pending.append(Pending("cooldown", scene.id, state.now + scene.cooldown))
-        run = Run(scene.id, (Frame(scene.id, "/then"),), trigger)
         if waiting and scene.mode == "queued":
             state.pending.append(Pending("queued", run))
         else:
@@ -116,12 +128,25 @@ class Performer:
 
     def _go_on(self, step: Step, run: Run) -> None:
         while self._advance(step, run):
-            self._advance(step, run._replace(frames=(Frame(run.scene, "/finally"),)))
+            self._finally(step, run)
             waiting = self._waiting(step.state, run.scene)
             if not waiting or waiting[0].kind != "queued":
                 return
             step.state.drop(waiting[0])
             run = waiting[0].subject
+
+    def _finally(self, step: Step, run: Run) -> None:
+        self._advance(step, run._replace(frames=(Frame(run.scene, "/finally"),)))
+
+    def _finish_replaced(self, step: Step, run: Run, successor: Run) -> None:
+        """As the core's `replacements` does."""
+        rehearsal = Step(step.state.copy())
+        self._advance(rehearsal, successor)
+        rehearsal.deeds.clear()
+        self._finally(rehearsal, successor)
+        step.state.doubt, step.left_out = rehearsal.state.doubt, rehearsal.deeds
+        self._finally(step, run)
+        step.left_out = frozenset()
 
     def _block(self, frame: Frame) -> tuple[actions.Action, ...]:
         return self._sketches[frame.scene].version.blocks.get(frame.block, ())
@@ -132,7 +157,7 @@ class Performer:
         entered: dict[Frame, _Entered] = {}
         while frames:
             frame, block = frames[-1], self._block(frames[-1])
-            view = View(state, self.trigger_of(frames, run.trigger))
+            view = View(state, self.trigger_of(frames, run.trigger), is_action=True)
             if frame.position >= len(block):
                 if frame.laps and self.test(frame, view, frame.block.removesuffix("/do")):
                     frames[-1] = frame._replace(position=0, laps=frame.laps - 1)
@@ -162,7 +187,7 @@ class Performer:
                     frames.clear()
                 case actions.Call():
                     self._call(step, frame, action, view, frames, entered)
-                case actions.Enable() | actions.Disable():
+                case actions.Enable() | actions.Disable() if step.does(action):
                     self._switch(state, action)
         return True
 
@@ -231,11 +256,22 @@ class Performer:
         known = frame.scene, _pointer(frame), repr(arguments)
         if known not in self._reports:
             self._reports[known] = self._reports_of(frame, action, arguments)
-        queues = list(step.state.queues)
+        queues, order = list(step.state.queues), (action.command, repr(sorted(arguments.items())))
         for queue, report in self._reports[known]:
+            (device_id, _), _ = report.effect[0]
+            if not step.does((device_id, order)):
+                continue
             queues[queue] += (report,)
             step.sent[queue].append(report)
+            for key, value in () if queue else report.effect:
+                self._set_ahead(step.state, key, value)
         step.state.queues = tuple(queues)
+
+    def _set_ahead(self, state: State, key: Key, value: Value | None) -> None:
+        if not (attribute := self._attributes[key]).momentary:
+            state.written["/queued", key] = (
+                attribute.opposite(state.value(state.latest(key))) if value is None else value
+            )
 
     def _reports_of(
         self, frame: Frame, action: actions.Send, arguments: dict[str, Any]

@@ -14,7 +14,7 @@ from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.scope import Key
 
 # Beside attributes, each flag, latch and reading of the clock is a variable: true or false.
-Variable = Key | tuple[Literal["/enabled", "/latch", "/clock"], Hashable]
+Variable = Key | tuple[Literal["/enabled", "/latch", "/clock", "/queued"], Hashable]
 Choices = tuple[Value, ...]
 
 EITHER: Choices = (False, True)
@@ -106,6 +106,10 @@ class State:
         if len(choices := self.at_start(variable)) > 1:
             raise SplitError(variable, [(each,) for each in choices])
         return choices[0]
+
+    def latest(self, key: Key) -> Variable:
+        """What actions read: a virtual value that has been set, though its report is queued."""
+        return ("/queued", key) if ("/queued", key) in self.written else key
 
     def find(self, kind: str, subject: object) -> Pending | None:
         return next((p for p in self.pending if p.kind == kind and p.subject == subject), None)

@@ -38,6 +38,10 @@ class View:
     before: State | None = None
     reported: dict[Key, Value] = field(default_factory=dict)
     event: Moment | None = None
+    is_action: bool = False
+
+    def variable(self, key: Key) -> Variable:
+        return self.state.latest(key) if self.is_action else key
 
 
 def clock_variable(leaf: Window | SunTest) -> Variable:
@@ -54,7 +58,10 @@ class Truths:
         state = view.state
         match node:
             case Hold():
-                return state.find("hold", node) is None and self.of(node.part, view, hope)
+                # What an action has only just made true has not held for any time.
+                views = (view, View(state, view.trigger)) if view.is_action else (view,)
+                is_ripe = state.find("hold", node) is None
+                return is_ripe and all(self.of(node.part, each, hope) for each in views)
             case Junction():
                 return self.junction(node.parts, view, hope, deciding=node.deciding)
             case Negation():
@@ -65,7 +72,10 @@ class Truths:
             case Test() if self.is_momentary(node.key):
                 return node.key in view.reported and bool(node.passes(view.reported[node.key]))
             case Test():
-                return state.decide(node.key, self.passes(node), hope)
+                return state.decide(view.variable(node.key), self.passes(node), hope)
+            case Latch() if view.variable(node.strict.key) != node.strict.key:
+                is_closed = self._latched(node, state, hope)
+                return self.of(node.relaxed if is_closed else node.strict, view, hope)
             case Latch():
                 return self._latched(node, state, hope)
             case Changed():
@@ -98,7 +108,7 @@ class Truths:
         values: Values = {}
         for key in expression.keys():  # noqa: SIM118
             if not self.is_momentary(key):
-                values[key] = state.value(key)
+                values[key] = state.value(view.variable(key))
             elif key in view.reported:
                 values[key] = view.reported[key]
             is_open_ended |= self._attributes[key].type in ("number", "string")

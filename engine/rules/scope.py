@@ -28,6 +28,7 @@ IDLE: Final = Idle.IDLE
 
 # A key that is absent is unknown.
 Values = dict[Key, Value | Idle]
+Known = Mapping[Key, Value | Idle]
 
 
 class Firing(Struct, omit_defaults=True, gc=False):
@@ -79,6 +80,8 @@ class Moment(Struct, gc=False):
     causes: Mapping[Key, Cause] = NOTHING
     cause: Cause | None = None
     time: Instant | None = None
+    # Of a virtual report: the site's number when its values were set.
+    number: int | None = None
 
 
 QUIET: Final = Moment()
@@ -88,7 +91,7 @@ TICK: Final = Moment()
 
 
 class Scope(Struct, gc=False):
-    values: Values
+    values: Known
     moment: Moment = field(default_factory=Moment)
     trigger: Firing | None = None
     # The memory of the condition's holds and latches, by their slot.

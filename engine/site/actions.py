@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cuelight.engine.model.actions import Broadcast, Computed, Disable, Enable, Log, Send
+from cuelight.engine.model.actions import Broadcast, Computed, Disable, Enable, Log, Order, Send
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import NEVER
@@ -28,6 +28,10 @@ def work_out(value: Any, scope: Scope) -> Any:
     return value
 
 
+def arguments_for(order: Order, scope: Scope) -> dict[str, Any]:
+    return {name: work_out(value, scope) for name, value in arguments_of(order).items()}
+
+
 def render(text: str, scope: Scope) -> str:
     try:
         return parse_message(text).render(scope)
@@ -48,7 +52,7 @@ class Actions:
     """Each method fills in the step that it is given, or raises RefusedError."""
 
     def __init__(self, commands: Commands, scenes: Scenes) -> None:
-        self._commands, self._scenes = commands, scenes
+        self.commands, self._scenes = commands, scenes
 
     def send_to(
         self,
@@ -62,15 +66,15 @@ class Actions:
         # However late, the valve must close.
         life = life or (NEVER if step.part == "finally" else DEFAULT_LIFE)
         step.action = {"device": device} | order_data(command, dict(arguments))
-        permitted = self._commands.permitted(device, command, arguments)
+        permitted = self.commands.permitted(device, command, arguments)
         step.action |= order_data(command, permitted)
-        if sent := self._commands.send(run, device, command, permitted, life):
+        if sent := self.commands.send(run, device, command, permitted, life):
             step.status, step.number = "pending", sent.number
 
     def send(
         self, run: Run, step: Step, device: str, action: Send | Broadcast, scope: Scope
     ) -> None:
-        arguments = {name: work_out(value, scope) for name, value in arguments_of(action).items()}
+        arguments = arguments_for(action, scope)
         self.send_to(run, step, device, action.command, arguments, action.expires_after)
 
     def log(self, step: Step, action: Log, scope: Scope) -> None:

@@ -2,7 +2,7 @@
 
 from cuelight.engine.model.durations import MINUTE
 from cuelight.engine.rules.references import ClockReference
-from cuelight.engine.rules.scope import QUIET, Firing, Moment
+from cuelight.engine.rules.scope import Firing, Moment
 from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import Deferred
@@ -72,7 +72,7 @@ class Alarms:
             is_active = self._scenes.memories[version.scene.id].active
             for trigger in version.triggers() if is_active and version.scene.recheck else ():
                 firing = trigger.memory.blocked
-                if firing and self._watches.truth(trigger, QUIET, None):
+                if firing and self._watches.truth(trigger, None):
                     if self._runs.blocked(version, firing):
                         self.note_blocked(trigger, firing)
                         continue

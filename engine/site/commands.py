@@ -1,8 +1,7 @@
 """Orders to devices: virtual ones obey at once, the rest become commands that await a result."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Millis
@@ -10,17 +9,13 @@ from cuelight.engine.model.faults import Fault, quote
 from cuelight.engine.model.instants import NEVER
 from cuelight.engine.model.limits import MAX_PENDING_COMMANDS
 from cuelight.engine.model.scalars import Value
-from cuelight.engine.rules.causes import Cause
-from cuelight.engine.rules.scope import IDLE, Values
 from cuelight.engine.site.attribution import expect
 from cuelight.engine.site.deadlines import Deadlines, confirmation_of
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.records import Command, Run, public_id
+from cuelight.engine.site.virtual import Effect, VirtualReports
 from cuelight.engine.validation.whitelist import permit
-
-# What an order does to each attribute. None is a toggle.
-Effect = dict[str, Value | None]
 
 
 class RefusedError(Exception):
@@ -29,13 +24,6 @@ class RefusedError(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
-
-
-@dataclass(frozen=True, slots=True)
-class VirtualReport:
-    device: str
-    effect: Effect
-    cause: Cause | None
 
 
 def effect_of(device: Device, command: str | None, arguments: Mapping[str, Value]) -> Effect:
@@ -49,24 +37,16 @@ def effect_of(device: Device, command: str | None, arguments: Mapping[str, Value
     return effect if declared.toggles is None else effect | {declared.toggles: None}
 
 
-def obey(device: Device, effect: Effect, held: Values) -> dict[str, Value]:
-    """What a device that holds these values reports. A toggle of an unknown value is left out."""
-    values = {}
-    for name, value in effect.items():
-        if (attribute := device.attribute(name)) is None:
-            continue
-        old = held.get((device.id, name))
-        if value is None and old is not None and old is not IDLE:
-            value = attribute.opposite(old)
-        if (value := attribute.read(value)) is not None:
-            values[name] = value
-    return values
-
-
 class Commands:
-    def __init__(self, journal: Journal, whitelist: Mapping[str, Device], devices: Devices) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        whitelist: Mapping[str, Device],
+        devices: Devices,
+        virtual: VirtualReports,
+    ) -> None:
         self._journal, self._whitelist, self._devices = journal, whitelist, devices
-        self.virtual_reports: deque[VirtualReport] = deque()
+        self._virtual = virtual
         self.pending: dict[str, Command] = {}
         self._pending_by_device: Counter[str] = Counter()
         self.deadlines = Deadlines(journal, self.pending)
@@ -119,8 +99,16 @@ class Commands:
             if cause and real:
                 expect(self._devices.memory(device_id), real, cause, now)
         if virtual:
-            self.virtual_reports.append(VirtualReport(device_id, virtual, cause))
+            self._virtual.put(device, virtual, cause)
         return command
+
+    def rehearse(
+        self, scratch: VirtualReports, device_id: str, name: str | None, given: dict[str, Value]
+    ) -> None:
+        """Only the virtual part of an order, and only on these values."""
+        arguments, device = self.permitted(device_id, name, given), self._whitelist[device_id]
+        effect = effect_of(device, name, arguments)
+        scratch.put(device, {key: v for key, v in effect.items() if device.is_virtual(key)}, None)
 
     def note_handed_out(self, command: Command) -> None:
         command.is_handed_out = True

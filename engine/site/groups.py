@@ -2,15 +2,17 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, MutableMapping
 from dataclasses import dataclass, field
 from itertools import count, takewhile
+from typing import cast
 
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.members import Members
+from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.scenes import Fleet
 from cuelight.engine.rules.nodes import Tally
-from cuelight.engine.rules.scope import IDLE, Moment, Truth, Values
+from cuelight.engine.rules.scope import IDLE, Idle, Key, Moment, Truth, Values
 
 
 @dataclass(slots=True)
@@ -19,6 +21,10 @@ class _Count:
     readers: int = 0
     truths: dict[str, Truth] = field(default_factory=dict)
     totals: Counter[Truth] = field(default_factory=Counter)
+
+
+def _truth(node: Tally, value: Value | Idle | None) -> Truth:
+    return None if value is None or value is IDLE else node.test.passes(value)
 
 
 class Groups:
@@ -73,6 +79,14 @@ class Groups:
             for each in self.counts.get(attribute, {}).values():
                 self._recount(each, (device_id,), moment)
 
+    def foresee(self, ahead: MutableMapping[Key, Value | Idle], key: Key, value: Value) -> None:
+        """Brings the counts among these values up to one that is about to be added to them."""
+        for each in self.counts.get(key[1], {}).values():
+            if key[0] in each.truths:
+                old, new = _truth(each.node, ahead.get(key)), _truth(each.node, value)
+                for total, counted in zip(each.node.own_keys(), (True, None), strict=True):
+                    ahead[total] = cast(int, ahead[total]) + (new is counted) - (old is counted)
+
     def redefine(self, device_ids: Collection[str], moment: Moment) -> None:
         """After these have been added, edited or removed."""
         if device_ids:
@@ -89,8 +103,7 @@ class Groups:
             if device_id in tally.truths:
                 totals[tally.truths.pop(device_id)] -= 1
             if (device := self._devices.get(device_id)) and leaf.tag in device.tags:
-                value = self._values.get((device_id, leaf.attribute))
-                truth = None if value is None or value is IDLE else tally.node.test.passes(value)
+                truth = _truth(tally.node, self._values.get((device_id, leaf.attribute)))
                 tally.truths[device_id] = truth
                 totals[truth] += 1
         for key, total in zip(tally.node.own_keys(), (totals[True], totals[None]), strict=True):

@@ -12,7 +12,6 @@ from cuelight.engine.site.alarms import Alarms
 from cuelight.engine.site.attribution import attribute
 from cuelight.engine.site.averages import Averages
 from cuelight.engine.site.chains import MAX_REACTIONS, Chains
-from cuelight.engine.site.commands import Commands, VirtualReport, obey
 from cuelight.engine.site.devices import Devices
 from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.guard import Guard
@@ -25,6 +24,7 @@ from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.schedules import Schedules
 from cuelight.engine.site.strands import Strands, trigger_of
 from cuelight.engine.site.versions import CLOCK, Watch
+from cuelight.engine.site.virtual import VirtualReport, VirtualReports, obey
 from cuelight.engine.site.watches import Watches
 from cuelight.engine.validation.definitions import Definition
 
@@ -38,7 +38,7 @@ class Reactions:
     groups: Groups
     averages: Averages
     scenes: Scenes
-    commands: Commands
+    virtual: VirtualReports
     chains: Chains
     guard: Guard | None
     strands: Strands
@@ -76,7 +76,7 @@ class Reactions:
             self.react(moment, filled)
 
     def drain(self) -> None:
-        reports, most = self.commands.virtual_reports, self._work + MAX_REACTIONS
+        reports, most = self.virtual.queue, self._work + MAX_REACTIONS
         while reports or self.scenes.unblocked:
             if not reports:
                 self.alarms.recheck()
@@ -99,11 +99,11 @@ class Reactions:
         # The edit that cancelled a run may have removed what its `finally` has set.
         if (device := self.definition.devices.get(report.device)) is None:
             return Moment({}, {})
-        obeyed = obey(device, report.effect, self.devices.values)
+        obeyed = obey(device, report.values, self.devices.values)
         memory = self.devices.memory(device.id)
         moment = self.devices.store(device, memory, obeyed, self.journal.now)
         self.averages.follow(device.id, obeyed, moment)
-        moment.cause = report.cause
+        moment.cause, moment.number = report.cause, report.number
         return moment
 
     def absorb(self, moment: Moment, also: Iterable[Watch] = ()) -> list[Watch]:
@@ -144,7 +144,8 @@ class Reactions:
                 if watch.is_rechecked:
                     self.scenes.unblocked[watch.version.key] = None
                 for number, (run, strand) in watch.waiters.items():
-                    if watch.rule.truth(self.watches.scope(watch, moment, trigger_of(run, strand))):
+                    scope = self.watches.scope(watch, moment, trigger_of(run, strand))
+                    if number <= (moment.number or number) and watch.rule.truth(scope):
                         resumed[number] = run, strand
             elif watch.memory.unseen and self.watches.sees_first_weather(watch, moment):
                 self.watches.fires(watch, moment)
@@ -191,7 +192,7 @@ class Reactions:
             if watch is None or not self.scenes.memories[version.scene.id].active:
                 continue
             is_passing = start.is_single or isinstance(watch.rule, Changed)
-            if is_passing or self.watches.truth(watch, QUIET, None):
+            if is_passing or self.watches.truth(watch, None):
                 self.alarms.start(version, start, may_defer=False)
 
     def tick(self, watch: Watch, due_at: Instant) -> None:

@@ -6,7 +6,7 @@ from cuelight.engine.model.durations import show_duration
 from cuelight.engine.model.events import TRIGGERED
 from cuelight.engine.model.limits import MAX_RUNS_PER_SCENE
 from cuelight.engine.model.words import describe
-from cuelight.engine.rules.scope import QUIET, Firing
+from cuelight.engine.rules.scope import Firing
 from cuelight.engine.site.actions import fail
 from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG
 from cuelight.engine.site.commands import RefusedError
@@ -27,6 +27,7 @@ from cuelight.engine.site.records import (
     Strand,
     order_data,
 )
+from cuelight.engine.site.replacements import finish_replaced
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.strands import Strands
 from cuelight.engine.site.versions import Version
@@ -66,7 +67,7 @@ class Runs:
         scene, memory = version.scene, self._scenes.memories[version.key]
         if trigger.kind != BY_HAND:
             for watch in version.tests.get("/if", ()):
-                truth = self._strands.watches.truth(watch, QUIET, trigger)
+                truth = self._strands.watches.truth(watch, trigger)
                 if not truth:
                     word = "unknown" if truth is None else "false"
                     return f"condition_{word}", f"{describe(watch.rule.source)}: {word}."
@@ -95,7 +96,7 @@ class Runs:
         memory.started_at, memory.skip = now, None
         if scene.mode == "restart":
             for earlier in self._active.pop(run.key, ()):
-                self._cancel(earlier, ("restarted", "A new trigger replaced it."), replaced=True)
+                self._cancel(earlier, ("restarted", "A new trigger replaced it."), run)
         self.open[number] = run
         self._journal.touch(run)
         self._journal.facts.append(Fact(TRIGGERED, now, number))
@@ -109,7 +110,7 @@ class Runs:
         """The all-clear passes no gate. It goes ahead of queued runs, after the one it ends."""
         if (earlier := self.open.get(raised)) and (earlier.queued or earlier.strands()):
             self._leave(earlier)
-            self._cancel(earlier, ("cleared", "Its trigger is false again."), replaced=False)
+            self._cancel(earlier, ("cleared", "Its trigger is false again."))
         run = self._new(version, trigger)
         run.laps = trigger.cause.laps if trigger.cause else {}
         self.open[run.number], run.main = run, self._strands.new(run, "on_clear")
@@ -183,7 +184,7 @@ class Runs:
     def cancel(self, runs: list[Run], reason: Reason) -> None:
         for run in runs:
             self._leave(run)
-            self._cancel(run, reason, replaced=False)
+            self._cancel(run, reason)
         for run in runs:
             self._begin_queued(run.key)
 
@@ -241,21 +242,25 @@ class Runs:
         if (version := self._scenes.current.get(key)) and version.scene.recheck:
             self._scenes.unblocked[key] = None
 
-    def _finally(self, run: Run) -> None:
-        if run.trigger.kind != CLEAR and (strand := self._strands.new(run, "finally")):
+    def _finally(self, run: Run, successor: Run | None = None) -> None:
+        if run.trigger.kind == CLEAR:
+            return
+        if successor:
+            finish_replaced(self._strands, run, successor)
+        elif strand := self._strands.new(run, "finally"):
             self._strands.advance(run, strand)
 
-    def _cancel(self, run: Run, reason: Reason, *, replaced: bool) -> None:
-        """A run that `restart` replaces skips its `finally`, and its `on_failure` goes on."""
+    def _cancel(self, run: Run, reason: Reason, successor: Run | None = None) -> None:
+        """The `on_failure` of a run that `restart` replaces goes on."""
         run.status, (run.code, run.message), run.ended_at = "cancelled", reason, self._journal.now
         main, run.main, run.queued = run.main, None, False
         if main:
             self._strands.release(run, main, "cancelled")
-        if run.rescue and not replaced:
+        if run.rescue and not successor:
             self._strands.release(run, run.rescue, "cancelled")
             run.rescue = None
-        if main and not replaced:
-            self._finally(run)
+        if main:
+            self._finally(run, successor)
         self._settle(run)
 
     def _settle(self, run: Run) -> None:

@@ -48,6 +48,7 @@ from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.schedules import Schedules
 from cuelight.engine.site.strands import Strands
 from cuelight.engine.site.versions import CLOCK, DUE, Version
+from cuelight.engine.site.virtual import VirtualReports
 from cuelight.engine.site.watches import Watches
 from cuelight.engine.site.weather import Weather
 from cuelight.engine.validation.definitions import Definition
@@ -73,14 +74,15 @@ class Site:
         self.groups = Groups(definition.devices, self.devices.values)
         self._averages = Averages(journal, self.devices)
         self.scenes = Scenes(journal, self.watches, self.weather, self.groups, self._averages)
-        self.commands = Commands(journal, definition.devices, self.devices)
+        self._virtual = VirtualReports(journal, self.devices.values, self.groups)
+        self.commands = Commands(journal, definition.devices, self.devices, self._virtual)
         self._chains = Chains(limits.chain_steps)
         self._guard = Guard(journal, self.scenes, limits.guard) if limits.guard else None
         self.messages = Messages(journal, definition.outlets)
         actions = Actions(self.commands, self.scenes)
         self._strands = Strands(
             journal,
-            self.devices.values,
+            self._virtual,
             self.scenes,
             self.watches,
             self.groups,
@@ -104,7 +106,7 @@ class Site:
             self.groups,
             self._averages,
             self.scenes,
-            self.commands,
+            self._virtual,
             self._chains,
             self._guard,
             self._strands,
@@ -185,7 +187,7 @@ class Site:
         # A connector may still hold a report from a device that has just been removed.
         elif device := self.definition.devices.get(event.device):
             self._reactions.report(device, event)
-        if self.commands.virtual_reports or self.scenes.unblocked:
+        if self._virtual.queue or self.scenes.unblocked:
             self._reactions.drain()
         return run
 

@@ -5,7 +5,7 @@ until the stack is empty or one has to wait. The strand is then only data, with 
 among a watch's waiters, and `resume` takes it past that action.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -22,6 +22,7 @@ from cuelight.engine.model.actions import (
     Enable,
     Log,
     Notify,
+    Order,
     Post,
     Repeat,
     Send,
@@ -32,7 +33,7 @@ from cuelight.engine.model.durations import Millis, read_duration, show_duration
 from cuelight.engine.model.limits import MAX_OPEN_BLOCKS
 from cuelight.engine.model.words import describe
 from cuelight.engine.rules.causes import PACED, scenes_on
-from cuelight.engine.rules.scope import QUIET, Firing, Moment, Scope, Truth, Values
+from cuelight.engine.rules.scope import Firing, Moment, Scope, Truth
 from cuelight.engine.site.actions import Actions, fail, require_scene, work_out
 from cuelight.engine.site.broadcasts import members_due
 from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, Chains
@@ -44,6 +45,7 @@ from cuelight.engine.site.messages import Messages
 from cuelight.engine.site.records import Frame, Part, Run, Step, StepStatus, Strand
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.site.versions import Watch
+from cuelight.engine.site.virtual import VirtualReports
 from cuelight.engine.site.watches import Watches
 
 _TRUTHS = {True: "true", False: "false", None: "unknown"}
@@ -60,7 +62,7 @@ def trigger_of(run: Run, strand: Strand) -> Firing:
 @dataclass(slots=True)
 class Strands:
     journal: Journal
-    values: Values
+    virtual: VirtualReports
     scenes: Scenes
     watches: Watches
     groups: Groups
@@ -70,6 +72,8 @@ class Strands:
     guard: Guard | None
     # What is happening now. Actions can read the momentary values in it.
     moment: Moment
+    # Says of an action, with its device or recipient, whether it is left out.
+    skips: Callable[[Action, str, Scope], bool] | None = None
 
     def new(self, run: Run, part: Part) -> Strand | None:
         """None if the scene has no such actions."""
@@ -146,7 +150,8 @@ class Strands:
 
     def _test(self, run: Run, strand: Strand, path: str) -> Truth:
         watches = self.scenes.by_revision[strand.frames[-1].revision].tests.get(path, ())
-        truths = [self.watches.truth(watch, QUIET, trigger_of(run, strand)) for watch in watches]
+        trigger, values = trigger_of(run, strand), self.virtual.latest
+        truths = [self.watches.truth(watch, trigger, values) for watch in watches]
         return False if False in truths else None if None in truths else True
 
     def _step(self, run: Run, strand: Strand) -> Step:
@@ -158,7 +163,9 @@ class Strands:
 
     def _perform(self, run: Run, strand: Strand, action: Action) -> None:
         frame = strand.frames[-1]
-        scope = Scope(self.values, self.moment, trigger_of(run, strand), {}, self.journal.clock)
+        scope = Scope(
+            self.virtual.latest, self.moment, trigger_of(run, strand), {}, self.journal.clock
+        )
         scope.partners = partners = self.scenes.by_revision[frame.revision].partners
         targets: Iterable[str] = ("",)
         if isinstance(action, Send):
@@ -168,13 +175,14 @@ class Strands:
         elif isinstance(action, Notify) and action.to:
             targets = action.to
         for target in targets:
+            if self.skips and self.skips(action, target, scope):
+                continue
             step = self._step(run, strand)
             try:
                 self._act(run, strand, action, target, step, scope)
             except RefusedError as error:
-                step.action = step.action or action.as_data() | (
-                    {"device": target} if target else {}
-                )
+                own = {"device": target} if isinstance(action, Order) else {}
+                step.action = step.action or action.as_data() | own
                 fail(step, error)
             self.journal.record(run, step)
         if not strand.paused:

@@ -28,6 +28,7 @@ from cuelight.engine.rules.scope import (
     TICK,
     Firing,
     Key,
+    Known,
     Moment,
     Scope,
     Truth,
@@ -112,12 +113,14 @@ class Watches:
     def scope(self, watch: Watch, moment: Moment, trigger: Firing | None = None) -> Scope:
         return Scope(self._values, moment, trigger, watch.memory.marks, self._clock)
 
-    def truth(self, watch: Watch, moment: Moment, trigger: Firing | None) -> Truth:
+    def truth(self, watch: Watch, trigger: Firing | None, values: Known | None = None) -> Truth:
+        """Apart from any press or event. `values` stand in for the site's."""
         # A hold that is due at this very instant has passed, though its timer is yet to fire.
         # A trigger's overdue tick is left to come, as only that fires or clears it.
         if watch.role != "when" or watch.memory.marks.get(CLOCK, NEVER) > self._clock.now:
             self.follow(watch, QUIET)
-        return watch.rule.truth(self.scope(watch, moment, trigger))
+        values = self._values if values is None else values
+        return watch.rule.truth(Scope(values, QUIET, trigger, watch.memory.marks, self._clock))
 
     def follow(self, watch: Watch, moment: Moment) -> None:
         """Brings holds and latches up to date, inner ones first."""

@@ -114,7 +114,11 @@ def actions_in(block):
 def stories(home, kinds):
     """One for each start and each kick."""
     scenes = home["scenes"]
-    actions = [action for scene in scenes for action in actions_in(scene["then"])]
+    actions = [
+        action
+        for scene in scenes
+        for action in actions_in(scene["then"] + scene.get("finally", []))
+    ]
     may_flip = [{"disable" if s["enabled"] else "enable": s["id"]} in actions for s in scenes]
     flags = [
         (s["enabled"], not s["enabled"])[: 1 + f] for s, f in zip(scenes, may_flip, strict=True)
@@ -146,9 +150,28 @@ def never_ends(story):
     return bool(playback.stopped) or is_busy
 
 
-@pytest.mark.parametrize("seed", [*range(25), 125])
-def test_a_home_is_endless_exactly_if_some_start_and_kick_never_go_quiet(seed):
-    maker = Maker(seed)
+class VirtualMaker(Maker):
+    """Actions read what earlier ones have set, and replaced runs have a `finally`."""
+
+    def device(self, name):
+        return super().device(name) | {"virtual": self.chance(0.7)}
+
+    def scene(self, index):
+        scene = super().scene(index)
+        scene["then"].append({"if": self.condition(0), "then": self.block(set(), 0, 2)})
+        if self.chance(0.6):
+            sources = {self.kinds.get(each.get("device")) for each in scene["when"]}
+            scene["then"].append({"delay": "2s"})
+            scene["finally"] = self.block(sources, 1, 2)
+        return scene
+
+
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [*product([Maker], [*range(25), 125]), *product([VirtualMaker], range(150))],
+)
+def test_a_home_is_endless_exactly_if_some_start_and_kick_never_go_quiet(kind, seed):
+    maker = kind(seed)
     home = maker.home()
     findings = analysed(home).findings()
     if any(map(never_ends, stories(home, maker.kinds))):

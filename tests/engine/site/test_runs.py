@@ -17,7 +17,7 @@ FAILING = {"log": "{{ trigger.value }}"}
 @pytest.mark.parametrize(
     ("mode", "lines"),
     [
-        (None, "0s start 1, 5s start 2, 15s end 2, 15s finally 2"),
+        (None, "0s start 1, 5s finally 1, 5s start 2, 15s end 2, 15s finally 2"),
         ("single", "0s start 1, 10s end 1, 10s finally 1"),
         ("queued", "0s start 1, 10s end 1, 10s finally 1, 10s start 2, 20s end 2, 20s finally 2"),
         ("parallel", "0s start 1, 5s start 2, 10s end 1, 10s finally 1, 15s end 2, 15s finally 2"),
@@ -59,6 +59,59 @@ def test_a_queued_run_passes_its_gates_when_it_is_queued():
 
 def test_disabling_runs_finally_only_for_runs_that_began():
     assert sent(JOB | {"mode": "queued"}, *TWICE, "6s disable a") == ["0s start 1", "6s finally 1"]
+
+
+OFF = "{device: lamp, set: {power: off}}"
+WHICH = """{if: {expr: WHO == 1}, then: {log: one}, else: {log: two}}"""
+
+
+def count(change):
+    return f"{{device: flags, set: {{count: {{expr: {change}}}}}}}"
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "at_the_replacement"),
+    [
+        ("", OFF, []),
+        ("", f"{OFF}, {{log: '{{{{ trigger.data.n }}}}'}}", ["1"]),
+        ("", "{device: lamp, set: {level: {expr: 0 * trigger.data.n}}}", []),
+        ("", "{device: lamp, set: {level: {expr: trigger.data.n}}}", ["lamp: set level = 1"]),
+        ("", "{notify: push, message: done}, {disable: b, for: 1m}", []),
+        ("", "{notify: push, template: bye}", ["push: bye 1"]),
+        ("", "{run: b, with: {n: 7}}", []),
+        ("", "{run: b, with: {n: {expr: trigger.data.n}}}", ["b 1"]),
+        ("", WHICH.replace("WHO", "trigger.data.n"), ["one"]),
+        (
+            count("trigger.data.n") + ",",
+            WHICH.replace("WHO", "devices.flags.count"),
+            ["one", "flags: set count = 2"],
+        ),
+        (
+            count("devices.flags.count + 1") + ",",
+            count("devices.flags.count - 1"),
+            ["flags: set count = 0", "flags: set count = 1"],
+        ),
+    ],
+)
+@pytest.mark.parametrize("pause", ["{delay: 10s}", "{wait: {event: never}, timeout: 10s}"])
+def test_a_replaced_run_does_what_the_new_ones_finally_would_not(
+    first, last, at_the_replacement, pause
+):
+    scenes = [
+        data(f"{{when: {{event: go}}, then: [{first} {pause}], finally: [{last}]}}"),
+        {"then": {"log": "b {{ trigger.data.n }}"}},
+    ]
+    outlets = {
+        "channels": "{id: push}",
+        "templates": "{id: bye, message: 'bye {{trigger.data.n}}'}",
+    }
+    lines = sent(scenes, *TWICE, "7s event never", "3s down 1s", **outlets)
+    assert [line[3:] for line in lines if line.startswith("5s")] == at_the_replacement
+
+
+def test_a_run_of_an_older_version_is_finished_if_the_new_one_has_no_such_finally():
+    edit = {"at": "2s", "save": {"id": "a", "when": {"event": "go"}, "then": {"log": "new"}}}
+    assert sent(JOB, *TWICE, edit) == ["0s start 1", "5s finally 1", "5s new"]
 
 
 def test_finally_follows_a_stop():
