@@ -60,7 +60,7 @@ def mermaid(picture: dict[str, Any]) -> str:
     lines = ["flowchart LR"]
     for node in picture["nodes"]:
         style = f":::{node['verdict']}" if node["verdict"] in _COLOURS else ""
-        lines.append(f"  {numbers[node['id']]}[{_label(node['id'])}]{style}")
+        lines.append(f"  {numbers[node['id']]}[{_label(node['name'] or node['id'])}]{style}")
     for edge in picture["edges"]:
         text = f"{edge['device']} {edge['attribute']}" if edge["device"] else "run"
         text += "" if edge["value"] is None else f" {show(edge['value'])}"

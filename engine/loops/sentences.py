@@ -24,7 +24,7 @@ def tell(cycle: list[Link], sketches: Mapping[str, Sketch], is_certain: bool) ->
     clauses = []
     for link, following in zip(cycle, [*cycle[1:], cycle[0]], strict=True):
         name, next_name = (name_of(sketches[each.scene]) for each in (link, following))
-        target = "itself" if next_name == name else next_name
+        target = "itself" if following.scene == link.scene else next_name
         if link.key is None:
             clauses.append(f"{name} {'runs' if is_certain else 'can run'} {target}")
         else:
@@ -38,14 +38,15 @@ def tell(cycle: list[Link], sketches: Mapping[str, Sketch], is_certain: bool) ->
 
 def name_of(sketch: Sketch) -> str:
     source = sketch.source
-    name = source.original.id + (f" for {source.member}" if source.member else "")
+    member = sketch.devices.get(source.member or "")
+    name = source.original.label + (f" for {member.label}" if member else "")
     return name if source.block == "then" else f"the all-clear of {name}"
 
 
 def _deed(link: Link, sketch: Sketch) -> str:
     assert link.key is not None
     device, attribute = sketch.devices[link.key[0]], link.key[1]
-    name = device.name or device.id
+    name = device.label
     if attribute == ONLINE and ONLINE not in device.attributes:
         return f"gets an answer from {name}"
     if attribute in ("power", "state") and str(link.value).lower() in ("on", "off"):
@@ -54,8 +55,13 @@ def _deed(link: Link, sketch: Sketch) -> str:
     return f"changes {what}" if link.value is None else f"sets {what} to {show(link.value)}"
 
 
-def step_of(link: Link, following: Link) -> dict[str, Any]:
+def step_of(link: Link, following: Link, name: str) -> dict[str, Any]:
     """A `run` has no device. A value is None where it may be any."""
     device, attribute = link.key or (None, None)
     place = {"scene": link.scene, "pointer": link.pointer, "starts": following.scene}
-    return place | {"device": device, "attribute": attribute, "value": link.value}
+    return place | {
+        "scene_name": name,
+        "device": device,
+        "attribute": attribute,
+        "value": link.value,
+    }

@@ -167,5 +167,6 @@ class Component:
         is_certain = more.get("verdict", "endless") == "endless"
         message = f"{sentences.tell(cycle, sketches, is_certain)} {ending}"
         saved = [sketches[link.scene].as_saved(link) for link in cycle]
-        steps = tuple(map(sentences.step_of, saved, [*saved[1:], saved[0]]))
+        labels = (sketches[link.scene].source.original.label for link in cycle)
+        steps = tuple(map(sentences.step_of, saved, [*saved[1:], saved[0]], labels))
         return Finding(kind, severity, names, message, steps=steps, **more)

@@ -239,6 +239,11 @@ class Device(Product):
     product: Id | None = None
     links: Named[Id] = {}
 
+    @property
+    def label(self) -> str:
+        """What people call it."""
+        return self.name or self.id
+
     def attribute(self, name: str) -> Attribute | None:
         return self.attributes.get(name) or (_BUILT_IN_ONLINE if name == ONLINE else None)
 

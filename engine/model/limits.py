@@ -55,6 +55,10 @@ MAX_PLAYED_STEPS = 500_000
 MAX_RUNS_PER_SCENE = 100
 # Events and presses that the loop guard has put off, for one scene.
 MAX_DEFERRED = 100
+# In milliseconds. Whoever pressed a button has given up on it by then.
+MAX_PRESS_DELAY = 2_000
+# What the answers of a group's devices may send back to that group at once.
+MAX_ECHOED_COMMANDS = 2_000
 MAX_CHAIN_STEPS = 10_000
 # Blocks that a run is inside at once. Only scenes that `run` each other come near it.
 MAX_OPEN_BLOCKS = 500

@@ -59,6 +59,11 @@ class Scene(Model):
     on_clear: Many[Action] = ()
 
     @property
+    def label(self) -> str:
+        """What people call it."""
+        return self.name or self.id
+
+    @property
     def is_reserved(self) -> bool:
         return self.source != "api"
 

@@ -27,27 +27,25 @@ def findings_of(site: Site, plan: Plan, now: Instant) -> list[Finding]:
     for scene_id in plan.given["scenes"]:
         scene = plan.scenes.get(scene_id) or definition.scenes[scene_id]
         if trigger := _true_trigger(site, scene, clock):
-            message = (
-                f"{describe(trigger)} already, so {scene_id} starts only after that has been false."
-            )
+            message = f"{describe(trigger)} already, so {scene.label} starts only after that has been false."
             findings.append(Finding("already_true", "notice", (scene_id,), message))
         uses = plan.uses.get(scene_id) or definition.uses.get(scene_id)
         for group in uses.groups if uses else ():
             if not samples.of(group):
                 what = f"the tag {group.tag}" if group.tag else f"the product {group.product}"
-                message = f"No device has {what} yet, which {scene_id} uses."
+                message = f"No device has {what} yet, which {scene.label} uses."
                 findings.append(Finding("no_members", "notice", (scene_id,), message))
         findings += _past_dates(site, scene, clock)
         for kind in dict.fromkeys(a.notify for _, a in scene.actions() if isinstance(a, Notify)):
             if kind not in channels:
-                message = f"The site has no {kind} channel yet, so {scene_id} cannot send by it."
+                message = f"The site has no {kind} channel yet, so {scene.label} cannot send by it."
                 findings.append(Finding("no_channel", "notice", (scene_id,), message))
         if uses and uses.local_time:
-            local.append(scene_id)
+            local.append(scene)
     if local and settings.timezone is None:
-        who = local[0] if len(local) == 1 else count(len(local), "scene")
+        who = local[0].label if len(local) == 1 else count(len(local), "scene")
         message = f"The site has no `timezone`, so {who} will go by UTC."
-        findings.append(Finding("no_timezone", "notice", tuple(local), message))
+        findings.append(Finding("no_timezone", "notice", tuple(s.id for s in local), message))
     return findings
 
 
@@ -69,7 +67,7 @@ def _past_dates(site: Site, scene: Scene, clock: Clock) -> list[Finding]:
             "past_date",
             "notice",
             (scene.id,),
-            f"{describe_moment(moment)} is in the past, so {scene.id} will not start then.",
+            f"{describe_moment(moment)} is in the past, so {scene.label} will not start then.",
         )
         for moment in map(date_of, scene.when)
         if moment and moment not in kept and clock.calendar.instant(moment) < clock.now

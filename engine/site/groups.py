@@ -48,6 +48,9 @@ class Groups:
             self._members[tag] = [device.id for device in self._groups.of(Fleet(tag=tag))]
         return self._members[tag]
 
+    def has(self, tag: str, device_id: str | None) -> bool:
+        return (device := self._devices.get(device_id or "")) is not None and tag in device.tags
+
     def place_after(self, tag: str, device_id: str) -> int:
         """Among the members, whether or not it is still one."""
         return bisect_right(self.members(tag), self.order(device_id), key=self.order)

@@ -1,26 +1,36 @@
 """The loop guard, the last gate of a start.
 
-Repetition alone cannot tell a loop from a person at a switch, and misses a counter. So the first
-two layers count along the path of causes, and stop a chain that keeps coming back to a scene. The
-other two need no cause, and so also see a loop that passes through the room. They only defer.
+Repetition alone cannot tell a loop from a person at a switch, and misses a counter. So laps are
+counted along the path of causes, and a chain is stopped that keeps coming back to a scene, or that
+storms a group. The rule on repeats and the token buckets need no cause, and so also see a loop that
+passes through the room. They only defer. A press or an event from outside is no such loop, so only
+its own wide bucket holds it back.
 """
 
+from bisect import bisect_right
 from hashlib import blake2b
+from operator import itemgetter
 from typing import NamedTuple
 
-from cuelight.engine.model.durations import MINUTE, SECOND, show_duration
-from cuelight.engine.model.instants import Instant
-from cuelight.engine.model.limits import MAX_DEFERRED
+from cuelight.engine.model.actions import Broadcast, Send
+from cuelight.engine.model.durations import MINUTE, show_duration
+from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.limits import MAX_DEFERRED, MAX_PRESS_DELAY
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.rules.causes import FINGERPRINT, PACED, Laps, scenes_on
 from cuelight.engine.site import timer_kinds
+from cuelight.engine.site.buckets import Bucket, Buckets
+from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.limits import GuardLimits
 from cuelight.engine.site.memory import Deferred, GuardMemory, SceneMemory
 from cuelight.engine.site.records import BY_HAND, SCHEDULE, LoopNotice, Run
 from cuelight.engine.site.scenes import Scenes
+from cuelight.engine.site.versions import Version
 
-_CHAINS_REMEMBERED = 8
+_CHAINS_REMEMBERED = 64
+# Repeats are looked for among so many times as many starts, which bounds a scene's row.
+_VALUES_REMEMBERED = 10
 _SCENES_NAMED = 12
 _SLOWED_FOR_LONG = 10 * MINUTE
 
@@ -35,72 +45,108 @@ def _fingerprint(*parts: object) -> str:
     return FINGERPRINT + blake2b(ascii(parts).encode(), digest_size=8).hexdigest()
 
 
-def _circle(laps: Laps, scene_id: str) -> str:
+def _circle(laps: Laps, scene_id: str) -> list[str]:
     """From the scene round to itself, without the scenes that only led into the loop."""
     path = scenes_on(laps)
     circle = [*path[path.index(scene_id) if scene_id in path else 0 :], scene_id]
     if len(circle) > _SCENES_NAMED:
         circle[1 : 1 - _SCENES_NAMED] = ["…"]
-    return " → ".join(circle)
+    return circle
 
 
 def _laps_before(run: Run) -> Laps:
     return run.trigger.cause.laps if run.trigger.cause else {}
 
 
-class Guard:
-    def __init__(self, journal: Journal, scenes: Scenes, limits: GuardLimits) -> None:
-        self._journal, self._scenes, self._limits = journal, scenes, limits
-        self._token = round(SECOND / limits.rate)
+def _is_from_outside(start: Deferred) -> bool:
+    """Whether it is a press or an event, also one that other scenes have passed on."""
+    return start.is_single and not start.is_lap
 
-    def admit(self, scene: Scene, run: Run, waiting: Deferred | None) -> Throttled | None:
+
+def _is_a_press(start: Deferred) -> bool:
+    return _is_from_outside(start) and start.trigger.event is None
+
+
+class Guard:
+    def __init__(
+        self, journal: Journal, scenes: Scenes, groups: Groups, limits: GuardLimits
+    ) -> None:
+        self._journal, self._scenes, self._limits = journal, scenes, limits
+        self._buckets = Buckets(limits, groups)
+
+    def admit(self, version: Version, run: Run, waiting: Deferred | None) -> Throttled | None:
         """`waiting` is how the start would be deferred. None if it has been, or never is."""
-        trigger, now, key = run.trigger, self._journal.now, run.key
+        trigger, key = run.trigger, run.key
         fingerprint = _fingerprint(key, trigger.path, trigger.value, trigger.data)
         run.laps = self._one_more(_laps_before(run), key, fingerprint)
         if trigger.kind in (BY_HAND, SCHEDULE):
             return None
         row = self._scenes.touch(key)
         memory = row.guard = row.guard or GuardMemory()
-        if memory.recent and memory.recent[0][1] <= now - self._limits.window:
-            memory.recent = [each for each in memory.recent if each[1] > now - self._limits.window]
-        if waiting and (
-            throttled := self._hold_back(scene, row, memory, run, fingerprint, waiting)
-        ):
-            return throttled
-        if scene.on_loop != "allow":
-            memory.recent.append((fingerprint, now))
-        self._take_token(memory)
+        if waiting:
+            waiting.is_lap = bool(trigger.cause) and run.scene in scenes_on(_laps_before(run))
+            if not waiting.is_single:
+                # Only the latest change counts, whether it runs now or later.
+                memory.deferred = [each for each in memory.deferred if each.is_single]
+            if throttled := self._hold_back(version, memory, run, fingerprint, waiting):
+                return throttled
+            self._buckets.of_scene(waiting).take(memory, self._journal.now)
+            if version.scene.on_loop != "allow" and not _is_from_outside(waiting):
+                memory.recent.append((fingerprint, self._journal.now))
         if trigger.cause:
-            self._note_pace(scene, row, memory, run)
+            self._note_pace(version.scene, row, memory, run)
         return None
 
-    def admit_call(self, callee: Scene, run: Run) -> Throttled | None:
+    def admit_call(self, callee: Version, run: Run) -> Throttled | None:
         """A `run` action cannot be deferred: it is dropped. Many scenes may share one, often."""
-        fingerprint = _fingerprint(callee.id, "run")
-        laps, row = self._one_more(run.laps, callee.id, fingerprint), self._scenes.touch(callee.id)
+        scene, now, fingerprint = callee.scene, self._journal.now, _fingerprint(callee.key, "run")
+        laps, row = self._one_more(run.laps, scene.id, fingerprint), self._scenes.touch(scene.id)
         memory = row.guard = row.guard or GuardMemory()
-        if self._is_looping(callee, callee.id, memory, run.chain, laps, fingerprint):
-            return self._stop(callee, memory, run, run.laps)
+        if self._is_looping(scene, scene.id, memory, run.chain, laps, fingerprint):
+            return self._stop(scene, memory, run, run.laps)
+        if storm := self._storm(callee, run):
+            return self._stop(scene, storm, run, run.laps)
+        is_lap = scene.id in run.laps
+        bucket = self._buckets.laps if is_lap else self._buckets.presses
         # Each member of a fleet has been through a bucket of its own.
-        is_limited = run.member is None and run.trigger.kind not in (BY_HAND, SCHEDULE)
-        if is_limited or callee.id in run.laps:
-            if self._next_token_at(memory) > self._journal.now:
-                return Throttled("rate_limited", f"{callee.id} {self._rate()}")
-            self._take_token(memory)
+        if is_lap or (run.member is None and run.trigger.kind not in (BY_HAND, SCHEDULE)):
+            if bucket.next_token_at(memory) > now:
+                return Throttled("rate_limited", f"{scene.label} is over {bucket}.")
+            bucket.take(memory, now)
         run.laps = laps
         return None
 
-    def release(self, scene_id: str) -> Deferred | None:
+    def note_orders(self, run: Run, orders: list[Send | Broadcast]) -> None:
+        """As they are performed, for a start may well take a branch that commands no group."""
+        site, now = self._journal.memory, self._journal.now
+        # One scene that keeps commanding a group is no storm, and has its laps and its own buckets.
+        if site.guard and site.guard.last_echo == run.key:
+            return
+        for bucket in self._buckets.of_groups(orders, run.scene, run.trigger):
+            memory = site.guard = site.guard or GuardMemory()
+            memory.buckets = {name: at for name, at in memory.buckets.items() if at > now}
+            memory.last_echo = run.key
+            bucket.take(memory, now)
+
+    def release(self, version: Version) -> Deferred | None:
         """The next deferred start, if its time has come. To be asked until there is none."""
-        row = self._scenes.touch(scene_id)
-        if row.guard is None or not row.guard.deferred:
+        memory, now = self._scenes.touch(version.key).guard, self._journal.now
+        if memory is None:
             return None
-        self._end_slowing(self._scenes.current[scene_id].scene, row.guard)
-        if (due_at := self._next_start_at(row, row.guard)) > self._journal.now:
-            self._journal.set_timer(f"{timer_kinds.GUARD}/{scene_id}", due_at)
-            return None
-        return row.guard.deferred.pop(0)
+        self._end_slowing(version.scene, memory)
+        memory.deferred = [
+            each
+            for each in memory.deferred
+            if not _is_a_press(each) or now <= each.put_off_at + MAX_PRESS_DELAY
+        ]
+        due_at = NEVER
+        for index, start in enumerate(memory.deferred):
+            if (due_at := min(due_at, self._next_start(version, memory, start)[0])) <= now:
+                self._buckets.of_scene(start).take(memory, now)
+                return memory.deferred.pop(index)
+        if memory.deferred:
+            self._journal.set_timer(f"{timer_kinds.GUARD}/{version.key}", due_at)
+        return None
 
     def _one_more(self, laps: Laps, scene_id: str, fingerprint: str) -> Laps:
         """Past the limit values no longer matter, and a counter would add one for ever."""
@@ -117,54 +163,69 @@ class Guard:
             memory.slowed = None
 
     def _hold_back(
-        self,
-        scene: Scene,
-        row: SceneMemory,
-        memory: GuardMemory,
-        run: Run,
-        fingerprint: str,
-        waiting: Deferred,
+        self, version: Version, memory: GuardMemory, run: Run, fingerprint: str, waiting: Deferred
     ) -> Throttled | None:
-        limits, now = self._limits, self._journal.now
+        scene, now = version.scene, self._journal.now
         is_looping = run.trigger.cause and self._is_looping(
             scene, run.key, memory, run.chain, run.laps, fingerprint
         )
         if is_looping and scene.on_loop != "slow":
             return self._stop(scene, memory, run, _laps_before(run))
+        if version.group_orders and (storm := self._storm(version, run)):
+            return self._stop(scene, storm, run, _laps_before(run))
         self._end_slowing(scene, memory)
-        repeats = len(memory.recent) >= limits.repeats and (
-            sum(each == fingerprint for each, _ in memory.recent) >= limits.repeats
-        )
+        repeats = not _is_from_outside(waiting) and self._repeats(memory, fingerprint)
         if (is_looping or repeats) and not memory.slowed and scene.on_loop != "allow":
             memory.slowed = now, now
             self._notify(scene, run, "slowed")
-        due_at = self._next_start_at(row, memory)
-        if due_at <= now and not memory.deferred:
+        due_at, bucket = self._next_start(version, memory, waiting)
+        own = self._buckets.of_scene(waiting)
+        if due_at <= now and not any(self._buckets.of_scene(d) is own for d in memory.deferred):
             return None
-        if memory.slowed:
-            since, last = memory.slowed
-            memory.slowed = since, now
-            if last < since + _SLOWED_FOR_LONG <= now:
-                self._notify(scene, run, "still_slowed")
-        return self._defer(run.key, memory, waiting, due_at)
+        if not memory.slowed or _is_from_outside(waiting):
+            return self._defer(version, memory, waiting, bucket)
+        since, last = memory.slowed
+        memory.slowed = since, now
+        if last < since + _SLOWED_FOR_LONG <= now:
+            self._notify(scene, run, "still_slowed")
+        return self._defer(version, memory, waiting, None)
+
+    def _repeats(self, memory: GuardMemory, fingerprint: str) -> bool:
+        limits, recent = self._limits, memory.recent
+        del recent[: -limits.repeats * _VALUES_REMEMBERED]
+        del recent[: bisect_right(recent, self._journal.now - limits.window, key=itemgetter(1))]
+        return len(recent) >= limits.repeats and (
+            sum(each == fingerprint for each, _ in recent) >= limits.repeats
+        )
+
+    def _storm(self, version: Version, run: Run) -> GuardMemory | None:
+        """The site's memory, if this start would add to a storm and its scene stops loops."""
+        memory = self._journal.memory.guard
+        if memory and run.trigger.cause and version.scene.on_loop in ("stop", "disable"):
+            for bucket in self._buckets.of_groups(version.group_orders, run.scene, run.trigger):
+                if run.chain in memory.stopped or bucket.next_token_at(memory) > self._journal.now:
+                    return memory
+        return None
 
     def _defer(
-        self, key: str, memory: GuardMemory, waiting: Deferred, due_at: Instant
+        self, version: Version, memory: GuardMemory, waiting: Deferred, bucket: Bucket | None
     ) -> Throttled:
-        self._journal.set_timer(f"{timer_kinds.GUARD}/{key}", max(due_at, self._journal.now))
-        if not waiting.is_single:
-            memory.deferred = [each for each in memory.deferred if each.is_single]
+        """`bucket` is the one that holds it back. None if the scene is slowed."""
         if len(memory.deferred) >= MAX_DEFERRED and waiting.is_single:
             return Throttled(
                 "too_many_deferred", f"It has the limit of {MAX_DEFERRED} starts put off."
             )
+        waiting.put_off_at = now = self._journal.now
         memory.deferred.append(waiting)
-        if memory.slowed:
+        due_at = min(self._next_start(version, memory, each)[0] for each in memory.deferred)
+        self._journal.set_timer(f"{timer_kinds.GUARD}/{version.key}", max(due_at, now))
+        if bucket is None:
             pace = show_duration(self._limits.slow_interval)
             return Throttled(
                 "slowed", f"It keeps starting, so it is put off: it runs once in {pace}."
             )
-        return Throttled("rate_limited", f"It {self._rate()} This start is put off.")
+        most = f", for {show_duration(MAX_PRESS_DELAY)} at most" if _is_a_press(waiting) else ""
+        return Throttled("rate_limited", f"It is over {bucket}. This start is put off{most}.")
 
     def _is_looping(
         self, scene: Scene, key: str, memory: GuardMemory, chain: int, laps: Laps, fingerprint: str
@@ -184,8 +245,11 @@ class Guard:
             self._notify(scene, run, code)
             if is_closing:
                 self._scenes.switch(scene.id, False)
-        circle = _circle(before, scene.id)
-        outcome = f"{scene.id} was disabled" if is_closing else "it was stopped here"
+        saved = self._scenes.current
+        circle = " → ".join(
+            saved[n].scene.label if n in saved else n for n in _circle(before, scene.id)
+        )
+        outcome = f"{scene.label} was disabled" if is_closing else "it was stopped here"
         return Throttled(
             code, f"Scenes were starting each other in a loop ({circle}), and {outcome}."
         )
@@ -208,16 +272,18 @@ class Guard:
             LoopNotice(run.number, scene.id, code, scene.on_loop, chain)
         )
 
-    def _next_start_at(self, row: SceneMemory, memory: GuardMemory) -> Instant:
-        pause = self._limits.slow_interval if memory.slowed else 0
-        return max(self._next_token_at(memory), (row.started_at or 0) + pause)
-
-    def _next_token_at(self, memory: GuardMemory) -> Instant:
-        return memory.full_at - self._token * (self._limits.burst - 1)
-
-    def _take_token(self, memory: GuardMemory) -> None:
-        memory.full_at = max(memory.full_at, self._journal.now) + self._token
-
-    def _rate(self) -> str:
-        limits = self._limits
-        return f"is over the limit of {limits.burst} starts at once, then {limits.rate:g} a second."
+    def _next_start(
+        self, version: Version, memory: GuardMemory, start: Deferred
+    ) -> tuple[Instant, Bucket]:
+        """When it may run, and the bucket that is the last to allow it."""
+        bucket = self._buckets.of_scene(start)
+        latest = bucket.next_token_at(memory), bucket
+        if version.group_orders and (site := self._journal.memory.guard):
+            for each in self._buckets.of_groups(
+                version.group_orders, version.scene.id, start.trigger
+            ):
+                latest = max(latest, (each.next_token_at(site), each))
+        if memory.slowed and not _is_from_outside(start):
+            started_at = self._scenes.memories[version.key].started_at or 0
+            return max(latest[0], started_at + self._limits.slow_interval), latest[1]
+        return latest

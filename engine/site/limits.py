@@ -12,11 +12,11 @@ class GuardLimits:
     # that settle by themselves, one value came round four times at most.
     same_laps: int = 5
     any_laps: int = 32
-    # Starts with the same trigger and value within `window`, whatever their cause.
+    # Starts with the same trigger and value within `window`, but for presses and events.
     repeats: int = 20
     window: Millis = MINUTE
     slow_interval: Millis = 10 * SECOND
-    # The token bucket: starts at once, and starts a second after that.
+    # The token bucket for the laps of a loop: starts at once, and starts a second after that.
     burst: int = 60
     rate: float = 2
 

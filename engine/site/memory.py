@@ -42,19 +42,6 @@ def without(named: Mapping[str, T], name: str) -> Mapping[str, T]:
     return {key: item for key, item in named.items() if key != name} or NOTHING
 
 
-class SiteMemory(Memory):
-    # Starts every id, so that a site which is deleted and made again repeats none.
-    token: str
-    now: Instant = 0
-    # One counter numbers runs, commands, timers and versions, and so orders them.
-    last_number: int = 0
-    last_fact: int = 0
-    # When the timer is due that looks for expired commands.
-    expiry_at: Instant | None = None
-    # The number of the last input, for a driver that may be given one twice.
-    last_input: int = 0
-
-
 class Expected(Memory):
     """An effect of a scene's command, which the device has yet to report."""
 
@@ -162,13 +149,16 @@ class Deferred(Memory):
     watch: str
     # An event or a press, which no later one replaces.
     is_single: bool = False
+    # Whether its scene is among its own causes.
+    is_lap: bool = False
+    put_off_at: Instant = 0
 
 
 class GuardMemory(Memory):
     # The fingerprint and the time of each start within the window.
     recent: list[tuple[str, Instant]] = []
-    # When the token bucket will be full again.
-    full_at: Instant = 0
+    # When each token bucket will be full again.
+    buckets: dict[str, Instant] = {}
     # While it is slowed: since when, and when a start was last held back.
     slowed: tuple[Instant, Instant] | None = None
     deferred: list[Deferred] = []
@@ -176,6 +166,23 @@ class GuardMemory(Memory):
     stopped: list[int] = []
     # The chain that started it last, and how often in a row that has after a pause.
     chain: tuple[int, int] | None = None
+    # In a site's own: the scene or member that last drew on a group's bucket.
+    last_echo: str | None = None
+
+
+class SiteMemory(Memory):
+    # Starts every id, so that a site which is deleted and made again repeats none.
+    token: str
+    now: Instant = 0
+    # One counter numbers runs, commands, timers and versions, and so orders them.
+    last_number: int = 0
+    last_fact: int = 0
+    # When the timer is due that looks for expired commands.
+    expiry_at: Instant | None = None
+    # The number of the last input, for a driver that may be given one twice.
+    last_input: int = 0
+    # Of the groups that scenes command.
+    guard: GuardMemory | None = None
 
 
 class SceneMemory(Memory):

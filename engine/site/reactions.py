@@ -187,7 +187,7 @@ class Reactions:
         """A start that was put off happens only if its trigger is still there, and still true."""
         # An edit may have made the scene dormant since, and it has no such trigger then.
         version = self.scenes.current.get(scene_id)
-        while version and self.guard and (start := self.guard.release(scene_id)):
+        while version and self.guard and (start := self.guard.release(version)):
             watch = version.watches.get(start.watch)
             if watch is None or not self.scenes.memories[version.scene.id].active:
                 continue

@@ -91,7 +91,7 @@ class Runs:
             return self._skip(
                 run, memory, reason, "failed" if reason[0] == CHAIN_TOO_LONG else "skipped"
             )
-        if (guard := self._strands.guard) and (reason := guard.admit(scene, run, waiting)):
+        if (guard := self._strands.guard) and (reason := guard.admit(version, run, waiting)):
             return self._skip(run, memory, reason, "throttled")
         memory.started_at, memory.skip = now, None
         if scene.mode == "restart":

@@ -77,7 +77,9 @@ class Site:
         self._virtual = VirtualReports(journal, self.devices.values, self.groups)
         self.commands = Commands(journal, definition.devices, self.devices, self._virtual)
         self._chains = Chains(limits.chain_steps)
-        self._guard = Guard(journal, self.scenes, limits.guard) if limits.guard else None
+        self._guard = (
+            Guard(journal, self.scenes, self.groups, limits.guard) if limits.guard else None
+        )
         self.messages = Messages(journal, definition.outlets)
         actions = Actions(self.commands, self.scenes)
         self._strands = Strands(

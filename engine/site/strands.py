@@ -166,8 +166,11 @@ class Strands:
         scope = Scope(
             self.virtual.latest, self.moment, trigger_of(run, strand), {}, self.journal.clock
         )
-        scope.partners = partners = self.scenes.by_revision[frame.revision].partners
+        version = self.scenes.by_revision[frame.revision]
+        scope.partners = partners = version.partners
         targets: Iterable[str] = ("",)
+        if self.guard and version.group_orders and not frame.progress:
+            self.guard.note_orders(run, [each for each in version.group_orders if each is action])
         if isinstance(action, Send):
             targets = [partners.get(n, n) for n in action.devices] if partners else action.devices
         elif isinstance(action, Broadcast):
@@ -252,7 +255,7 @@ class Strands:
         step.action = {"run": action.run} | ({"with": data} if data else {})
         require_scene(self.scenes, action.run)
         callee, outer = self.scenes.current[action.run], run.laps
-        if self.guard and (throttled := self.guard.admit_call(callee.scene, run)):
+        if self.guard and (throttled := self.guard.admit_call(callee, run)):
             raise RefusedError(*throttled)
         # Blocks with nothing left are closed first, so a scene can run itself for ever.
         frames, performed = strand.frames, 1

@@ -7,10 +7,10 @@ from hashlib import blake2b
 from sys import intern
 from typing import Literal
 
-from cuelight.engine.model.actions import Action, Branch, Repeat, Wait, blocks_of
+from cuelight.engine.model.actions import Action, Branch, Broadcast, Repeat, Send, Wait, blocks_of
 from cuelight.engine.model.conditions import DeviceTest, Trigger
 from cuelight.engine.model.faults import pointer
-from cuelight.engine.model.scalars import THIS
+from cuelight.engine.model.scalars import THIS, is_relative
 from cuelight.engine.model.scenes import Scene
 from cuelight.engine.model.schedules import Schedule
 from cuelight.engine.rules.actions import references_of
@@ -30,6 +30,13 @@ Role = Literal["when", "if", "wait"]
 # The slots of two marks: when time next changes a condition, and when a schedule is next due.
 CLOCK = "clock"
 DUE = "due"
+
+
+def is_for_a_group(order: Send | Broadcast) -> bool:
+    """Whether it goes to several devices, and to the same ones for every member of a fleet."""
+    return isinstance(order, Broadcast) or (
+        len(order.devices) > 1 and not any(map(is_relative, order.devices))
+    )
 
 
 @dataclass(slots=True, eq=False)
@@ -84,6 +91,7 @@ class Version:
     __slots__ = (
         "_position",
         "blocks",
+        "group_orders",
         "partners",
         "revision",
         "row",
@@ -111,11 +119,14 @@ class Version:
             self._watch("if", "/if", scene.if_)
         self.blocks |= {intern(f"/{key}"): block for key, block in scene.blocks().items() if block}
         keys: list[Key] = []
+        self.group_orders: tuple[Send | Broadcast, ...] = ()
         for path, action in scene.actions():
             keys += (r.key for r in references_of(action) if isinstance(r, DeviceReference))
             for key, block in blocks_of(action).items():
                 self.blocks[pointer((*path, key))] = block
             match action:
+                case Send() | Broadcast() if is_for_a_group(action):
+                    self.group_orders += (action,)
                 case Wait():
                     self._watch("wait", pointer(path), (action.wait,))
                 case Branch():

@@ -84,7 +84,7 @@ export class Catalog {
   }
 
   sceneName(id) {
-    return this.scenes.find((scene) => scene.id === id)?.name || id;
+    return this.scenes?.find((scene) => scene.id === id)?.name || id;
   }
 
   #list(kind, query) {

@@ -100,3 +100,36 @@ def test_edits_one_by_one_give_the_findings_of_a_fresh_look():
 def test_an_id_stays_text_in_mermaid():
     picture = mermaid(map_of(analysed(home("""{id: '"]<b>', then: {log: x}}"""))))
     assert 's0["#34;#93;#60;b#62;"]' in picture
+
+
+def test_people_read_names():
+    analysis = analysed(home(f"{{name: Keep it dark, when: {ON}, then: {TURN_OFF}}}", UNDO))
+    [loop] = analysis.findings()
+    assert loop.message.startswith("Keep it dark turns lamp off, which starts b; b turns lamp on")
+    assert [(step["scene"], step["scene_name"]) for step in loop.steps] == [
+        ("a", "Keep it dark"),
+        ("b", "b"),
+    ]
+    assert '["Keep it dark"]' in mermaid(map_of(analysis))
+
+
+AWAY = "{device: flags, attribute: away, is: %s}"
+SET_AWAY = "{device: flags, set: {away: %s}}"
+
+
+def test_a_branch_on_a_virtual_value_that_its_run_has_set_is_alive_and_may_loop():
+    branch = f"{{if: {AWAY % 'false'}, then: {SET_AWAY % 'true'}}}"
+    [loop] = found(f"{{when: {AWAY % 'true'}, then: [{SET_AWAY % 'false'}, {branch}]}}")
+    assert loop.verdict == "endless"
+
+
+@pytest.mark.parametrize(("value", "period"), [("{expr: trigger.value}", 0), ("true", None)])
+def test_the_finally_of_a_replaced_run_may_keep_a_loop_going(value, period):
+    flip = "{device: flags, set: {away: {expr: not trigger.value}}}"
+    scene = f"""
+        when: {{device: flags, attribute: away}}
+        then: [{{if: {{expr: not trigger.by_scene}}, then: {flip}}}, {{delay: 1m}}]
+        finally: {SET_AWAY % value}
+    """
+    [loop] = [each for each in found(scene) if each.kind == "loop"]
+    assert loop.period == period

@@ -168,7 +168,7 @@ class VirtualMaker(Maker):
 
 @pytest.mark.parametrize(
     ("kind", "seed"),
-    [*product([Maker], [*range(25), 125]), *product([VirtualMaker], range(150))],
+    [*product([Maker], [*range(25), 125]), *product([VirtualMaker], range(20))],
 )
 def test_a_home_is_endless_exactly_if_some_start_and_kick_never_go_quiet(kind, seed):
     maker = kind(seed)

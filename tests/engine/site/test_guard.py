@@ -15,7 +15,7 @@ def turn(device, value):
     return {"device": device, "set": {"power": value}}
 
 
-def link(name, source, seen, target, value, **keys):
+def link(name, /, source, seen, target, value, **keys):
     return {"id": name, "when": turns(source, seen), "then": turn(target, value)} | keys
 
 
@@ -118,11 +118,63 @@ def test_frantic_switching_is_slowed_and_ends_in_the_right_state(count, last):
     assert notices(result) == [("a", "slowed"), ("b", "slowed")]
 
 
-def test_a_knob_is_held_to_the_rate_and_ends_on_its_last_value():
-    knob = "{when: {device: room, attribute: humidity}, then: {log: '{{ trigger.value }}'}}"
-    steps = [f"{n * 100}ms room humidity={n + 1}" for n in range(100)]
-    result = play(knob, *steps, state={"room": {"humidity": 0}})
-    assert (len(result.lines), result.lines[-1].action) == (80, {"log": "100"})
+KNOB = data("{when: {device: room, attribute: humidity}, then: {log: '{{ trigger.value }}'}}")
+CLICK = data("{when: {device: button, attribute: press}, then: {log: click}}")
+
+
+def clicks(count, every):
+    return [f"{n * every}ms button press=single" for n in range(count)]
+
+
+def turning(count):
+    return [f"{n * 100}ms room humidity={n + 1}" for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("scenes", "steps", "every"),
+    [
+        pytest.param(CLICK, clicks(1200, 100), 0.1, id="a dial that clicks"),
+        pytest.param(KNOB, turning(300), 0.1, id="a dial with a value"),
+        pytest.param(BELL, [f"{2 * n}s event go n=1" for n in range(300)], 2, id="equal events"),
+        pytest.param(
+            [CLICK | {"then": {"run": "b"}}, {"then": CLICK["then"]}],
+            clicks(300, 100),
+            0.1,
+            id="through a scene that is run",
+        ),
+        pytest.param(
+            [CLICK | {"then": COUNTER["then"]}, COUNTER | {"then": CLICK["then"]}],
+            clicks(300, 100),
+            0.1,
+            id="through a virtual value",
+        ),
+    ],
+)
+def test_a_hand_is_followed_as_it_moves(scenes, steps, every):
+    result = play(scenes, *steps, state={"room": {"humidity": 0}})
+    logged = [
+        at for at, line in zip(seconds(result), result.lines, strict=True) if "log" in line.action
+    ]
+    assert logged == pytest.approx([n * every for n in range(len(steps))])
+    assert (throttled(result), result.notices) == ([], [])
+
+
+def test_a_value_that_never_rests_is_held_to_the_rate_and_ends_on_its_last():
+    result = play(KNOB, *turning(1000), state={"room": {"humidity": 0}})
+    assert (len(result.lines), result.lines[-1].action) == (600 + 200, {"log": "1000"})
+
+
+@pytest.mark.parametrize(("down", "last"), [([], 12), (["10s down 1m"], 10)])
+def test_a_press_past_the_limit_is_not_played_long_afterwards(down, last):
+    result = play(CLICK, *clicks(1000, 10), *down)
+    assert last - 0.1 <= seconds(result)[-1] <= last
+    assert throttled(result)[0].message.endswith("This start is put off, for 2s at most.")
+
+
+def test_a_press_goes_ahead_though_its_scene_is_slowed():
+    scene = HOT | {"when": [HOT["when"], CLICK["when"]]}
+    steps = [f"0s room temperature={value}" for _ in range(25) for value in (20, 35)]
+    assert seconds(play(scene, *steps, "1s button press=single"))[20:] == [1, 11]
 
 
 @pytest.mark.parametrize("pace", ["delay", "for"])
@@ -193,12 +245,6 @@ def test_slowing_ends_after_a_quiet_window():
     assert seconds(result)[-3:] == [120, 121, 122]
 
 
-def test_slowing_ends_though_starts_are_still_put_off():
-    result = play(BELL, *["0s event go n=1"] * 50)
-    assert (len(result.lines), seconds(result)[20:26]) == (50, [10, 20, 30, 40, 50, 60])
-    assert seconds(result)[-1] == 60
-
-
 def test_stop_leaves_the_scene_ready_for_the_next_press():
     result = play(pair(), "0s lamp power=on", "2m lamp power=off")
     assert len(result.lines) == 20
@@ -220,7 +266,7 @@ def test_disable_closes_the_scene():
     assert notices(result) == [("a", "loop_disabled")]
 
 
-@pytest.mark.parametrize(("policy", "runs"), [("allow", 60 + 2 * 100), ("slow", 32 + 10)])
+@pytest.mark.parametrize(("policy", "runs"), [("allow", 1 + 60 + 2 * 100), ("slow", 32 + 10)])
 def test_a_counter_that_may_go_on_is_held_to_a_pace_and_its_cause_stays_small(policy, runs):
     result = play(COUNTER | {"on_loop": policy}, "0s flags count=1", until="100s")
     assert len(result.lines) == runs
@@ -229,10 +275,10 @@ def test_a_counter_that_may_go_on_is_held_to_a_pace_and_its_cause_stays_small(po
 
 def test_the_throttled_run_names_the_circle_and_its_chain_has_the_way_in():
     kick = {"id": "kick", "then": turn("lamp", "on")}
-    result = play([kick, *pair()], "0s run kick")
+    result = play([kick, *pair(name="Off")], "0s run kick")
     [run], [notice] = throttled(result), result.notices
     assert run.message == (
-        "Scenes were starting each other in a loop (a → b → a), and it was stopped here."
+        "Scenes were starting each other in a loop (Off → b → Off), and it was stopped here."
     )
     assert scenes_on(run.trigger.cause.laps) == ["kick", "a", "b"]
     assert (notice.run, notice.policy) == (run.number, "stop")
@@ -287,10 +333,10 @@ def test_laps_are_counted_across_a_restart():
 
 @pytest.mark.parametrize("restart", [[], ["2s down 100ms"]])
 def test_events_are_put_off_in_order_and_what_overflows_is_recorded(restart):
-    result = play(BELL, *rings(170), *restart)
-    kept = 60 + MAX_DEFERRED
+    result = play(BELL, *rings(710), *restart)
+    kept = 600 + MAX_DEFERRED
     assert [line.action["log"] for line in result.lines] == [str(n) for n in range(kept)]
-    assert seconds(result)[-1] == MAX_DEFERRED / 2
+    assert seconds(result)[-1] == MAX_DEFERRED / 20
     assert [(run.code, run.count) for run in throttled(result)] == [
         ("rate_limited", MAX_DEFERRED),
         ("too_many_deferred", 10),
@@ -322,5 +368,5 @@ def test_a_start_that_was_put_off_is_checked_again(meanwhile, runs):
     ],
 )
 def test_an_edit_keeps_the_starts_put_off_only_while_their_trigger_stays(steps, later):
-    result = play(BELL, *rings(62), *({"at": "100ms"} | step for step in steps))
-    assert [line.action["log"] for line in result.lines[60:]] == later
+    result = play(BELL, *rings(602), *({"at": "10ms"} | step for step in steps))
+    assert [line.action["log"] for line in result.lines[600:]] == later

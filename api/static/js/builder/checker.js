@@ -115,8 +115,10 @@ export class Checker {
     const body = await this.body();
     const message = await this.#faultOfId(body.id);
     if (message) return { errors: [{ pointer: "/id", message }], findings: [] };
+    const { savedId, data } = this.draft;
     const verdict = await api("POST", `${this.target}/check`, {
-      body,
+      // Findings must not call it by an id that we have made up.
+      body: savedId || data.id || data.name ? body : { ...body, name: "this scene" },
       query: { inline_errors: true, ...query },
       signal,
     });

@@ -13,6 +13,9 @@ const MOST_FINDINGS = 8;
 
 const isCycle = ({ kind, steps }) => ["loop", "race"].includes(kind) && steps?.length > 0;
 
+/** A cycle has the names of its own scenes, a draft among them. */
+const nameIn = ({ steps = [] }, id) => steps.find(({ scene }) => scene === id)?.scene_name;
+
 /** The actions of this scene that are on a loop which may not end. */
 export function culpritsOf(findings, sceneId) {
   return findings.filter(isCycle).flatMap((finding) => {
@@ -21,12 +24,12 @@ export function culpritsOf(findings, sceneId) {
     return own.map(({ pointer, starts }) => ({
       pointer,
       tone,
-      note: `${title}: this starts ${starts === sceneId ? "this scene again" : starts}.`,
+      note: `${title}: this starts ${starts === sceneId ? "this scene again" : (nameIn(finding, starts) ?? starts)}.`,
     }));
   });
 }
 
-function opening({ state, steps }, words) {
+function opening({ state, steps }, words, nameOf) {
   const readings = (device, values) =>
     Object.entries(values).map(([name, value]) => words.reading(device, name, value));
   const before = Object.entries(state ?? {}).flatMap(([device, values]) =>
@@ -36,7 +39,7 @@ function opening({ state, steps }, words) {
     step.report
       ? readings(step.device, step.report).join(" and ")
       : step.run
-        ? `${step.run} starts`
+        ? `${nameOf(step.run)} starts`
         : step.event
           ? `the event “${step.event}” is posted`
           : "the weather changes",
@@ -47,12 +50,12 @@ function opening({ state, steps }, words) {
   ].filter(Boolean);
 }
 
-function player(finding, played, words, highlight) {
+function player(finding, played, words, nameOf, highlight) {
   const lines = [
-    ...opening(finding.witness, words),
+    ...opening(finding.witness, words, nameOf),
     ...played.map((step) => ({
       ...step,
-      text: `${step.seconds ? `After ${showSpan(step.seconds * 1000)}, ` : ""}${step.scene}: ${words.action(step.action)}.`,
+      text: `${step.seconds ? `After ${showSpan(step.seconds * 1000)}, ` : ""}${nameOf(step.scene)}: ${words.action(step.action)}.`,
     })),
     { text: "And so on, without end." },
   ];
@@ -101,11 +104,12 @@ export function findingsOf(findings, { site, catalog, sceneId, replay, onStep = 
     .slice(0, MOST_FINDINGS)
     .map((finding) => {
       const { title, tone } = gravityOf(finding);
+      const nameOf = (id) => nameIn(finding, id) ?? catalog.sceneName(id);
       const steps =
         isCycle(finding) &&
         tone &&
         finding.steps.map((step) => ({
-          name: step.scene,
+          name: nameOf(step.scene),
           label: labelOf(step),
           isOwn: step.scene === sceneId,
         }));
@@ -126,7 +130,8 @@ export function findingsOf(findings, { site, catalog, sceneId, replay, onStep = 
         onStep(line);
       };
       const start = async () => {
-        const { next, node } = player(finding, await replay(finding), words, highlight);
+        const played = await replay(finding);
+        const { next, node } = player(finding, played, words, nameOf, highlight);
         put(stage, node);
         next.focus();
       };
@@ -149,7 +154,7 @@ export function findingsOf(findings, { site, catalog, sceneId, replay, onStep = 
           h(
             "p.small.row",
             "Open",
-            others.map((id) => sceneLink(site, id)),
+            others.map((id) => sceneLink(site, id, nameOf(id))),
           ),
       );
     });

@@ -48,7 +48,7 @@ function stepRow(step, run, scene, words, site) {
   );
   const notes = [
     step.path && capital(placeOf(step.path)),
-    step.scene_id !== run.scene_id && `of ${step.scene_id}`,
+    step.scene_id !== run.scene_id && `of ${words.catalog.sceneName(step.scene_id)}`,
     took > 0 && `took ${showSpan(took)}`,
     step.result_message ?? (step.result_code && spaced(step.result_code)),
   ];
@@ -75,6 +75,7 @@ function unreached(run, scene, words) {
 
 function summary(run, scene, words, site) {
   const { trigger, cause } = run;
+  const nameOf = (id) => words.catalog.sceneName(id);
   const why = `${path`#/sites/${site.id}/scenes/${run.scene_id}/why`}${run.member ? path`?device=${run.member}` : ""}`;
   return facts([
     [
@@ -117,10 +118,10 @@ function summary(run, scene, words, site) {
         h(
           "a",
           { href: runAddress(site, cause.run_id) },
-          cause.scene_id ? `A run of ${cause.scene_id}` : "A command by hand",
+          cause.scene_id ? `A run of ${nameOf(cause.scene_id)}` : "A command by hand",
         ),
     ],
-    ["Chain", run.chain.length > 1 && run.chain.join(" → ")],
+    ["Chain", run.chain.length > 1 && run.chain.map(nameOf).join(" → ")],
     ["Ended", moment(run.ended_at, site.zone, { seconds: true })],
   ]);
 }
@@ -128,7 +129,11 @@ function summary(run, scene, words, site) {
 export async function runPage({ site, id, signal }) {
   const target = path`sites/${site.id}/runs/${id}`;
   let [run, catalog] = await Promise.all([get(target, {}, signal), Catalog.open(site, signal)]);
-  const [scene] = await Promise.all([sceneOf(site, run, signal), catalog.cover(run)]);
+  const [scene] = await Promise.all([
+    sceneOf(site, run, signal),
+    catalog.cover(run),
+    catalog.complete(["scenes"]),
+  ]);
   const [words, body] = [new Words(catalog, scene?.for_each), h("div.stack")];
   const cancel = button(
     "Cancel the run",
