@@ -108,7 +108,7 @@ def spread(seconds: list[float]) -> dict[str, int]:
 
 
 class Cluster:
-    def __init__(self, stack: ExitStack, mosquitto: str) -> None:
+    def __init__(self, stack: ExitStack, mosquitto: str, **settings: str) -> None:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         postgres, rabbitmq, redis = (stack.enter_context(s()) for s in (Postgres, RabbitMq, Redis))
         self.port = stack.enter_context(rig.broker(mosquitto, folder))
@@ -121,7 +121,8 @@ class Cluster:
             # A backlog is hours of reports in seconds, which the guard would throttle.
             "CUELIGHT_GUARD_RATE": "1000",
             "CUELIGHT_GUARD_REPEATS": "1000",
-        }
+        } | settings
+        self.rabbitmq, self.postgres = rabbitmq, postgres
         node = self._processes.cuelight("serve", "--no-worker", **self._settings)
         self.api, self._workers = node.api, dict[str, Any]()
         broker = next(p for p in psutil.Process().children() if p.name() == Path(mosquitto).name)
@@ -144,8 +145,10 @@ class Cluster:
             )
         )
 
-    def kill_the_intake(self) -> None:
-        self._workers.pop(self.overview()["duties"]["intake"]).kill()
+    def take_out(self, *, is_intake: bool) -> Any:
+        """The process of a worker, for the caller to end."""
+        intake = self.overview()["duties"]["intake"]
+        return self._workers.pop(next(w for w in self._workers if (w == intake) == is_intake))
 
     def cost(self, work: Callable[[], None], reports: int) -> dict[str, int]:
         """Microseconds of CPU a report, by process."""
@@ -198,7 +201,7 @@ def main() -> int:
         result["paced"] = {"cpu_us": cluster.cost(lambda: load.run(reports, options.rate), reports)}
         result["paced"] |= {"latency_ms": spread(load.latencies), "drift_ms": spread(load.drifts)}
         result["paced"] |= {"repeated": load.repeated, "workers_mb": cluster.memory()}
-        cluster.kill_the_intake()
+        cluster.take_out(is_intake=True).kill()
         load.run(options.rate * 20, options.rate)
         result["after_a_kill"] = {"latency_ms": spread(load.latencies), "repeated": load.repeated}
         result |= {"lost": load.unanswered, "doubled": load.unexpected}
