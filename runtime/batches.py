@@ -1,7 +1,8 @@
 """The batch loop: apply what waits, commit it as one transaction, and only then tell anyone.
 
 A lone input commits at once. While a commit is under way more inputs gather, so under load the
-batches grow by themselves. Each site's turn is bounded, so a busy one cannot starve another.
+batches grow by themselves. Each site's turn is bounded, so a busy one cannot starve another, and
+what it is long in taking is parked.
 
 Memory is ahead of the disk only between a turn and its commit. If either fails, the site is
 dropped from memory, to be loaded again from what is stored, and its jobs go back to the inbox:
@@ -16,6 +17,8 @@ import traceback
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
@@ -28,10 +31,11 @@ from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.site import Site
+from cuelight.runtime.backlogs import Backlogs, busy, drop_applied
 from cuelight.runtime.errors import InDoubtError, NotFoundError, OutageError, UnavailableError
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.placements import Placement
-from cuelight.runtime.residents import Residents
+from cuelight.runtime.residents import Residents, unloadable
 from cuelight.runtime.store.batches import Batch
 from cuelight.runtime.store.commits import Commits
 from cuelight.runtime.store.database import is_disk_full, reason_of
@@ -54,10 +58,19 @@ _INPUT_KINDS = {"Report": "report", "Malformed": "malformed", "Wake": "timer", "
 _INPUT_KINDS |= {"NewWeather": "weather"}
 
 
+@dataclass(slots=True)
+class _Mark:
+    """It goes the way of a broker's message, to learn when that would be acknowledged."""
+
+    acknowledge: Callable[[], None]
+    receipt: None = None
+
+
 class Batches:
     def __init__(
         self,
         residents: Residents,
+        backlogs: Backlogs,
         commits: Commits,
         clock: Clock,
         metrics: Metrics,
@@ -65,14 +78,15 @@ class Batches:
     ) -> None:
         self.residents, self.inbox, self._commits = residents, residents.inbox, commits
         self.clock, self._metrics, self._placement = clock, metrics, placement
+        self.backlogs, self.watermark = backlogs, self.inbox.watermark
+        # Whether a site must first get rid of the commands that it has made.
+        self.is_congested: Callable[[str], bool] = lambda _: False
         # Each may add to what a turn stores, by its changes.
         self.recorders: list[Callable[[Turn, Changes], None]] = []
         # Each is told of a site's changes once they are on disk.
         self.listeners: list[Callable[[str, Changes], None]] = []
         self.route_listeners: list[Callable[[str, Rerouting], None]] = []
-        self.removal_listeners: list[Callable[[str], None]] = []
-        # Sites whose timers wait until the broker's backlog has been read.
-        self.timers_held: set[str] = set()
+        self.removal_listeners: list[Callable[[str], None]] = [backlogs.forget]
         # Why the database cannot be used, while that lasts.
         self.trouble: str | None = None
         self._troubled_until = 0.0
@@ -83,19 +97,26 @@ class Batches:
         self._stopping = False
         self._waits: set[asyncio.Future[None]] = set()
 
-    async def ask(self, site_id: str, work: Callable[[Turn], T], *, alone: bool = False) -> T:
-        """Runs `work` in the site's turn, and returns its result once that turn is on disk."""
-        if self._stopping:
-            raise self._placement.refusal()
-        if self.inbox.waiting(site_id) >= MAX_REQUESTS_PER_SITE:
-            raise UnavailableError("busy", "The site cannot take more just now. Try again.")
-        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self.inbox.put(site_id, Job(self.clock(), (), None, Request(work, future, alone)))
-        return await future
+    async def ask(
+        self, site_id: str, work: Callable[[Turn], T], *, alone: bool = False, urgent: bool = False
+    ) -> T:
+        """Runs `work` in the site's turn, and returns its result once that turn is on disk.
+
+        No backlog keeps out or holds up what is `urgent`.
+        """
+        if site_id in self.residents.broken:
+            raise unloadable()
+        if not urgent and self.inbox.waiting(site_id) >= MAX_REQUESTS_PER_SITE:
+            raise busy()
+        return await self._await(site_id, work, alone, urgent, deletes=False)
+
+    async def ask_to_delete(self, site_id: str, work: Callable[[Turn], None]) -> None:
+        """If the site cannot be loaded, `work` gets a turn without it."""
+        await self._await(site_id, work, alone=True, urgent=True, deletes=True)
 
     def tell(self, site_id: str, work: Callable[[Turn], None]) -> None:
         """Like `ask`, but nobody waits, so it is tried until it is stored. "" is no site."""
-        self.inbox.put(site_id, Job(self.clock(), (), None, Request(work, None)))
+        self.inbox.put(site_id, Job(self.clock(), (), None, Request(work, None), is_urgent=True))
 
     async def insist(self, work: Callable[[Turn], None]) -> None:
         """Like `tell`, in a turn of no site, and returns once that is on disk."""
@@ -118,11 +139,13 @@ class Batches:
     ) -> AsyncIterator[Site | None]:
         """Keeps one of a site's scenes in memory, or all of them, be they dormant or not."""
         with self.residents.pinning(site_id):
-            if site := await self.ask(site_id, lambda turn: turn.site):
+            if site := await self.ask(site_id, lambda turn: turn.site, urgent=True):
                 await self.residents.fetch_dormant(site, scene_id, self.clock())
             yield site
 
-    async def ask_about(self, site_id: str, scene_id: str, work: Callable[[Turn], T]) -> T:
+    async def ask_about(
+        self, site_id: str, scene_id: str, work: Callable[[Turn], T], *, urgent: bool = False
+    ) -> T:
         """`ask`, for work that needs this scene."""
 
         def checked(turn: Turn) -> T:
@@ -133,21 +156,10 @@ class Batches:
             return work(turn)
 
         async with self.holding(site_id, scene_id):
-            return await self.ask(site_id, checked)
-
-    def release_timers(self) -> None:
-        """Each site's timers go on once what is in its inbox now has been applied."""
-
-        def release(turn: Turn) -> None:
-            turn.timers_held = False
-            # Not before the commit: a turn that is played again must hold them again.
-            turn.effects.append(lambda: self.timers_held.discard(turn.site_id))
-
-        for site_id in self.timers_held:
-            self.tell(site_id, release)
+            return await self.ask(site_id, checked, urgent=urgent)
 
     def when_stored(self, then: Callable[[], object]) -> None:
-        """Calls `then` once all that has arrived by now is on disk."""
+        """Calls `then` once every input that has arrived by now is on disk, applied or parked."""
         self.inbox.admit()
         behind = {"", *self.inbox.site_ids(), *(turn.site_id for turn in self._committing)}
 
@@ -156,11 +168,8 @@ class Batches:
             if not behind:
                 then()
 
-        def mark(turn: Turn) -> None:
-            turn.effects.append(lambda: arrive(turn.site_id))
-
         for site_id in behind:
-            self.tell(site_id, mark)
+            self.inbox.put(site_id, Job(self.clock(), (), _Mark(partial(arrive, site_id))))
 
     async def drained(self) -> None:
         stored = asyncio.Event()
@@ -175,14 +184,16 @@ class Batches:
 
     async def run(self) -> None:
         try:
-            while not (self._stopping and not self.inbox.size):
+            while not (self._stopping and self._is_all_stored()):
                 self.inbox.stirred.clear()
                 try:
                     await self.residents.prepare(self.clock())
+                    if self.backlogs.parked:
+                        await self.backlogs.fetch(self._able_to_go_on(), self.clock())
                 except SQLAlchemyError as error:
                     await self._back_off(error)
                     continue
-                self._committing = self._take_turns()
+                self._committing = self._take_turns() + self.backlogs.park(self.clock())
                 # An empty batch finds out that the database is back, as no request may come
                 # while the server says that it is not ready.
                 if self._committing or self._may_have_recovered():
@@ -193,6 +204,33 @@ class Batches:
         finally:
             self._leave_nobody_waiting()
             await self.residents.close()
+
+    async def _await(
+        self, site_id: str, work: Callable[[Turn], T], alone: bool, urgent: bool, deletes: bool
+    ) -> T:
+        if self._stopping:
+            raise self._placement.refusal()
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        request = Request(work, future, alone, deletes)
+        self.inbox.put(site_id, Job(self.clock(), (), None, request, is_urgent=urgent))
+        return await future
+
+    def _is_all_stored(self) -> bool:
+        """As far as it can be without working off a backlog."""
+        inbox = self.inbox
+        return not inbox.loose and all(
+            site_id in self.residents.broken
+            or (
+                any(job.parked or job.position for job in inbox.jobs(site_id))
+                and not any(job.is_urgent for job in inbox.jobs(site_id))
+            )
+            for site_id in inbox.site_ids()
+        )
+
+    def _able_to_go_on(self) -> list[str]:
+        """Those with parked inputs."""
+        residents, ready = self.residents, self.inbox.ready
+        return [s for s in self.backlogs.parked if s in ready and not residents.is_away(s)]
 
     def _may_have_recovered(self) -> bool:
         return self.trouble is not None and perf_counter() >= self._troubled_until
@@ -208,7 +246,7 @@ class Batches:
             stored.set_exception(InDoubtError())
 
     async def _sleep(self) -> None:
-        length = self._placement.rest(self.residents.next_alarm_at, self.clock())
+        length = self._placement.rest(self.residents.next_due_at, self.clock())
         seconds = length / SECOND if self.trouble is None else min(length / SECOND, _RETRY_SECONDS)
         alarm = asyncio.get_running_loop().call_later(seconds, self.inbox.stirred.set)
         await self.inbox.stirred.wait()
@@ -222,21 +260,42 @@ class Batches:
             if steps >= STEPS_PER_BATCH:
                 break
             del ready[site_id]
-            if not self.residents.is_away(site_id) and (turn := self._take_turn(site_id)):
+            if self.residents.is_away(site_id):
+                turn = self._delete_if_broken(site_id)
+            else:
+                turn = self._take_turn(site_id)
+            if turn:
                 turns.append(turn)
                 steps += turn.steps + turn.weight
+            is_pressing = self._stopping or site_id in self.residents.broken
+            self.backlogs.follow(site_id, self.clock(), is_pressing=is_pressing)
         return turns
 
+    def _delete_if_broken(self, site_id: str) -> Turn | None:
+        jobs = list(self.inbox.jobs(site_id)) if site_id in self.residents.broken else []
+        if not (deletion := next((j for j in jobs if j.request and j.request.deletes), None)):
+            return None
+        self.inbox.replace(site_id, (job for job in jobs if job is not deletion))
+        self.inbox.call(site_id)
+        turn = Turn(site_id, None)
+        turn.play([deletion], self.clock(), 0, 1)
+        return turn
+
     def _take_turn(self, site_id: str) -> Turn | None:
-        site = self.residents.loaded.get(site_id)
-        turn = Turn(site_id, site, timers_held=site_id in self.timers_held)
-        most = self._safe_steps.pop(site_id, STEPS_PER_TURN)
-        jobs = self.inbox.take(site_id, most)
+        inbox, site = self.inbox, self.residents.loaded.get(site_id)
+        turn, most = Turn(site_id, site), self._safe_steps.pop(site_id, STEPS_PER_TURN)
+        if is_congested := self.is_congested(site_id) and not self._stopping:
+            self._hurry(site_id)
+            inbox.call_later(site_id)
+        jobs = inbox.take(site_id, most, only_ahead=is_congested)
+        if is_congested and not jobs:
+            return None
         first_timer = site.timers.first() if site else None
         try:
             # No later than the loaded timers reach, in case the clock has just jumped.
             now = min(self.clock(), site.timers.loaded_until if site else self.residents.horizon)
-            turn.play(jobs, now, most, more_jobs=self.inbox.waiting(site_id) > 0)
+            is_last = not (is_congested or inbox.waiting(site_id))
+            turn.play(jobs, now, self.watermark.timers_until() if is_last else 0, most)
             turn.close(self.recorders)
         except Exception as error:
             self.residents.evict(site_id)
@@ -249,12 +308,19 @@ class Batches:
             return self._set_aside(site_id, first_timer if was_timer else jobs[0], error)
         if len(turn.done) < len(jobs):
             self.inbox.put_back(site_id, jobs[len(turn.done) :])
+        if inbox.waiting(site_id):
+            self._hurry(site_id)
         return turn
+
+    def _hurry(self, site_id: str) -> None:
+        """For the requests that wait behind a backlog."""
+        self.inbox.let_urgent_overtake(site_id)
+        self.backlogs.refuse_if_late(site_id, self.clock())
 
     def _set_aside(self, site_id: str, culprit: Job | Timer | None, error: Exception) -> Turn:
         """A turn that only stores the dead letter."""
         _log.error("an input was set aside", site=site_id, exc_info=error)
-        turn = Turn(site_id, None, timers_held=True)
+        turn = Turn(site_id, None)
         turn.keeps_site = False
         if isinstance(culprit, Timer):
             turn.writes.drop_timer(site_id, culprit.key)
@@ -274,7 +340,9 @@ class Batches:
         return turn
 
     async def _commit(self, turns: list[Turn]) -> None:
-        deliveries = (job.delivery for turn in turns for job in turn.done if job.delivery)
+        for turn in turns:
+            drop_applied(turn)
+        deliveries = (j.delivery for turn in turns for j in turn.done + turn.parked if j.delivery)
         receipts = [each.receipt for each in deliveries if each.receipt]
         self._placement.pass_on(turns)
         writes = [turn.writes for turn in turns if turn.writes]
@@ -325,11 +393,12 @@ class Batches:
         self.trouble = trouble
         if is_disk_full(error):
             self._troubled_until = perf_counter() + _FULL_DISK_SECONDS
+        self.watermark.note_outage()
         await asyncio.sleep(_RETRY_SECONDS)
 
     def _announce(self, turn: Turn) -> None:
         if turn.keeps_site:
-            self.residents.keep(turn.site_id, turn.site, self.clock(), timers_held=turn.timers_held)
+            self.residents.keep(turn.site_id, turn.site, self.clock())
         for effect in turn.effects:
             effect()
         if turn.rerouting is not None:
@@ -339,7 +408,7 @@ class Batches:
             for listener in self.listeners:
                 listener(turn.site_id, turn.changes)
             self._count(turn, turn.changes)
-        for job in turn.done:
+        for job in turn.done + turn.parked:
             if job.delivery is not None:
                 job.delivery.acknowledge()
             elif job.request is not None:

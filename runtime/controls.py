@@ -65,7 +65,7 @@ class Controls:
             turn.audit(caller, [entry])
             return turn.reply(caller, _run_of(turn, Cancel(run.number)))
 
-        return await self._ask(site_id, work)
+        return await self._ask(site_id, work, urgent=True)
 
     async def command(self, caller: Caller, site_id: str, device_id: str, order: Order) -> Reply:
         def work(turn: Turn) -> Reply:

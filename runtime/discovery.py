@@ -38,7 +38,7 @@ _log = structlog.get_logger()
 # The key of `metadata` that marks a device as ours to update.
 _ADDRESS = "ieee_address"
 # What a person may add to an attribute, and even another model leaves alone.
-_OWN_KEYS = ("name", "stale_after")
+_OWN_KEYS = ("name", "stale_after", "tolerance")
 _RETRY_SECONDS = 1
 
 

@@ -2,6 +2,8 @@
 
 An edit is planned in a thread, outside the site's turn, since a large one takes seconds. The
 site's edit lock keeps its definition still until the plan has been applied and stored.
+
+An edit may be what ends a storm, so whoever holds that lock goes ahead of the site's backlog.
 """
 
 import asyncio
@@ -38,7 +40,7 @@ from cuelight.runtime.locks import Locks
 from cuelight.runtime.progress import Underway
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.definitions import PlanWriter, delete_site
-from cuelight.runtime.store.tables import FileRow
+from cuelight.runtime.store.tables import FileRow, SiteRow
 from cuelight.runtime.store.topics import claims_of, require_free, require_own_topics
 from cuelight.runtime.summaries import entries_of, summary_of, switch_entry
 from cuelight.runtime.turns import Turn
@@ -126,7 +128,7 @@ class Edits:
                     if claims:
                         await self._database.read(lambda s: require_free(s, site_id, claims))
                     work = partial(self._save, caller, checked, options)
-                    reply = await self._batches.ask(site_id, work, alone=site is None)
+                    reply = await self._batches.ask(site_id, work, alone=site is None, urgent=True)
         if routes or site is None:
             await self._subscribed()
         # Added only now, so that no stored reply holds them.
@@ -155,7 +157,7 @@ class Edits:
             subject = Subject.after(site.definition, plan, _disabled(site))
             given = plan.given["scenes"]
             outcome = await self._analyses.follow(site_id, subject, given, is_thorough=is_thorough)
-            return await self._batches.ask(site_id, work)
+            return await self._batches.ask(site_id, work, urgent=True)
 
     async def switch(self, caller: Caller, site_id: str, scene_id: str, enabled: bool) -> Reply:
         def work(turn: Turn) -> Reply:
@@ -172,10 +174,10 @@ class Edits:
         async with self.locks.hold([site_id]):
             outcome = None
             # Nothing can start a dormant scene, so it is on no loop, and its site stays on disk.
-            if not await self._batches.ask_about(site_id, scene_id, is_dormant):
+            if not await self._batches.ask_about(site_id, scene_id, is_dormant, urgent=True):
                 async with self._batches.holding(site_id) as site:
                     outcome = await self._follow(site_id, site, Plan(switches={scene_id: enabled}))
-            return await self._batches.ask_about(site_id, scene_id, work)
+            return await self._batches.ask_about(site_id, scene_id, work, urgent=True)
 
     async def graph(self, caller: Caller, site_id: str) -> Reply:
         async with self._editing(site_id, None) as site:
@@ -198,20 +200,30 @@ class Edits:
             for digest, judgement in judgements.items():
                 self._analyses.of(site_id).conclude(digest, judgement)
             outcome = await self._follow(site_id, site, Plan())
-            await self._batches.ask(site_id, lambda turn: self._store(turn, outcome))
+            await self._batches.ask(site_id, lambda turn: self._store(turn, outcome), urgent=True)
 
     async def delete_site(
         self, caller: Caller, site_id: str, precondition: Callable[[Session], object] | None
     ) -> None:
+        """It reads nothing of the site but its row, so that a damaged one can go too."""
+
+        def erase(now: Instant, session: Session) -> None:
+            row = session.get_one(SiteRow, site_id)
+            entry = Entry("site.delete", site_id, _settings_of(row))
+            caller.audit(session, now, [entry], site_id, row.token)
+            delete_site(site_id, now, session)
+
         def work(turn: Turn) -> None:
-            settings = turn.require_site().definition.settings
-            turn.audit(caller, [Entry("site.delete", site_id, settings)])
-            turn.writes.edits.append(partial(delete_site, site_id, turn.now))
+            if site_id not in self._batches.residents.site_ids:
+                raise NotFoundError("site", site_id)
+            turn.writes.edits.append(partial(erase, turn.now))
             turn.effects += [partial(each, site_id) for each in self._batches.removal_listeners]
             turn.site, turn.rerouting = None, Rerouting(None)
 
-        async with self._editing(site_id, precondition):
-            await self._batches.ask(site_id, work, alone=True)
+        async with self.locks.hold([site_id]):
+            if precondition is not None:
+                await self._database.read(precondition)
+            await self._batches.ask_to_delete(site_id, work)
 
     @asynccontextmanager
     async def _editing(
@@ -288,6 +300,13 @@ class Edits:
 
 def _new_definition(site_id: str) -> Definition:
     return Definition(require_shape(Settings, {"id": site_id}))
+
+
+def _settings_of(row: SiteRow) -> Settings | None:
+    try:
+        return Settings.model_validate_json(row.definition)
+    except ValueError:
+        return None
 
 
 def _plan(caller: Caller, site: Definition, edit: Edit) -> tuple[Plan, dict[str, Route | None]]:

@@ -105,8 +105,9 @@ class Embedded(Runtime):
         host.tasks.start(self._tidy())
         host.tasks.start(self.weather.run())
         if self.mqtt is None:
-            host.batches.release_timers()
+            host.batches.watermark.lift()
             return
+        host.tasks.start(host.batches.watermark.run(self.mqtt.catch_up))
         host.tasks.start(self.mqtt.run())
         await wait_at_most(hosts.PATIENCE_SECONDS, self.mqtt.tried)
 
@@ -157,7 +158,7 @@ class Embedded(Runtime):
             take=lambda site, inputs, each: batches.inbox.put(site, Job(clock(), inputs, each)),
             room=batches.inbox.room,
             on_device_list=self.host.discovery.offer,
-            on_caught_up=batches.release_timers,
+            on_connected=batches.watermark.note_resumed,
             on_heard=self._store_heard_at,
             on_session_lost=lambda: self._store(forget_receipts),
         )

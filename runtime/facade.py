@@ -156,6 +156,7 @@ class Runtime(ABC):
 
         metrics = self.metrics
         metrics.inbox.set_function(of_hosts(lambda host: host.batches.inbox.size))
+        metrics.parked.set_function(of_hosts(lambda host: host.batches.backlogs.size))
         metrics.outbox.set_function(of_hosts(lambda host: len(host.links.outbox)))
         metrics.loaded_sites.set_function(of_hosts(lambda host: len(host.batches.residents.loaded)))
         metrics.deliveries_in_hand.set_function(of_hosts(lambda h: h.deliveries.lanes.in_hand))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import structlog
 
 from cuelight.connectors.devices.mqtt import LONGEST_CATCH_UP
-from cuelight.engine.model.durations import SECOND
 from cuelight.engine.site.inputs import NewWeather
 from cuelight.runtime.accounts import Accounts
 from cuelight.runtime.analyses import Analyses
+from cuelight.runtime.backlogs import Backlogs
 from cuelight.runtime.batches import Batches, Clock
 from cuelight.runtime.controls import Controls
 from cuelight.runtime.discovery import Discovery
@@ -19,6 +19,7 @@ from cuelight.runtime.events.controls import DeliveryControls
 from cuelight.runtime.events.couriers import Courier
 from cuelight.runtime.events.deliveries import Deliveries
 from cuelight.runtime.gateways.registry import Gateways
+from cuelight.runtime.inbox import Inbox
 from cuelight.runtime.links import Links
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.placements import Placement
@@ -32,6 +33,7 @@ from cuelight.runtime.store.judgements import sites_pending
 from cuelight.runtime.store.loading import Holdings, load_holdings
 from cuelight.runtime.tasks import Tasks
 from cuelight.runtime.turns import Delivery, Job
+from cuelight.runtime.watermarks import Watermark
 
 _log = structlog.get_logger()
 
@@ -62,9 +64,11 @@ class Host:
         self, services: Services, placement: Placement, commits: Commits, holdings: Holdings
     ) -> None:
         database, metrics, settings = services.database, services.metrics, services.settings
-        residents = Residents(database, placement.share, holdings.site_ids, settings.limits)
-        self.batches = batches = Batches(residents, commits, services.clock, metrics, placement)
-        batches.timers_held.update(holdings.due_soon)
+        inbox = Inbox(Watermark(services.clock, LONGEST_CATCH_UP))
+        residents = Residents(database, inbox, placement.share, holdings.site_ids, settings.limits)
+        backlogs = Backlogs(database, inbox, metrics, holdings.parked)
+        batches = Batches(residents, backlogs, commits, services.clock, metrics, placement)
+        self.batches = batches
         has_broker = settings.broker is not None
         self.links = Links(batches, holdings, metrics, placement.has_right, has_broker=has_broker)
         self.analyses = Analyses(database, services.clock)
@@ -84,9 +88,8 @@ class Host:
 
     @classmethod
     async def load(cls, services: Services, placement: Placement, commits: Commits) -> "Host":
-        share, soon = placement.share, services.clock() + LONGEST_CATCH_UP
-        read = services.database.read
-        holdings = await read(lambda session: load_holdings(session, share, soon))
+        share, read = placement.share, services.database.read
+        holdings = await read(lambda session: load_holdings(session, share))
         host = cls(services, placement, commits, holdings)
         await host.deliveries.resume(share)
         for site_id in await read(lambda session: sites_pending(session, share)):
@@ -94,7 +97,7 @@ class Host:
         return host
 
     def start(self) -> None:
-        """From here on it takes requests. Its timers wait for `batches.release_timers`."""
+        """From here on it takes requests. Its timers wait for the watermark."""
         self._loop = self._batching.start(self.batches.run())
 
     def go_live(self) -> None:
@@ -103,7 +106,6 @@ class Host:
         self.tasks.start(self.discovery.run())
         self.tasks.start(self._finish_analyses())
         self.tasks.start(self._forget_idle())
-        self.tasks.start(self._release_timers_at_last())
 
     async def stop(self, patience: float) -> None:
         """What it has not stored after so many seconds is left to whoever hosts the sites next."""
@@ -125,10 +127,6 @@ class Host:
         await batches.inbox.room.wait()
         batches.inbox.put(site_id, Job(batches.clock(), (weather,), delivery))
         await asyncio.sleep(0)
-
-    async def _release_timers_at_last(self) -> None:
-        await asyncio.sleep(LONGEST_CATCH_UP / SECOND)
-        self.batches.release_timers()
 
     async def _finish_analyses(self) -> None:
         while True:

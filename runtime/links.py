@@ -36,6 +36,8 @@ class Links:
         self._gone = holdings.toggles_gone
         for site_id, command in holdings.outbox:
             self._send(site_id, command)
+        if self.publisher is not None:
+            batches.is_congested = self.publisher.is_congested
         batches.listeners.append(self._follow)
         batches.route_listeners.append(self._reroute)
 
@@ -95,7 +97,7 @@ class Links:
         await self._batches.insist(lambda turn: turn.writes.mark_gone(keys))
 
     def _take_result(self, site_id: str, result: Result) -> None:
-        inbox, job = self._batches.inbox, Job(self._batches.clock(), (result,))
+        inbox, job = self._batches.inbox, Job(self._batches.clock(), (result,), is_urgent=True)
         command = self.outbox[result.action_id][1] if result.ok else None
         if command is not None:
             self._note_dispatch(command)

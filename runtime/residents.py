@@ -29,7 +29,7 @@ from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.dormancy import StoredScene, scenes_of
 from cuelight.engine.site.limits import Limits
 from cuelight.engine.site.site import Site
-from cuelight.runtime.errors import UnavailableError
+from cuelight.runtime.errors import OutageError, UnavailableError
 from cuelight.runtime.inbox import Inbox
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.loading import (
@@ -40,6 +40,7 @@ from cuelight.runtime.store.loading import (
     timers_by_site,
 )
 from cuelight.runtime.store.shares import Share
+from cuelight.runtime.turns import Job
 
 _log = structlog.get_logger()
 
@@ -56,11 +57,15 @@ _COMPILED_AT_A_GO = 2
 _TIMERS_AT_A_GO, _SITE_COST = 100, 10
 
 
+def unloadable() -> UnavailableError:
+    return UnavailableError("site_unavailable", "The site could not be loaded.")
+
+
 class Residents:
     def __init__(
-        self, database: Database, share: Share, site_ids: set[str], limits: Limits
+        self, database: Database, inbox: Inbox, share: Share, site_ids: set[str], limits: Limits
     ) -> None:
-        self._database, self.inbox, self.limits = database, Inbox(), limits
+        self._database, self.inbox, self.limits = database, inbox, limits
         self._share = share
         # Every site of that share.
         self.site_ids = site_ids
@@ -68,7 +73,9 @@ class Residents:
         self.horizon: Instant = 0
         self._used_at: dict[str, Instant] = {}
         self._loading: set[str] = set()
-        # Those of them that are yet to be tried together.
+        # Those of them that have failed to load, each with the task that keeps trying.
+        self.broken: dict[str, asyncio.Task[None]] = {}
+        # Those that are yet to be tried together.
         self._unloaded: list[str] = []
         self._loaders: set[asyncio.Task[None]] = set()
         self._load_slots = asyncio.Semaphore(_LOADS_AT_ONCE)
@@ -84,13 +91,15 @@ class Residents:
         self._unreleased: set[str] = set()
 
     @property
-    def next_alarm_at(self) -> Instant:
-        return self._alarms[0][0] if self._alarms else NEVER
+    def next_due_at(self) -> Instant:
+        """Of the first timer, unless that has to wait for the watermark."""
+        watermark, due_at = self.inbox.watermark, self._alarms[0][0] if self._alarms else NEVER
+        return due_at if due_at <= watermark.timers_until() else NEVER
 
     @property
     def arriving(self) -> int:
-        """How many sites wait to be loaded."""
-        return len(self._loading)
+        """How many sites are about to be loaded."""
+        return len(self._loading) - len(self.broken)
 
     def is_away(self, site_id: str) -> bool:
         """Whether it exists and has to be loaded first. It is called for a turn when it is."""
@@ -118,14 +127,16 @@ class Residents:
                 await self._load_timers({site_id: site})
             del self._arrivals[site_id]
             self._loading.remove(site_id)
+            self.broken.pop(site_id, None)
             self.loaded[site_id] = site
             self._uncompiled.add(site_id)
             self.inbox.call(site_id)
-        while self.next_alarm_at <= now:
+        while self.next_due_at <= now:
             due_at, site_id = heappop(self._alarms)
             if self._alarm_at.get(site_id) == due_at:
                 del self._alarm_at[site_id]
                 self.inbox.call(site_id)
+        self.inbox.watermark.expect(self._alarms[0][0] if self._alarms else NEVER)
 
     def compile_ahead(self) -> bool:
         """Spends an idle moment on scenes that are due soon. Returns whether any work is left."""
@@ -161,19 +172,21 @@ class Residents:
             await asyncio.sleep(0)
         dormancy.restore_order()
 
-    def keep(self, site_id: str, site: Site | None, now: Instant, *, timers_held: bool) -> None:
+    def keep(self, site_id: str, site: Site | None, now: Instant) -> None:
         """After a turn is stored. None is a site that does not exist, or does so no longer."""
         if site is None:
             self.site_ids.discard(site_id)
             self.evict(site_id)
+            if trying := self.broken.pop(site_id, None):
+                trying.cancel()
+                self._loading.remove(site_id)
+                self._arrivals.pop(site_id, None)
             return
         self.site_ids.add(site_id)
         self.loaded[site_id], self._used_at[site_id] = site, now
         if site.device_log.entries:
             self.inbox.call(site_id)
-        if timers_held:
-            return
-        if site.timers.next_due_at <= site.journal.now:
+        if site.timers.next_due_at <= min(site.journal.now, self.inbox.watermark.timers_until()):
             self.inbox.call(site_id)
         else:
             self._set_alarm(site_id, site)
@@ -274,10 +287,13 @@ class Residents:
             try:
                 async with self._load_slots:
                     return await self._read([site_id])
-            except Exception:
-                _log.exception("a site could not be loaded", site=site_id)
-                error = UnavailableError("site_unavailable", "The site could not be loaded.")
-                self.inbox.refuse_requests(site_id, error)
+            except Exception as error:
+                if site_id not in self.broken:
+                    _log.exception("a site could not be loaded", site=site_id)
+                if not isinstance(error, OutageError) and (task := asyncio.current_task()):
+                    self.broken[site_id] = task
+                    self.inbox.call(site_id)
+                self.inbox.refuse_requests(site_id, unloadable(), _deletes)
                 await asyncio.sleep(_RELOAD_SECONDS)
 
     async def _read(self, site_ids: list[str]) -> None:
@@ -288,3 +304,7 @@ class Residents:
         sites = await self._database.read(read)
         self._arrivals.update(sites)
         self.inbox.stirred.set()
+
+
+def _deletes(job: Job) -> bool:
+    return job.request is not None and job.request.deletes

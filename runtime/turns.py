@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from sqlmodel import Session
 from cuelight.connectors.devices.routes import Rerouting
 from cuelight.connectors.devices.sessions import Receipt
 from cuelight.engine.model.faults import InvalidError
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.site.inputs import Input, Wake
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.records import Run
@@ -22,6 +23,8 @@ from cuelight.runtime.errors import NotFoundError, RefusalError
 from cuelight.runtime.store.batches import Writes
 
 _WAKE = Wake()
+# Whatever its steps cost, a turn begins none after this long.
+TURN_SECONDS = 0.2
 
 
 @dataclass(slots=True)
@@ -33,6 +36,8 @@ class Request:
     future: asyncio.Future[Any] | None
     # Creating or deleting a site shares its turn with nothing else.
     alone: bool = False
+    # A site that cannot be loaded can still be deleted.
+    deletes: bool = False
     outcome: Any = None
 
     def answer(self, outcome: object) -> None:
@@ -60,6 +65,19 @@ class Job(Struct):
     request: Request | None = None
     # In a cluster, inputs are numbered in their order, and may come again.
     number: int = 0
+    # Timers that are due later do not fire before it, as reports may have been waiting upstream.
+    timers_until: Instant = NEVER
+    # It waits for one turn at most, and is then ahead of its site's backlog.
+    is_urgent: bool = False
+    is_ahead: bool = False
+    # The rows of the parked inputs whose place it keeps, or the row that it was read from.
+    parked: range = range(0)
+    position: int = 0
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether it is an input that can be parked, and is not."""
+        return not (self.request or self.is_urgent or self.position or self.parked)
 
     @property
     def is_awaited(self) -> bool:
@@ -67,11 +85,10 @@ class Job(Struct):
 
 
 class Turn:
-    def __init__(self, site_id: str, site: Site | None, *, timers_held: bool) -> None:
+    def __init__(self, site_id: str, site: Site | None) -> None:
         self.site_id = site_id
         # None if there is no such site. A request may create or delete it.
         self.site = site
-        self.timers_held = timers_held
         # False for a turn that stands in for one that failed, and says nothing about the site.
         self.keeps_site = True
         self.now: Instant = 0
@@ -84,29 +101,37 @@ class Turn:
         # When each timer that it fired was due.
         self.woken: list[Instant] = []
         self.done: list[Job] = []
+        # Jobs that it stores as they are.
+        self.parked: list[Job] = []
         # Jobs and timers so far, and whether the one in hand is a timer.
         self.steps = self.weight = 0
-        self.waking = False
+        self.waking = self._is_ahead = False
+        self._ends_at = perf_counter() + TURN_SECONDS
 
-    def play(self, jobs: list[Job], now: Instant, most_steps: int, *, more_jobs: bool) -> None:
-        """Each job is applied as of its arrival, after the timers that were due by then."""
+    def play(self, jobs: list[Job], now: Instant, timers_until: Instant, most_steps: int) -> None:
+        """Each job is applied as of its arrival, after the timers that were due by then.
+
+        One that is ahead is applied as of the site's own time, which must not pass its backlog.
+        """
         for job in jobs:
             alone = job.request is not None and job.request.alone
-            if not self._wake_until(job.arrived_at, most_steps) or (alone and self.steps):
+            until = 0 if job.is_ahead else job.timers_until
+            if not self._wake_until(job.arrived_at, until, most_steps) or (alone and self.steps):
                 return
-            self.now = job.arrived_at
+            self.now, self._is_ahead, made = job.arrived_at, job.is_ahead, self._made()
             if job.request is not None:
                 self._serve(job.request)
             elif self.site is not None and not (job.number and _is_repeat(self.site, job)):
                 for event in job.inputs:
-                    self.site.apply(event, job.arrived_at)
-                    self.applied[type(event)] += 1
+                    self.apply(event)
+            # A report that makes hundreds of runs or commands costs as much as hundreds do.
+            if (made := self._made() - made) > 10:
+                self.weight += 4 * made
             self.done.append(job)
-            self.steps += 1
+            self.steps, self._is_ahead = self.steps + 1, False
             if alone:
                 return
-        if not more_jobs:
-            self._wake_until(now, most_steps)
+        self._wake_until(now, timers_until, most_steps)
 
     def close(self, recorders: Iterable[Callable[["Turn", Changes], None]]) -> None:
         if self.site is None:
@@ -125,7 +150,8 @@ class Turn:
 
     def apply(self, event: Input) -> Run | None:
         self.applied[type(event)] += 1
-        return self.require_site().apply(event, self.now)
+        site = self.require_site()
+        return site.apply(event, site.journal.now if self._is_ahead else self.now)
 
     def audit(self, caller: Caller, entries: Iterable[Entry]) -> None:
         now, site_id, token = self.now, self.site_id, self.require_site().journal.memory.token
@@ -150,12 +176,21 @@ class Turn:
         except (RefusalError, InvalidError) as error:
             request.outcome = error
 
-    def _wake_until(self, now: Instant, most_steps: int) -> bool:
+    def _made(self) -> int:
+        return self.site.journal.memory.last_number if self.site else 0
+
+    def _has_room(self, most_steps: int) -> bool:
+        if self.steps and perf_counter() > self._ends_at:
+            self.weight += most_steps
+        return self.steps + self.weight < most_steps
+
+    def _wake_until(self, now: Instant, timers_until: Instant, most_steps: int) -> bool:
         """Returns whether the turn has room for more."""
-        if (site := self.site) is not None and not self.timers_held:
+        if (site := self.site) is not None:
             if now < site.journal.memory.now:
                 now = site.journal.memory.now
-            while site.timers.any_due(now) and self.steps + self.weight < most_steps:
+            due = now if now < timers_until else timers_until
+            while site.timers.any_due(due) and self._has_room(most_steps):
                 self.woken.append(site.timers.next_due_at)
                 self.now, self.waking = now, True
                 commands = len(site.journal.changes.commands)
@@ -163,7 +198,7 @@ class Turn:
                 # One part of an order for a tag fills a turn, with the sending that it will cost.
                 self.weight += 50 * max(0, len(site.journal.changes.commands) - commands - 1)
                 self.steps, self.waking = self.steps + 1, False
-        return self.steps + self.weight < most_steps
+        return self._has_room(most_steps)
 
 
 def _is_repeat(site: Site, job: Job) -> bool:

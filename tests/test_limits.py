@@ -53,7 +53,15 @@ SOURCES = {
     "A page of a list; a poll": "api.queries.MAX_PAGE api.routes.commands.MAX_POLL_SECONDS",
     "[Requests a minute](api.md#the-rate-of-requests)": "requests_a_minute",
     "Heartbeats of a gateway": "runtime.gateways.registry.MAX_HEARTBEATS_A_MINUTE",
-    "Inputs that wait for a site": "runtime.batches.MAX_REQUESTS_PER_SITE",
+    "Requests that wait for a site": (
+        "runtime.batches.MAX_REQUESTS_PER_SITE runtime.backlogs.LONGEST_LAG"
+    ),
+    "Messages [parked](#a-site-that-falls-behind) for a site": (
+        "runtime.backlogs.MAX_PARKED runtime.backlogs.MAX_PARKED_BYTES"
+    ),
+    "A site's commands that wait for a connected MQTT broker": (
+        "connectors.devices.publishing.MOST_UNSENT"
+    ),
     "A weather provider's reply": "connectors.weather.endpoint.MAX_BODY_MIB",
     "A scene's queued or parallel runs": "MAX_RUNS_PER_SCENE",
     "Events and presses that the loop guard puts off": "MAX_DEFERRED",

@@ -18,7 +18,7 @@ async def health() -> dict[str, str]:
 
 @router.get("/readyz")
 async def readiness(request: Request) -> Response:
-    """503 while the database cannot be written or a broker is away. The log says why."""
+    """503 while the database cannot be written, or a broker is away or is not being read."""
     runtime: Runtime = request.app.state.runtime
     checks = {part: "ok" if works else "down" for part, works in runtime.readiness().items()}
     if down := [part for part, state in checks.items() if state == "down"]:

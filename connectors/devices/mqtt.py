@@ -4,12 +4,15 @@ A message is acknowledged only when the runtime says that it is on disk, so afte
 broker's persistent session sends it again. If it had been stored after all, its receipt says so.
 
 After an absence the broker first sends what it kept for us. We publish a marker to ourselves: it
-queues behind that backlog, so its return means that we have caught up.
+queues behind that backlog, so its return means that we have caught up. The runtime asks for more
+of them, as it cannot see otherwise that the broker is holding reports for it.
 """
 
 import asyncio
 import secrets
+from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
@@ -28,7 +31,7 @@ from cuelight.connectors.devices.subscriptions import Subscriptions
 from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.model.devices import TOPIC_ROOT
 from cuelight.engine.model.durations import DAY, MINUTE, SECOND
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.site.inputs import Malformed, Report, Result
 
 _log = structlog.get_logger()
@@ -38,10 +41,13 @@ LONGEST_CATCH_UP = 30 * SECOND
 STALE_BACKLOG = 5 * MINUTE
 # Time to read a million messages, during which an old backlog must not turn into news.
 _LONGEST_BACKLOG = 10 * MINUTE
+# If a message has waited this long to be stored, input is not being read.
+STALLED = 5 * SECOND
 # How often it is stored that the broker is delivering. A crash overstates the absence by as much.
 _NOTING_SECONDS = 30
 # How long an edit's reply waits for the broker to confirm its subscriptions.
 SUBSCRIBE_SECONDS = 5
+_RESEND_SECONDS = 5
 _SESSION_EXPIRY = 30 * DAY
 # Mosquitto 2.0.11 overruns any smaller Receive Maximum, and mqttium then disconnects.
 _RECEIVE_MAXIMUM = 65_535
@@ -70,10 +76,10 @@ class Listener:
     take: Callable[[str, list[Report | Result | Malformed], Delivery | None], bool]
     room: asyncio.Event
     on_device_list: Callable[[Route, bytes], None]
-    on_caught_up: Callable[[], None]
     # Stores the session's `heard_at`, once all that has been taken is stored.
     on_heard: Callable[[Instant], None]
     on_session_lost: Callable[[], None]
+    on_connected: Callable[[], None] = lambda: None
     # False, for good, once another worker may have taken the session over.
     has_right: Callable[[], bool] = lambda: True
 
@@ -96,7 +102,15 @@ class MqttConnection(Connection):
         self.tried = asyncio.Event()
         self._marker_topic = f"{TOPIC_ROOT}/{session.client_id}/marker"
         self._marker = b""
-        self._caught_up = asyncio.Event()
+        self._caught_up, self._marker_is_back = asyncio.Event(), asyncio.Event()
+        # Whether one has returned on this connection. An ACL may keep them from us.
+        self._gets_markers = False
+        # Each is set when a marker that is sent after its making has returned.
+        self._catching_up: list[asyncio.Event] = []
+        self._marker_is_wanted = asyncio.Event()
+        # When each packet was read that has yet to be acknowledged, and when reading paused.
+        self._read_at: OrderedDict[int | None, Instant] = OrderedDict()
+        self._paused_at: Instant = NEVER
         self._backlog_is_stale = False
         self._reading = True
         self._acknowledgements: asyncio.Queue[Message] = asyncio.Queue()
@@ -107,7 +121,17 @@ class MqttConnection(Connection):
 
     @property
     def is_ready(self) -> bool:
-        return self.is_live or self.subscriptions.current.is_set()
+        return (self.is_live or self.subscriptions.current.is_set()) and not self.is_stalled
+
+    @property
+    def is_stalled(self) -> bool:
+        return self._listener.now() - self._heard_until() > STALLED
+
+    async def catch_up(self) -> None:
+        """Returns when all that the broker had for us at the call has been taken."""
+        self._catching_up.append(done := asyncio.Event())
+        self._marker_is_wanted.set()
+        await done.wait()
 
     def stop_reading(self) -> None:
         """Later messages stay unacknowledged, and so stay with the broker."""
@@ -125,10 +149,17 @@ class MqttConnection(Connection):
         if self.trouble is None:
             await wait_at_most(SUBSCRIBE_SECONDS, self.subscriptions.current)
 
+    def _heard_until(self) -> Instant:
+        """The broker may be holding back whatever has come since."""
+        now = self._listener.now()
+        return min(now, self._paused_at, next(iter(self._read_at.values()), now))
+
     def _note_loss(self) -> bool:
         self.tried.set()
         if self.is_live:
-            self._session.heard_at = self._listener.now()
+            self._session.heard_at = self._heard_until()
+        self._read_at.clear()
+        self._paused_at = NEVER
         return self.is_live
 
     async def _connect_and_serve(self) -> None:
@@ -151,7 +182,7 @@ class MqttConnection(Connection):
             if self._publisher is not None:
                 tasks.create_task(self._publisher.run(client))
             tasks.create_task(self._acknowledge(client, self._acknowledgements))
-            tasks.create_task(self._catch_up(client))
+            tasks.create_task(self._keep_marking(client))
             tasks.create_task(self._keep_noting_alive())
             await self._read(client, self._acknowledgements)
             raise ConnectionError("the broker closed the connection")
@@ -161,33 +192,59 @@ class MqttConnection(Connection):
         heard_at = self._session.heard_at
         away = 0 if heard_at is None else self._listener.now() - heard_at
         self._backlog_is_stale = resumed and away > STALE_BACKLOG
-        self._marker = secrets.token_hex(8).encode()
+        self._marker, self._gets_markers = b"", False
         self._caught_up.clear()
         self._acknowledgements = asyncio.Queue()
         self.trouble = None
+        self._listener.on_connected()
         if not resumed:
             self._session.forget()
             self._listener.on_session_lost()
 
-    async def _catch_up(self, client: AsyncClient) -> None:
+    async def _keep_marking(self, client: AsyncClient) -> None:
+        while True:
+            self._marker_is_wanted.clear()
+            waiting = list(self._catching_up)
+            await (self._mark_again(client) if self.is_live else self._read_backlog(client))
+            del self._catching_up[: len(waiting)]
+            for done in waiting:
+                done.set()
+            await self._marker_is_wanted.wait()
+
+    async def _read_backlog(self, client: AsyncClient) -> None:
         patience = _LONGEST_BACKLOG if self._backlog_is_stale else LONGEST_CATCH_UP
         try:
             async with asyncio.timeout(patience / SECOND):
                 await self.subscriptions.current.wait()
                 await client.subscribe(self._marker_topic, qos=1)
-                await (await client.publish(self._marker_topic, self._marker, qos=1)).wait()
+                await self._send_marker(client)
                 self.tried.set()
-                await self._caught_up.wait()
+                await self._marker_is_back.wait()
         except (TimeoutError, errors.SubscribeError, errors.PublishRejectedError):
             _log.warning("our marker did not come back; check the ACL", topic=self._marker_topic)
             self.tried.set()
             self._end_backlog()
 
+    async def _mark_again(self, client: AsyncClient) -> None:
+        with suppress(errors.PublishRejectedError):
+            await self._send_marker(client)
+            while self._gets_markers:
+                await wait_at_most(_RESEND_SECONDS, self._marker_is_back)
+                if self._marker_is_back.is_set():
+                    return
+                # A broker whose queue for us is full has dropped it.
+                await (await client.publish(self._marker_topic, self._marker, qos=1)).wait()
+
+    async def _send_marker(self, client: AsyncClient) -> None:
+        self._marker = secrets.token_hex(8).encode()
+        self._marker_is_back.clear()
+        await (await client.publish(self._marker_topic, self._marker, qos=1)).wait()
+
     def _end_backlog(self) -> None:
-        self._backlog_is_stale = False
-        self._caught_up.set()
-        self._listener.on_caught_up()
-        self._note_alive()
+        if not self._caught_up.is_set():
+            self._backlog_is_stale = False
+            self._caught_up.set()
+            self._note_alive()
 
     async def _keep_noting_alive(self) -> None:
         while True:
@@ -197,7 +254,7 @@ class MqttConnection(Connection):
     def _note_alive(self) -> None:
         """By this the next reader knows the age of its backlog."""
         if self.is_live and self._reading:
-            now = self._session.heard_at = self._listener.now()
+            now = self._session.heard_at = self._heard_until()
             self._listener.on_heard(now)
 
     async def _read(self, client: AsyncClient, acknowledgements: asyncio.Queue[Message]) -> None:
@@ -210,6 +267,7 @@ class MqttConnection(Connection):
                 delivery = Delivery(receipt_of(message.mid, message), message, acknowledgements)
                 is_repeat = message.dup and session.has_taken(delivery.receipt)
                 session.remember((delivery.receipt,))
+                self._read_at[message.mid] = listener.now()
             if not message.payload:
                 self._presence.forget(message.topic)
             if readers := self._routes.readers(message.topic):
@@ -222,15 +280,19 @@ class MqttConnection(Connection):
             if delivery:
                 delivery.acknowledge()
             if message.topic == self._marker_topic and message.payload == self._marker:
+                self._gets_markers = True
+                self._marker_is_back.set()
                 self._end_backlog()
 
     async def _wait_for_room(self) -> None:
-        """A long wait, as for a full disk, is an absence. A new connection marks its backlog."""
-        paused_at = self._listener.now()
+        self._paused_at = self._listener.now()
         await self._listener.room.wait()
-        if self._listener.now() - paused_at > STALE_BACKLOG:
-            self._caught_up.clear()
-            self._session.heard_at = paused_at
+        self._require_brief_wait()
+        self._paused_at = NEVER
+
+    def _require_brief_wait(self) -> None:
+        """A long one, as for a full disk, is an absence. A new connection marks its backlog."""
+        if self._listener.now() - self._heard_until() > STALE_BACKLOG:
             raise ConnectionError("reports have had to wait for minutes")
 
     def _inputs(self, message: Message, readers: Readers) -> list[Report | Result | Malformed]:
@@ -247,8 +309,11 @@ class MqttConnection(Connection):
                 inputs.append(read)
         return inputs
 
-    @staticmethod
-    async def _acknowledge(client: AsyncClient, messages: asyncio.Queue[Message]) -> None:
+    async def _acknowledge(self, client: AsyncClient, messages: asyncio.Queue[Message]) -> None:
         while True:
-            await client.ack(await messages.get())
+            message = await messages.get()
+            # A broker sends only so many that are unacknowledged, and holds back the rest.
+            self._require_brief_wait()
+            self._read_at.pop(message.mid, None)
+            await client.ack(message)
             messages.task_done()

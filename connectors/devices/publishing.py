@@ -19,6 +19,8 @@ from cuelight.engine.site.records import Command
 
 # The client queues whatever it is given, and another site's command would wait behind all of that.
 IN_FLIGHT_PER_SITE = 100
+# With so many waiting behind those, a site makes no more until some have left.
+MOST_UNSENT = 5_000
 # A crash leaves in doubt all that are stored as leaving, also those that have not left yet.
 TOGGLES_AT_A_GO = 100
 
@@ -38,6 +40,9 @@ class _Turns:
             if self._in_flight[site_id] < IN_FLIGHT_PER_SITE:
                 self._ready.put_nowait(site_id)
         self._waiting[site_id].append(command_id)
+
+    def count(self, site_id: str) -> int:
+        return len(self._waiting.get(site_id, ()))
 
     async def take(self) -> tuple[str, str]:
         """A site and its next command, which is in flight until `land`."""
@@ -79,6 +84,10 @@ class Publisher:
 
     def withdraw(self, site_id: str, command: Command) -> None:
         self._close(command.id, None)
+
+    def is_congested(self, site_id: str) -> bool:
+        """Never without a connection, as nothing would end that."""
+        return self._unsent is not None and self._unsent.count(site_id) >= MOST_UNSENT
 
     async def require_right(self) -> None:
         """A command from a former owner could overtake a later one, so that waits for its end."""

@@ -75,8 +75,9 @@ class Intake:
         self._notices = Notices(self._database, commits, INTAKE, self._follow)
         self.mqtt: MqttConnection | None = None
         self._round, self._stirred, self._room = _Round(), asyncio.Event(), asyncio.Event()
-        # Those that came while the MQTT broker's backlog had yet to be read.
-        self._markers: list[tuple[Incoming, tuple[int, str]]] = []
+        # Each partition's latest, until the MQTT broker has given us what it had by then.
+        self._markers: dict[int, str] = {}
+        self._has_markers = asyncio.Event()
         self._is_reading = True
         self._outage = Outage("inputs cannot be stored; retrying")
         self._tasks = Tasks(wiring.services.failed)
@@ -89,6 +90,7 @@ class Intake:
             wiring.reader.consume(wiring.topology.declare_ingest, self._take, _PREFETCH)
         )
         self._tasks.start(self._notices.run())
+        self._tasks.start(self._pass_markers())
         if self._end_of_stale is not None:
             marker = durable(encode((_OWN, self._end_of_stale)))
             self._tasks.start(wiring.rabbit.deliver(wiring.topology.ingest, ingest.MARKER, marker))
@@ -98,7 +100,6 @@ class Intake:
                 take=self._hear,
                 room=self._room,
                 on_device_list=self._hear_list,
-                on_caught_up=self._pass_markers,
                 on_heard=self._store_heard_at,
                 on_session_lost=lambda: self._round.writes.edits.append(forget_receipts),
                 has_right=self._has_right,
@@ -179,25 +180,32 @@ class Intake:
         this = self._round
         try:
             if message.routing_key == ingest.MARKER:
-                marker = decode(message.body, type=tuple[int, str])
-                if marker == (_OWN, self._end_of_stale):
-                    self._end_of_stale = None
-                self._markers.append((message, marker))
-                self._pass_markers()
-                return
-            is_stale = self._end_of_stale is not None
-            this.unjudged.append(ingest.parse(message, self._clock(), is_snapshot=is_stale))
+                self._take_marker(*decode(message.body, type=tuple[int, str]))
+            else:
+                is_stale = self._end_of_stale is not None
+                this.unjudged.append(ingest.parse(message, self._clock(), is_snapshot=is_stale))
         except (InvalidError, MsgspecError) as error:
             reason = ingest.reason_for(error) if isinstance(error, InvalidError) else str(error)
             this.refused.append((message.body, message.routing_key or "", reason))
         this.from_amqp.append(message)
-        self._stirred.set()
+        # A marker needs no round until it is passed on.
+        if this.unjudged or this.refused or len(this.from_amqp) > _PREFETCH // 2:
+            self._stirred.set()
 
-    def _pass_markers(self) -> None:
-        if self.mqtt is None or self.mqtt.is_live:
-            self._round.from_amqp += [message for message, _ in self._markers]
-            self._round.bundle.markers += [marker for _, marker in self._markers]
-            self._markers.clear()
+    def _take_marker(self, partition: int, marker: str) -> None:
+        if partition != _OWN:
+            self._markers[partition] = marker
+            self._has_markers.set()
+        elif marker == self._end_of_stale:
+            self._end_of_stale = None
+
+    async def _pass_markers(self) -> None:
+        while await self._has_markers.wait():
+            markers, self._markers = self._markers, {}
+            self._has_markers.clear()
+            if self.mqtt is not None:
+                await self.mqtt.catch_up()
+            self._round.bundle.markers += markers.items()
             self._stirred.set()
 
     def _store_heard_at(self, now: Instant) -> None:

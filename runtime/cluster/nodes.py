@@ -140,16 +140,16 @@ class Node(Runtime):
 
     def readiness(self) -> dict[str, bool]:
         """Redis is not among them, as nothing needs it."""
-        wiring = self.wiring
+        wiring, worker = self.wiring, self.worker
+        is_stalled = worker is not None and any(each.is_stalled for each in worker.partitions)
         parts = {
             "database": self._roster.is_current and not any(h.batches.trouble for h in self.hosts),
-            "rabbitmq": wiring.reader.is_up and wiring.calls.address is not None,
+            "rabbitmq": wiring.reader.is_up and wiring.calls.address is not None and not is_stalled,
         }
-        return (
-            parts | {"mqtt": self._is_on_broker()}
-            if self.worker and self._settings.broker
-            else parts
-        )
+        if worker and self._settings.broker:
+            mqtt = worker.intake and worker.intake.mqtt
+            parts["mqtt"] = self._is_on_broker() and not (mqtt and mqtt.is_stalled)
+        return parts
 
     async def overview(self) -> Reply:
         return await overview(self.wiring)

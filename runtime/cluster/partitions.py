@@ -11,9 +11,10 @@ from msgspec import MsgspecError
 from msgspec.json import encode
 
 from cuelight.connectors.devices.connections import SendingConnection
-from cuelight.connectors.devices.mqtt import SUBSCRIBE_SECONDS
+from cuelight.connectors.devices.mqtt import STALLED, SUBSCRIBE_SECONDS
+from cuelight.connectors.waits import wait_at_most
 from cuelight.engine.model.durations import SECOND, Millis
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.site.inputs import NewWeather
 from cuelight.runtime import hosts
 from cuelight.runtime.cluster.announcer import Announcer
@@ -38,6 +39,8 @@ from cuelight.runtime.turns import Job, Turn
 
 # How often a partition looks at its timers even if no message wakes it.
 SWEEP = 2 * SECOND
+# An intake that ends forgets the markers that it holds.
+_RESEND_SECONDS = 2
 
 
 class Partition:
@@ -53,7 +56,9 @@ class Partition:
         self.mqtt: SendingConnection | None = None
         self._messages: asyncio.Queue[Incoming] = asyncio.Queue()
         self._parcels = Parcels(wiring.reader)
-        self._marker = secrets.token_hex(8)
+        self._marker, self._marker_is_back = "", asyncio.Event()
+        # Since when its queue has not been read for want of room.
+        self._paused_at: Instant = NEVER
         # The seconds for which a message is on its way.
         self._wakes: set[int] = set()
         self._feeding, self._tasks = Tasks(wiring.services.failed), Tasks(wiring.services.failed)
@@ -71,10 +76,7 @@ class Partition:
         declare = partial(wiring.topology.declare_partition, self.number)
         self._tasks.start(wiring.reader.consume(declare, self._messages.put_nowait, PREFETCH))
         self._feeding.start(self._feed())
-        if host.batches.timers_held:
-            # It goes the way of all inputs, so when it is back, the backlog has been read.
-            marker = durable(encode((self.number, self._marker)))
-            self._feeding.start(wiring.rabbit.deliver(wiring.topology.ingest, MARKER, marker))
+        self._feeding.start(host.batches.watermark.run(self._catch_up))
         self._announcer.stirred.set()
 
     async def wind_down(self) -> None:
@@ -92,6 +94,10 @@ class Partition:
 
     async def end(self) -> None:
         await asyncio.gather(self._feeding.end(), self.host.stop(0), self._tasks.end())
+
+    @property
+    def is_stalled(self) -> bool:
+        return self._wiring.services.clock() - self._paused_at > STALLED
 
     def has_right(self) -> bool:
         return self._has_right()
@@ -126,6 +132,15 @@ class Partition:
                 async with asyncio.timeout(SUBSCRIBE_SECONDS):
                     await self._wiring.calls.call(INTAKE, NUDGE, b"", is_repeatable=True)
 
+    async def _catch_up(self) -> None:
+        """A marker goes the way of all inputs, so when it is back, the backlog has been read."""
+        wiring, self._marker = self._wiring, secrets.token_hex(8)
+        self._marker_is_back.clear()
+        while not self._marker_is_back.is_set():
+            message = durable(encode((self.number, self._marker)))
+            await wiring.rabbit.deliver(wiring.topology.ingest, MARKER, message)
+            await wait_at_most(_RESEND_SECONDS, self._marker_is_back)
+
     async def _feed(self) -> None:
         wiring, inbox = self._wiring, self.host.batches.inbox
         while message := await self._messages.get():
@@ -134,8 +149,9 @@ class Partition:
                 wiring.services.metrics.timer_messages.inc()
                 inbox.stirred.set()
             else:
+                self._paused_at = wiring.services.clock()
                 await inbox.room.wait()
-                now = wiring.services.clock()
+                now, self._paused_at = wiring.services.clock(), NEVER
                 try:
                     bundle = read_bundle(message.body)
                     jobs = [(each, unpack(each, now)) for each in bundle.heard]
@@ -145,6 +161,8 @@ class Partition:
                 except (MsgspecError, ValueError, TypeError, IndexError, zlib.error) as error:
                     await self._set_aside(message, error)
                 else:
+                    if jobs:
+                        inbox.watermark.note_resumed()
                     for each, inputs in jobs:
                         job = Job(min(each.at, now), inputs, parcel.part(), None, each.number)
                         inbox.put(each.site, job)
@@ -155,7 +173,7 @@ class Partition:
 
     async def _follow_rest(self, bundle: Bundle, parcel: Parcel) -> None:
         if (self.number, self._marker) in bundle.markers:
-            self.host.batches.release_timers()
+            self._marker_is_back.set()
         if fresh := bundle.weather:
             outage = Outage("a reading could not be loaded; retrying")
             reading = await insist(lambda: find_reading(self._wiring, fresh), outage)

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection, Set
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
-from msgspec import Raw
+import structlog
+from msgspec import DecodeError, Raw
 from msgspec.json import decode
 from sqlalchemy import Select
 from sqlmodel import Session, and_, col, func, select, true
@@ -21,6 +22,7 @@ from cuelight.engine.site.memory import RowKind
 from cuelight.engine.site.records import Command
 from cuelight.engine.site.site import Site
 from cuelight.engine.validation.definitions import Definition
+from cuelight.runtime.store.parked import Parked, parked_by_site
 from cuelight.runtime.store.shares import Share
 from cuelight.runtime.store.tables import (
     DeviceLogRow,
@@ -37,6 +39,10 @@ from cuelight.runtime.store.tables import (
     TimerRow,
 )
 
+T = TypeVar("T")
+
+_log = structlog.get_logger()
+
 # About a tenth of a second of loading.
 _MANY_PARTS = 200
 
@@ -52,8 +58,7 @@ class Holdings:
     # Commands without a result, each site's in order.
     outbox: list[tuple[str, Command]]
     toggles_gone: set[str]
-    # Those with a timer that is due soon.
-    due_soon: set[str]
+    parked: dict[str, Parked]
 
 
 def load_server(session: Session) -> ServerRow:
@@ -69,25 +74,35 @@ def load_routes(session: Session, share: Share) -> tuple[set[str], Routes]:
     """With the ids of the sites."""
     site_ids = set(session.exec(select(SiteRow.id).where(share.has(SiteRow.id))))
     by_site: dict[str, dict[str, Route]] = {site_id: {} for site_id in site_ids}
-    for body in session.exec(select(RouteRow.body).where(share.has(RouteRow.site_id))):
-        route = decode(body, type=Route)
-        by_site[route.site][route.device] = route
+    query = select(RouteRow.site_id, RouteRow.body).where(share.has(RouteRow.site_id))
+    for site_id, body in session.exec(query):
+        for route in _sound(site_id, body, Route):
+            by_site[site_id][route.device] = route
     routes = Routes()
     for site_id, own in by_site.items():
         routes.update(site_id, own)
     return site_ids, routes
 
 
-def load_holdings(session: Session, share: Share, soon: Instant) -> Holdings:
+def load_holdings(session: Session, share: Share) -> Holdings:
     query = select(OutboxRow.site_id, OutboxRow.body, OutboxRow.is_gone)
     rows = session.exec(query.where(share.has(OutboxRow.site_id)).order_by(col(OutboxRow.number)))
-    unsent = [(site_id, decode(body, type=Command), is_gone) for site_id, body, is_gone in rows]
+    unsent = [(s, each, is_gone) for s, body, is_gone in rows for each in _sound(s, body, Command)]
     return Holdings(
         *load_routes(session, share),
         [(site_id, command) for site_id, command, _ in unsent if not command.is_overtaken],
         {command.id for _, command, is_gone in unsent if is_gone},
-        set(timers_by_site(session, share, 0, soon)),
+        parked_by_site(session, share),
     )
+
+
+def _sound(site_id: str, body: bytes, kind: type[T]) -> list[T]:
+    """Empty for a damaged row, which must not keep the other sites from starting."""
+    try:
+        return [decode(body, type=kind)]
+    except DecodeError as error:
+        _log.error("a row is damaged", site=site_id, kind=kind.__name__, reason=str(error))
+        return []
 
 
 def large_sites(session: Session, site_ids: Collection[str]) -> set[str]:

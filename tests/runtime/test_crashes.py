@@ -39,7 +39,8 @@ def test_a_server_that_keeps_crashing_does_what_the_core_does(disk, first):
 
 async def acknowledge_first(batches, turns):
     for job in (job for turn in turns for job in turn.done if job.delivery):
-        job.delivery.acknowledge()
+        if job.delivery.receipt:
+            job.delivery.acknowledge()
     await asyncio.sleep(0)
     await _commit(batches, turns)
 

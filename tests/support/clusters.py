@@ -105,7 +105,10 @@ class Cluster(OnPostgres):
                 and self._holder("forecaster")
                 and all(node.wiring.calls.address for node in (self.runtime, *self.workers))
                 and (self.mqtt is None or self.mqtt.tried.is_set())
-                and not (self.mqtt is None and any(host.batches.timers_held for host in self.hosts))
+                and not (
+                    self.mqtt is None
+                    and any(host.batches.watermark.is_holding for host in self.hosts)
+                )
             )
 
         await until(is_settled)

@@ -1,5 +1,6 @@
 """A server inside the test's process."""
 
+import asyncio
 import sqlite3
 from contextlib import AsyncExitStack, closing
 from functools import cache
@@ -74,6 +75,11 @@ def _with_warm_routes(app):
     return app
 
 
+def _has_held_timers(turn):
+    """They wait for a marker to come back from the brokers."""
+    return turn.site is not None and turn.site.timers.any_due(turn.now)
+
+
 class Server:
     def __init__(self, path, **options):
         self.path, self.options = path, options
@@ -136,7 +142,8 @@ class Server:
         self.now += read_duration(duration)
         for batches in (host.batches for host in self.hosts):
             for site_id in list(batches.residents.site_ids):
-                await batches.ask(site_id, lambda turn: None)
+                while await batches.ask(site_id, _has_held_timers):
+                    await asyncio.sleep(0.005)
 
     async def home(self, *scenes, site="home", devices=DEVICES):
         document = {"devices": devices, "scenes": list(scenes)}

@@ -22,7 +22,7 @@ ON, OFF, TOGGLE = {"set": {"power": "on"}}, {"set": {"power": "off"}}, {"command
 @pytest.fixture
 async def confirming(server):
     await server.home(devices=[LAMP | {"confirm_within": "30s"}, FAN])
-    await until(lambda: server.mqtt.is_live and not server.host.batches.timers_held)
+    await until(lambda: server.mqtt.is_live and not server.host.batches.watermark.is_holding)
     return server
 
 

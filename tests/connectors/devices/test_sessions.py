@@ -26,7 +26,7 @@ async def come_back(server, after):
     server.now += read_duration(after)
     await server.start()
     await until(lambda: server.mqtt.is_live)
-    await until(lambda: not server.host.batches.timers_held)
+    await until(lambda: not server.host.batches.watermark.is_holding)
     await server.advance("0s")
 
 

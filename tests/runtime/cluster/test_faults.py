@@ -91,10 +91,11 @@ async def kill_rabbitmq(rig, rabbitmq):
     rabbitmq.stop()
     try:
         assert (await rig.load.cluster())["rabbitmq"] == "down"
-        # Timers need no message: each report that had been answered gets its second command.
+        # Once timers have given up waiting for the backlog, they need no message:
+        # each report that had been answered gets its second command.
         heard = rig.load.devices.heard
         answered = sum(message.topic.endswith("/now/set") for message in heard)
-        await until(lambda: sum(m.topic.endswith("/later/set") for m in heard) >= answered)
+        await until(lambda: sum(m.topic.endswith("/later/set") for m in heard) >= answered, 60)
     finally:
         await asyncio.to_thread(rabbitmq.start)
     await rig.load.flowing()

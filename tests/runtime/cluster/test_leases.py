@@ -35,10 +35,11 @@ async def test_the_overview_shows_workers_heartbeats_partitions_and_backlog(serv
     assert (own["worker"], own["sites"], own["backlog"]) == (server.owner_of("home").name, 1, 0)
     for node in server.workers:
         await server.remove_worker(node)
+    markers = (await server.get("/cluster"))["ingest_backlog"]
     await service.report("door", open=True)
 
     async def waiting():
-        return (shown := await server.get("/cluster"))["ingest_backlog"] == 1 and shown
+        return (shown := await server.get("/cluster"))["ingest_backlog"] > markers and shown
 
     assert (await until(waiting))["workers"] == []
     problem(await (await server.client_as("editor")).get("/cluster"), 403)
