@@ -74,7 +74,7 @@ def carried_over(
 
 
 def _moved(schedule: At | Cron, old: Calendar, new: Calendar, due_at: Instant) -> Instant:
-    if due_at == NEVER or (isinstance(schedule, Cron) and _follows_elapsed_time(schedule.cron)):
+    if due_at == NEVER or follows_elapsed_time(schedule):
         return due_at
     local = old.local(due_at).replace(tzinfo=None)
     if isinstance(schedule, At) and isinstance(time := schedule.at, TimeOfDay):
@@ -84,7 +84,14 @@ def _moved(schedule: At | Cron, old: Calendar, new: Calendar, due_at: Instant) -
     return new.instant(local)
 
 
-def _follows_elapsed_time(line: str) -> bool:
+def follows_elapsed_time(schedule: Schedule) -> bool:
+    """Whether it goes by its intervals, and not by the time of day."""
+    return (
+        _has_wildcard(schedule.cron) if isinstance(schedule, Cron) else isinstance(schedule, Every)
+    )
+
+
+def _has_wildcard(line: str) -> bool:
     minute, hour, *_ = line.split()
     return minute.startswith("*") or hour.startswith("*")
 
@@ -109,7 +116,7 @@ def _next_day(
 def _next_match(line: str, calendar: Calendar, after: Instant) -> Instant:
     """cronsim sees only local times: given a zone, it can answer with the past."""
     start = calendar.local(after).replace(tzinfo=None)
-    if not _follows_elapsed_time(line):
+    if not _has_wildcard(line):
         instants = map(calendar.instant, CronSim(line, start))
         return next((due_at for due_at in instants if due_at > after), NEVER)
     # Such a line fires in both passes of a repeated hour, and in no gap.

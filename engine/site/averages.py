@@ -58,6 +58,16 @@ class Averages:
             if averaged((device_id, name))[0] in attributes:
                 self._take((device_id, name), self._journal.now, moment)
 
+    def rewind(self) -> Moment:
+        """After the clock has come back. A mean over a false stretch of time begins anew."""
+        moment, now = Moment(), self._journal.now
+        for key in ((device, name) for device, names in self.wanted.items() for name in names):
+            if self._devices.peek(key[0]):
+                memory = self._devices.memory(key[0])
+                memory.averages = without(memory.averages, key[1])
+                self._take(key, now, moment)
+        return moment
+
     def _take(self, key: Key, now: Instant, moment: Moment) -> None:
         (attribute, span), memory = averaged(key), self._devices.memory(key[0])
         value = self._devices.values.get((key[0], attribute))

@@ -56,6 +56,16 @@ class Deadlines:
                 self._journal.revise(earlier)
         self._arm_confirmation(command, confirmation)
 
+    def plan_anew(self) -> None:
+        """After the commands' times have been moved."""
+        self._expiries, self._journal.memory.expiry_at = [], None
+        for command in self._pending.values():
+            self.restore(command)
+            if command.confirmation:
+                self._arm_confirmation(command, command.confirmation)
+            else:
+                self._arm(command.expires_at)
+
     def succeed(self, command: Command) -> None:
         """Keeps a poll or a restart from repeating an earlier command over this one."""
         for earlier, _ in self._would_undo(command):

@@ -27,7 +27,10 @@ def findings_of(site: Site, plan: Plan, now: Instant) -> list[Finding]:
     for scene_id in plan.given["scenes"]:
         scene = plan.scenes.get(scene_id) or definition.scenes[scene_id]
         if trigger := _true_trigger(site, scene, clock):
-            message = f"{describe(trigger)} already, so {scene.label} starts only after that has been false."
+            message = (
+                f"{describe(trigger)} already, "
+                f"so {scene.label} starts only after that has been false."
+            )
             findings.append(Finding("already_true", "notice", (scene_id,), message))
         uses = plan.uses.get(scene_id) or definition.uses.get(scene_id)
         for group in uses.groups if uses else ():

@@ -48,6 +48,13 @@ class Wake:
     """Fires the first timer. A driver applies one for each that is due, before other inputs."""
 
 
+@dataclass(slots=True)
+class Rewind:
+    """The clock was ahead by so much, and has been put right. Every scene must be in memory."""
+
+    step: Millis
+
+
 class Result(Struct, gc=False):
     """How an attempt to deliver a command or a message ended."""
 
@@ -105,6 +112,7 @@ Other = (
     | PostEvent
     | NewWeather
     | Wake
+    | Rewind
     | Result
     | RunByHand
     | SendByHand

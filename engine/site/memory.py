@@ -181,6 +181,8 @@ class SiteMemory(Memory):
     expiry_at: Instant | None = None
     # The number of the last input, for a driver that may be given one twice.
     last_input: int = 0
+    # Its time before the latest gap of hours, which may have been a leap of the clock.
+    leapt_from: Instant | None = None
     # Of the groups that scenes command.
     guard: GuardMemory | None = None
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from heapq import merge
 from itertools import groupby, islice
 
-from cuelight.engine.model.durations import SECOND, show_duration
+from cuelight.engine.model.durations import HOUR, SECOND, Millis, show_duration
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.schedules import Every, Schedule, date_of
 from cuelight.engine.model.times import FOREVER
@@ -26,6 +26,8 @@ from cuelight.engine.site.watches import Watches
 
 # No timer fires in the very millisecond, so `grace: 0` allows this much.
 _LEAST_GRACE = SECOND
+# As for cron: a clock that moves by this much was wrong. A smaller step repeats no time of day.
+LEAP = 3 * HOUR
 
 
 def firings(version: Version, clock: Clock) -> Iterator[Instant]:
@@ -53,7 +55,8 @@ def _onwards(schedule: Schedule, clock: Clock, due_at: Instant) -> Iterator[Inst
 
 class Schedules:
     def __init__(self, journal: Journal, watches: Watches, scenes: Scenes, runs: Runs) -> None:
-        self._clock, self._watches, self._scenes, self._runs = journal.clock, watches, scenes, runs
+        self._journal, self._clock = journal, journal.clock
+        self._watches, self._scenes, self._runs = watches, scenes, runs
 
     def begin(self, version: Version, made_at: Instant) -> None:
         """Starts the schedules that a save has added."""
@@ -80,6 +83,27 @@ class Schedules:
                 is_ahead = old.instant(schedule.starting) == due_at
                 since = min(now, calendar.instant(schedule.starting)) if is_ahead else now
                 self._arm(watch, occurrences.first(schedule, calendar, since))
+        self._review(version)
+
+    def rewind(self, version: Version, step: Millis) -> None:
+        """After the clock has come back by this much."""
+        calendar, now = self._clock.calendar, self._clock.now
+        leapt_from = self._journal.memory.leapt_from
+        for watch in version.triggers():
+            schedule, memory = watch.schedule, watch.memory
+            if schedule is None or (isinstance(schedule, Every) and memory.spent):
+                continue
+            next_at = occurrences.first(schedule, calendar, now)
+            if date_of(schedule):
+                # It may be the clock that is wrong now, so one fires again only after a leap.
+                if next_at < NEVER and (not memory.fired or (leapt_from or NEVER) <= now):
+                    memory.fired = 0
+                    self._arm(watch, next_at)
+            elif isinstance(schedule, Every) and not schedule.starting:
+                if memory.marks[DUE] > next_at:
+                    self._arm(watch, memory.marks[DUE] - step)
+            elif step >= LEAP or occurrences.follows_elapsed_time(schedule):
+                self._arm(watch, min(next_at, memory.marks.get(DUE, NEVER)))
         self._review(version)
 
     def take(self, version: Version, due_at: Instant) -> Firing | None:

@@ -42,10 +42,11 @@ from cuelight.engine.site.messages import Messages
 from cuelight.engine.site.reactions import Reactions
 from cuelight.engine.site.records import BY_HAND, Command, Run
 from cuelight.engine.site.results import Results
+from cuelight.engine.site.rewinding import rewind
 from cuelight.engine.site.runs import Runs
 from cuelight.engine.site.saving import Saving
 from cuelight.engine.site.scenes import Scenes
-from cuelight.engine.site.schedules import Schedules
+from cuelight.engine.site.schedules import LEAP, Schedules
 from cuelight.engine.site.strands import Strands
 from cuelight.engine.site.versions import CLOCK, DUE, Version
 from cuelight.engine.site.virtual import VirtualReports
@@ -175,8 +176,10 @@ class Site:
     def apply(self, event: inputs.Input, now: Instant) -> Run | None:
         """Returns the run that an input by hand has made."""
         memory = self.journal.memory
-        # Time never runs back, whatever the wall clock does.
+        # Time runs back only by a `Rewind`, whatever the wall clock does.
         if now > memory.now:
+            if now - memory.now >= LEAP and memory.now:
+                memory.leapt_from = memory.now
             memory.now = self.journal.clock.now = now
             self._chains.time_passed()
             # Ahead of its timer, so that no overdue run reads weather that has expired since.
@@ -185,7 +188,7 @@ class Site:
                 self._reactions.drain()
         run = None
         if not isinstance(event, inputs.Report):
-            run = self._take(event)
+            run = self._take(event, now)
         # A connector may still hold a report from a device that has just been removed.
         elif device := self.definition.devices.get(event.device):
             self._reactions.report(device, event)
@@ -219,12 +222,17 @@ class Site:
             return True
         return any(run.revision == version.revision for run in self.runs.open.values())
 
-    def _take(self, event: inputs.Other) -> Run | None:
+    def _take(self, event: inputs.Other, now: Instant) -> Run | None:
         match event:
             case inputs.Result():
                 self._results.take(event)
             case inputs.Wake():
                 self._wake()
+            case inputs.Rewind():
+                if now < self.journal.now:
+                    rewind(
+                        self._reactions, self.weather, now, max(event.step, self.journal.now - now)
+                    )
             case inputs.Malformed():
                 if event.device in self.definition.devices:
                     memory = self.devices.memory(event.device)

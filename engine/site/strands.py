@@ -117,7 +117,7 @@ class Strands:
                 return PACED
             if cause.chain == run.chain and self._scene_of(strand) in scenes_on(cause.laps):
                 return 0
-        step = _waiting_step(run, strand)
+        step = waiting_step(run, strand)
         return self.journal.now - step.at if step else PACED
 
     def _scene_of(self, strand: Strand) -> str:
@@ -129,7 +129,7 @@ class Strands:
         if watch := self.awaited(strand):
             del watch.waiters[strand.paused]
         strand.paused = 0
-        if step := _waiting_step(run, strand):
+        if step := waiting_step(run, strand):
             step.status, step.ended_at = status, self.journal.now
 
     def awaited(self, strand: Strand) -> Watch | None:
@@ -271,7 +271,7 @@ def _steps_in(action: Action) -> int:
     return len(action.devices) if isinstance(action, Send) else 1
 
 
-def _waiting_step(run: Run, strand: Strand) -> Step | None:
+def waiting_step(run: Run, strand: Strand) -> Step | None:
     own = (step for step in reversed(run.steps) if step.part == strand.part)
     return next((step for step in own if step.status == "waiting"), None)
 

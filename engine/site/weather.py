@@ -73,6 +73,12 @@ class Weather:
             self.refresh()
         return [key for key in self._keys if key[0] == HERE]
 
+    def rewind(self) -> Moment:
+        """After the clock has come back. A reading from its future would shut out all others."""
+        readings, now = self.memory.readings.items(), self._journal.now
+        self.memory.readings = {place: each for place, each in readings if each.fetched_at <= now}
+        return self.refresh()
+
     def still_unseen(self, location: Location | None) -> Iterator[tuple[Watch, list[Key]]]:
         """After a reading. One that was asked for a value is the first, even if it gave none."""
         for version in self._readers.values():

@@ -39,6 +39,7 @@ def upgrade() -> None:
     _mark_reserved_callbacks(tables["deliveries"], tables["reserved_scenes"])
     _forget_deleted_devices(tables["keys"], tables["audit"], tables["devices"])
     _unlist_gateways_of_deleted_sites(tables["gateways"], tables["audit"])
+    _have_loops_judged_again(tables["judgements"])
 
 
 def _rows(query: Any) -> Sequence[Any]:
@@ -122,3 +123,10 @@ def _unlist_gateways_of_deleted_sites(gateways: sa.Table, audit: sa.Table) -> No
         if sites.get(gateway.id):
             change = gateways.update().values(is_approved=False)
             op.get_bind().execute(change.where(gateways.c.id == gateway.id))
+
+
+def _have_loops_judged_again(judgements: sa.Table) -> None:
+    """The detector's rules have changed. A pending judgement about no scene calls for a search."""
+    row = judgements.c.site_id, sa.literal("outdated"), sa.true(), sa.literal(b"[]", sa.LargeBinary)
+    columns = ["site_id", "digest", "is_pending", "body"]
+    op.execute(judgements.insert().from_select(columns, sa.select(*row).distinct()))

@@ -107,7 +107,6 @@ class Writes:
                 (site_id, device_id, run.number, run.started_at)
                 for run, step in changes.steps
                 if (device_id := step.action.get("device")) not in (None, run.trigger.device)
-                and "notify" not in step.action
             ],
         )
         self.add(

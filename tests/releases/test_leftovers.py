@@ -22,6 +22,7 @@ KEYS = {
     "hub": (["gone", "room"], START - 1),
     "early": (["gone"], START + 1),
 }
+OUTDATED = {"kind": "loop", "severity": "notice", "scenes": [], "message": "By the old rules."}
 
 
 def leave_behind(path):
@@ -50,6 +51,7 @@ def leave_behind(path):
             add("gateways", id=name, key_id=name, is_approved=True, created_at=START)
             after = json.dumps({"id": name} | more)
             add("audit", **entry, action="gateway.create", target=name, after=after)
+        database.execute("UPDATE judgements SET body = ?", [json.dumps([OUTDATED]).encode()])
         add("reserved_scenes", site_id="home", scene_id="cooldown")
         place = {"lane": "webhooks/hook", "id": "reserved", "number": 1, "due_at": START + 60_000}
         about = {
@@ -72,7 +74,10 @@ def copy_unmigrated(path, location):
                 rows = source.execute(table.select()).mappings().all()
                 if rows and table.name != "alembic_version":
                     connection.execute(table.insert(), rows)
-        target.raise_counters(connection, dict.fromkeys(("audit", "attempts", "devices"), 9_999))
+        counted = (
+            name for name, each in schema.tables.items() if each.autoincrement_column is not None
+        )
+        target.raise_counters(connection, dict.fromkeys(counted, 9_999))
 
     with closing(open_database(location)) as target:
         target.transact_here(copy)
@@ -103,6 +108,11 @@ async def test_they_are_put_right(location):
         ]:
             response = await server.client(key).post(f"{SITE}/devices/{device}/state", json={})
             assert response.status_code == status, key
+
+        await server.runtime.host.analyses.unfinished.join()
+        findings = [f for s in (await server.get(f"{SITE}/scenes"))["items"] for f in s["findings"]]
+        assert findings
+        assert OUTDATED["message"] not in [finding["message"] for finding in findings]
 
         assert await server.ids("/directory") == ["north", "siteless"]
         assert [run["scene_id"] for run in await server.runs(device="valve")] == ["confirm"]
