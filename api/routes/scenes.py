@@ -65,7 +65,11 @@ async def check_scene(
     try:
         source = await read_body(request)
         with source.placing_faults():
-            edit = _SCENES.edit(visit, id_in(mapping_of(source)) or new_id(), source)
+            draft = mapping_of(source)
+            if (scene_id := id_in(draft)) is None and not draft.get("name"):
+                # Findings must not call it by the id that it is given here.
+                draft["name"] = "this scene"
+            edit = _SCENES.edit(visit, scene_id or new_id(), source)
             edits = visit.host.edits
             verdict = await edits.check_draft(visit.caller, visit.site, edit, is_thorough=strict)
     except InvalidError as error:
