@@ -291,7 +291,7 @@ async def test_the_graph_shows_the_saved_site_whatever_was_drafted(server):
 
 @pytest.mark.parametrize(("keys", "name"), [({}, "this scene"), ({"name": "Dark"}, "Dark")])
 async def test_a_draft_without_an_id_is_called_by_its_name(server, keys, name):
-    await server.save(UP)
+    await server.home(UP)
     draft = {key: DOWN[key] for key in ("when", "then")} | keys
     [loop] = ok(await server.api.post(f"{SCENES}/check", json=draft))["findings"]
     assert f"which starts {name}" in loop["message"]

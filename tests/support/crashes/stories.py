@@ -66,7 +66,7 @@ _SLOW_ACTIONS = (
 # Every site has it, since a toggle is what a crash can hurt most.
 _BUSY = "id: busy, when: {device: button, attribute: press}, then: {device: lamp, command: toggle}"
 _REPORTS = (
-    *(("probe", {"level": level}) for level in (0, 1, 2, 3, 3)),
+    *(("probe", {"level": level}) for level in (0, 1, 2, 3, 3, None)),
     *(("door", {"open": is_open}) for is_open in (True, False)),
     *(("button", {"press": press}) for press in ("single", "single", "double")),
     *((name, {"power": p}) for name in ("lamp", "fan", "pump-1", "pump-2") for p in ("on", "off")),

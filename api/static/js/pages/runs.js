@@ -45,7 +45,7 @@ export async function runList(site, catalog, signal, query) {
         h(
           "p.muted",
           startOf(run, words),
-          run.cause?.scene_id && `, set by ${catalog.sceneName(run.cause.scene_id)}`,
+          run.cause?.scene_id && `, after ${catalog.sceneName(run.cause.scene_id)}`,
           run.result_message && `. ${capital(run.result_message)}`,
         ),
       ),
