@@ -117,16 +117,16 @@ def test_an_offline_device_keeps_its_values():
     assert truth(f"{{all: [{OFFLINE}, {watts}]}}", "1m meter watts=5", at="2h")
 
 
-def test_a_virtual_device_obeys_after_the_run_even_when_others_do_not():
+def test_a_virtual_device_obeys_at_once_even_when_others_do_not():
     scenes = """
         - then:
             - {device: flags, set: {count: {expr: 'devices["flags"].count + 1'}}}
-            - log: still {{ devices["flags"].count }}
+            - log: already {{ devices["flags"].count }}
         - when: {device: flags, attribute: count}
           then: {log: "now {{ trigger.value }}"}
     """
     lines = sent(scenes, "1s run a", obey=False)
-    assert lines == ["1s flags: set count = 1", "1s still 0", "1s now 1"]
+    assert lines == ["1s flags: set count = 1", "1s already 1", "1s now 1"]
 
 
 def test_a_set_of_virtual_and_real_attributes_changes_only_the_virtual_at_once():
