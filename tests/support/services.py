@@ -154,6 +154,8 @@ class RabbitMq(Service):
         (folder / "rabbitmq.conf").write_text(
             f"listeners.tcp.1 = {HOST}:{self.port}\ndistribution.listener.interface = {HOST}\n"
             f"default_user = cuelight\ndefault_pass = {PASSWORD}\n"
+            # Each node's asking for the delayed-message plugin is logged as an error, at length.
+            "log.file.level = critical\n"
             # RabbitMQ 4's own limit.
             f"max_message_size = {16 * 2**20}\n"
         )
