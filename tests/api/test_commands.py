@@ -98,6 +98,7 @@ async def test_a_poll_waits_for_its_own_devices_next_command(server):
     other = {"id": "fan", "attributes": {"power": POWER}}
     await server.home({"id": "s", "then": [{"delay": "1m"}, LAMP_OFF]}, devices=[*DEVICES, other])
     poll = asyncio.create_task(server.get(COMMANDS, wait=30))
+    await server.polled()
     ok(await server.api.post("/sites/home/scenes/s/run"))
     ok(await server.api.post("/sites/home/devices/fan/commands", json={"set": {"power": "on"}}))
     assert await server.get(COMMANDS, wait=0.01) == {"items": [], "next": None}
@@ -111,7 +112,7 @@ async def test_a_poll_whose_key_loses_the_site_while_it_waits_gets_nothing(serve
     await server.home()
     lamp = await server.client_as("device", devices=["lamp"])
     poll = asyncio.create_task(lamp.get(COMMANDS, params={"wait": 30}))
-    assert await server.ids(COMMANDS, wait=0.05) == []
+    await server.polled()
     ok(await server.api.delete(deleted.format(**ok(await lamp.get("/me")))))
     await server.home()
     ok(await server.api.post(COMMANDS, json={"command": "toggle"}))

@@ -23,8 +23,8 @@ def site_file(folder, *scenes):
 
 @pytest.mark.mosquitto
 async def test_a_delay_and_a_hold_survive_kill_9(processes, tmp_path):
-    delay = {"id": "delay", "when": DOOR_OPENS, "then": [{"delay": "20s"}, LAMP_OFF]}
-    hold = {"id": "hold", "when": DOOR_OPENS | {"for": "20s"}, "then": [LAMP_ON]}
+    delay = {"id": "delay", "when": DOOR_OPENS, "then": [{"delay": "8s"}, LAMP_OFF]}
+    hold = {"id": "hold", "when": DOOR_OPENS | {"for": "8s"}, "then": [LAMP_ON]}
     mosquitto = processes.mosquitto()
     path = site_file(tmp_path, delay, hold)
     server = processes.cuelight("serve", path, "--mqtt", mosquitto.url)
@@ -32,9 +32,9 @@ async def test_a_delay_and_a_hold_survive_kill_9(processes, tmp_path):
         await devices.report("door", open=True)
         due = await until(lambda: stored(tmp_path, "SELECT due_at FROM timers"))
         [started_at] = stored(tmp_path, "SELECT started_at FROM runs")
-        assert due == [started_at + 20_000] * 2
-        await asyncio.sleep(5)
+        assert due == [started_at + 8_000] * 2
         server.kill()
+        assert stored(tmp_path, "SELECT due_at FROM timers") == due
         await asyncio.to_thread(server.start)
         await devices.commands(2)
         assert server.terminate() == 0

@@ -134,7 +134,7 @@ async def test_a_poll_with_a_revoked_key_does_not_use_up_a_toggle(server):
     await server.home(devices=[LAMP])
     lamp = await server.client_as("device", devices=["lamp"])
     poll = asyncio.create_task(lamp.get(COMMANDS, params={"wait": 30}))
-    assert await server.ids(COMMANDS, wait=0.05) == []
+    await server.polled()
     ok(await server.api.delete(f"/keys/{ok(await lamp.get('/me'))['key_id']}"))
     await start(server, LAMP, TOGGLE)
     problem(await poll, 401)

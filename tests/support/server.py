@@ -156,6 +156,12 @@ class Server:
         """What waits for a polling device."""
         return ok(await self.api.get(f"/sites/{site}/devices/{device}/commands?wait=0"))["items"]
 
+    async def polled(self, device="lamp"):
+        """Returns when a poll waits for that device of the site `home`."""
+        async with asyncio.timeout(30):
+            while ("home", device) not in self.host.links.mailboxes._polls:
+                await asyncio.sleep(0.005)
+
     async def runs(self, site="home", **filters):
         return ok(await self.api.get(f"/sites/{site}/runs", params=filters))["items"]
 

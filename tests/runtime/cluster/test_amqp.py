@@ -66,7 +66,12 @@ async def test_another_service_is_a_devices_connector(new_server, service, proce
             await service.send(RESULT, result | {"ok": False, "message": "no power"})
             [run] = await until(lambda: server.runs(status="failed"))
             assert run["steps"][0]["result_message"] == "no power"
-            assert devices.heard == []
+            # The server's connection keeps order, so a stray command would come before this one.
+            fan = {"attributes": DEVICES[3]["attributes"], "transport": "mqtt"}
+            ok(await server.api.put("/sites/home/devices/fan", json=fan))
+            off = {"set": {"power": "off"}}
+            ok(await server.api.post("/sites/home/devices/fan/commands", json=off))
+            assert [command["set"] for command in await devices.commands(1)] == [off["set"]]
     finally:
         await server.stop()
 

@@ -10,6 +10,7 @@ from sqlmodel import select
 
 from cuelight.engine.site.inputs import Report
 from cuelight.runtime.cluster import bundles, calls
+from cuelight.runtime.cluster.committer import Committer
 from cuelight.runtime.cluster.intake import Intake
 from cuelight.runtime.cluster.membership import Membership, share_of
 from cuelight.runtime.store.cluster_tables import WorkerRow
@@ -94,14 +95,20 @@ async def test_no_request_fails_or_counts_twice_while_workers_come_and_go(server
 async def test_an_owner_whose_lease_has_changed_hands_writes_nothing(server, monkeypatch):
     await server.home(BELL)
     stale, before = server.host, server.stored()
+    frozen, outcomes, store = set(), [], Committer.store
+
+    async def store_and_tell(*arguments):
+        outcomes.append(await store(*arguments))
+        return outcomes[-1]
+
     with monkeypatch.context() as patch:
         # As if it were frozen just after its last heartbeat.
-        patch.setattr(Membership, "_beat", lambda _: None)
-        await asyncio.sleep(0.3)
+        patch.setattr(Membership, "_beat", lambda membership: frozen.add(membership))
+        patch.setattr(Committer, "store", store_and_tell)
+        await until(lambda: len(frozen) == len(server.workers))
         query(server.url, f"UPDATE leases SET epoch = epoch + 1 WHERE name = 'partition/{HOME}'")
         pressing = asyncio.create_task(server.api.post("/sites/home/scenes/bell/run"))
-        await until(lambda: stale.batches._committing)
-        await asyncio.sleep(0.3)
+        await until(lambda: False in outcomes)
         assert server.stored() == before
     problem(await pressing, 503, "outcome_unknown")
     assert await server.runs() == []

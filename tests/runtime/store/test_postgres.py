@@ -78,5 +78,7 @@ async def test_a_lone_server_goes_on_after_postgres_has_crashed(server, postgres
     finally:
         await asyncio.to_thread(postgres.start)
     await until(lambda: server.host.links.outbox)
-    await asyncio.sleep(1)
-    assert len(await server.commands()) == 1
+    # A repeat of the timer or of its batch would come before this command.
+    await server.advance("1s")
+    ok(await server.api.post("/sites/home/devices/lamp/commands", json={"set": {"power": "off"}}))
+    assert [command["set"]["power"] for command in await server.commands()] == ["on", "off"]
