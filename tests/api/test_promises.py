@@ -1,4 +1,4 @@
-"""What a release has published is kept for good. CUELIGHT_TEST_RENEW=1 renews the snapshots."""
+"""Nothing published breaks by accident. CUELIGHT_TEST_RENEW=1 renews the snapshots."""
 
 import json
 import os
