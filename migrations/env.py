@@ -6,7 +6,7 @@ from alembic import context
 from sqlalchemy import Connection, create_engine
 from sqlmodel import AutoString
 
-from cuelight.runtime.store import cluster_tables, parked  # noqa: F401
+from cuelight.runtime.store import cluster_tables  # noqa: F401
 from cuelight.runtime.store.tables import METADATA
 
 

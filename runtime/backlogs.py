@@ -81,6 +81,11 @@ class Backlogs:
         else:
             self._to_park.append(site_id)
 
+    def is_at_parked(self, site_id: str) -> bool:
+        """Whether its next input has a row."""
+        first = self._first(site_id)
+        return first is not None and bool(first.parked or first.position)
+
     def refuse_if_late(self, site_id: str, now: Instant) -> None:
         first = self._first(site_id)
         if first and first.position and now - first.arrived_at > LONGEST_LAG:
@@ -170,6 +175,14 @@ class Backlogs:
             self.parked[site_id] = Parked(self._last, had.rows + rows, had.size + size)
 
 
+def mark_stale(jobs: list[Job], now: Instant) -> None:
+    """A report that has waited long counts as a snapshot, so that an old press does nothing."""
+    for job in [job for job in jobs if now - job.arrived_at > STALE_BACKLOG]:
+        for each in job.inputs:
+            if isinstance(each, Report):
+                each.snapshot = True
+
+
 def drop_applied(turn: Turn) -> None:
     turn.writes.add(DROP_PARKED, [(turn.site_id, j.position) for j in turn.done if j.position])
 
@@ -202,7 +215,4 @@ def _job_of(site_id: str, position: int, body: bytes, now: Instant) -> Job:
     except Exception:
         _log.exception("a parked input could not be read", site=site_id)
         at, timers_until, number, inputs = 0, 0, 0, []
-    for each in inputs if now - at > STALE_BACKLOG else ():
-        if isinstance(each, Report):
-            each.snapshot = True
     return Job(min(at, now), inputs, number=number, timers_until=timers_until, position=position)

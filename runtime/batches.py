@@ -31,7 +31,7 @@ from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.site import Site
-from cuelight.runtime.backlogs import Backlogs, busy, drop_applied
+from cuelight.runtime.backlogs import Backlogs, busy, drop_applied, mark_stale
 from cuelight.runtime.errors import InDoubtError, NotFoundError, OutageError, UnavailableError
 from cuelight.runtime.metrics import Metrics
 from cuelight.runtime.placements import Placement
@@ -94,7 +94,7 @@ class Batches:
         # For a site that is replaying after the core raised, how far its next turn may go.
         self._safe_steps: dict[str, int] = {}
         self._committing: list[Turn] = []
-        self._stopping = False
+        self._stopping = self._is_winding_down = False
         self._waits: set[asyncio.Future[None]] = set()
 
     async def ask(
@@ -176,9 +176,14 @@ class Batches:
         self.when_stored(stored.set)
         await stored.wait()
 
+    async def wind_down(self) -> None:
+        """Like `drained`, and from now on what is parked is left to the sites' next host."""
+        self._is_winding_down = True
+        await self.drained()
+
     def stop(self) -> None:
         """`run` returns when what is in the inbox has been stored."""
-        self._stopping = True
+        self._stopping = self._is_winding_down = True
         self.inbox.admit()
         self.inbox.stirred.set()
 
@@ -220,10 +225,7 @@ class Batches:
         inbox = self.inbox
         return not inbox.loose and all(
             site_id in self.residents.broken
-            or (
-                any(job.parked or job.position for job in inbox.jobs(site_id))
-                and not any(job.is_urgent for job in inbox.jobs(site_id))
-            )
+            or (self._is_paused(site_id) and not any(job.is_urgent for job in inbox.jobs(site_id)))
             for site_id in inbox.site_ids()
         )
 
@@ -267,7 +269,7 @@ class Batches:
             if turn:
                 turns.append(turn)
                 steps += turn.steps + turn.weight
-            is_pressing = self._stopping or site_id in self.residents.broken
+            is_pressing = self._is_winding_down or site_id in self.residents.broken
             self.backlogs.follow(site_id, self.clock(), is_pressing=is_pressing)
         return turns
 
@@ -284,17 +286,18 @@ class Batches:
     def _take_turn(self, site_id: str) -> Turn | None:
         inbox, site = self.inbox, self.residents.loaded.get(site_id)
         turn, most = Turn(site_id, site), self._safe_steps.pop(site_id, STEPS_PER_TURN)
-        if is_congested := self.is_congested(site_id) and not self._stopping:
+        if is_paused := self._is_paused(site_id):
             self._hurry(site_id)
             inbox.call_later(site_id)
-        jobs = inbox.take(site_id, most, only_ahead=is_congested)
-        if is_congested and not jobs:
+        jobs = inbox.take(site_id, most, only_ahead=is_paused)
+        if is_paused and not jobs:
             return None
+        mark_stale(jobs, self.clock())
         first_timer = site.timers.first() if site else None
         try:
             # No later than the loaded timers reach, in case the clock has just jumped.
             now = min(self.clock(), site.timers.loaded_until if site else self.residents.horizon)
-            is_last = not (is_congested or inbox.waiting(site_id))
+            is_last = not (is_paused or inbox.waiting(site_id))
             turn.play(jobs, now, self.watermark.timers_until() if is_last else 0, most)
             turn.close(self.recorders)
         except Exception as error:
@@ -311,6 +314,12 @@ class Batches:
         if inbox.waiting(site_id):
             self._hurry(site_id)
         return turn
+
+    def _is_paused(self, site_id: str) -> bool:
+        """Then it takes only what is urgent."""
+        if self._is_winding_down:
+            return self.backlogs.is_at_parked(site_id)
+        return self.is_congested(site_id)
 
     def _hurry(self, site_id: str) -> None:
         """For the requests that wait behind a backlog."""

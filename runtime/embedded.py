@@ -118,7 +118,7 @@ class Embedded(Runtime):
             mqtt.stop_reading()
             with suppress(TimeoutError):
                 async with asyncio.timeout(hosts.PATIENCE_SECONDS):
-                    await self.host.batches.drained()
+                    await self.host.batches.wind_down()
                     await mqtt.flush()
         await self.host.stop(hosts.PATIENCE_SECONDS)
         await self._close_connectors()

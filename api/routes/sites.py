@@ -79,7 +79,8 @@ async def put_site(
 async def delete_site(visit: SiteAdmin, if_match: IfMatch = None) -> None:
     """Deletes all that the site holds, its waiting runs and unsent commands too."""
     check = Precondition(lambda db: sites.one(db, visit.site), if_match, must_exist=True)
-    await visit.host.edits.delete_site(visit.caller, visit.site, check)
+    # Without a tag to compare, nothing is read, so that a damaged site can be deleted too.
+    await visit.host.edits.delete_site(visit.caller, visit.site, check if if_match else None)
 
 
 @router.get("/{site}/graph")

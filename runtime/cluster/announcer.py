@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 
 from msgspec.json import decode, encode
 from sqlalchemy.exc import SQLAlchemyError
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
+from cuelight.engine.model.limits import KIB
 from cuelight.engine.site.facts import Facts
 from cuelight.runtime.callers import Reply
 from cuelight.runtime.cluster.rabbit import BrokerError, Rabbit
@@ -23,6 +24,10 @@ from cuelight.runtime.turns import Turn
 from cuelight.runtime.views.dead_letters import show
 
 _ROWS_AT_A_GO, _UNCONFIRMED = 1_000, 500
+# A site has no more in one round, beyond its first turn, so that its flood delays no other site.
+_BYTES_A_SITE = 32 * KIB
+# How far a round looks for other sites' turns, as each look costs the database some sorting.
+_ROWS_IN_SIGHT = 20_000
 # So that a round has more than one turn's events; longer while nobody takes them.
 _PAUSE_SECONDS, _UNHEARD_PAUSE_SECONDS = 0.02, 0.25
 _ADD, _DROP = statements.insert(AnnouncementRow), statements.delete(AnnouncementRow)
@@ -76,15 +81,22 @@ class Announcer:
         is_heard = await self._publish(rows)
         published: dict[Statement, list[Row]] = {_DROP: [row[:1] for row in rows]}
         await self._database.transact(lambda connection: statements.execute(connection, published))
-        if len(rows) == _ROWS_AT_A_GO:
+        if len(rows) == _ROWS_AT_A_GO or sum(len(row[-1]) for row in rows) >= _BYTES_A_SITE:
             return 0
         return _PAUSE_SECONDS if is_heard else _UNHEARD_PAUSE_SECONDS
 
     def _oldest(self, session: Session, partitions: list[int]) -> Sequence[_Row]:
         row = AnnouncementRow
         is_own = partition_in(row.site, self._topology.partitions).in_(partitions)
-        query = select(row.id, row.site, row.is_letter, row.body).where(is_own)
-        return session.exec(query.order_by(col(row.id)).limit(_ROWS_AT_A_GO)).all()
+        sizes = select(row.id, row.site, func.length(row.body).label("size")).where(is_own)
+        seen = sizes.order_by(col(row.id)).limit(_ROWS_IN_SIGHT).subquery()
+        so_far = func.sum(seen.c.size).over(partition_by=seen.c.site, order_by=seen.c.id)
+        ranked = select(seen.c.id, (so_far - seen.c.size).label("before")).subquery()
+        chosen = select(ranked.c.id).where(ranked.c.before < _BYTES_A_SITE)
+        query = select(row.id, row.site, row.is_letter, row.body).where(
+            col(row.id).in_(chosen.order_by(ranked.c.id).limit(_ROWS_AT_A_GO))
+        )
+        return session.exec(query.order_by(col(row.id))).all()
 
     async def _publish(self, rows: Sequence[_Row]) -> bool:
         """Returns whether anybody listens.

@@ -6,7 +6,6 @@ from typing import Any
 from msgspec import Struct, msgpack, structs
 from pydantic_core import from_json, to_json
 
-from cuelight.connectors.devices.mqtt import STALE_BACKLOG
 from cuelight.connectors.devices.routes import Route
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MIB
@@ -67,14 +66,9 @@ def pack(site_id: str, at: Instant, inputs: Sequence[DeviceInput]) -> Heard:
     return Heard(site_id, at, packed)
 
 
-def unpack(heard: Heard, now: Instant) -> list[DeviceInput]:
-    """A report that has waited long counts as a snapshot, so that an old press does nothing."""
+def unpack(heard: Heard) -> list[DeviceInput]:
     kinds: Any = _KINDS
-    inputs = [kinds[kind](*map(from_json, parts)) for kind, parts in heard.inputs]
-    for each in inputs if now - heard.at > STALE_BACKLOG else ():
-        if isinstance(each, Report):
-            each.snapshot = True
-    return inputs
+    return [kinds[kind](*map(from_json, parts)) for kind, parts in heard.inputs]
 
 
 def by_partition(whole: Bundle, count: int) -> dict[int, list[Bundle]]:

@@ -85,7 +85,7 @@ class Partition:
         await self._feeding.end()
         with suppress(TimeoutError):
             async with asyncio.timeout(hosts.PATIENCE_SECONDS):
-                await host.batches.drained()
+                await host.batches.wind_down()
                 if publisher and self.mqtt and not self.mqtt.trouble:
                     await publisher.idle.wait()
         await host.stop(hosts.PATIENCE_SECONDS)
@@ -154,7 +154,7 @@ class Partition:
                 now, self._paused_at = wiring.services.clock(), NEVER
                 try:
                     bundle = read_bundle(message.body)
-                    jobs = [(each, unpack(each, now)) for each in bundle.heard]
+                    jobs = [(each, unpack(each)) for each in bundle.heard]
                     lists = [
                         (each.bridge, zlib.decompress(each.compressed)) for each in bundle.lists
                     ]

@@ -79,7 +79,9 @@ class DeliveryControls:
 
         async with self._locks.hold([site_id]):
             # Alone, or a 410 in the same turn would store the old secret again.
-            return await self._batches.ask(site_id, work, alone=True) | {"secret": secret}
+            return await self._batches.ask(site_id, work, alone=True, urgent=True) | {
+                "secret": secret
+            }
 
     async def replay(
         self, caller: Caller, site_id: str, letter_id: int | None, lane: str | None
@@ -121,7 +123,7 @@ class DeliveryControls:
                 raise ConflictError(
                     "not_replayable", "Its webhook or channel does not exist. Create that first."
                 )
-            return await self._batches.ask(site_id, work)
+            return await self._batches.ask(site_id, work, urgent=True)
 
     def _webhook(self, site_id: str, webhook_id: str) -> Endpoint:
         endpoint = self._deliveries.endpoints.of_site(site_id).get(("webhooks", webhook_id))

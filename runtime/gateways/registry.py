@@ -27,6 +27,7 @@ from cuelight.runtime.errors import (
     NotFoundError,
     RefusalError,
     TooOftenError,
+    UnavailableError,
 )
 from cuelight.runtime.gateways import views
 from cuelight.runtime.gateways.heartbeats import (
@@ -173,9 +174,15 @@ class Gateways:
         for gateway_id in await self._database.read(lambda session: session.exec(due).all()):
             async with self._locks.hold([gateway_id]):
                 row = await self._row(gateway_id)
-                if row is not None:
+                if row is None:
+                    continue
+                try:
                     await self._store(row, views.heartbeat_of(row), is_heard=False)
-        soonest = select(func.min(GatewayRow.changes_at)).where(self._is_ours)
+                except UnavailableError:
+                    # A site that cannot be loaded must not hold up the gateways of others.
+                    self._wake_at(now + LONGEST_SLEEP)
+        later = col(GatewayRow.changes_at) > now
+        soonest = select(func.min(GatewayRow.changes_at)).where(self._is_ours, later)
         self._wake_at(await self._database.read(lambda session: session.exec(soonest).one()))
 
     async def _store(self, row: GatewayRow, beat: Heartbeat | None, *, is_heard: bool) -> str:
@@ -198,7 +205,7 @@ class Gateways:
             if turn.site and _is_gateway(turn.site.definition.devices.get(row.id)):
                 turn.apply(Report(row.id, values))
 
-        await self._batches.ask(row.site or "", work)
+        await self._batches.ask(row.site or "", work, urgent=True)
         self._wake_at(changes_at)
         return status
 

@@ -5,29 +5,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec import convert, to_builtins
-from sqlalchemy import BigInteger
-from sqlmodel import Field, Session, SQLModel, col, func, select
+from sqlmodel import Session, col, func, select
 
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.site.inputs import Input, Malformed, NewWeather, Report, Result
 from cuelight.runtime.store import statements
 from cuelight.runtime.store.shares import Share
+from cuelight.runtime.store.tables import ParkedRow
 
 # A body names each by its index, so kinds are only added.
 _KINDS: tuple[Any, ...] = (Report, Result, Malformed, NewWeather)
-
-
-class ParkedRow(SQLModel, table=True):
-    """The inputs of one message."""
-
-    __tablename__ = "parked_inputs"
-    __table_args__ = {"sqlite_with_rowid": False}
-
-    site_id: str = Field(primary_key=True)
-    position: int = Field(primary_key=True, sa_type=BigInteger)
-    body: bytes
-
-
 ADD_PARKED, DROP_PARKED = statements.insert(ParkedRow), statements.delete(ParkedRow)
 
 

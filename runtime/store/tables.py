@@ -256,6 +256,17 @@ class OutboxRow(SQLModel, table=True):
     is_gone: bool
 
 
+class ParkedRow(SQLModel, table=True):
+    """The inputs of one message, for a site that has fallen behind."""
+
+    __tablename__ = "parked_inputs"
+    __table_args__ = {"sqlite_with_rowid": False}
+
+    site_id: str = Field(primary_key=True)
+    position: int = Field(primary_key=True, sa_type=BigInteger)
+    body: bytes
+
+
 class OutletRow(SQLModel, table=True):
     """A webhook, a channel or a template."""
 

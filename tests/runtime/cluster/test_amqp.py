@@ -149,7 +149,7 @@ def test_an_input_comes_out_of_a_bundle_as_it_went_in():
     whole = bundles.read_bundle(
         bundles.write_bundle(bundles.Bundle([bundles.pack("s", 1, inputs)]))
     )
-    assert repr(bundles.unpack(whole.heard[0], 1)) == repr(inputs)
+    assert repr(bundles.unpack(whole.heard[0])) == repr(inputs)
 
 
 def test_a_large_round_is_cut_into_bundles_that_keep_its_order():
