@@ -4,6 +4,8 @@ import signal
 from functools import partial
 
 import pytest
+import structlog
+from structlog.dev import ConsoleRenderer, plain_traceback
 
 from support.clusters import Cluster, OnPostgres, empty_the_queues
 from support.processes import Processes
@@ -15,8 +17,13 @@ from support.statements import share_compiled_statements
 def pytest_configure():
     # A shell's background job ignores Ctrl+C, and so would the processes that tests start.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # As in a real server, the collector runs seldom.
     gc.set_threshold(20_000, 10, 10)
     share_compiled_statements()
+    # By default, a logged exception is drawn with every frame's variables, which takes seconds.
+    *steps, _ = structlog.get_config()["processors"]
+    plain = ConsoleRenderer(colors=False, exception_formatter=plain_traceback)
+    structlog.configure(processors=[*steps, plain])
 
 
 def pytest_collection_finish():
@@ -102,7 +109,7 @@ def new_cluster(database_url, amqp_url, redis, monkeypatch):
     with redis.client() as client:
         client.flushall()
     for name in ("membership.BEAT_SECONDS", "roster.POLL_SECONDS", "notices.POLL_SECONDS"):
-        monkeypatch.setattr(f"cuelight.runtime.cluster.{name}", 0.1)
+        monkeypatch.setattr(f"cuelight.runtime.cluster.{name}", 0.2)
     # All of its nodes stand still whenever the test's process does, which must cost no lease.
     monkeypatch.setattr("cuelight.runtime.store.leases.LEASE_LIFE", 120_000)
     monkeypatch.setattr("cuelight.runtime.cluster.membership._TRUSTED_SECONDS", 119)

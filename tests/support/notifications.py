@@ -11,19 +11,20 @@ from typing import NamedTuple
 from aiosmtpd.controller import Controller
 
 from cuelight.runtime.events.couriers import DeliverySettings
-from support.processes import HOST, PATIENCE, free_port
+from support.processes import HOST, PATIENCE, free_port, pauses
 
 LOOPBACK = DeliverySettings([ip_network(f"{HOST}/32")])
 
 
 async def soon(probe):
     """The first true result of `probe`, which may be a coroutine function."""
+    pause = pauses(PATIENCE)
     async with asyncio.timeout(PATIENCE):
         while True:
             result = probe()
             if result := await result if asyncio.iscoroutine(result) else result:
                 return result
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(next(pause))
 
 
 class Posted(NamedTuple):
