@@ -42,7 +42,7 @@ MAX_PARKED, MAX_PARKED_BYTES = 1_000_000, 256 * MIB
 LONGEST_LAG = 10 * SECOND
 # For all sites together, and for each.
 _READ_AT_A_GO, _LEAST_AT_A_GO = 2_000, 20
-_BETWEEN_LETTERS = MINUTE
+_BETWEEN_NOTES = MINUTE
 _NOTHING = Parked(0, 0, 0)
 
 
@@ -60,6 +60,8 @@ class Backlogs:
         self._last = max((each.last for each in parked.values()), default=0)
         self._behind_since: dict[str, Instant] = {}
         self._to_park: list[str] = []
+        # When it was last said of each that it is behind, and that its backlog is full.
+        self._logged_at: dict[str, Instant] = {}
         self._lettered_at: dict[str, Instant] = {}
         for site_id, each in parked.items():
             inbox.put(site_id, _place_of(range(1, each.last + 1)))
@@ -118,6 +120,7 @@ class Backlogs:
     def forget(self, site_id: str) -> None:
         """Its rows have been deleted with it."""
         self.parked.pop(site_id, None)
+        self._logged_at.pop(site_id, None)
         self._lettered_at.pop(site_id, None)
         jobs = self._inbox.jobs(site_id)
         self._inbox.replace(site_id, [job for job in jobs if not (job.parked or job.position)])
@@ -142,7 +145,8 @@ class Backlogs:
         turn.writes.add(ADD_PARKED, rows)
 
         def keep_places() -> None:
-            if rows and site_id not in self.parked:
+            if rows and abs(now - self._logged_at.get(site_id, 0)) >= _BETWEEN_NOTES:
+                self._logged_at[site_id] = now
                 _log.warning("a site has fallen behind; its inputs wait on disk", site=site_id)
             self._add(site_id, len(rows), size)
             gone = set(map(id, jobs))
@@ -157,7 +161,7 @@ class Backlogs:
     def _note_dropped(self, turn: Turn, count: int, now: Instant) -> None:
         site_id = turn.site_id
         turn.effects.append(partial(self._metrics.dropped_inputs.inc, count))
-        if abs(now - self._lettered_at.get(site_id, 0)) < _BETWEEN_LETTERS:
+        if abs(now - self._lettered_at.get(site_id, 0)) < _BETWEEN_NOTES:
             return
         reason = (
             f"The site is too far behind: it has the limit of {MAX_PARKED:,} messages or "

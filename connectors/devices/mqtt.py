@@ -311,9 +311,10 @@ class MqttConnection(Connection):
 
     async def _acknowledge(self, client: AsyncClient, messages: asyncio.Queue[Message]) -> None:
         while True:
-            message = await messages.get()
+            was_idle, message = messages.empty(), await messages.get()
             # A broker sends only so many that are unacknowledged, and holds back the rest.
-            self._require_brief_wait()
+            if was_idle:
+                self._require_brief_wait()
             self._read_at.pop(message.mid, None)
             await client.ack(message)
             messages.task_done()
