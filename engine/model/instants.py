@@ -17,6 +17,8 @@ from cuelight.engine.model.scalars import as_number
 Instant = int
 
 NEVER: Instant = 2**62
+# Two clocks may differ by this much. An instant that is further ahead came from a wrong one.
+CLOCK_SLACK = 30_000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)

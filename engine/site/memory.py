@@ -197,6 +197,7 @@ class SceneMemory(Memory):
     revision: int
     enabled: bool = True
     snoozed_until: Instant | None = None
+    snoozed_at: Instant | None = None
     started_at: Instant | None = None
     skip: Skip | None = None
     watches: dict[str, WatchMemory] = {}

@@ -59,6 +59,7 @@ class _Rewind:
         timed = [watch for watch in watches if watch.timed and watch.remembers]
         moment = site.averages.rewind()
         site.react(QUIET, site.absorb(moment, timed))
+        journal.memory.leapt_from = None
 
     def _moved(self, at: Instant) -> Instant:
         return at - self.step if at > self.now else at
@@ -108,7 +109,7 @@ class _Rewind:
     def _scene(self, key: str) -> None:
         scenes, memory = self.site.scenes, self.site.scenes.touch(key)
         memory.started_at, memory.skip = memory.started_at and self._moved(memory.started_at), None
-        if memory.snoozed_until:
+        if memory.snoozed_until and (memory.snoozed_at or NEVER) > self.now:
             scenes.snooze(key, max(0, memory.snoozed_until - self.step - self.now))
         self._guard(memory.guard)
         if memory.guard and memory.guard.deferred:

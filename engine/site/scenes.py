@@ -187,10 +187,10 @@ class Scenes:
         """A snooze lies beside `enabled`, so its end cannot undo a switch by hand."""
         memory = self.touch_status(scene_id)
         if length is not None:
-            memory.snoozed_until = self._journal.now + length
+            memory.snoozed_at, memory.snoozed_until = self._journal.now, self._journal.now + length
             self._journal.set_timer(f"{timer_kinds.SNOOZE}/{scene_id}", memory.snoozed_until)
         elif memory.snoozed_until is not None:
-            memory.snoozed_until = None
+            memory.snoozed_at = memory.snoozed_until = None
             self.unblocked |= dict.fromkeys(version.key for version in self.instances(scene_id))
             self._journal.timers.cancel(f"{timer_kinds.SNOOZE}/{scene_id}")
 

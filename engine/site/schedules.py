@@ -88,7 +88,7 @@ class Schedules:
     def rewind(self, version: Version, step: Millis) -> None:
         """After the clock has come back by this much."""
         calendar, now = self._clock.calendar, self._clock.now
-        leapt_from = self._journal.memory.leapt_from
+        has_leapt = step >= LEAP and (self._journal.memory.leapt_from or NEVER) <= now
         for watch in version.triggers():
             schedule, memory = watch.schedule, watch.memory
             if schedule is None or (isinstance(schedule, Every) and memory.spent):
@@ -96,7 +96,7 @@ class Schedules:
             next_at = occurrences.first(schedule, calendar, now)
             if date_of(schedule):
                 # It may be the clock that is wrong now, so one fires again only after a leap.
-                if next_at < NEVER and (not memory.fired or (leapt_from or NEVER) <= now):
+                if next_at < NEVER and (not memory.fired or has_leapt):
                     memory.fired = 0
                     self._arm(watch, next_at)
             elif isinstance(schedule, Every) and not schedule.starting:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from cuelight.engine.model.durations import HOUR
-from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.instants import CLOCK_SLACK, NEVER, Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.weather import Location, Reading
 from cuelight.engine.rules.measures import HERE, location_of, measure_of
@@ -60,7 +60,7 @@ class Weather:
         for place in [_EVERYWHERE] if location is None else sorted(places):
             if reading is None:
                 readings.pop(place, None)
-            elif place not in readings or readings[place].fetched_at <= reading.fetched_at:
+            elif place not in readings or not self._is_newer(readings[place], reading):
                 readings[place] = reading
         return self.refresh()
 
@@ -74,7 +74,7 @@ class Weather:
         return [key for key in self._keys if key[0] == HERE]
 
     def rewind(self) -> Moment:
-        """After the clock has come back. A reading from its future would shut out all others."""
+        """After the clock has come back. A reading from its future would never expire."""
         readings, now = self.memory.readings.items(), self._journal.now
         self.memory.readings = {place: each for place, each in readings if each.fetched_at <= now}
         return self.refresh()
@@ -141,6 +141,10 @@ class Weather:
         needs = [self._need(location, keys) for location, keys in sorted(wanted.items())]
         was, self._needs = self._needs, needs
         return None if needs == was else needs
+
+    def _is_newer(self, held: Reading, other: Reading) -> bool:
+        """One that was dated by a clock that was ahead must not shut out all others."""
+        return other.fetched_at < held.fetched_at <= self._journal.now + CLOCK_SLACK
 
     def _need(self, location: Location, keys: set[Key]) -> Need:
         forecast = _hourly_fields(keys)

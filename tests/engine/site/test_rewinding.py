@@ -4,6 +4,7 @@ import pytest
 
 from cuelight.engine.model.durations import DAY, HOUR, SECOND, read_duration, show_duration
 from cuelight.engine.model.sites import Settings
+from cuelight.engine.model.weather import Reading
 from cuelight.engine.schedule.timers import Timers
 from cuelight.engine.site import inputs
 from cuelight.engine.site.memory import SiteMemory
@@ -108,3 +109,31 @@ def test_a_report_is_not_beaten_by_one_from_the_false_future():
     later = inputs.Report("door", {"open": True}, time=start + 120 * SECOND)
     scene = f"{{when: {{device: door, attribute: open, is: true}}, then: {LOG}}}"
     assert logged(scene, ahead=[ahead], later=[("2m", later)]) == "2m"
+
+
+def test_a_snooze_from_before_keeps_its_end():
+    scene = f"{{when: {{event: go}}, then: [{LOG}, {{disable: a, for: 3h}}]}}"
+    later = [("150m", GO), ("181m", GO)]
+    assert logged(scene, before=[GO], step=HOUR, later=later) == "3h1m"
+
+
+def test_a_small_step_repeats_no_date_though_the_site_has_had_a_quiet_night():
+    told = story(f"{{when: {{at: 2027-01-04T15:00}}, then: {LOG}}}")
+    site, due_at = Site(Definition(Settings()), SiteMemory("test"), Timers()), told.start + 5 * HOUR
+    site.apply(inputs.Save(told.plan), told.start)
+    for event, now in ((inputs.Wake(), due_at), (inputs.Rewind(HOUR), due_at - HOUR)) * 2:
+        site.apply(event, now)
+        while site.timers.any_due(now):
+            site.apply(inputs.Wake(), now)
+    assert len(site.take_changes().runs) == 1
+
+
+def test_a_reading_from_the_false_future_shuts_out_no_other():
+    scene = f"{{when: {{weather: temperature, above: 30}}, then: {LOG}}}"
+    told = story(scene, site="{latitude: 52, longitude: 13}")
+    site = Site(Definition(Settings()), SiteMemory("test"), Timers())
+    site.apply(inputs.Save(told.plan), told.start)
+    for made_at, value in ((told.start + YEAR, 20), (told.start, 31)):
+        reading = Reading(made_at, made_at + HOUR, {"temperature": value}, 0, {})
+        site.apply(inputs.NewWeather(reading, (52, 13)), told.start)
+    assert len(site.take_changes().runs) == 1
