@@ -154,7 +154,7 @@ class Analyses:
         scenes = 0
         for site_id, kept in reversed(list(self._kept.items())):
             scenes += len(kept.analysis.graph.sketches) + 10
-            if scenes > _MOST_SCENES_KEPT or kept.used_at < self._clock() - IDLE_LIFE:
+            if scenes > _MOST_SCENES_KEPT or abs(self._clock() - kept.used_at) > IDLE_LIFE:
                 self.forget(site_id)
 
 

@@ -29,6 +29,7 @@ from cuelight.connectors.devices.routes import Rerouting
 from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.schedule.timers import Timer
+from cuelight.engine.site.inputs import Rewind
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.site import Site
 from cuelight.runtime.backlogs import Backlogs, busy, drop_applied, mark_stale
@@ -81,6 +82,8 @@ class Batches:
         self.backlogs, self.watermark = backlogs, self.inbox.watermark
         # Whether a site must first get rid of the commands that it has made.
         self.is_congested: Callable[[str], bool] = lambda _: False
+        # What brings a site back to the clock, if it is ahead.
+        self.rewind_for: Callable[[Site | None], Rewind | None] = lambda _: None
         # Each may add to what a turn stores, by its changes.
         self.recorders: list[Callable[[Turn, Changes], None]] = []
         # Each is told of a site's changes once they are on disk.
@@ -93,6 +96,8 @@ class Batches:
         self._number, self._receipt_total = commits.last_batch, commits.receipt_total
         # For a site that is replaying after the core raised, how far its next turn may go.
         self._safe_steps: dict[str, int] = {}
+        # The core has raised at their rewind, so they stand still.
+        self._stuck: set[str] = set()
         self._committing: list[Turn] = []
         self._stopping = self._is_winding_down = False
         self._waits: set[asyncio.Future[None]] = set()
@@ -285,6 +290,8 @@ class Batches:
 
     def _take_turn(self, site_id: str) -> Turn | None:
         inbox, site = self.inbox, self.residents.loaded.get(site_id)
+        if (rewind := self.rewind_for(site)) and site_id not in self._stuck:
+            return self._rewind(site_id, rewind)
         turn, most = Turn(site_id, site), self._safe_steps.pop(site_id, STEPS_PER_TURN)
         if is_paused := self._is_paused(site_id):
             self._hurry(site_id)
@@ -292,11 +299,15 @@ class Batches:
         jobs = inbox.take(site_id, most, only_ahead=is_paused)
         if is_paused and not jobs:
             return None
-        mark_stale(jobs, self.clock())
+        now = self.clock()
+        mark_stale(jobs, now)
+        # One that came while the clock was ahead would throw the site forward again.
+        for job in (job for job in jobs if job.arrived_at > now):
+            job.arrived_at = now
         first_timer = site.timers.first() if site else None
         try:
             # No later than the loaded timers reach, in case the clock has just jumped.
-            now = min(self.clock(), site.timers.loaded_until if site else self.residents.horizon)
+            now = min(now, site.timers.loaded_until if site else self.residents.horizon)
             is_last = not (is_paused or inbox.waiting(site_id))
             turn.play(jobs, now, self.watermark.timers_until() if is_last else 0, most)
             turn.close(self.recorders)
@@ -313,6 +324,20 @@ class Batches:
             self.inbox.put_back(site_id, jobs[len(turn.done) :])
         if inbox.waiting(site_id):
             self._hurry(site_id)
+        return turn
+
+    def _rewind(self, site_id: str, rewind: Rewind) -> Turn | None:
+        self.inbox.call(site_id)
+        try:
+            if (site := self.residents.whole(site_id)) is None:
+                return None
+            turn = Turn(site_id, site)
+            turn.rewind(rewind, self.clock())
+            turn.close(self.recorders)
+        except Exception as error:
+            self.residents.evict(site_id)
+            self._stuck.add(site_id)
+            return self._set_aside(site_id, Job(self.clock(), (rewind,)), error)
         return turn
 
     def _is_paused(self, site_id: str) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Awaitable, Callable, Collection
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -38,6 +39,10 @@ T = TypeVar("T")
 Handler = Callable[[bytes, asyncio.Event], Awaitable[bytes]]
 
 _log = structlog.get_logger()
+
+# Records go by the clock's lowest reading in so many rounds of chores, which make an hour, so that
+# one that is ahead for less deletes nothing. After a start, ten minutes' rounds have to do.
+_ROUNDS_KEPT, _LEAST_ROUNDS = 120, 20
 
 
 def wall_clock() -> Instant:
@@ -126,16 +131,19 @@ class Runtime(ABC):
             host.links.mailboxes.close()
         self.streams.close()
 
-    async def delete_expired(self) -> None:
-        keep = self._settings.retention
-        while await self._database.write(lambda s: delete_expired(s, self.clock(), keep, ID_LIFE)):
+    async def delete_expired(self, as_of: Instant | None = None) -> None:
+        keep, now = self._settings.retention, self.clock() if as_of is None else as_of
+        while await self._database.write(lambda s: delete_expired(s, now, keep, ID_LIFE)):
             pass
 
     async def _tidy(self) -> None:
+        readings: deque[Instant] = deque(maxlen=_ROUNDS_KEPT)
         while True:
             await asyncio.sleep(CHORE_SECONDS)
+            readings.append(self.clock())
             try:
-                await self.delete_expired()
+                if len(readings) >= _LEAST_ROUNDS:
+                    await self.delete_expired(min(readings))
             except SQLAlchemyError as error:
                 _log.warning("old records could not be deleted", reason=reason_of(error))
 

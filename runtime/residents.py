@@ -83,6 +83,7 @@ class Residents:
         self._alarms: list[tuple[Instant, str]] = []
         self._alarm_at: dict[str, Instant] = {}
         self._pins: Counter[str] = Counter()
+        self._wanted_whole: set[str] = set()
         self._edited_at: dict[str, Instant] = {}
         self._uncompiled: set[str] = set()
         # Loaded sites whose timers stop short of the horizon, with how many they lack.
@@ -114,7 +115,7 @@ class Residents:
 
     async def prepare(self, now: Instant) -> None:
         """Goes on with loading the next slice, and calls the sites that are due."""
-        if horizon(now) > self.horizon:
+        if horizon(now) != self.horizon:
             await self._advance(horizon(now))
             self._evict_idle(now)
             self._plan_release(now)
@@ -127,6 +128,7 @@ class Residents:
                 await self._load_timers({site_id: site})
             del self._arrivals[site_id]
             self._loading.remove(site_id)
+            self._wanted_whole.discard(site_id)
             self.broken.pop(site_id, None)
             self.loaded[site_id] = site
             self._uncompiled.add(site_id)
@@ -172,6 +174,17 @@ class Residents:
             await asyncio.sleep(0)
         dormancy.restore_order()
 
+    def whole(self, site_id: str) -> Site | None:
+        """A loaded site, with all of its scenes. None if it has to be loaded again for that."""
+        site = self.loaded[site_id]
+        if not site.dormancy.is_whole:
+            self.evict(site_id)
+            self._wanted_whole.add(site_id)
+            return None
+        while site.dormancy.compile_some(_COMPILED_AT_A_GO):
+            pass
+        return site
+
     def keep(self, site_id: str, site: Site | None, now: Instant) -> None:
         """After a turn is stored. None is a site that does not exist, or does so no longer."""
         if site is None:
@@ -209,6 +222,7 @@ class Residents:
             heappush(self._alarms, (due_at, site_id))
 
     async def _advance(self, end: Instant) -> None:
+        """Also backwards, after the clock."""
         start = self.horizon
         counts = await self._database.read(
             lambda session: timers_by_site(session, self._share, start, end)
@@ -252,7 +266,7 @@ class Residents:
 
     def _plan_release(self, now: Instant) -> None:
         latest = sorted(self._edited_at.items(), key=lambda each: each[1])[-_KEPT_WHOLE:]
-        self._edited_at = {site_id: at for site_id, at in latest if at >= now - IDLE_LIFE}
+        self._edited_at = {site_id: at for site_id, at in latest if abs(now - at) <= IDLE_LIFE}
         self._unreleased = set(self.loaded)
 
     def _release_dormant(self, site_id: str) -> None:
@@ -262,7 +276,7 @@ class Residents:
     def _evict_idle(self, now: Instant) -> None:
         for site_id, used_at in list(self._used_at.items()):
             is_due = site_id in self._behind or self.loaded[site_id].timers.first()
-            if used_at < now - IDLE_LIFE and not is_due and site_id not in self.inbox.ready:
+            if abs(now - used_at) > IDLE_LIFE and not is_due and site_id not in self.inbox.ready:
                 self.evict(site_id)
 
     def _start(self, work: Coroutine[None, None, None]) -> None:
@@ -298,8 +312,8 @@ class Residents:
 
     async def _read(self, site_ids: list[str]) -> None:
         def read(session: Session) -> dict[str, Site]:
-            pinned = {each for each in site_ids if each in self._pins}
-            return load_sites(session, site_ids, self.horizon, limits=self.limits, whole=pinned)
+            whole = {each for each in site_ids if each in self._pins or each in self._wanted_whole}
+            return load_sites(session, site_ids, self.horizon, limits=self.limits, whole=whole)
 
         sites = await self._database.read(read)
         self._arrivals.update(sites)

@@ -12,9 +12,10 @@ from sqlmodel import Session
 
 from cuelight.connectors.devices.routes import Rerouting
 from cuelight.connectors.devices.sessions import Receipt
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import InvalidError
 from cuelight.engine.model.instants import NEVER, Instant
-from cuelight.engine.site.inputs import Input, Wake
+from cuelight.engine.site.inputs import Input, Rewind, Wake
 from cuelight.engine.site.journal import Changes
 from cuelight.engine.site.records import Run
 from cuelight.engine.site.site import Site
@@ -100,6 +101,7 @@ class Turn:
         self.applied: defaultdict[type, int] = defaultdict(int)
         # When each timer that it fired was due.
         self.woken: list[Instant] = []
+        self.rewound_by: Millis = 0
         self.done: list[Job] = []
         # Jobs that it stores as they are.
         self.parked: list[Job] = []
@@ -132,6 +134,11 @@ class Turn:
             if alone:
                 return
         self._wake_until(now, timers_until, most_steps)
+
+    def rewind(self, rewind: Rewind, now: Instant) -> None:
+        """Instead of `play`."""
+        self.now, self.rewound_by, self.steps = now, rewind.step, 1
+        self.apply(rewind)
 
     def close(self, recorders: Iterable[Callable[["Turn", Changes], None]]) -> None:
         if self.site is None:

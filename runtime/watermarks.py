@@ -66,6 +66,8 @@ class Watermark:
         """`catch_up` returns when all that was waiting upstream at its call is in the inbox."""
         while True:
             sent_at, late_at = self._clock(), self._elapsed() + GRACE / SECOND
+            # The clock may have gone back since the last marker.
+            self._reached = min(self._reached, sent_at + GRACE)
             if not self.is_holding:
                 self._late_at = late_at
             async with asyncio.TaskGroup() as tasks:

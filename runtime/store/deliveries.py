@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, structs
 from msgspec.json import decode
 from sqlmodel import Session, col, func, select
 
@@ -55,5 +55,6 @@ def load_due(
         if delivery_id not in in_hand:
             if due_at > now or len(due) == most:
                 return due, due_at
-            due.append(decode(body, type=Delivery))
+            # Only the column follows a clock that has come back.
+            due.append(structs.replace(decode(body, type=Delivery), due_at=due_at))
     return due, NEVER

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from msgspec.json import decode, encode
 from sqlmodel import Session, col, delete, insert, select
 
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.instants import CLOCK_SLACK, Instant
 from cuelight.engine.model.weather import Reading
 from cuelight.engine.site.memory import Need
 from cuelight.runtime.store.tables import CallRow, NeedRow, ReadingRow
@@ -19,11 +19,12 @@ def load_needs(session: Session) -> list[tuple[str, list[Need]]]:
 def load_readings(
     session: Session, cells: Collection[str] | None, now: Instant
 ) -> dict[str, Reading]:
-    """Of these cells, or of all."""
+    """Of these cells, or of all. None that a clock has dated in the future."""
     query = select(ReadingRow.cell, ReadingRow.body).where(ReadingRow.expires_at > now)
     if cells is not None:
         query = query.where(col(ReadingRow.cell).in_(cells))
-    return {cell: decode(body, type=Reading) for cell, body in session.exec(query)}
+    found = ((cell, decode(body, type=Reading)) for cell, body in session.exec(query))
+    return {cell: each for cell, each in found if each.fetched_at <= now + CLOCK_SLACK}
 
 
 def load_caches(session: Session, provider: str, cells: Collection[str]) -> dict[str, bytes | None]:

@@ -11,7 +11,7 @@ from sqlmodel import Session
 from cuelight.connectors.waits import LONGEST_SLEEP, wait_at_most
 from cuelight.connectors.weather.providers import Answer, FetchError, Provider, Query
 from cuelight.engine.model.durations import MINUTE, SECOND
-from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.instants import CLOCK_SLACK, NEVER, Instant
 from cuelight.engine.model.weather import Reading
 from cuelight.engine.site.memory import Need
 from cuelight.runtime.batches import Clock
@@ -113,7 +113,10 @@ class Fetcher:
         self.stirred.set()
 
     def _tidy(self, now: Instant) -> None:
-        if now >= self._swept_at + MINUTE:
+        if now < self._swept_at - CLOCK_SLACK:
+            self._swept_at = now
+            self.plan.rewind(now)
+        elif now >= self._swept_at + MINUTE:
             self._swept_at = now
             self.plan.forget_expired(now)
         trouble = views.quota_trouble(self.plan)

@@ -18,7 +18,7 @@ import pygeohash
 
 from cuelight.connectors.weather.providers import FetchError, Provider
 from cuelight.engine.model.durations import SECOND, Millis
-from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.instants import CLOCK_SLACK, NEVER, Instant
 from cuelight.engine.site.memory import Need
 from cuelight.runtime.weather.quota import Quota
 from cuelight.runtime.weather.settings import WeatherSettings
@@ -118,14 +118,20 @@ class Plan:
     def resume(
         self, needs: Iterable[tuple[str, list[Need]]], now: Instant
     ) -> list[tuple[str, str, Need]]:
-        """At a start. Cells that cannot wait for their moment go at the plan's own pace."""
+        """At a start."""
         meetable = [(c, site, n) for site, own in needs for c, n in self.follow(site, own, now)]
-        spacing, late = min(self.settings.period / (len(self.cells) or 1), SECOND), 0
-        for cell in self.cells.values():
-            if cell.due_at <= now:
-                self._schedule(cell, min(now + round(late * spacing), self._moment(cell, now)))
-                late += 1
+        self.quota.rewind(now)
+        self._pace(now)
         return meetable
+
+    def rewind(self, now: Instant) -> None:
+        """After the clock has gone back."""
+        self.quota.rewind(now)
+        self._retries.rewind(now)
+        self.paused_until, self._heap, self._lanes = 0, [], {}
+        for cell in (cell for cell in self.cells.values() if cell.due_at != NEVER):
+            self._schedule(cell, self._next_fetch(cell, now))
+        self._pace(now)
 
     def take(self, now: Instant) -> Batch | None:
         """The next request, if one is due and the quota has room. It counts as spent."""
@@ -167,6 +173,12 @@ class Plan:
 
     def forget_expired(self, now: Instant) -> None:
         self.held = {name: held for name, held in self.held.items() if held.expires_at > now}
+
+    def _pace(self, now: Instant) -> None:
+        """Cells that cannot wait for their moment go at the plan's own pace."""
+        spacing = min(self.settings.period / (len(self.cells) or 1), SECOND)
+        for late, cell in enumerate(cell for cell in self.cells.values() if cell.due_at <= now):
+            self._schedule(cell, min(now + round(late * spacing), self._moment(cell, now)))
 
     def _take_from(self, lane: _Lane, now: Instant) -> Batch | None:
         waiting, cost = self._lanes[lane], self._provider.cost(lane.forecast)
@@ -234,7 +246,9 @@ class Plan:
 
     def _holds(self, name: str, forecast: Iterable[str], at: Instant) -> bool:
         held = self.held.get(name)
-        return held is not None and held.expires_at > at and held.forecast.issuperset(forecast)
+        if held is None or not held.fetched_at - CLOCK_SLACK <= at < held.expires_at:
+            return False
+        return held.forecast.issuperset(forecast)
 
     def _next_fetch(self, cell: Cell, now: Instant) -> Instant:
         """At its moment, unless that is too soon after the last fetch, or too late."""
@@ -242,7 +256,8 @@ class Plan:
         moment = self._moment(cell, max(now, min(fetched_at, now) + self.settings.period // 2))
         # The reading has to outlast the request too.
         answered_at = moment + self.settings.period // 10
-        return moment if self._holds(cell.name, cell.wanted, answered_at) else now
+        lasts = all(self._holds(cell.name, cell.wanted, at) for at in (now, answered_at))
+        return moment if lasts else now
 
     def _offset(self, name: str) -> Millis:
         settings = self.settings

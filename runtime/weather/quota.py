@@ -34,6 +34,11 @@ class Quota:
             span.log.append((now, calls))
             span.total += calls
 
+    def rewind(self, now: Instant) -> None:
+        """Calls that were dated in the future count from now."""
+        for span in self._spans:
+            span.log = deque((min(at, now), calls) for at, calls in span.log)
+
     def room(self, now: Instant, share: float = 1) -> float:
         return min((s.allowance.calls * share - s.used(now) for s in self._spans), default=inf)
 
