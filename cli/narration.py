@@ -22,7 +22,9 @@ def describe_trigger(trigger: Firing) -> str:
     value = "unknown" if trigger.value is None else show(trigger.value)
     verb = "stayed at" if trigger.kind == "hold" else "is"
     text = f"{trigger.device or 'weather'} {trigger.attribute} {verb}"
-    return f"{text} {value}" + (f" (by {trigger.cause.scene})" if trigger.cause and trigger.by_scene else "")
+    return f"{text} {value}" + (
+        f" (by {trigger.cause.scene})" if trigger.cause and trigger.by_scene else ""
+    )
 
 
 def start_line(run: Run) -> list[Piece]:

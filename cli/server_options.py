@@ -93,7 +93,7 @@ def serve(
     ] = 20,
     guard_window: Annotated[str, setting("GUARD_WINDOW", "That window.")] = "60s",
     guard_slow: Annotated[str, setting("GUARD_SLOW", "Between starts, once slowed.")] = "10s",
-    guard_burst: Annotated[int, setting("GUARD_BURST", "A scene's starts at once.", min=1)] = 60,
+    guard_burst: Annotated[int, setting("GUARD_BURST", "Laps of a loop at once.", min=1)] = 60,
     guard_rate: Annotated[float, setting("GUARD_RATE", "Then, a second.", min=0.001)] = 2,
     log_level: Annotated[
         Literal["debug", "info", "warning", "error"], setting("LOG_LEVEL", "The least to log.")

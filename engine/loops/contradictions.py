@@ -8,7 +8,7 @@ from cuelight.engine.loops.sketches import Sketch
 from cuelight.engine.loops.stand_ins import models_in
 from cuelight.engine.loops.states import SplitError, State
 from cuelight.engine.loops.truths import Truths, View
-from cuelight.engine.model.actions import Action, Branch, Call, Delay, Repeat, Send, Wait, walk
+from cuelight.engine.model.actions import Branch, Call, Delay, Repeat, Wait, walk
 from cuelight.engine.model.conditions import DeviceTest, GroupTest, SunTest, Window
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.words import describe
@@ -76,7 +76,8 @@ class _Check:
         yield from self._branches("/then", [[]] if is_run or not starts else starts)
 
     def _branches(self, block: str, known: list[list[Node]]) -> Iterator[tuple[str, str]]:
-        """One of the lists in `known` holds, until the run first waits or sets a virtual value."""
+        """One of the lists in `known` holds, until the run first waits."""
+        known = [list(filter(self._is_steady, each)) for each in known]
         for index, action in enumerate(self._sketch.version.blocks.get(block, ())):
             pointer = f"{block}/{index}"
             if isinstance(action, Branch):
@@ -91,14 +92,13 @@ class _Check:
                 yield from self._branches(f"{pointer}/else", known)
             elif isinstance(action, Repeat):
                 yield from self._branches(f"{pointer}/do", [[]])
-            if any(self._may_change_values(each) for _, each in walk((action,), ())):
+            if any(isinstance(each, Delay | Wait | Call) for _, each in walk((action,), ())):
                 known = [[]]
 
-    def _may_change_values(self, action: Action) -> bool:
-        if not isinstance(action, Send):
-            return isinstance(action, Delay | Wait | Call)
-        devices = map(self._sketch.devices.__getitem__, action.devices)
-        return any(device.is_virtual(name) for device in devices for name in device.attributes)
+    def _is_steady(self, rule: Node) -> bool:
+        """Actions may read a virtual value that is newer than the one which was tested."""
+        devices, keys = self._sketch.devices, rule.keys()
+        return not any(name in devices and devices[name].is_virtual(a) for name, a in keys)
 
     def _can_hold(self, rules: Sequence[Node]) -> bool:
         """True also if it cannot be told."""

@@ -22,6 +22,7 @@ from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.scope import Firing, Key
 from cuelight.engine.site.commands import effect_of
+from cuelight.engine.site.replacements import REHEARSED_STEPS
 from cuelight.engine.validation.whitelist import arguments_of, permit
 
 _MOST_ACTIONS_A_STEP = 2_000
@@ -73,6 +74,14 @@ def _pointer(frame: Frame) -> str:
     return f"{frame.block}/{frame.position}"
 
 
+def _past_its_wait(run: Run, *, timed_out: bool) -> Run:
+    *outer, frame = run.frames
+    frames = [*outer, frame._replace(position=frame.position + 1)]
+    if timed_out:
+        frames.append(Frame(frame.scene, f"{_pointer(frame)}/else"))
+    return run._replace(frames=tuple(frames))
+
+
 class Performer:
     def __init__(
         self, sketches: dict[str, Sketch], attributes: dict[Key, Attribute], truths: Truths
@@ -88,10 +97,8 @@ class Performer:
             or not self._truths.junction(gates, View(state, _firing(trigger)))
         ):
             return False
-        waiting, run = (
-            self._waiting(state, scene.id),
-            Run(scene.id, (Frame(scene.id, "/then"),), trigger),
-        )
+        waiting = self._waiting(state, scene.id)
+        run = Run(scene.id, (Frame(scene.id, "/then"),), trigger)
         if scene.mode == "restart":
             for each in waiting:
                 state.drop(each)
@@ -108,11 +115,7 @@ class Performer:
         return True
 
     def resume(self, step: Step, run: Run, *, timed_out: bool) -> None:
-        *outer, frame = run.frames
-        frames = [*outer, frame._replace(position=frame.position + 1)]
-        if timed_out:
-            frames.append(Frame(frame.scene, f"{_pointer(frame)}/else"))
-        self._go_on(step, run._replace(frames=tuple(frames)))
+        self._go_on(step, _past_its_wait(run, timed_out=timed_out))
 
     def trigger_of(self, frames: Sequence[Frame], trigger: bytes) -> Firing:
         data = next((frame.data for frame in reversed(frames) if frame.data is not None), None)
@@ -140,13 +143,22 @@ class Performer:
 
     def _finish_replaced(self, step: Step, run: Run, successor: Run) -> None:
         """As the core's `replacements` does."""
-        rehearsal = Step(step.state.copy())
-        self._advance(rehearsal, successor)
-        rehearsal.deeds.clear()
-        self._finally(rehearsal, successor)
-        step.state.doubt, step.left_out = rehearsal.state.doubt, rehearsal.deeds
+        rehearsal, endings = Step(step.state.copy()), list[set[Hashable]]()
+        while not self._advance(rehearsal, successor) and rehearsal.actions <= REHEARSED_STEPS:
+            endings = endings or [self._ending(rehearsal, successor)]
+            successor = _past_its_wait(rehearsal.state.pending.pop().subject, timed_out=False)
+        step.left_out = self._ending(rehearsal, successor).intersection(*endings)
+        is_cut_short = rehearsal.actions > REHEARSED_STEPS
+        step.state.doubt = "it depends on a long run" if is_cut_short else rehearsal.state.doubt
         self._finally(step, run)
         step.left_out = frozenset()
+
+    def _ending(self, rehearsal: Step, run: Run) -> set[Hashable]:
+        """What its `finally` would do at this point."""
+        ending = Step(rehearsal.state.copy())
+        self._finally(ending, run)
+        rehearsal.state.doubt = ending.state.doubt
+        return ending.deeds
 
     def _block(self, frame: Frame) -> tuple[actions.Action, ...]:
         return self._sketches[frame.scene].version.blocks.get(frame.block, ())
@@ -259,7 +271,10 @@ class Performer:
         queues, order = list(step.state.queues), (action.command, repr(sorted(arguments.items())))
         for queue, report in self._reports[known]:
             (device_id, _), _ = report.effect[0]
-            if not step.does((device_id, order)):
+            command = (
+                self._sketches[frame.scene].devices[device_id].commands.get(action.command or "")
+            )
+            if not ((command and command.toggles) or step.does((device_id, order))):
                 continue
             queues[queue] += (report,)
             step.sent[queue].append(report)

@@ -1,5 +1,6 @@
 """A scene: when, if, then."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
@@ -12,8 +13,11 @@ from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Duration
 from cuelight.engine.model.faults import Path
 from cuelight.engine.model.scalars import ANY_CASE, Flag, Id, Text
+from cuelight.engine.model.words import describe_triggers
 
 SceneSource = Literal["api", "system", "fota"]
+
+_MADE_UP = re.compile("[0-9a-f]{12}")
 
 
 class Fleet(Model):
@@ -60,7 +64,9 @@ class Scene(Model):
 
     @property
     def label(self) -> str:
-        """What people call it."""
+        """What people call it. An id that the API has made up says less than its triggers."""
+        if self.name is None and _MADE_UP.fullmatch(self.id):
+            return f"“{describe_triggers(self.when)}”"
         return self.name or self.id
 
     @property

@@ -13,6 +13,8 @@ Laps = dict[str, tuple[int, Millis]]
 
 # Starts a fingerprint. No id holds it.
 FINGERPRINT = "#"
+# Among the laps of a path that began with a press or an event, until the path is paced.
+PRESSED = f"{FINGERPRINT}pressed"
 
 
 class Cause(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -15,15 +15,11 @@ from decimal import ROUND_HALF_UP, Decimal
 from functools import lru_cache
 from typing import Any
 
-from msgspec.json import encode
-
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import (
-    KIB,
     MAX_EXPRESSION_LENGTH,
     MAX_EXPRESSION_TOKENS,
     MAX_NESTING,
-    MAX_REPORT_BYTES,
     MAX_TEXT_LENGTH,
 )
 from cuelight.engine.model.scalars import tidy
@@ -94,20 +90,13 @@ class Expression:
         except (rule_engine.errors.EngineError, ArithmeticError, TypeError) as error:
             raise UnresolvedError(f"the expression failed: {_reason(error)}.") from None
         # A copy has not grown, and met the limits of its report or event.
-        if isinstance(result, str | list) and not self.is_a_copy:
-            _require_small(result)
+        if isinstance(result, str) and len(result) > MAX_TEXT_LENGTH and not self.is_a_copy:
+            raise _over(f"{MAX_TEXT_LENGTH:,} characters for a text")
         return result
 
 
-def _require_small(result: str | list[Any]) -> None:
-    """A scene may feed a result back, and double it with each lap."""
-    if isinstance(result, str) and len(result) > MAX_TEXT_LENGTH:
-        raise _over(f"{MAX_TEXT_LENGTH:,} characters for a text")
-    if isinstance(result, list) and len(encode(result)) > MAX_REPORT_BYTES:
-        raise _over(f"{MAX_REPORT_BYTES // KIB} KiB for a list")
-
-
 def _over(limit: str) -> UnresolvedError:
+    """A scene may feed a result back, and double it with each lap."""
     return UnresolvedError(f"the expression's result is over the limit of {limit}.")
 
 

@@ -177,9 +177,7 @@ class Hold(Node):
         return scope.interrupted if self.interruption in scope.marks else False
 
     def follow(self, scope: Scope, now: Instant) -> Instant | None:
-        if (truth := self.part.truth(scope)) is None and not scope.moment.has_expired:
-            return scope.marks.get(self.slot)
-        return scope.marks.get(self.slot, now + self.length) if truth else None
+        return scope.marks.get(self.slot, now + self.length) if self.part.truth(scope) else None
 
 
 @dataclass(slots=True, eq=False)

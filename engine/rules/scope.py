@@ -71,8 +71,6 @@ class Moment(Struct, gc=False):
     pressed: dict[Key, Value] = {}
     # Some value has become known or unknown, which even a test for another value notices.
     certainty_changed: bool = False
-    # What is unknown now has run out, which ends a `for`. A device that has no reading ends none.
-    has_expired: bool = False
     event: str | None = None
     data: dict[str, Any] | None = None
     context: dict[str, Any] | None = None
@@ -85,7 +83,6 @@ class Moment(Struct, gc=False):
 
 
 QUIET: Final = Moment()
-EXPIRY: Final = Moment(has_expired=True)
 # Nothing has changed but the time.
 TICK: Final = Moment()
 

@@ -1,12 +1,16 @@
 """The actions that take no time and lead nowhere: orders to devices, switches and the log."""
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from msgspec.json import encode
 
 from cuelight.engine.model.actions import Broadcast, Computed, Disable, Enable, Log, Order, Send
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import NEVER
+from cuelight.engine.model.limits import KIB, MAX_COMPUTED_BYTES
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.messages import parse_message
@@ -18,6 +22,8 @@ from cuelight.engine.site.records import Run, Step, order_data
 from cuelight.engine.site.scenes import Scenes
 from cuelight.engine.validation.whitelist import arguments_of
 
+AnyOrder = TypeVar("AnyOrder", bound=Order)
+
 
 def work_out(value: Any, scope: Scope) -> Any:
     try:
@@ -28,8 +34,27 @@ def work_out(value: Any, scope: Scope) -> Any:
     return value
 
 
+def work_out_all(given: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
+    values, size = dict(given), 0
+    for name, value in given.items():
+        if isinstance(value, Computed):
+            values[name] = work_out(value, scope)
+            if (size := size + len(encode(values[name]))) > MAX_COMPUTED_BYTES:
+                limit = f"{MAX_COMPUTED_BYTES // KIB} KiB for an action's computed values"
+                raise RefusedError("unresolved_value", f"over the limit of {limit}.")
+    return values
+
+
 def arguments_for(order: Order, scope: Scope) -> dict[str, Any]:
-    return {name: work_out(value, scope) for name, value in arguments_of(order).items()}
+    return work_out_all(arguments_of(order), scope)
+
+
+def for_all_alike(order: AnyOrder, scope: Scope) -> AnyOrder:
+    """Its values are worked out once, or a device would read what the one before was set to."""
+    with suppress(RefusedError):
+        key = "with_" if order.set is None else "set"
+        return order.model_copy(update={key: arguments_for(order, scope)})
+    return order
 
 
 def render(text: str, scope: Scope) -> str:

@@ -71,9 +71,11 @@ def _answer(
         if new != old if each.value is None else declared.agrees(each.value, new):
             expected[: index + 1] = [e for e in expected[:index] if e.attribute != name]
             return each.cause
-    for each in expected if new != old else ():
-        # Somebody has taken over, so what follows is theirs too.
-        each.may_fade &= each.attribute != name
+    # Somebody has taken over, so what follows is theirs too. A fade that came close enough is over.
+    for each in [e for e in expected if e.attribute == name and e.may_fade and new != old]:
+        each.may_fade = False
+        if isinstance(old, int | float) and declared.agrees(each.value or 0, old):
+            expected.remove(each)
     return None
 
 

@@ -29,7 +29,7 @@ class Averages:
         self.wanted.setdefault(key[0], Counter())[key[1]] += 1
         memory, (attribute, span) = self._devices.peek(key[0]), averaged(key)
         if memory and key[1] in memory.averages:
-            self._show(key, memory.averages[key[1]].mean, Moment())
+            self._show(key, memory.averages[key[1]], Moment())
         elif (key[0], attribute) in self._devices.values:
             if (key[0], attribute) in long_held:
                 self._take(key, self._journal.now - span, Moment())
@@ -45,7 +45,7 @@ class Averages:
             device_id, name = key = self._unread.pop()
             if not (readers := self.wanted[device_id])[name]:
                 del readers[name]
-                self._devices.values.pop(key, None)
+                self._show(key, None, Moment())
                 if self._devices.peek(device_id):
                     memory = self._devices.memory(device_id)
                     memory.averages = without(memory.averages, name)
@@ -73,11 +73,11 @@ class Averages:
         value = self._devices.values.get((key[0], attribute))
         average = memory.averages.get(key[1])
         if not isinstance(value, int | float):
-            if moment.has_expired:
-                memory.averages = without(memory.averages, key[1])
-            elif average:
-                average.mean, average.gap_since = None, average.gap_since or now
-            self._show(key, None, moment)
+            if average and (key[0], attribute) in self._devices.before_gap:
+                average.gap_since = average.gap_since or now
+            else:
+                memory.averages, average = without(memory.averages, key[1]), None
+            self._show(key, average, moment)
             return
         # The last value stands in for a short gap, or a flaky probe would never have a mean.
         if average is None or now - (average.gap_since or now) > span // 2:
@@ -85,11 +85,14 @@ class Averages:
         average.gap_since = None
         _extend(average.samples, now, value, span)
         average.mean = _mean(average.samples, now, span)
-        self._show(key, average.mean, moment)
+        self._show(key, average, moment)
 
-    def _show(self, key: Key, mean: float | None, moment: Moment) -> None:
-        values = self._devices.values
+    def _show(self, key: Key, average: Average | None, moment: Moment) -> None:
+        values, mean = self._devices.values, average.mean if average else None
         old = values.pop(key, None)
+        self._devices.before_gap.pop(key, None)
+        if average and average.gap_since and mean is not None:
+            self._devices.before_gap[key], mean = mean, None
         if mean is not None:
             values[key] = tidy(mean)
         if old != mean:

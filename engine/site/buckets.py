@@ -28,6 +28,8 @@ class Bucket(NamedTuple):
     burst: int
     # The time in which it gains a token.
     interval: Millis
+    # Whether what draws on it has come round in a loop.
+    is_for_laps: bool = False
 
     def next_token_at(self, memory: GuardMemory) -> Instant:
         return memory.buckets.get(self.name, 0) - self.interval * (self.burst - 1)
@@ -45,7 +47,7 @@ class Buckets:
     def __init__(self, limits: GuardLimits, groups: Groups) -> None:
         self._least_burst, self._groups = limits.same_laps, groups
         interval, burst = SECOND / limits.rate, limits.burst * _FROM_OUTSIDE
-        self.laps = Bucket("laps", limits.burst, round(interval))
+        self.laps = Bucket("laps", limits.burst, round(interval), is_for_laps=True)
         self.changes = Bucket("changes", burst, round(interval))
         self.presses = Bucket("presses", burst, round(interval / _FROM_OUTSIDE))
 
@@ -57,7 +59,7 @@ class Buckets:
     def of_groups(
         self, orders: Iterable[Send | Broadcast], scene_id: str | None, trigger: Firing
     ) -> list[Bucket]:
-        """For the groups from which this trigger may be an echo."""
+        """For the groups to which a device's answer, or one of their own reports, is passed on."""
         laps = trigger.cause.laps if trigger.cause else {}
         buckets = []
         for order in orders:
@@ -67,9 +69,10 @@ class Buckets:
             else:
                 name, size = short_key("/".join(order.devices)), len(order.devices)
                 is_member = trigger.device in order.devices
-            if size > 1 and (is_member or scene_id in scenes_on(laps)):
-                own = self.laps if trigger.cause else self.changes
-                commands = MAX_ECHOED_COMMANDS * (1 if trigger.cause else _FROM_OUTSIDE)
+            is_echo = is_member or scene_id in scenes_on(laps)
+            if size > 1 and (is_echo or trigger.cause):
+                own = self.laps if is_echo and trigger.cause else self.changes
+                commands = MAX_ECHOED_COMMANDS * (1 if own.is_for_laps else _FROM_OUTSIDE)
                 burst = max(self._least_burst, commands // size)
-                buckets.append(Bucket(f"{own.name}#{name}", burst, own.interval))
+                buckets.append(own._replace(name=f"{own.name}#{name}", burst=burst))
         return buckets

@@ -104,11 +104,12 @@ class Commands:
 
     def rehearse(
         self, scratch: VirtualReports, device_id: str, name: str | None, given: dict[str, Value]
-    ) -> None:
-        """Only the virtual part of an order, and only on these values."""
+    ) -> Effect:
+        """Carries out only the virtual part of an order, and only on these values."""
         arguments, device = self.permitted(device_id, name, given), self._whitelist[device_id]
         effect = effect_of(device, name, arguments)
         scratch.put(device, {key: v for key, v in effect.items() if device.is_virtual(key)}, None)
+        return effect
 
     def note_handed_out(self, command: Command) -> None:
         command.is_handed_out = True

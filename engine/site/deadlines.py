@@ -108,10 +108,8 @@ class Deadlines:
     ) -> list[Command]:
         """Those whose whole effect this report completes. One change confirms one toggle."""
         known = {name: value for name, value in values.items() if value is not None}
-        done, changed = (
-            [],
-            {name for (_, name), old in moment.changed.items() if old != known.get(name)},
-        )
+        changed = {name for (_, name), old in moment.changed.items() if old != known.get(name)}
+        done = []
         for command in self._unconfirmed.get(device.id, {}).values():
             awaited = command.confirmation.awaited if command.confirmation else {}
             for name in awaited.keys() & known.keys():

@@ -36,6 +36,8 @@ def _timer_key(device_id: str, name: str) -> str:
 class Devices:
     def __init__(self, journal: Journal) -> None:
         self.values: Values = {}
+        # The last value of each attribute, or mean, for which its device has no reading just now.
+        self.before_gap: dict[Key, Value] = {}
         self._journal = journal
         self._memories: dict[str, DeviceMemory] = {}
 
@@ -48,6 +50,8 @@ class Devices:
             for name, (value, _) in memory.values.items():
                 if name not in memory.stale:
                     self.values[device.id, name] = value
+                elif name in memory.gaps:
+                    self.before_gap[device.id, name] = value
 
     def peek(self, device_id: str) -> DeviceMemory | None:
         return self._memories.get(device_id)
@@ -99,7 +103,8 @@ class Devices:
         for name, value in values.items():
             key = (device_id, name)
             if value is None:
-                self._forget(memory, key, moment)
+                if self._forget(memory, key, moment):
+                    memory.gaps, self.before_gap[key] = (*memory.gaps, name), memory.values[name][0]
                 continue
             old = self.values.get(key)
             if old is IDLE:
@@ -111,6 +116,7 @@ class Devices:
                 moment.changed[key] = memory.values[name][0] if name in memory.values else None
                 if name in memory.stale:
                     memory.stale = tuple(each for each in memory.stale if each != name)
+                    self._end_gap(memory, key)
             elif old != value:
                 moment.changed[key] = old
             self.values[key] = value
@@ -120,10 +126,17 @@ class Devices:
                 self._hear(device_id, heard, name, silence)
         return moment
 
-    def _forget(self, memory: DeviceMemory, key: Key, moment: Moment) -> None:
-        if self.values.pop(key, None) is not None:
-            memory.stale += (key[1],)
-            moment.changed[key], moment.certainty_changed = memory.values[key[1]][0], True
+    def _forget(self, memory: DeviceMemory, key: Key, moment: Moment) -> bool:
+        """Returns whether the value was known."""
+        if self.values.pop(key, None) is None:
+            return False
+        memory.stale += (key[1],)
+        moment.changed[key], moment.certainty_changed = memory.values[key[1]][0], True
+        return True
+
+    def _end_gap(self, memory: DeviceMemory, key: Key) -> None:
+        memory.gaps = tuple(name for name in memory.gaps if name != key[1])
+        self.before_gap.pop(key, None)
 
     def _hear(self, device_id: str, heard: _Heard, name: str, silence: Millis) -> None:
         """A timer that is set already is left: it re-arms when it fires, not at each report."""
@@ -144,7 +157,8 @@ class Devices:
             moment = self.store(device, memory, {ONLINE: False}, self._journal.now)
         else:
             # It counts as a change even if the device has said that it has no reading.
-            moment = Moment({(device.id, name): None}, certainty_changed=True, has_expired=True)
+            moment = Moment({(device.id, name): None}, certainty_changed=True)
+            self._end_gap(memory, (device.id, name))
             self._forget(memory, (device.id, name), moment)
         memory.heard = without(memory.heard, name)
         return moment
@@ -154,6 +168,7 @@ class Devices:
         keys = [(old.id, name) for name in (*old.attributes, ONLINE)] if old else []
         for key in keys:
             self.values.pop(key, None)
+            self.before_gap.pop(key, None)
         if new is not None:
             self._carry_over(new)
         elif old is not None and (memory := self._memories.pop(old.id, None)) is not None:
@@ -183,6 +198,7 @@ class Devices:
         memory.values = values
         memory.stamps = {n: at for n, at in memory.stamps.items() if device.attribute(n)} or NOTHING
         memory.stale = tuple(n for n in memory.stale if n in values)
+        memory.gaps = tuple(name for name in memory.gaps if name in memory.stale)
         heard: _Heard = {}
         for name in memory.heard:
             self._journal.timers.cancel(_timer_key(device.id, name))

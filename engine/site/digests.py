@@ -5,6 +5,7 @@ from hashlib import blake2b
 
 from cuelight.engine.model.actions import Notify
 from cuelight.engine.model.durations import Millis
+from cuelight.engine.model.instants import Instant
 from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.memory import Digest, RowKind
@@ -29,9 +30,13 @@ class Digests:
 
     def begin(self, key: str, run: Run, step: Step, outlet: OutletKey, length: Millis) -> None:
         shared = {name: value for name, value in step.action.items() if name != "with"}
-        digest = self.open[key] = Digest(run.scene, outlet, shared, run.is_reserved)
-        self._journal.changes.rows[RowKind.DIGEST, key] = digest
-        self._journal.set_timer(f"{timer_kinds.DIGEST}/{key}", step.at + length)
+        self.open[key] = Digest(run.scene, outlet, shared, run.is_reserved)
+        self._end_at(key, step.at + length)
+
+    def alarm_goes_at(self, run: Run, step: Step) -> Instant | None:
+        """For an all-clear, which must not overtake its alarm: when that leaves its digest."""
+        gathering = self.open.values() if step.part == "on_clear" else ()
+        return max((each.ends_at for each in gathering if run.key in each.alarms), default=None)
 
     def gather(self, key: str, run: Run, step: Step, channel_type: str | None) -> None:
         digest, text = self.open[key], step.action["message"]
@@ -41,8 +46,17 @@ class Digests:
         else:
             if step.part == "on_clear":
                 digest.all_clears[len(digest.texts)] = run.key, run.trigger.path or ""
+            else:
+                digest.alarms.append(run.key)
             digest.texts.append(text)
+        if (alarm_at := self.alarm_goes_at(run, step)) and alarm_at >= digest.ends_at:
+            self._end_at(key, alarm_at)
         step.status, self._journal.changes.rows[RowKind.DIGEST, key] = "digested", digest
+
+    def _end_at(self, key: str, ends_at: Instant) -> None:
+        self.open[key].ends_at = ends_at
+        self._journal.changes.rows[RowKind.DIGEST, key] = self.open[key]
+        self._journal.set_timer(f"{timer_kinds.DIGEST}/{key}", ends_at)
 
     def close(self, key: str, is_raised: Callable[[str, str], bool]) -> Digest | None:
         """Returns it with its whole message, if it has anything to say.

@@ -17,7 +17,7 @@ from cuelight.engine.model.durations import MINUTE, show_duration
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.limits import MAX_DEFERRED, MAX_PRESS_DELAY
 from cuelight.engine.model.scenes import Scene
-from cuelight.engine.rules.causes import FINGERPRINT, PACED, Laps, scenes_on
+from cuelight.engine.rules.causes import FINGERPRINT, PACED, PRESSED, Laps, scenes_on
 from cuelight.engine.site import timer_kinds
 from cuelight.engine.site.buckets import Bucket, Buckets
 from cuelight.engine.site.groups import Groups
@@ -59,12 +59,13 @@ def _laps_before(run: Run) -> Laps:
 
 
 def _is_from_outside(start: Deferred) -> bool:
-    """Whether it is a press or an event, also one that other scenes have passed on."""
-    return start.is_single and not start.is_lap
+    """Whether it is a press or an event, or follows from one at once."""
+    cause = start.trigger.cause
+    return not start.is_lap and (start.is_single or bool(cause and PRESSED in cause.laps))
 
 
 def _is_a_press(start: Deferred) -> bool:
-    return _is_from_outside(start) and start.trigger.event is None
+    return start.is_single and not start.is_lap and start.trigger.event is None
 
 
 class Guard:
@@ -85,7 +86,9 @@ class Guard:
         memory = row.guard = row.guard or GuardMemory()
         if waiting:
             waiting.is_lap = bool(trigger.cause) and run.scene in scenes_on(_laps_before(run))
-            if not waiting.is_single:
+            if waiting.is_single:
+                run.laps.setdefault(PRESSED, (1, 0))
+            else:
                 # Only the latest change counts, whether it runs now or later.
                 memory.deferred = [each for each in memory.deferred if each.is_single]
             if throttled := self._hold_back(version, memory, run, fingerprint, waiting):
@@ -203,7 +206,8 @@ class Guard:
         memory = self._journal.memory.guard
         if memory and run.trigger.cause and version.scene.on_loop in ("stop", "disable"):
             for bucket in self._buckets.of_groups(version.group_orders, run.scene, run.trigger):
-                if run.chain in memory.stopped or bucket.next_token_at(memory) > self._journal.now:
+                is_empty = bucket.next_token_at(memory) > self._journal.now
+                if bucket.is_for_laps and (is_empty or run.chain in memory.stopped):
                     return memory
         return None
 

@@ -74,6 +74,9 @@ class Digest(Memory):
     more: int = 0
     # By the index of a text that is one: the key of its scene or member, and its trigger's path.
     all_clears: dict[int, tuple[str, str]] = {}
+    # The keys of the scenes or members that its other texts are from.
+    alarms: list[str] = []
+    ends_at: Instant = 0
 
 
 class DeviceMemory(Memory):
@@ -84,6 +87,8 @@ class DeviceMemory(Memory):
     seen_at: Instant | None = None
     # Those that are unknown: they have been silent for too long, or have no reading.
     stale: tuple[str, ...] = ()
+    # The latter, until they have been without a reading for too long as well.
+    gaps: tuple[str, ...] = ()
     # The latest `time` that a report has stated for each attribute.
     stamps: Mapping[str, Instant] = NOTHING
     # For attributes that silence changes: when each was last heard, and that moment's number.

@@ -9,7 +9,7 @@ from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import MAX_PENDING_MESSAGES
 from cuelight.engine.model.outlets import Channel, read_recipient
 from cuelight.engine.rules.scope import Scope
-from cuelight.engine.site.actions import render, work_out
+from cuelight.engine.site.actions import render, work_out_all
 from cuelight.engine.site.commands import RefusedError
 from cuelight.engine.site.digests import Digests, digest_key
 from cuelight.engine.site.journal import Journal
@@ -32,13 +32,18 @@ class Messages:
     def notify(self, run: Run, step: Step, action: Notify, to: str, scope: Scope) -> None:
         channel = self.compose(step, action, to, scope)
         outlet = "channels", channel.id
-        if not action.digest:
+        is_held = self.digests.alarm_goes_at(run, step) is not None
+        if not (action.digest or is_held):
             self.send(run, step, outlet)
-        elif (key := digest_key(run, step, action)) in self.digests.open:
+            return
+        key = digest_key(run, step, action)
+        is_first = key not in self.digests.open
+        if is_first and not is_held:
+            self.send(run, step, outlet)
+        if is_first:
+            self.digests.begin(key, run, step, outlet, action.digest or 0)
+        if is_held or not is_first:
             self.digests.gather(key, run, step, channel.type)
-        else:
-            self.send(run, step, outlet)
-            self.digests.begin(key, run, step, outlet, action.digest)
 
     def compose(self, step: Step, action: Notify, to: str, scope: Scope) -> Channel:
         """Words a notification, and sends nothing."""
@@ -75,7 +80,7 @@ class Messages:
         self.send(run, step, ("webhooks", action.webhook))
 
     def _values(self, step: Step, action: Notify | Post, scope: Scope) -> dict[str, Any]:
-        values = {name: work_out(value, scope) for name, value in action.with_.items()}
+        values = work_out_all(action.with_, scope)
         step.action |= {"with": values} if values else {}
         return values
 

@@ -145,7 +145,10 @@ class Reactions:
                     self.scenes.unblocked[watch.version.key] = None
                 for number, (run, strand) in watch.waiters.items():
                     scope = self.watches.scope(watch, moment, trigger_of(run, strand))
-                    if number <= (moment.number or number) and watch.rule.truth(scope):
+                    if number > (moment.number or number):
+                        # It began after these values were set, and has seen later ones.
+                        scope.values = self.virtual.latest
+                    if watch.rule.truth(scope):
                         resumed[number] = run, strand
             elif watch.memory.unseen and self.watches.sees_first_weather(watch, moment):
                 self.watches.fires(watch, moment)

@@ -2,8 +2,8 @@
 
 A second press must not close the valve that the new run is about to open, and will close itself.
 But if the new run is for another valve, nobody else will close the first. So the new run is
-rehearsed, as far as its first wait and then its `finally`, with nothing sent or recorded. The old
-`finally` is performed without the actions that came out the same.
+rehearsed, with nothing sent or recorded, for its `finally` may depend on virtual values that it
+sets. The old `finally` leaves out what the new one does both at its first wait and at its end.
 """
 
 from contextlib import suppress
@@ -12,15 +12,19 @@ from dataclasses import replace
 from msgspec import json, structs
 
 from cuelight.engine.model.actions import Action, Disable, Enable, Log, Notify, Order, Post
-from cuelight.engine.model.limits import MAX_CHAIN_STEPS
+from cuelight.engine.model.limits import MAX_ACTIONS
 from cuelight.engine.rules.scope import Scope
 from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site.actions import arguments_for, render, work_out
+from cuelight.engine.site.actions import arguments_for, render, work_out_all
 from cuelight.engine.site.chains import Chains
 from cuelight.engine.site.commands import RefusedError
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.records import Run, Step, order_data
 from cuelight.engine.site.strands import Strands
+from cuelight.engine.site.virtual import Effect
+
+# No guard watches a rehearsal. What a longer one does not come to is not left to the new run.
+REHEARSED_STEPS = MAX_ACTIONS
 
 
 def finish_replaced(strands: Strands, run: Run, successor: Run) -> None:
@@ -35,31 +39,43 @@ def finish_replaced(strands: Strands, run: Run, successor: Run) -> None:
 
 
 def _rehearse(strands: Strands, run: Run) -> set[bytes]:
-    """What the run's `finally` would do. That may depend on virtual values that it sets first."""
-    actions, real = set[bytes](), strands.journal
+    real = strands.journal
     journal = Journal(structs.replace(real.memory), Timers(), real.clock.calendar)
-    virtual = strands.virtual.scratch()
+    stage, _ = _stage(replace(strands, journal=journal, guard=None))
+    if (strand := stage.new(run, "then")) is None or stage.advance(run, strand):
+        return _finally(stage, run)
+    at_first_wait = _finally(stage, run)
+    while strand.frames:
+        stage.resume(run, strand, timed_out=False)
+        stage.advance(run, strand)
+    return at_first_wait & _finally(stage, run)
+
+
+def _finally(strands: Strands, run: Run) -> set[bytes]:
+    stage, done = _stage(strands)
+    if strand := stage.new(run, "finally"):
+        stage.advance(run, strand)
+    return done
+
+
+def _stage(strands: Strands) -> tuple[Strands, set[bytes]]:
+    """Strands that only set their own copy of the virtual values, and what they would have done."""
+    virtual, done = strands.virtual.scratch(), set[bytes]()
 
     def note(action: Action, target: str, scope: Scope) -> bool:
         if (resolved := _resolved(strands, action, target, scope)) is None:
             return False
-        actions.add(resolved)
+        effect: Effect = {}
         with suppress(RefusedError):
             if isinstance(action, Order):
                 order = target, action.command, arguments_for(action, scope)
-                strands.actions.commands.rehearse(virtual, *order)
+                effect = strands.actions.commands.rehearse(virtual, *order)
+        # Two toggles are not as good as one.
+        if None not in effect.values():
+            done.add(resolved)
         return True
 
-    chains = Chains(MAX_CHAIN_STEPS)
-    stage = replace(
-        strands, journal=journal, virtual=virtual, chains=chains, guard=None, skips=note
-    )
-    if (strand := stage.new(run, "then")) and not stage.advance(run, strand):
-        stage.release(run, strand, "cancelled")
-    actions.clear()
-    if strand := stage.new(run, "finally"):
-        stage.advance(run, strand)
-    return actions
+    return replace(strands, virtual=virtual, chains=Chains(REHEARSED_STEPS), skips=note), done
 
 
 def _resolved(strands: Strands, action: Action, target: str, scope: Scope) -> bytes | None:
@@ -73,7 +89,7 @@ def _resolved(strands: Strands, action: Action, target: str, scope: Scope) -> by
             case Notify():
                 strands.messages.compose(step, action, target, scope)
             case Post():
-                values = {name: work_out(value, scope) for name, value in action.with_.items()}
+                values = work_out_all(action.with_, scope)
                 step.action = {"webhook": action.webhook, "with": values}
             case Log():
                 step.action = {"log": render(action.log, scope)}

@@ -72,7 +72,7 @@ class Saving:
             self.reactions.report(definition.devices[device_id], inputs.Report(device_id, values))
         long_held = {(d, name) for d, values in save.state.items() for name in (*values, ONLINE)}
         long_held |= {EVERY_MEASURE} if save.weather else set()
-        moment = Moment(dict.fromkeys(changed), certainty_changed=True, has_expired=True)
+        moment = Moment(dict.fromkeys(changed), certainty_changed=True)
         self.groups.redefine(plan.devices, moment)
         waits = self.reactions.absorb(moment, timed)
         made_at = self.journal.now if save.made_at is None else save.made_at

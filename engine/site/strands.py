@@ -34,7 +34,14 @@ from cuelight.engine.model.limits import MAX_OPEN_BLOCKS
 from cuelight.engine.model.words import describe
 from cuelight.engine.rules.causes import PACED, scenes_on
 from cuelight.engine.rules.scope import Firing, Moment, Scope, Truth
-from cuelight.engine.site.actions import Actions, fail, require_scene, work_out
+from cuelight.engine.site.actions import (
+    Actions,
+    fail,
+    for_all_alike,
+    require_scene,
+    work_out,
+    work_out_all,
+)
 from cuelight.engine.site.broadcasts import members_due
 from cuelight.engine.site.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, Chains
 from cuelight.engine.site.commands import RefusedError
@@ -171,6 +178,8 @@ class Strands:
         targets: Iterable[str] = ("",)
         if self.guard and version.group_orders and not frame.progress:
             self.guard.note_orders(run, [each for each in version.group_orders if each is action])
+        if isinstance(action, Broadcast) or (isinstance(action, Send) and len(action.devices) > 1):
+            action = for_all_alike(action, scope)
         if isinstance(action, Send):
             targets = [partners.get(n, n) for n in action.devices] if partners else action.devices
         elif isinstance(action, Broadcast):
@@ -251,7 +260,7 @@ class Strands:
             watch.waiters[strand.paused] = run, strand
 
     def _call(self, run: Run, strand: Strand, action: Call, step: Step, scope: Scope) -> None:
-        data = {name: work_out(value, scope) for name, value in action.with_.items()}
+        data = work_out_all(action.with_, scope)
         step.action = {"run": action.run} | ({"with": data} if data else {})
         require_scene(self.scenes, action.run)
         callee, outer = self.scenes.current[action.run], run.laps

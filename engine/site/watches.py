@@ -10,6 +10,7 @@ Two things look false without counting as such, or true without lasting:
 A condition that reads the clock has one timer, for when time may next change it.
 """
 
+from collections import ChainMap
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -17,25 +18,27 @@ from msgspec.structs import replace
 from cuelight.engine.model.conditions import Comparison
 from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.instants import NEVER, Instant
+from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.fleets import GROUP, averaged
 from cuelight.engine.rules.index import Index
 from cuelight.engine.rules.measures import EVERY_MEASURE, is_weather, measure_of
-from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Node, Posted
+from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Node, Posted, Remembering
 from cuelight.engine.rules.scope import (
-    EXPIRY,
     IDLE,
     QUIET,
     TICK,
     Firing,
+    Idle,
     Key,
     Known,
     Moment,
     Scope,
     Truth,
-    Values,
 )
 from cuelight.engine.rules.timed import next_change
 from cuelight.engine.schedule.calendars import Clock
+from cuelight.engine.site.devices import Devices
+from cuelight.engine.site.groups import Groups
 from cuelight.engine.site.journal import Journal
 from cuelight.engine.site.versions import CLOCK, Watch
 
@@ -46,8 +49,9 @@ _LONGEST_LOOK_BACK = 370 * DAY
 
 
 class Watches:
-    def __init__(self, journal: Journal, values: Values) -> None:
-        self._journal, self._values, self._clock = journal, values, journal.clock
+    def __init__(self, journal: Journal, devices: Devices, groups: Groups) -> None:
+        self._journal, self._values, self._clock = journal, devices.values, journal.clock
+        self._before_gap, self._groups = devices.before_gap, groups
         self._index: Index[Watch] = Index()
         # The due time of the latest timer. A hold ripens by this and not by the clock, so that
         # after downtime it does not pass before the reports that waited have been read.
@@ -129,9 +133,7 @@ class Watches:
             self._follow_clock(watch, moment)
         for node in watch.remembering:
             old = marks.get(node.slot)
-            new = node.follow(
-                self.scope(watch, EXPIRY if moment.has_expired else QUIET), self._journal.now
-            )
+            new = self._next_mark(node, self.scope(watch, QUIET))
             if new is not None and new <= self.timers_reached:
                 new = RIPE
             if new is None and type(node) is Hold and (old == RIPE or node.interruption in marks):
@@ -154,6 +156,24 @@ class Watches:
             self._journal.set_timer(watch.timer_key(node.slot), new)
             if watch.role == "when":
                 watch.memory.origins[node.slot] = self._origin(watch, moment, node.keys())
+
+    def _next_mark(self, node: Remembering, scope: Scope) -> Instant | None:
+        """A hold goes on while it is unknown only because some device has no reading."""
+        mark = node.follow(scope, scope.clock.now)
+        if (
+            mark is None
+            and self._before_gap
+            and isinstance(node, Hold)
+            and node.slot in scope.marks
+        ):
+            before, keys = ChainMap[Key, Value | Idle]({}, self._values), node.keys()
+            is_counted = any(key[0].startswith(GROUP) for key in keys)
+            for key in self._before_gap if is_counted else self._before_gap.keys() & keys:
+                self._groups.foresee(before, key, self._before_gap[key])
+                before[key] = self._before_gap[key]
+            if node.part.truth(scope) is None and node.part.truth(replace(scope, values=before)):
+                return scope.marks[node.slot]
+        return mark
 
     def set_alarm(self, watch: Watch, slot: str, due_at: Instant) -> None:
         """A mark with its timer. NEVER removes both."""
@@ -184,7 +204,7 @@ class Watches:
     def _replay(self, watch: Watch, then: Scope, moment: Moment) -> None:
         """A hold counts from its window's opening, however late that is seen."""
         for node in watch.remembering:
-            mark = node.follow(then, then.clock.now)
+            mark = self._next_mark(node, then)
             if mark is None:
                 self.set_alarm(watch, node.slot, NEVER)
                 watch.memory.origins.pop(node.slot, None)

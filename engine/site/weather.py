@@ -95,7 +95,7 @@ class Weather:
 
     def refresh(self) -> Moment:
         """Works every value out for now, and deletes the readings that have expired."""
-        memory, moment = self.memory, Moment(has_expired=True)
+        memory, moment = self.memory, Moment()
         memory.as_of = now = self._journal.now
         memory.readings = {place: r for place, r in memory.readings.items() if r.expires_at > now}
         self._journal.changes.rows[ROW] = memory if memory.readings else None

@@ -296,3 +296,9 @@ async def test_a_draft_without_an_id_is_called_by_its_name(server, keys, name):
     [loop] = ok(await server.api.post(f"{SCENES}/check", json=draft))["findings"]
     assert f"which starts {name}" in loop["message"]
     assert not any(each in loop["message"] for each in set(loop["scenes"]) - {"up"})
+
+
+async def test_a_scene_without_an_id_or_a_name_is_called_by_its_trigger(server):
+    await server.home(UP)
+    refusal = await server.api.post(f"{SCENES}?strict=true", json=DOWN | {"id": None})
+    assert "which starts “when lamp power is on”" in refusal.json()["detail"]

@@ -117,6 +117,12 @@ AWAY = "{device: flags, attribute: away, is: %s}"
 SET_AWAY = "{device: flags, set: {away: %s}}"
 
 
+def test_a_branch_on_a_virtual_value_that_another_run_may_have_set_is_alive():
+    assert (
+        found(f"{{when: {AWAY % 'true'}, then: {{if: {AWAY % 'false'}, then: {{log: x}}}}}}") == []
+    )
+
+
 def test_a_branch_on_a_virtual_value_that_its_run_has_set_is_alive_and_may_loop():
     branch = f"{{if: {AWAY % 'false'}, then: {SET_AWAY % 'true'}}}"
     [loop] = found(f"{{when: {AWAY % 'true'}, then: [{SET_AWAY % 'false'}, {branch}]}}")

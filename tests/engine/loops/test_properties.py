@@ -162,6 +162,7 @@ class VirtualMaker(Maker):
         if self.chance(0.6):
             sources = {self.kinds.get(each.get("device")) for each in scene["when"]}
             scene["then"].append({"delay": "2s"})
+            scene["then"] += self.block(sources, 0, 1) if self.chance(0.4) else []
             scene["finally"] = self.block(sources, 1, 2)
         return scene
 

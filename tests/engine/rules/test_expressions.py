@@ -115,7 +115,7 @@ def test_a_text_that_is_joined_to_itself_stops_at_the_limit_of_a_written_one():
     ("expression", "limit"),
     [
         ("trigger.data.x + trigger.data.x", "4,000 characters"),
-        ("[trigger.data.x, trigger.data.x]", "64 KiB"),
+        ("[trigger.data.x, trigger.data.x]", "128 KiB"),
         ("[trigger.data.x]", "100 levels"),
     ],
 )
@@ -132,3 +132,10 @@ def test_a_long_text_from_an_event_may_be_passed_on_but_not_sent_to_a_device():
     step = {"at": "0s", "run": "a", "with": {"x": "x" * 4001}}
     result = playback([{"then": then}, {"then": []}], step, devices=[NOTE])
     assert [step.code for _, step in result.steps] == [None, "not_allowed"]
+
+
+def test_many_copies_of_a_long_text_are_bounded_together():
+    call = {"run": "b", "with": {key: {"expr": "trigger.data.x"} for key in "abc"}}
+    step = {"at": "0s", "run": "a", "with": {"x": "x" * 60_000}}
+    [(_, refused)] = playback([{"then": call}, {"then": []}], step).steps
+    assert "limit of 128 KiB" in refused.message

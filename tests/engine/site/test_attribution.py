@@ -25,6 +25,11 @@ def level(number):
             [f"{n}s lamp level={v}" for n, v in enumerate((20, 5, 30))],
             "true false false",
         ),
+        (
+            level(50),
+            [f"{n}s lamp level={v}" for n, v in enumerate((49, 9, 50))],
+            "true false false",
+        ),
         (level(0), ["1s lamp level=40", "2s lamp level=20"], "false false"),
         (level(50), ["1s down 1s", "9s lamp level=20"], "true"),
         ("{device: lamp, set: {power: off}}", ["1s lamp power=off level=40"], "false"),

@@ -57,6 +57,7 @@ def test_an_older_report_of_no_reading_changes_nothing():
         (", for: 5m", "1m=20 2m=null", ""),
         (", for: 5m", "1m=20 2m=null 3m=10 4m=20", "9m"),
         (", for: 5m", "1m=20 7m=null 8m=20", "6m"),
+        (", average: 1m, for: 5m", "1m=20 2m=20 125s=null 135s=20", "7m"),
         (", average: 10m", "1m=20 5m=null 6m=20 11m=20", "11m"),
         (", average: 10m", "1m=20 2m=null 11m=20 20m=20 21m=20", "21m"),
     ],
@@ -65,6 +66,22 @@ def test_an_older_report_of_no_reading_changes_nothing():
 def test_a_gap_re_arms_nothing_and_starts_no_clock_anew(keys, reports, times, restart):
     steps = [each.replace("=", " room temperature=") for each in reports.split()]
     assert fired(WARM + keys + "}", *steps, *restart) == times
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "tag: doors, attribute: open, is: true",
+        "any: [{device: d1, attribute: open, is: true}, {device: d2, attribute: open, is: true}]",
+    ],
+)
+@pytest.mark.parametrize(("said", "times"), [("false", ""), ("null", "1h")])
+def test_only_a_gap_keeps_a_for_going_and_not_a_member_that_is_silent(condition, said, times):
+    door = {"tags": "doors", "attributes": {"open": {"type": "boolean"}}}
+    steps = ["10s d1 open=true", f"20s d1 open={said}", "1m down 1s"]
+    steps += ["1h d1 open=true", "1h10s d1 open=false"]
+    devices = [door | {"id": name} for name in ("d1", "d2")]
+    assert fired(f"{{{condition}, for: 5m}}", *steps, devices=devices) == times
 
 
 def test_a_gap_that_outlasts_stale_after_ends_a_for():

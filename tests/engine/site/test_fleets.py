@@ -265,6 +265,16 @@ def test_each_action_gathers_its_own_digest(sent):
     ]
 
 
+@pytest.mark.parametrize(("digest", "at"), [("5m", "8m"), ("1m", "6m"), (None, "6m")])
+def test_an_all_clear_does_not_overtake_its_alarm(sent, digest, at):
+    scene = digested()
+    scene["on_clear"] = scene["then"] | {"message": "{{ trigger.device }} OK", "digest": digest}
+    steps = ["1m m1 volts=260", "2m m2 volts=260", "3m m2 volts=230"]
+    lines = sent(scene, *steps, channels=[{"id": "sms"}])
+    texts = [line.replace("sms to +15555550100: ", "") for line in lines]
+    assert texts == ["1m m1", "6m m2", f"{at} m2 OK"]
+
+
 def test_five_thousand_alarms_at_once_all_start_and_make_two_messages():
     devices = [meter(f"m{number}") for number in range(5_000)]
     steps = [{"at": "1m", "device": each["id"], "report": {"volts": 260}} for each in devices]

@@ -148,6 +148,16 @@ def turning(count):
             0.1,
             id="through a virtual value",
         ),
+        pytest.param(
+            data("""
+                - when: {device: button, attribute: press}
+                  then: {device: flags, set: {away: {expr: not devices.flags.away}}}
+                - {when: {device: flags, attribute: away}, then: {log: x}}
+            """),
+            clicks(300, 100),
+            0.1,
+            id="through a flag that it flips",
+        ),
     ],
 )
 def test_a_hand_is_followed_as_it_moves(scenes, steps, every):

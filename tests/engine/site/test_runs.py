@@ -73,6 +73,12 @@ def count(change):
     ("first", "last", "at_the_replacement"),
     [
         ("", OFF, []),
+        ("", "{device: lamp, command: toggle}", ["lamp: toggle"]),
+        (
+            "{delay: 1s}," + count("trigger.data.n") + ",",
+            WHICH.replace("WHO", "devices.flags.count"),
+            ["one"],
+        ),
         ("", f"{OFF}, {{log: '{{{{ trigger.data.n }}}}'}}", ["1"]),
         ("", "{device: lamp, set: {level: {expr: 0 * trigger.data.n}}}", []),
         ("", "{device: lamp, set: {level: {expr: trigger.data.n}}}", ["lamp: set level = 1"]),
@@ -107,6 +113,11 @@ def test_a_replaced_run_does_what_the_new_ones_finally_would_not(
     }
     lines = sent(scenes, *TWICE, "7s event never", "3s down 1s", **outlets)
     assert [line[3:] for line in lines if line.startswith("5s")] == at_the_replacement
+
+
+def test_a_run_that_never_ends_can_be_replaced():
+    scene = JOB | {"then": [{"log": "lap"}, {"delay": "4s"}, {"run": "a"}], "finally": {"log": "x"}}
+    assert sent(scene, *TWICE, until="6s") == ["0s lap", "4s lap", "5s lap"]
 
 
 def test_a_run_of_an_older_version_is_finished_if_the_new_one_has_no_such_finally():

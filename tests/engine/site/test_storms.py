@@ -3,6 +3,7 @@
 import pytest
 
 from cuelight.engine.model.limits import MAX_ECHOED_COMMANDS
+from cuelight.engine.site import buckets
 from support.engine import data, playback
 
 LAMP = data("""
@@ -96,3 +97,19 @@ def test_a_storm_that_is_allowed_is_held_to_a_few_orders_a_second():
 def test_a_group_that_makes_no_storm_is_left_alone(scenes, names, commands):
     result = play(scenes, names=names)
     assert (len(result.lines), result.notices) == (commands, [])
+
+
+def test_a_storm_between_two_groups_is_held_back_before_it_has_come_round(monkeypatch):
+    monkeypatch.setattr(buckets, "MAX_ECHOED_COMMANDS", 30)
+    sides = {"x": "y", "y": "x"}
+    devices = [{"id": s + n, "product": "lamp", "tags": s} for s in sides for n in NAMES]
+    scenes = [fleet(TOGGLE | {"tag": other}, for_each={"tag": s}) for s, other in sides.items()]
+    state = {device["id"]: {"on": False} for device in devices}
+    keys = {
+        "products": [LAMP],
+        "devices": devices,
+        "state": state,
+        "lag": "20ms",
+        "until": "1400ms",
+    }
+    assert len(playback(scenes, "1s xlamp-0 on=true", **keys).lines) <= 12 * len(NAMES)

@@ -67,3 +67,22 @@ def test_an_if_step_sees_toggles_and_groups(condition, answer):
 def test_a_wait_goes_by_the_latest_value_and_not_by_one_set_before_it(before, at):
     scene = {"then": [*before, {"wait": data(AWAY)}, {"log": "gone"}]}
     assert logs(scene, "0s run a", "9s flags away=true") == [f"{at} gone"]
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "{device: flags, attribute: count}",
+        "{device: flags, attribute: count, above: 30, hysteresis: 2}",
+    ],
+)
+def test_a_wait_for_a_change_or_a_latch_hears_what_its_run_has_set(wait):
+    sets = [{"device": "flags", "set": {"count": n}} for n in (31, 29)]
+    assert logs({"then": [*sets, {"wait": data(wait)}, SHOW]}, "0s run a") == ["0s 29"]
+
+
+def test_an_order_to_several_devices_has_one_value():
+    flags = [{"id": n, "virtual": True, "attributes": {"x": {"type": "number"}}} for n in "pq"]
+    both = {"device": ["p", "q"], "set": {"x": {"expr": "devices.p.x + 1"}}}
+    then = [{"device": "p", "set": {"x": 0}}, both, {"log": "{{ devices.q.x }}"}]
+    assert logs({"then": then}, "0s run a", devices=flags) == ["0s 1"]
