@@ -5,6 +5,7 @@ Each lamp of the storm commands all of its tag whenever it changes, and every la
 
 import json
 import multiprocessing
+import re
 import statistics
 import sys
 import time
@@ -18,6 +19,7 @@ from typing import Any
 import httpx
 import rig
 from cluster import SITE, Cluster, Processes
+from peerbench.driver import Meter
 from peerbench.wire import HOST, Link, publish
 
 from cuelight.runtime.store.leases import USUAL_PARTITIONS
@@ -99,6 +101,13 @@ def begin(api: httpx.Client, port: int, lamps: int) -> None:
     time.sleep(1)
 
 
+def backlog(server: Any) -> dict[str, int]:
+    metrics = server.api.get(f"{server.url}/metrics").text
+    gauges = re.findall(r"(?m)^cuelight_(parked_inputs|outbox_size) (.+)", metrics)
+    shown = {name: round(float(value)) for name, value in gauges}
+    return shown | {"memory_mb": Meter(server.popen.pid).rss_mb()}
+
+
 def disable(api: httpx.Client) -> dict[str, Any]:
     began = time.perf_counter()
     status = None
@@ -129,9 +138,10 @@ def main() -> int:
         begin(api, port, options.lamps)
         result["storm"] = measure(port, answers, options.seconds)
         if not options.cluster:
+            result["storm"] |= backlog(server)
             server.kill()
             server.start()
-            result["after_kill"] = measure(port, answers, options.seconds)
+            result["after_kill"] = measure(port, answers, options.seconds) | backlog(server)
         result["disable"] = disable(api)
     rig.show(result)
     return 0
