@@ -26,6 +26,7 @@ from cuelight.runtime.placements import Placement
 from cuelight.runtime.rates import Rates
 from cuelight.runtime.reports import Reports
 from cuelight.runtime.residents import Residents
+from cuelight.runtime.rewinds import Rewinds
 from cuelight.runtime.settings import RuntimeSettings
 from cuelight.runtime.store.commits import Commits
 from cuelight.runtime.store.database import Database
@@ -84,6 +85,8 @@ class Host:
         self.reports = Reports(database, batches, self.links)
         self.controls = Controls(batches)
         self.discovery = Discovery(batches, edits)
+        self.rewinds = Rewinds(database, batches, placement.share)
+        self.rewinds.listeners += [deliveries.lanes.stir_all, self.gateways.look_again]
         self.tasks, self._batching = Tasks(services.failed), Tasks(services.failed)
 
     @classmethod
@@ -101,6 +104,7 @@ class Host:
         self._loop = self._batching.start(self.batches.run())
 
     def go_live(self) -> None:
+        self.tasks.start(self.rewinds.run())
         self.tasks.start(self.gateways.run())
         self.tasks.start(self.deliveries.run())
         self.tasks.start(self.discovery.run())

@@ -86,6 +86,10 @@ class Links:
                 self._note_dispatch(command)
         for command in changes.resent:
             self.outbox[command.id][2].send(site_id, command)
+        # If its site has been loaded since, the command in the outbox is another copy.
+        for command in changes.revised.values():
+            if entry := self.outbox.get(command.id):
+                entry[1].made_at, entry[1].expires_at = command.made_at, command.expires_at
         overtaken = [command for command in changes.revised.values() if command.is_overtaken]
         for command in changes.settled + overtaken:
             self._withdraw(command.id)
@@ -108,4 +112,5 @@ class Links:
             inbox.put_unhurried(site_id, job)
 
     def _note_dispatch(self, command: Command) -> None:
-        self._metrics.dispatch_seconds.observe((self._batches.clock() - command.made_at) / SECOND)
+        took = max(0, self._batches.clock() - command.made_at)
+        self._metrics.dispatch_seconds.observe(took / SECOND)

@@ -55,6 +55,8 @@ class Bundle(Struct, omit_defaults=True):
     weather: FreshWeather | None = None
     # Each with its partition. All that was waiting when it was sent has been passed on.
     markers: list[tuple[int, str]] = []
+    # Of a whole round.
+    stored_at: Instant = 0
 
 
 read_bundle = msgpack.Decoder(Bundle).decode

@@ -83,8 +83,7 @@ class Intake:
         self._tasks = Tasks(wiring.services.failed)
 
     async def start(self) -> None:
-        last = await self._database.read(self._load)
-        self._tasks.start(self._run(bundles.read_bundle(last.body) if last else Bundle()))
+        self._tasks.start(self._run(await self._database.read(self._load)))
         wiring = self._wiring
         self._tasks.start(
             wiring.reader.consume(wiring.topology.declare_ingest, self._take, _PREFETCH)
@@ -133,15 +132,17 @@ class Intake:
                     await self.mqtt.tried.wait()
                     await self.mqtt.subscribed()
 
-    def _load(self, session: Session) -> RoundRow | None:
+    def _load(self, session: Session) -> Bundle:
         self._routes = load_routes(session, Share())[1]
         self._session, self._receipt_total = load_mqtt_session(session)
         last = session.get(RoundRow, 1)
         self._number = last.last_number if last else 0
-        # Numbers follow the clock, so they also tell for how long nobody has been reading.
-        is_stale = last and self._clock() - last.last_number // _NUMBERS_A_MS > STALE_BACKLOG
+        bundle = bundles.read_bundle(last.body) if last else Bundle()
+        # Numbers follow the clock, but never back, so they may stay at a false date.
+        read_at = bundle.stored_at or self._number // _NUMBERS_A_MS
+        is_stale = last and self._clock() - read_at > STALE_BACKLOG
         self._end_of_stale = secrets.token_hex(8) if is_stale else None
-        return last
+        return bundle
 
     def _follow(self, site_id: str, body: bytes) -> None:
         rerouting = decode(body, type=Rerouting)
@@ -246,6 +247,7 @@ class Intake:
         self._number = max(self._number, now * _NUMBERS_A_MS)
         for each in heard:
             each.number = self._number = self._number + 1
+        this.bundle.stored_at = now
         this.writes.add(_PUT_ROUND, [(1, self._number, bundles.write_bundle(this.bundle))])
         receipts = [delivery.receipt for delivery in this.from_mqtt]
         self._receipt_total += len(receipts)

@@ -14,7 +14,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
 from cuelight.engine.model.durations import Millis
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.instants import CLOCK_SLACK, Instant
 from cuelight.runtime.errors import StartupError
 from cuelight.runtime.rates import Rates
 
@@ -28,6 +28,7 @@ _CONNECTIONS = 20
 _FAILURES = (RedisError, OSError)
 _ADMIT = """
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', ARGV[1] - ARGV[2])
+redis.call('ZREMRANGEBYSCORE', KEYS[1], ARGV[1] + ARGV[5], '+inf')
 if redis.call('ZCARD', KEYS[1]) >= tonumber(ARGV[3]) then return 0 end
 redis.call('ZADD', KEYS[1], ARGV[1], ARGV[4])
 redis.call('PEXPIRE', KEYS[1], ARGV[2])
@@ -84,7 +85,7 @@ class Shared:
 
     async def admit(self, name: str, most: int, span: Millis, now: Instant) -> bool:
         """False only if Redis says so."""
-        arguments = self._key(name), now, span, most, secrets.token_hex(6)
+        arguments = self._key(name), now, span, most, secrets.token_hex(6), CLOCK_SLACK
         return bool(await self._attempt(lambda redis: redis.eval(_ADMIT, 1, *arguments)) != 0)
 
     async def broadcast(self, payload: bytes) -> bool:

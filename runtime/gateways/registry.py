@@ -168,6 +168,10 @@ class Gateways:
             wait = min(self._changes_at - self._batches.clock(), LONGEST_SLEEP) / SECOND
             await wait_at_most(None if self._changes_at == NEVER else wait, self.stirred)
 
+    def look_again(self) -> None:
+        """After their stored times have been moved."""
+        self._wake_at(self._batches.clock())
+
     async def _follow_silence(self) -> None:
         now, self._changes_at = self._batches.clock(), NEVER
         due = select(GatewayRow.id).where(col(GatewayRow.changes_at) <= now, self._is_ours)

@@ -3,7 +3,8 @@
 The site's clock stands still within each happening, so a crash costs no time unless the story says
 so. Both get the same inputs. The core hears of a crash in only one way: the toggles that were under
 way become `outcome_unknown`. To put that in its place among the other inputs, the simulation looks
-at which of them had been stored. It never takes a result from the server.
+at which of them had been stored. It never takes a result from the server. It does take the length
+of the clock's step back, within bounds, as a crash makes the server forget what it has measured.
 """
 
 import asyncio
@@ -20,11 +21,12 @@ from structlog.testing import capture_logs
 from cuelight.connectors.attempts import Attempt
 from cuelight.connectors.devices.mqtt import STALE_BACKLOG
 from cuelight.engine.model.durations import read_duration
-from cuelight.engine.model.instants import NEVER
+from cuelight.engine.model.instants import CLOCK_SLACK, NEVER
 from cuelight.engine.site import inputs
 from cuelight.engine.site.limits import DEFAULT_LIMITS
 from cuelight.engine.site.site import Site
 from cuelight.runtime.store.loading import load_sites
+from cuelight.runtime.turns import Turn
 from support.crashes import stories
 from support.crashes.mortal import Mortal
 from support.crashes.oracle import Oracle
@@ -36,6 +38,8 @@ _HAPPENINGS = 10
 _REFUSED = "the broker refused it: not authorized; check its ACL."
 # Seconds on the loop: for work in hand; to notice the clock; to note that the broker is alive.
 _A_MOMENT, _A_SLEEP, _A_CHORE = 0.3, 5.5, 31
+# After each crash, a site that is ahead waits for the clock anew.
+_LONGEST_STANDSTILL = 1_000
 # What only a large site would otherwise do. Odd seeds have it.
 _AS_IF_LARGE = {
     "engine.site.device_log.MANY_DEVICES": 1,
@@ -43,7 +47,7 @@ _AS_IF_LARGE = {
     "engine.site.dormancy.FEW_DORMANT": 0,
     "runtime.store.loading.FEW_DORMANT": 0,
 }
-_apply = Site.apply
+_apply, _rewind = Site.apply, Turn.rewind
 
 
 def _apply_and_tidy(site, *arguments):
@@ -60,6 +64,11 @@ def _apply_and_tidy(site, *arguments):
 def simulate(seed, disk):
     """Raises AssertionError if the two differ. Returns how often each thing has happened."""
     simulation = _Simulation(seed, disk)
+
+    def rewind(turn, event, now):
+        simulation.rewind = event
+        _rewind(turn, event, now)
+
     patches = {
         "connectors.devices.connections.AsyncClient": simulation.outside.client,
         "connectors.devices.connections._RETRY_SECONDS": (0.01,),
@@ -67,6 +76,7 @@ def simulate(seed, disk):
         "runtime.facade.Courier": simulation.outside.courier,
         "runtime.analyses.Thread": InlineThread,
         "runtime.batches._RETRY_SECONDS": 0.01,
+        "runtime.turns.Turn.rewind": rewind,
         "runtime.events.deliveries.random": random.Random(seed),
     }
     disk.wipe()
@@ -90,6 +100,8 @@ class _Simulation:
         self._oracle, self._refusals = None, 0.15
         # Inputs that the core has yet to get, each with a way to ask whether the server has it.
         self._reports, self._answer = [], None
+        # The server's latest, and the clock's latest step back.
+        self.rewind, self._step = None, 0
 
     def _clock(self):
         return self._now
@@ -142,6 +154,7 @@ class _Simulation:
     def _restarting(self):
         if (oracle := self._oracle) is None:
             return
+        self._follow_rewind()
         if self._answer and self._answer[1]():
             oracle.apply(self._answer[0])
         self._answer = None
@@ -153,6 +166,17 @@ class _Simulation:
             oracle.wake()
         self._doubt()
 
+    @property
+    def _is_ahead(self):
+        return self._oracle.now > self._now + CLOCK_SLACK
+
+    def _follow_rewind(self):
+        """Once it is stored."""
+        [[site]] = self._disk.rows("SELECT body FROM memory WHERE kind = 'site'")
+        if self._is_ahead and json.loads(site)["now"] <= self._now:
+            assert self._oracle.now - self._now <= self.rewind.step <= self._step + CLOCK_SLACK
+            self._oracle.apply(self.rewind)
+
     def _doubt(self):
         self._oracle.doubt(
             {n for (n,) in self._disk.rows("SELECT number FROM outbox WHERE is_gone")}
@@ -160,6 +184,7 @@ class _Simulation:
 
     async def _settle(self, seconds=_A_MOMENT):
         await self._server.live_for(seconds)
+        self._follow_rewind()
         for event, _ in [self._answer] if self._answer else self._reports:
             self._oracle.apply(event)
         self._reports, self._answer = [], None
@@ -261,10 +286,13 @@ class _Simulation:
 
     async def _jump(self):
         length = read_duration(self._dice.choice(("90s", "20m", "3h")))
-        self._now += (
-            length if length > read_duration("1h") or self._dice.random() < 0.5 else -length
-        )
+        self._step = length if length < read_duration("1h") and self._dice.random() >= 0.5 else 0
+        self._now += -self._step or length
         await self._settle(_A_CHORE)
+        for _ in range(_LONGEST_STANDSTILL // _A_CHORE):
+            if self._is_ahead:
+                await self._settle(_A_CHORE)
+        assert not self._is_ahead, "the site has not come back"
 
     async def _lose_acknowledgements(self):
         self.outside.loses_acknowledgements = True
