@@ -60,7 +60,7 @@ async def test_a_reports_context_reaches_the_run(server, send):
 async def test_what_cannot_be_read_is_counted_and_spoils_nothing(server):
     await server.home()
     assert (await server.report("room", temperature="21.5", colour="red"))["undeclared"] == 1
-    assert (await server.report("room", temperature="unavailable"))["unreadable"] == 1
+    assert (await server.report("room", temperature="warm"))["unreadable"] == 1
     room = await server.get("/sites/home/devices/room")
     assert room["state"]["temperature"]["value"] == 21.5
     assert (room["problems"]["undeclared"], room["problems"]["unreadable"]) == (1, 1)

@@ -42,7 +42,7 @@ def test_from_the_demos_link_to_a_loop_its_repair_and_a_run(processes, open_tab)
     expect(tab.verdict).to_contain_text("Endless loop")
     assert demo.api.get("/sites/demo/scenes/save-power").status_code == 404
     expect(
-        page.get_by_role("img", name="The cycle: air-the-room starts save-power")
+        page.get_by_role("img", name="The cycle: Air the room starts Save power")
     ).to_be_visible()
     expect(page.locator(".on-loop")).to_have_attribute("data-pointer", "/then/1")
     tab.click("Replay it step by step")
@@ -50,8 +50,8 @@ def test_from_the_demos_link_to_a_loop_its_repair_and_a_run(processes, open_tab)
     for _ in range(7):
         tab.click("Next step")
         heard.append(page.locator(".replay [aria-current]").inner_text())
-    assert heard.count("save-power: set Fan power to off.") == 2
-    assert "air-the-room: set Fan power to on." in heard
+    assert heard.count("Save power: set Fan power to off.") == 2
+    assert "Air the room: set Fan power to on." in heard
 
     tab.fill(command, Device="Desk lamp")
     expect(tab.verdict).to_contain_text("No endless loop")
@@ -66,7 +66,7 @@ def test_from_the_demos_link_to_a_loop_its_repair_and_a_run(processes, open_tab)
     expect(page.locator(".device", has_text="Fan").locator("dd")).to_have_text("on")
     feed.click("Save power")
     expect(feed.page.locator(".timeline")).to_contain_text("Set Desk lamp power to off")
-    feed.click("A run of air-the-room")
+    feed.click("A run of Air the room")
     expect(feed.page.locator(".facts")).to_contain_text("Window open is true (it was false)")
 
 
