@@ -8,6 +8,7 @@ from sqlmodel import select
 from structlog.testing import capture_logs
 
 from cuelight.engine.model.durations import DAY, HOUR, MINUTE, SECOND
+from cuelight.engine.schedule.slices import horizon
 from cuelight.engine.site import site as core
 from cuelight.engine.site.dormancy import FEW_DORMANT
 from cuelight.engine.site.inputs import Report
@@ -99,6 +100,7 @@ async def test_a_site_comes_back_that_is_not_in_memory_and_gets_no_input(server,
         await server.restart()
         assert server.host.batches.residents.loaded == {}
     await until(lambda: lines(logs, WENT_BACK))
+    assert server.host.batches.residents.horizon == horizon(START)
     server.host.batches.residents.evict("home")
     server.now += 30 * MINUTE
     server.host.batches.inbox.stirred.set()
