@@ -25,7 +25,7 @@ from cuelight.runtime.store.batches import Writes
 
 _WAKE = Wake()
 # Whatever its steps cost, a turn begins none after this long.
-TURN_SECONDS = 0.2
+TURN_SECONDS = 0.05
 
 
 @dataclass(slots=True)

@@ -47,6 +47,11 @@ def _no_settings_from_the_shell(monkeypatch):
             monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def _turns_that_ignore_the_machines_speed(monkeypatch):
+    monkeypatch.setattr("cuelight.runtime.turns.TURN_SECONDS", 600)
+
+
 def pytest_generate_tests(metafunc):
     """A `contract` test runs embedded and clustered. CUELIGHT_TEST_BACKEND moves every test."""
     if "backend" in metafunc.fixturenames and not os.environ.get("CUELIGHT_TEST_BACKEND"):

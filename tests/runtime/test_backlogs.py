@@ -184,7 +184,7 @@ async def test_reports_that_are_slow_for_any_reason_end_a_turn_sooner(server, mo
     await server.home()
     spent, apply = [], Site.apply
     monkeypatch.setattr(Site, "apply", lambda *arguments: spent.append(1) or apply(*arguments))
-    monkeypatch.setattr(turns, "perf_counter", lambda: len(spent))
+    monkeypatch.setattr(turns, "perf_counter", lambda: len(spent) * 2 * turns.TURN_SECONDS)
     assert await order_of_turns(server, 3) == ["home", "barn", "home", "home"]
 
 
