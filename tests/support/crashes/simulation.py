@@ -12,6 +12,7 @@ import json
 import random
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
@@ -176,6 +177,11 @@ class _Simulation:
         if self._is_ahead and json.loads(site)["now"] <= self._now:
             assert self._oracle.now - self._now <= self.rewind.step <= self._step + CLOCK_SLACK
             self._oracle.apply(self.rewind)
+            # Their commands' times have moved back too.
+            self.outside.sent[:] = [
+                replace(each, at=each.at - self.rewind.step) if each.at > self._now else each
+                for each in self.outside.sent
+            ]
 
     def _doubt(self):
         self._oracle.doubt(
