@@ -66,7 +66,9 @@ SOURCES = {
     "A weather provider's reply": "connectors.weather.endpoint.MAX_BODY_MIB",
     "A scene's queued or parallel runs": "MAX_RUNS_PER_SCENE",
     "Events and presses that the loop guard puts off": "MAX_DEFERRED MAX_PRESS_DELAY",
-    "Commands that a group's answers [send back to it](loops.md#storms) at once": "MAX_ECHOED_COMMANDS",
+    "Commands that a group's answers [send back to it](loops.md#storms) at once": (
+        "MAX_ECHOED_COMMANDS"
+    ),
     "One chain of causes, at one instant": "MAX_CHAIN_STEPS",
     "Conditions that one input's virtual reports touch": "engine.site.chains.MAX_REACTIONS",
     "Blocks that a run is inside, through `run`": "MAX_OPEN_BLOCKS",
