@@ -151,6 +151,7 @@ class Backlogs:
             self._add(site_id, len(rows), size)
             gone = set(map(id, jobs))
             self._inbox.replace(site_id, _in_places(self._inbox.jobs(site_id), gone, positions))
+            self._inbox.let_urgent_overtake(site_id)
             self._inbox.call(site_id)
 
         turn.effects.append(keep_places)

@@ -52,6 +52,7 @@ STEPS_PER_TURN = 2_000
 STEPS_PER_BATCH = 2_000
 MAX_REQUESTS_PER_SITE = 20_000
 _RETRY_SECONDS = 1
+_HELD_SECONDS = 0.05
 # A full disk still takes a small batch now and then, which must not count as its recovery.
 _FULL_DISK_SECONDS = 10
 
@@ -98,6 +99,7 @@ class Batches:
         self._safe_steps: dict[str, int] = {}
         # The core has raised at their rewind, so they stand still.
         self._stuck: set[str] = set()
+        self.removal_listeners.append(self._stuck.discard)
         self._committing: list[Turn] = []
         self._stopping = self._is_winding_down = False
         self._waits: set[asyncio.Future[None]] = set()
@@ -113,6 +115,8 @@ class Batches:
             raise unloadable()
         if not urgent and self.inbox.waiting(site_id) >= MAX_REQUESTS_PER_SITE:
             raise busy()
+        while not (urgent or self._stopping) and self._has_held_timers(site_id):
+            await asyncio.sleep(_HELD_SECONDS)
         return await self._await(site_id, work, alone, urgent, deletes=False)
 
     async def ask_to_delete(self, site_id: str, work: Callable[[Turn], None]) -> None:
@@ -214,6 +218,12 @@ class Batches:
         finally:
             self._leave_nobody_waiting()
             await self.residents.close()
+
+    def _has_held_timers(self, site_id: str) -> bool:
+        """Only the reports that they wait for may pass them. Any other input came after them."""
+        if (site := self.residents.loaded.get(site_id)) is None or not self.watermark.is_holding:
+            return False
+        return self.watermark.timers_until() < site.timers.next_due_at <= self.clock()
 
     async def _await(
         self, site_id: str, work: Callable[[Turn], T], alone: bool, urgent: bool, deletes: bool

@@ -108,7 +108,7 @@ class Reports:
         limit: int,
         is_heard: IsHeard | None = None,
     ) -> Reply:
-        await self._batches.ask(site_id, lambda turn: require_device(turn, device_id))
+        await self._batches.ask(site_id, lambda turn: require_device(turn, device_id), urgent=True)
         if not self._links.polls(site_id, device_id):
             message = f"{quote(device_id)} gets its commands over MQTT. Give it `transport: http`."
             raise ConflictError("not_polled", message)
@@ -129,7 +129,7 @@ class Reports:
                 caller, {"id": command_id, "status": "succeeded" if form.ok else "failed"}
             )
 
-        return await self._batches.ask(site_id, work)
+        return await self._batches.ask(site_id, work, urgent=True)
 
 
 def _may_take(caller: Caller, command: Command) -> bool:

@@ -158,7 +158,12 @@ class Turn:
     def apply(self, event: Input) -> Run | None:
         self.applied[type(event)] += 1
         site = self.require_site()
-        return site.apply(event, site.journal.now if self._is_ahead else self.now)
+        if not self._is_ahead:
+            return site.apply(event, self.now)
+        site.journal.lag = max(0, self.now - site.journal.now)
+        run = site.apply(event, site.journal.now)
+        site.journal.lag = 0
+        return run
 
     def audit(self, caller: Caller, entries: Iterable[Entry]) -> None:
         now, site_id, token = self.now, self.site_id, self.require_site().journal.memory.token

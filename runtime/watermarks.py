@@ -3,7 +3,8 @@
 Reports may wait at the MQTT broker, in the ingest queue or in a partition's queue, where a host
 cannot see them. So shortly before a timer is due it sends a marker the way that reports come. While
 markers return at once, timers are on time. While one is late, they go only as far as the last that
-has returned. A host with no timer near sends none.
+has returned. A host with no timer near sends few, so that the first timer after a long outage need
+not begin the wait.
 """
 
 import asyncio
@@ -56,6 +57,8 @@ class Watermark:
 
     def note_resumed(self) -> None:
         """Reports come again. If timers have given up waiting, they wait once more."""
+        if not self._is_resumed.is_set():
+            self._waiting_since = self._elapsed()
         self._is_resumed.set()
 
     def note_outage(self) -> None:
@@ -70,6 +73,7 @@ class Watermark:
             self._reached = min(self._reached, sent_at + GRACE)
             if not self.is_holding:
                 self._late_at = late_at
+            self._is_resumed.clear()
             async with asyncio.TaskGroup() as tasks:
                 limit = tasks.create_task(self._limit_the_wait())
                 await catch_up()
@@ -83,7 +87,10 @@ class Watermark:
 
     async def _rest(self) -> None:
         """Until a marker that is sent then is either back or late before the next timer is due."""
-        while (length := min(self._due_at - 2 * GRACE - self._clock(), LONGEST_SLEEP)) > 0:
+        ends_at = self._elapsed() + self._patience
+        while self._elapsed() < ends_at and (
+            (length := min(self._due_at - 2 * GRACE - self._clock(), LONGEST_SLEEP)) > 0
+        ):
             self._late_at = self._elapsed() + (length + GRACE) / SECOND
             self._is_sooner.clear()
             self.moved.set()

@@ -85,7 +85,7 @@ class Commands:
                 arguments = {key: value for key, value in arguments.items() if key in real}
             number = self._journal.next_number()
             command_id = public_id(self._journal.memory.token, number)
-            now = self._journal.now
+            now = self._journal.now + self._journal.lag
             command = Command(command_id, number, run.number, device_id, name, arguments, now)
             command.expires_at, command.toggles = min(now + life, NEVER), None in real.values()
             command.is_reserved = run.is_reserved

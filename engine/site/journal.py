@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cuelight.engine.model import events
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_RECORDED_STEPS
 from cuelight.engine.schedule.calendars import Calendar, Clock
@@ -57,6 +58,9 @@ class Journal:
         self.memory = memory
         self.timers = timers
         self.changes = Changes()
+        # How far the site is behind the clock, during an input that goes ahead of its backlog.
+        # What that input sends or schedules counts from the clock.
+        self.lag: Millis = 0
         # Those since the changes were last taken. Each one's run is among the changes.
         self.facts: list[Fact] = []
 

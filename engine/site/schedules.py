@@ -63,7 +63,7 @@ class Schedules:
         for watch in version.triggers():
             if (schedule := watch.schedule) and not (watch.memory.spent or watch.memory.marks):
                 is_dated = date_of(schedule) or (isinstance(schedule, Every) and schedule.starting)
-                since = made_at if is_dated else self._clock.now
+                since = made_at if is_dated else self._clock.now + self._journal.lag
                 self._arm(watch, occurrences.first(schedule, self._clock.calendar, since))
         self._review(version)
 

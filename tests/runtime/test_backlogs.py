@@ -10,6 +10,7 @@ from cuelight.engine.model.weather import Reading
 from cuelight.engine.site.inputs import Malformed, NewWeather, Report, Result
 from cuelight.engine.site.site import Site
 from cuelight.runtime import backlogs, batches, turns
+from cuelight.runtime.residents import Residents
 from cuelight.runtime.store.parked import read_body, write_body
 from cuelight.runtime.store.tables import DeviceRow, OutboxRow
 from cuelight.runtime.turns import Job
@@ -215,3 +216,45 @@ async def test_a_damaged_command_keeps_no_other_site_from_starting(server):
     await server.restart()
     assert len(await server.commands()) == 1
     ok(await server.api.delete("/sites/barn"))
+
+
+async def test_an_urgent_request_for_a_site_that_is_loading_raises_no_false_alarm(
+    server, jam, monkeypatch
+):
+    await jam.end()
+    await server.report("door", open=True)
+    loaded, read = asyncio.Event(), Residents._read
+
+    async def slowly(residents, site_ids):
+        await loaded.wait()
+        await read(residents, site_ids)
+
+    monkeypatch.setattr(Residents, "_read", slowly)
+    server.host.batches.residents.evict("home")
+    server.now += 1_000
+    jam.arrive("door", open=False)
+    await jam.parked()
+    server.now += 3_000
+    disabling = asyncio.create_task(server.api.post("/sites/home/scenes/porch/disable"))
+    await until(lambda: any(job.request for job in server.host.batches.inbox.jobs("home")))
+    jam.arrive("room", temperature=1)
+    await jam.parked()
+    loaded.set()
+    ok(await disabling)
+    await jam.end()
+    assert await server.runs(scene="left-open") == []
+
+
+async def test_what_goes_ahead_of_a_backlog_counts_from_the_clock(server, jam):
+    await jam.end()
+    ok(await server.api.put("/sites/home/devices/lamp", json=DEVICES[3] | {"confirm_within": "5s"}))
+    run = ok(await server.api.post("/sites/home/scenes/porch/run"))
+    jam.begin()
+    jam.arrive("room", temperature=1)
+    await jam.parked()
+    server.now += 180_000
+    ok(await server.api.post("/sites/home/scenes", json={"when": {"at": "07:01"}, "then": LAMP_ON}))
+    ok(await server.api.post(f"/sites/home/runs/{run['id']}/cancel"))
+    assert [command["set"] for command in await server.commands()] == [LAMP_OFF["set"]]
+    await jam.end()
+    assert {each["scene_id"] for each in await server.runs()} == {"porch", "warmer"}

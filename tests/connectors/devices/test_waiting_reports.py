@@ -1,6 +1,7 @@
 """Reports that wait upstream of their site come before its timers, and are known to be old."""
 
 import asyncio
+import math
 from contextlib import contextmanager
 
 import pytest
@@ -49,7 +50,7 @@ async def open_the_doors(server):
 async def give_turns(server):
     for host in server.hosts:
         for site in list(host.batches.residents.site_ids):
-            await host.batches.ask(site, lambda _: None)
+            await host.batches.ask(site, lambda _: None, urgent=True)
 
 
 async def pass_the_deadline(server):
@@ -100,6 +101,30 @@ async def test_timers_wait_for_an_intake_that_hangs_and_then_moves(server, devic
     await server.remove_worker(next(n for n in server.workers if n.worker.intake))
     await server.settled()
     assert await alarms(server) == ["home"]
+
+
+async def test_a_report_over_http_does_not_pass_a_timer_that_is_held(server, network, monkeypatch):
+    await open_the_doors(server)
+    network.flows.clear()
+    await pass_the_deadline(server)
+    batches, answers = server.host.batches, []
+    is_held = batches._has_held_timers
+    monkeypatch.setattr(batches, "_has_held_timers", lambda s: answers.append(s) or is_held(s))
+    shutting = asyncio.create_task(server.report("door", open=False))
+    await until(lambda: answers)
+    await give_turns(server)
+    network.flows.set()
+    await shutting
+    assert await alarms(server) == list(SITES)
+
+
+async def test_the_wait_for_a_broker_begins_without_a_timer(network, serve, monkeypatch):
+    monkeypatch.setattr("cuelight.runtime.hosts.LONGEST_CATCH_UP", 500)
+    monkeypatch.setattr("cuelight.runtime.watermarks.LONGEST_SLEEP", 100)
+    server = await serve(f"mqtt://{HOST}:{network.port}")
+    network.flows.clear()
+    await until(lambda: server.host.batches.watermark._late_at == math.inf)
+    network.flows.set()
 
 
 async def test_timers_do_not_wait_for_ever(network, serve, monkeypatch):
