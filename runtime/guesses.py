@@ -22,10 +22,13 @@ _WORDS = re.compile(
     "access|admin(?:istrator)?|api|assistant|automation|battery|correct|cuelight|default|demo|"
     "dev(?:elopment)?|dragon|hello|home|horse|house|iloveyou|key|letmein|local(?:host)?|login|long|"
     "master|monkey|my|p[a@]ss(?:w[o0]rd|phrase)?|private|prod(?:uction)?|random|root|secret|secure|"
-    "server|smart|staple|strong|super|test(?:ing)?|the|this|token|user|very|welcome|world|your"
+    "server|smart|staple|strong|super|test(?:ing)?|the|this|token|user|very|welcome|world|your|"
+    "farm|garden|green|kitchen|meter|office|summer|winter|20[0-3][0-9]"
 )
-# A template's value that nobody has filled in.
-_PLACEHOLDER = re.compile(r"(?:change|replace)(?:me|this|with)|example|(?:key|secret|goes)here")
+# A template's value that nobody has filled in, or a command that no shell has run.
+_PLACEHOLDER = re.compile(
+    r"(?:change|replace)(?:me|this|with)|example|(?:key|secret|goes)here|openssl|^\$[({]"
+)
 
 
 def is_guessable(secret: str) -> bool:

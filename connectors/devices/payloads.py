@@ -1,5 +1,6 @@
 """Reports and commands as bytes, in each format."""
 
+import re
 from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import Any
@@ -18,6 +19,8 @@ from cuelight.engine.site.inputs import Malformed, Report, Result
 from cuelight.engine.site.records import Command, order_data
 
 _AVAILABILITY = {"online": True, "offline": False}
+# Strings are matched too, so that a word inside one is left alone.
+_STRING_OR_NO_NUMBER = re.compile(rb'("(?:[^"\\]|\\.?)*+"?)|-?\b(?:nan|inf)\b', re.DOTALL)
 
 
 def read_message(
@@ -41,7 +44,7 @@ def read_message(
         elif relay := tasmota.relay_of(topic):
             values = {relay: _bare(payload)}
         else:
-            values = tasmota.read_values(_flat(_object(tasmota.repaired(payload))))
+            values = tasmota.read_values(_flat(_object(payload)))
     except ValueError as error:
         return Malformed(
             route.device,
@@ -51,6 +54,9 @@ def read_message(
 
 
 def _object(payload: bytes) -> dict[str, Any]:
+    if b"nan" in payload or b"inf" in payload:
+        # C prints a failed reading as a bare `nan`, which no JSON reader takes.
+        payload = _STRING_OR_NO_NUMBER.sub(lambda match: match[1] or b"NaN", payload)
     # Unlike a strict reader, this takes NaN, which must spoil nothing else in its report.
     values = from_json(payload)
     if not isinstance(values, dict):

@@ -15,8 +15,6 @@ _REPORTS = (("tele", "STATE"), ("tele", "SENSOR"), ("tele", "RESULT"), ("stat", 
 _MOST_COMMANDS = 30
 _RELAY = re.compile(r"POWER\d*")
 _SHUTTER = re.compile(r"Shutter(\d+)\.(Position|Tilt)")
-# Strings are matched too, so that a word inside one is left alone.
-_STRING_OR_NO_NUMBER = re.compile(rb'("(?:[^"\\]|\\.?)*+"?)|-?\b(?:nan|inf)\b', re.DOTALL)
 
 
 def report_topics(base: str, attributes: Iterable[str]) -> list[str]:
@@ -30,11 +28,6 @@ def relay_of(topic: str) -> str | None:
     """The attribute whose bare value comes on this topic."""
     leaf = topic.rpartition("/")[2]
     return leaf if _RELAY.fullmatch(leaf) else None
-
-
-def repaired(payload: bytes) -> bytes:
-    """Old firmware writes a failed reading as a bare `nan`, which no JSON reader takes."""
-    return _STRING_OR_NO_NUMBER.sub(lambda match: match[1] or b"NaN", payload)
 
 
 def read_values(values: dict[str, Any]) -> dict[str, Any]:

@@ -139,7 +139,11 @@ class Attribute(ValueType):
         if tolerance is None and self.min is not None and self.max is not None:
             tolerance = (self.max - self.min) * _SHARE
         if tolerance is None:
-            last_digit = 10.0 ** int(Decimal(repr(tidy(reported))).as_tuple().exponent)
+            # A whole number that was sent has not been rounded.
+            rounded = (reported,) if sent == int(sent) else (reported, sent)
+            last_digit = max(
+                10.0 ** int(Decimal(repr(tidy(n))).as_tuple().exponent) for n in rounded
+            )
             # Dropping every digit that matters, as from 0.3 to 0, is not rounding.
             tolerance = min(last_digit / 2, abs(sent) * _SHARE)
         return abs(sent - reported) <= tolerance + abs(sent) * _FLOAT_ERROR

@@ -6,8 +6,16 @@ from functools import lru_cache
 
 from cuelight.engine.model.limits import MAX_TEXT_LENGTH
 from cuelight.engine.model.scalars import show
-from cuelight.engine.rules.references import Reference, Variable, parse_reference, resolve
+from cuelight.engine.rules.references import (
+    NoReadingError,
+    Reference,
+    Variable,
+    parse_reference,
+    resolve,
+)
 from cuelight.engine.rules.scope import Scope
+
+NO_READING = "unknown"
 
 _PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
 
@@ -21,8 +29,15 @@ class Message:
 
     def render(self, scope: Scope) -> str:
         """A value is never searched for placeholders of its own."""
-        text = "".join(p if isinstance(p, str) else show(resolve(p, scope)) for p in self.parts)
+        text = "".join(p if isinstance(p, str) else _shown(p, scope) for p in self.parts)
         return text if len(text) <= MAX_TEXT_LENGTH else text[: MAX_TEXT_LENGTH - 1] + "…"
+
+
+def _shown(reference: Reference, scope: Scope) -> str:
+    try:
+        return show(resolve(reference, scope))
+    except NoReadingError:
+        return NO_READING
 
 
 def _placeholder(text: str) -> Reference:

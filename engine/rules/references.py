@@ -43,15 +43,22 @@ class UnresolvedError(Exception):
     """A value cannot be worked out just now. The message says why."""
 
 
+class NoReadingError(UnresolvedError):
+    """A device has said that it has no reading. That must not cost anybody a message."""
+
+
 @dataclass(frozen=True, slots=True)
 class DeviceReference:
     text: str
     key: Key
 
     def lookup(self, scope: Scope) -> Any:
+        return scope.value(self.key_in(scope))
+
+    def key_in(self, scope: Scope) -> Key:
         if scope.partners and self.key[0] in scope.partners:
-            return scope.value((scope.partners[self.key[0]], self.key[1]))
-        return scope.value(self.key)
+            return scope.partners[self.key[0]], self.key[1]
+        return self.key
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +99,8 @@ Reference = DeviceReference | TriggerReference | ClockReference | Variable
 def resolve(reference: Reference, scope: Scope) -> Any:
     value = reference.lookup(scope)
     if value is None:
-        raise UnresolvedError(f"{reference.text} is unknown.")
+        is_gap = isinstance(reference, DeviceReference) and reference.key_in(scope) in scope.gaps
+        raise (NoReadingError if is_gap else UnresolvedError)(f"{reference.text} is unknown.")
     return value
 
 

@@ -1,6 +1,6 @@
 """What a rule may read: the site's values and clock, what has just happened, and the trigger."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from enum import Enum
 from typing import Any, Final
 
@@ -100,6 +100,8 @@ class Scope(Struct, gc=False):
     variables: Mapping[str, Any] | None = None
     # In a fleet, the devices that `this` and its links stand for.
     partners: Mapping[str, str] | None = None
+    # The attributes whose devices have said that they have no reading.
+    gaps: Container[Key] = ()
 
     def value(self, key: Key) -> Value | None:
         value = self.values.get(key)

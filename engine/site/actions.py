@@ -14,7 +14,7 @@ from cuelight.engine.model.limits import KIB, MAX_COMPUTED_BYTES
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.messages import parse_message
-from cuelight.engine.rules.references import UnresolvedError
+from cuelight.engine.rules.references import NoReadingError, UnresolvedError
 from cuelight.engine.rules.scope import Scope
 from cuelight.engine.site.commands import Commands, RefusedError
 from cuelight.engine.site.deadlines import DEFAULT_LIFE
@@ -24,21 +24,28 @@ from cuelight.engine.validation.whitelist import arguments_of
 
 AnyOrder = TypeVar("AnyOrder", bound=Order)
 
+_FAIL = object()
 
-def work_out(value: Any, scope: Scope) -> Any:
+
+def work_out(value: Any, scope: Scope, for_a_gap: object = _FAIL) -> Any:
+    """`for_a_gap` is the result if a device has no reading."""
     try:
         if isinstance(value, Computed):
             return parse_expression(value.expr).evaluate(scope)
     except UnresolvedError as error:
-        raise RefusedError("unresolved_value", str(error)) from None
+        if for_a_gap is _FAIL or not isinstance(error, NoReadingError):
+            raise RefusedError("unresolved_value", str(error)) from None
+        return for_a_gap
     return value
 
 
-def work_out_all(given: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
+def work_out_all(
+    given: Mapping[str, Any], scope: Scope, for_a_gap: object = _FAIL
+) -> dict[str, Any]:
     values, size = dict(given), 0
     for name, value in given.items():
         if isinstance(value, Computed):
-            values[name] = work_out(value, scope)
+            values[name] = work_out(value, scope, for_a_gap)
             if (size := size + len(encode(values[name]))) > MAX_COMPUTED_BYTES:
                 limit = f"{MAX_COMPUTED_BYTES // KIB} KiB for an action's computed values"
                 raise RefusedError("unresolved_value", f"over the limit of {limit}.")

@@ -72,7 +72,6 @@ class Buckets:
             is_echo = is_member or scene_id in scenes_on(laps)
             if size > 1 and (is_echo or trigger.cause):
                 own = self.laps if is_echo and trigger.cause else self.changes
-                commands = MAX_ECHOED_COMMANDS * (1 if own.is_for_laps else _FROM_OUTSIDE)
-                burst = max(self._least_burst, commands // size)
+                burst = max(self._least_burst, MAX_ECHOED_COMMANDS // size)
                 buckets.append(own._replace(name=f"{own.name}#{name}", burst=burst))
         return buckets

@@ -71,12 +71,13 @@ class Devices:
         for name, raw in report.values.items():
             attribute = attributes.get(name) or device.attribute(name := normal_id(name))
             if attribute is None:
-                memory.undeclared += 1
+                parts = [n for n in attributes if n.startswith(f"{name}.")] if raw is None else []
+                values |= {part: None for part in parts if not attributes[part].momentary}
+                memory.undeclared += not parts
             elif (value := attribute.read(raw)) is None:
                 if attribute.says_unknown(raw) and not attribute.momentary and name != ONLINE:
                     values[name] = None
-                # Bridges send null for all that they have yet to hear, which is no problem.
-                if raw is not None or self.values.get((device.id, name), IDLE) is not IDLE:
+                if raw is not None:
                     memory.unreadable += 1
                     problem = f"{quote(raw)} is no {attribute.type} value for {quote(name)}."
                     memory.last_problem = problem, now

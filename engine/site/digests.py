@@ -23,6 +23,10 @@ def digest_key(run: Run, step: Step, action: Notify) -> str:
     return blake2b(ascii(parts).encode(), digest_size=16).hexdigest()
 
 
+def _length(texts: list[str]) -> int:
+    return sum(map(len, texts)) + len(texts)
+
+
 class Digests:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -33,6 +37,12 @@ class Digests:
         self.open[key] = Digest(run.scene, outlet, shared, run.is_reserved)
         self._end_at(key, step.at + length)
 
+    def note_all_clear(self, run: Run) -> None:
+        for key, digest in self.open.items():
+            if run.key in digest.alarms and run.key not in digest.cleared:
+                digest.cleared.append(run.key)
+                self._journal.changes.rows[RowKind.DIGEST, key] = digest
+
     def alarm_goes_at(self, run: Run, step: Step) -> Instant | None:
         """For an all-clear, which must not overtake its alarm: when that leaves its digest."""
         gathering = self.open.values() if step.part == "on_clear" else ()
@@ -41,7 +51,13 @@ class Digests:
     def gather(self, key: str, run: Run, step: Step, channel_type: str | None) -> None:
         digest, text = self.open[key], step.action["message"]
         room = _LENGTHS.get(channel_type or "", _USUAL_LENGTH) - _FOR_THE_COUNT
-        if digest.more or sum(len(each) + 1 for each in (*digest.texts, text)) > room:
+        digest.cleared = [each for each in digest.cleared if each != run.key]
+        while (is_full := _length([*digest.texts, text]) > room) and digest.cleared:
+            # An alarm that is over makes room for one that is not.
+            index = digest.alarms.index(digest.cleared.pop(0))
+            del digest.texts[index], digest.alarms[index]
+            digest.more += 1
+        if is_full:
             digest.more += 1
         else:
             if step.part == "on_clear":

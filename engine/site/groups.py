@@ -31,7 +31,7 @@ class Groups:
     """Nothing here is stored: it follows from the devices and their values."""
 
     def __init__(self, devices: Mapping[str, Device], values: Values) -> None:
-        self._devices, self._values, self._numbers = devices, values, count(1)
+        self.devices, self._values, self._numbers = devices, values, count(1)
         self._order: dict[str, int] = {}
         self._groups = Members(devices.values())
         self._members: dict[str, list[str]] = {}
@@ -40,7 +40,7 @@ class Groups:
 
     def order(self, device_id: str) -> int:
         if device_id not in self._order:
-            self._order |= {n: next(self._numbers) for n in self._devices if n not in self._order}
+            self._order |= {n: next(self._numbers) for n in self.devices if n not in self._order}
         return self._order[device_id]
 
     def members(self, tag: str) -> list[str]:
@@ -49,14 +49,14 @@ class Groups:
         return self._members[tag]
 
     def has(self, tag: str, device_id: str | None) -> bool:
-        return (device := self._devices.get(device_id or "")) is not None and tag in device.tags
+        return (device := self.devices.get(device_id or "")) is not None and tag in device.tags
 
     def place_after(self, tag: str, device_id: str) -> int:
         """Among the members, whether or not it is still one."""
         return bisect_right(self.members(tag), self.order(device_id), key=self.order)
 
     def last_before(self, device_id: str, but: Collection[str]) -> str | None:
-        earlier = takewhile(lambda name: name != device_id, self._devices)
+        earlier = takewhile(lambda name: name != device_id, self.devices)
         return next((name for name in reversed(list(earlier)) if name not in but), None)
 
     def add(self, node: Tally) -> None:
@@ -93,9 +93,9 @@ class Groups:
     def redefine(self, device_ids: Collection[str], moment: Moment) -> None:
         """After these have been added, edited or removed."""
         if device_ids:
-            self._groups = Members(self._devices.values())
+            self._groups = Members(self.devices.values())
             self._members.clear()
-        for device_id in (name for name in device_ids if name not in self._devices):
+        for device_id in (name for name in device_ids if name not in self.devices):
             self._order.pop(device_id, None)
         for each in (each for counts in self.counts.values() for each in counts.values()):
             self._recount(each, device_ids, moment)
@@ -105,7 +105,7 @@ class Groups:
         for device_id in device_ids:
             if device_id in tally.truths:
                 totals[tally.truths.pop(device_id)] -= 1
-            if (device := self._devices.get(device_id)) and leaf.tag in device.tags:
+            if (device := self.devices.get(device_id)) and leaf.tag in device.tags:
                 truth = _truth(tally.node, self._values.get((device_id, leaf.attribute)))
                 tally.truths[device_id] = truth
                 totals[truth] += 1

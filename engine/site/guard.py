@@ -12,7 +12,7 @@ from hashlib import blake2b
 from operator import itemgetter
 from typing import NamedTuple
 
-from cuelight.engine.model.actions import Broadcast, Send
+from cuelight.engine.model.actions import Broadcast, Call, Notify, Post, Send
 from cuelight.engine.model.durations import MINUTE, show_duration
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.limits import MAX_DEFERRED, MAX_PRESS_DELAY
@@ -73,7 +73,7 @@ class Guard:
         self, journal: Journal, scenes: Scenes, groups: Groups, limits: GuardLimits
     ) -> None:
         self._journal, self._scenes, self._limits = journal, scenes, limits
-        self._buckets = Buckets(limits, groups)
+        self._buckets, self._devices = Buckets(limits, groups), groups.devices
 
     def admit(self, version: Version, run: Run, waiting: Deferred | None) -> Throttled | None:
         """`waiting` is how the start would be deferred. None if it has been, or never is."""
@@ -178,6 +178,7 @@ class Guard:
             return self._stop(scene, storm, run, _laps_before(run))
         self._end_slowing(scene, memory)
         repeats = not _is_from_outside(waiting) and self._repeats(memory, fingerprint)
+        repeats = repeats and not self._only_counts(version)
         if (is_looping or repeats) and not memory.slowed and scene.on_loop != "allow":
             memory.slowed = now, now
             self._notify(scene, run, "slowed")
@@ -200,6 +201,17 @@ class Guard:
         return len(recent) >= limits.repeats and (
             sum(each == fingerprint for each, _ in recent) >= limits.repeats
         )
+
+    def _only_counts(self, version: Version) -> bool:
+        """Whether it sets virtual values and sends nothing out, so that no room can answer it."""
+        is_virtual, partners = [], version.partners or {}
+        for _, action in version.scene.actions():
+            if isinstance(action, Send):
+                devices = (self._devices.get(partners.get(name, name)) for name in action.devices)
+                is_virtual += [bool(device and device.virtual) for device in devices]
+            elif isinstance(action, Broadcast | Notify | Post | Call):
+                return False
+        return bool(is_virtual) and all(is_virtual)
 
     def _storm(self, version: Version, run: Run) -> GuardMemory | None:
         """The site's memory, if this start would add to a storm and its scene stops loops."""

@@ -76,6 +76,8 @@ class Digest(Memory):
     all_clears: dict[int, tuple[str, str]] = {}
     # The keys of the scenes or members that its other texts are from.
     alarms: list[str] = []
+    # Those among them that have had their all-clear.
+    cleared: list[str] = []
     ends_at: Instant = 0
 
 

@@ -8,6 +8,7 @@ from cuelight.engine.model.actions import Notify, Post
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import MAX_PENDING_MESSAGES
 from cuelight.engine.model.outlets import Channel, read_recipient
+from cuelight.engine.rules.messages import NO_READING
 from cuelight.engine.rules.scope import Scope
 from cuelight.engine.site.actions import render, work_out_all
 from cuelight.engine.site.commands import RefusedError
@@ -63,7 +64,9 @@ class Messages:
         scope = structs.replace(scope, variables=values)
         if to:
             try:
-                step.action["to"] = read_recipient(render(to, scope), channel.type)
+                step.action["to"] = read_recipient(
+                    render(to, structs.replace(scope, gaps=())), channel.type
+                )
             except ValueError as error:
                 raise RefusedError("invalid_recipient", str(error)) from None
         if title:
@@ -80,7 +83,9 @@ class Messages:
         self.send(run, step, ("webhooks", action.webhook))
 
     def _values(self, step: Step, action: Notify | Post, scope: Scope) -> dict[str, Any]:
-        values = work_out_all(action.with_, scope)
+        values = work_out_all(
+            action.with_, scope, NO_READING if isinstance(action, Notify) else None
+        )
         step.action |= {"with": values} if values else {}
         return values
 

@@ -89,7 +89,7 @@ def _resolved(strands: Strands, action: Action, target: str, scope: Scope) -> by
             case Notify():
                 strands.messages.compose(step, action, target, scope)
             case Post():
-                values = work_out_all(action.with_, scope)
+                values = work_out_all(action.with_, scope, None)
                 step.action = {"webhook": action.webhook, "with": values}
             case Log():
                 step.action = {"log": render(action.log, scope)}

@@ -112,6 +112,7 @@ class Runs:
             self._leave(earlier)
             self._cancel(earlier, ("cleared", "Its trigger is false again."))
         run = self._new(version, trigger)
+        self._strands.messages.digests.note_all_clear(run)
         run.laps = trigger.cause.laps if trigger.cause else {}
         self.open[run.number], run.main = run, self._strands.new(run, "on_clear")
         self._journal.facts.append(Fact(TRIGGERED, run.started_at, run.number))

@@ -175,6 +175,7 @@ class Strands:
         )
         version = self.scenes.by_revision[frame.revision]
         scope.partners = partners = version.partners
+        scope.gaps = self.watches.before_gap
         targets: Iterable[str] = ("",)
         if self.guard and version.group_orders and not frame.progress:
             self.guard.note_orders(run, [each for each in version.group_orders if each is action])

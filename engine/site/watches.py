@@ -51,7 +51,7 @@ _LONGEST_LOOK_BACK = 370 * DAY
 class Watches:
     def __init__(self, journal: Journal, devices: Devices, groups: Groups) -> None:
         self._journal, self._values, self._clock = journal, devices.values, journal.clock
-        self._before_gap, self._groups = devices.before_gap, groups
+        self.before_gap, self._groups = devices.before_gap, groups
         self._index: Index[Watch] = Index()
         # The due time of the latest timer. A hold ripens by this and not by the clock, so that
         # after downtime it does not pass before the reports that waited have been read.
@@ -160,17 +160,12 @@ class Watches:
     def _next_mark(self, node: Remembering, scope: Scope) -> Instant | None:
         """A hold goes on while it is unknown only because some device has no reading."""
         mark = node.follow(scope, scope.clock.now)
-        if (
-            mark is None
-            and self._before_gap
-            and isinstance(node, Hold)
-            and node.slot in scope.marks
-        ):
+        if mark is None and self.before_gap and isinstance(node, Hold) and node.slot in scope.marks:
             before, keys = ChainMap[Key, Value | Idle]({}, self._values), node.keys()
             is_counted = any(key[0].startswith(GROUP) for key in keys)
-            for key in self._before_gap if is_counted else self._before_gap.keys() & keys:
-                self._groups.foresee(before, key, self._before_gap[key])
-                before[key] = self._before_gap[key]
+            for key in self.before_gap if is_counted else self.before_gap.keys() & keys:
+                self._groups.foresee(before, key, self.before_gap[key])
+                before[key] = self.before_gap[key]
             if node.part.truth(scope) is None and node.part.truth(replace(scope, values=before)):
                 return scope.marks[node.slot]
         return mark

@@ -25,6 +25,8 @@ from cuelight.runtime.guesses import is_guessable
         "my-super-secret-admin-key",
         "cuelight_admin_key_2027",
         "CHANGE_ME_to_something_nobody_knows",
+        "MyGreenhouse2026!",
+        "$(openssl rand -hex 32)",
     ],
 )
 def test_a_short_repetitive_sequential_or_common_key_is_guessable(key):

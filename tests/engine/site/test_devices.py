@@ -165,6 +165,7 @@ def test_a_set_of_virtual_and_real_attributes_changes_only_the_virtual_at_once()
         ("", 21, [21, 20.999999], [20, 22, 21.1, None]),
         ("", 21.5, [21.5], [21, 22]),
         ("", 0.7006, [0.7, 0.701], [0.14, 1, 0]),
+        ("", 0.701, [0.7006], [0.702]),
         ("", 100 / 3, [33.3, 33.33], [34]),
         ("min: 5, max: 35", 21, [20.7, 21.3], [20, 21.5]),
         ("min: 0, max: 254", 200, [198, 202], [197]),
@@ -186,3 +187,26 @@ def test_a_number_is_confirmed_within_its_tolerance(keys, wanted, confirming, ot
 def test_a_tolerance_is_checked(keys):
     [fault] = faults(f"devices: {{id: valve, attributes: {{x: {{{keys}}}}}}}")
     assert fault.path[-1] == "tolerance"
+
+
+@pytest.mark.parametrize(
+    ("action", "lines"),
+    [
+        ("{log: 'at {{ devices.room.humidity }}'}", ["2s at unknown"]),
+        ("{notify: push, message: 'at {{ x }}', with: {x: WET}}", ["2s push: at unknown"]),
+        ("{webhook: hook, with: {x: WET}}", ["2s webhook hook with x = null"]),
+        ("{notify: push, to: '{{ devices.room.humidity }}', message: x}", []),
+        ("{device: lamp, set: {level: WET}}", []),
+    ],
+)
+def test_a_value_without_a_reading_costs_no_message(action, lines):
+    then = data(action.replace("WET", "{expr: devices.room.humidity}"))
+    steps = ["1s room temperature=9 humidity=80", "2s room temperature=20 humidity=null"]
+    outlets = {"channels": "{id: push}", "webhooks": "{id: hook, url: 'https://example.com'}"}
+    assert sent({"when": data(WARM + "}"), "then": then}, *steps, **outlets) == lines
+
+
+def test_a_null_stands_for_all_the_values_under_it():
+    bulb = {"id": "bulb", "attributes": {"color.x": {"type": "number"}}}
+    steps = ["0s bulb color.x=1", "0s bulb color=null"]
+    assert truth("{device: bulb, attribute: color.x, is: 1}", *steps, devices=[bulb]) is None

@@ -275,6 +275,20 @@ def test_an_all_clear_does_not_overtake_its_alarm(sent, digest, at):
     assert texts == ["1m m1", "6m m2", f"{at} m2 OK"]
 
 
+def test_a_full_digest_names_an_alarm_that_is_on_before_those_that_are_over():
+    devices = [meter(f"meter-{number}") for number in range(41)]
+    steps = [f"{at} meter-{n} volts={v}" for at, v in (("1m", 260), ("2m", 230)) for n in range(40)]
+    keys = {"products": [METER], "devices": devices, "channels": [{"id": "sms"}]}
+    scene = digested() | {"on_clear": {"log": "over"}}
+    *named, rest = (
+        play(story(scene, *steps, "3m meter-40 volts=260", **keys))
+        .lines[-1]
+        .action["message"]
+        .split("\n")
+    )
+    assert (named[-1], rest) == ("meter-40", f"and {40 - len(named)} more")
+
+
 def test_five_thousand_alarms_at_once_all_start_and_make_two_messages():
     devices = [meter(f"m{number}") for number in range(5_000)]
     steps = [{"at": "1m", "device": each["id"], "report": {"volts": 260}} for each in devices]

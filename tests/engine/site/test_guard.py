@@ -169,6 +169,12 @@ def test_a_hand_is_followed_as_it_moves(scenes, steps, every):
     assert (throttled(result), result.notices) == ([], [])
 
 
+def test_a_counter_misses_no_opening_of_a_door():
+    scene = COUNTER | data("when: {device: door, attribute: open, is: true}")
+    result = play(scene, *(f"{n}s door open={n % 2}" for n in range(70)))
+    assert result.lines[-1].action["set"] == {"count": 35}
+
+
 def test_a_value_that_never_rests_is_held_to_the_rate_and_ends_on_its_last():
     result = play(KNOB, *turning(1000), state={"room": {"humidity": 0}})
     assert (len(result.lines), result.lines[-1].action) == (600 + 200, {"log": "1000"})

@@ -113,3 +113,8 @@ def test_a_storm_between_two_groups_is_held_back_before_it_has_come_round(monkey
         "until": "1400ms",
     }
     assert len(playback(scenes, "1s xlamp-0 on=true", **keys).lines) <= 12 * len(NAMES)
+
+
+def test_a_storm_that_all_members_begin_at_once_is_stopped_as_soon():
+    result = play(fleet(TOGGLE), *(f"1s {name} on=true" for name in NAMES))
+    assert len(result.lines) <= 2 * MAX_ECHOED_COMMANDS + 2 * len(NAMES)

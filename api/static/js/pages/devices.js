@@ -96,7 +96,7 @@ function card(site, first) {
       return [
         spaced(type.name ?? name),
         held?.value === undefined || held.value === null
-          ? h("span.muted", held?.stale ? "stale" : "unknown")
+          ? h("span.muted", "unknown")
           : h("b", showValue(held.value, type)),
       ];
     });
