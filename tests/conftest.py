@@ -13,6 +13,9 @@ from support.server import Server
 from support.services import Postgres, RabbitMq, Redis, in_a_thread, one_rabbitmq
 from support.statements import share_compiled_statements
 
+# A cluster takes a second to start. A test that must use one at every change names its backends.
+SLOWLY_IN_A_CLUSTER = pytest.param("cluster", marks=pytest.mark.slow)
+
 
 def pytest_configure():
     # A shell's background job ignores Ctrl+C, and so would the processes that tests start.
@@ -57,7 +60,7 @@ def pytest_generate_tests(metafunc):
     if "backend" in metafunc.fixturenames and not os.environ.get("CUELIGHT_TEST_BACKEND"):
         marker = metafunc.definition.get_closest_marker("contract")
         if marker is not None:
-            metafunc.parametrize("backend", marker.args or ["embedded", "cluster"])
+            metafunc.parametrize("backend", marker.args or ["embedded", SLOWLY_IN_A_CLUSTER])
 
 
 @pytest.fixture

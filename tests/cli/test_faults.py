@@ -67,6 +67,7 @@ async def test_a_full_disk_acknowledges_nothing_and_the_server_recovers_by_itsel
         await traffic.verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("persistence", ["true", "false"])
 async def test_a_broker_restart_doubles_nothing_and_loses_only_what_it_forgets(
     processes, persistence

@@ -63,6 +63,7 @@ PLANTED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", PLANTED)
 def test_it_catches(disk, monkeypatch, fault):
     monkeypatch.setattr(*PLANTED[fault])

@@ -41,7 +41,7 @@ async def test_a_timer_survives_a_restart_and_fires_once_on_time(server, kind, s
 
 
 @every_kind
-@pytest.mark.contract
+@pytest.mark.contract("embedded", "cluster")
 async def test_a_timer_that_came_due_during_downtime_fires_on_return(server, kind):
     await server.home(after("5m")[kind])
     await server.report("door", open=True)
@@ -78,7 +78,7 @@ async def test_a_trigger_that_has_fired_does_not_fire_again_after_a_restart(serv
     assert len(await server.runs()) == 1
 
 
-@pytest.mark.contract
+@pytest.mark.contract("embedded", "cluster")
 async def test_unsent_commands_keep_their_ids_and_order_until_their_results(server):
     await server.home({"id": "blink", "when": PRESS, "then": [LAMP_ON, LAMP_OFF]})
     await server.report("button", press=True)

@@ -22,7 +22,7 @@ async def has(server, name, attribute, value, site="home"):
     return await until(probe)
 
 
-@pytest.mark.contract
+@pytest.mark.contract("embedded", "cluster")
 async def test_a_report_brings_a_command_and_the_run_succeeds(server, devices):
     await server.home(WELCOME)
     await devices.report("door", open=True)

@@ -16,10 +16,7 @@ from support.clusters import PARTITIONS, PREFIX, channel_to
 from support.mqtt import until
 from support.server import DEVICES, LAMP_ON, ok, problem
 
-pytestmark = [pytest.mark.mosquitto, pytest.mark.contract]
-ALSO_SLOWLY_IN_A_CLUSTER = pytest.mark.contract(
-    "embedded", pytest.param("cluster", marks=pytest.mark.slow)
-)
+pytestmark = [pytest.mark.mosquitto, pytest.mark.contract("embedded", "cluster")]
 
 # In a cluster it shares a partition with `home`.
 NOISY = next(
@@ -93,7 +90,7 @@ async def storm(server, devices):
     answering.cancel()
 
 
-@ALSO_SLOWLY_IN_A_CLUSTER
+@pytest.mark.contract
 async def test_beside_a_storm_another_site_works_and_the_storm_can_be_ended(server, devices, storm):
     await home_answers(devices)
     await server.restart()
@@ -166,7 +163,7 @@ async def test_a_site_that_cannot_be_loaded_holds_up_no_other_and_loses_nothing(
     assert [run["trigger"]["value"] for run in runs] == list(range(1, 61))
 
 
-@ALSO_SLOWLY_IN_A_CLUSTER
+@pytest.mark.contract
 @pytest.mark.parametrize("row", [DeviceRow, SiteRow])
 async def test_a_site_that_cannot_be_loaded_can_be_deleted_and_made_anew(server, devices, row):
     await damage(server, row)
