@@ -37,6 +37,8 @@ _log = structlog.get_logger()
 
 # A burst, or the loading of an ordinary site, is over sooner, and costs no rows.
 PARK_AFTER = 250
+# A site that takes so many in a turn applies them about as fast as they could be parked.
+_BRISK = 200
 MAX_PARKED, MAX_PARKED_BYTES = 1_000_000, 256 * MIB
 # A request is refused if it would have to wait behind inputs as old as this.
 LONGEST_LAG = 10 * SECOND
@@ -70,10 +72,11 @@ class Backlogs:
     def size(self) -> int:
         return sum(each.rows for each in self.parked.values())
 
-    def follow(self, site_id: str, now: Instant, *, is_pressing: bool) -> None:
-        """After the site has had its turn, or could not have it."""
+    def follow(self, site_id: str, now: Instant, taken: int, *, is_pressing: bool) -> None:
+        """After the site has taken so many jobs in its turn, or could not have one."""
         inbox = self._inbox
-        if not inbox.waiting(site_id):
+        is_brisk = taken >= _BRISK and site_id not in self.parked and not is_pressing
+        if is_brisk or not inbox.waiting(site_id):
             self._behind_since.pop(site_id, None)
             return
         since = self._behind_since.setdefault(site_id, now)

@@ -285,7 +285,8 @@ class Batches:
                 turns.append(turn)
                 steps += turn.steps + turn.weight
             is_pressing = self._is_winding_down or site_id in self.residents.broken
-            self.backlogs.follow(site_id, self.clock(), is_pressing=is_pressing)
+            taken = len(turn.done) if turn else 0
+            self.backlogs.follow(site_id, self.clock(), taken, is_pressing=is_pressing)
         return turns
 
     def _delete_if_broken(self, site_id: str) -> Turn | None:

@@ -67,7 +67,8 @@ class Devices:
     def read(self, device: Device, memory: DeviceMemory, report: Report) -> Readings:
         """The values of a report that count, by their declared types."""
         now = memory.seen_at = self._journal.memory.now
-        attributes, values = device.attributes, Readings()
+        attributes = device.attributes
+        values: Readings = {}
         for name, raw in report.values.items():
             attribute = attributes.get(name) or device.attribute(name := normal_id(name))
             if attribute is None:

@@ -258,3 +258,13 @@ async def test_what_goes_ahead_of_a_backlog_counts_from_the_clock(server, jam):
     assert [command["set"] for command in await server.commands()] == [LAMP_OFF["set"]]
     await jam.end()
     assert {each["scene_id"] for each in await server.runs()} == {"porch", "warmer"}
+
+
+async def test_a_site_that_is_only_busy_is_not_parked(server, jam, monkeypatch):
+    await jam.end()
+    parked = []
+    monkeypatch.setattr(backlogs, "write_body", lambda *job: parked.append(job) or write_body(*job))
+    for _ in range(batches.STEPS_PER_TURN + 1):
+        jam.arrive("room", temperature=0)
+    await until(lambda: jam.acknowledged > batches.STEPS_PER_TURN)
+    assert parked == []
