@@ -6,11 +6,18 @@ from collections.abc import Coroutine
 from cuelight.cli.exits import stopping_on_faults
 from cuelight.cli.server import ServerSettings, start_server
 from cuelight.cli.terminal import Terminal
+from cuelight.runtime.tasks import end_all_others
 
 
 def run_to_the_end(work: Coroutine[None, None, None]) -> None:
+    async def main() -> None:
+        try:
+            await work
+        finally:
+            await end_all_others()
+
     with stopping_on_faults():
-        asyncio.run(work)
+        asyncio.run(main())
 
 
 async def serve(settings: ServerSettings) -> None:

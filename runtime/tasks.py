@@ -35,3 +35,11 @@ class Tasks:
         if not task.cancelled() and task.exception():
             _log.critical("the server cannot go on", exc_info=task.exception())
             self._failed.set()
+
+
+async def end_all_others() -> None:
+    """For a process's end. `asyncio.run` cancels once, and aio-pika's close may outlast that."""
+    while others := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in others:
+            task.cancel()
+        await asyncio.wait(others, timeout=0.1)

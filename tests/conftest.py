@@ -7,6 +7,7 @@ import pytest
 import structlog
 from structlog.dev import ConsoleRenderer, plain_traceback
 
+from cuelight.runtime.tasks import end_all_others
 from support.clusters import Cluster, OnPostgres, empty_the_queues
 from support.processes import Processes
 from support.server import Server
@@ -113,7 +114,13 @@ def amqp_url(request):
 
 
 @pytest.fixture
-def new_cluster(database_url, amqp_url, redis, monkeypatch):
+async def _ending_like_a_process():
+    yield
+    await end_all_others()
+
+
+@pytest.fixture
+def new_cluster(database_url, amqp_url, redis, monkeypatch, _ending_like_a_process):
     with redis.client() as client:
         client.flushall()
     for name in ("membership.BEAT_SECONDS", "roster.POLL_SECONDS", "notices.POLL_SECONDS"):

@@ -261,14 +261,16 @@ class Guard:
             self._notify(scene, run, code)
             if is_closing:
                 self._scenes.switch(scene.id, False)
-        saved = self._scenes.current
-        circle = " → ".join(
-            saved[n].scene.label if n in saved else n for n in _circle(before, scene.id)
-        )
+        circle = " → ".join(map(self._label_of, _circle(before, scene.id)))
         outcome = f"{scene.label} was disabled" if is_closing else "it was stopped here"
         return Throttled(
             code, f"Scenes were starting each other in a loop ({circle}), and {outcome}."
         )
+
+    def _label_of(self, scene_id: str) -> str:
+        """The name of a reserved scene is for admins."""
+        version = self._scenes.current.get(scene_id)
+        return version.scene.label if version and not version.scene.is_reserved else scene_id
 
     def _note_pace(self, scene: Scene, row: SceneMemory, memory: GuardMemory, run: Run) -> None:
         chain, laps = memory.chain or (0, 0)

@@ -2,7 +2,7 @@ import asyncio
 from contextlib import suppress
 
 from cuelight.runtime import tasks
-from cuelight.runtime.tasks import Tasks
+from cuelight.runtime.tasks import Tasks, end_all_others
 
 
 async def test_a_task_that_swallows_a_cancellation_does_not_hold_up_a_stop(monkeypatch):
@@ -29,3 +29,16 @@ async def test_a_task_that_raises_fails_the_server():
     running = Tasks(failed := asyncio.Event())
     await asyncio.wait([running.start(broken())])
     assert failed.is_set()
+
+
+async def test_a_task_that_outlasts_one_cancellation_does_not_keep_the_process():
+    async def close():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.Event().wait()
+
+    closing = asyncio.create_task(close())
+    await asyncio.sleep(0)
+    await end_all_others()
+    assert closing.cancelled()
