@@ -105,7 +105,7 @@ class Groups:
         for device_id in device_ids:
             if device_id in tally.truths:
                 totals[tally.truths.pop(device_id)] -= 1
-            if (device := self.devices.get(device_id)) and leaf.tag in device.tags:
+            if self.has(leaf.tag, device_id):
                 truth = _truth(tally.node, self._values.get((device_id, leaf.attribute)))
                 tally.truths[device_id] = truth
                 totals[truth] += 1
