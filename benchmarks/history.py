@@ -74,7 +74,7 @@ class Load:
             yield turn
 
 
-_HOME = Load(devices=30, a_day=3_000, reports=7_500, a_turn=1, first_a_day=100)
+_HOME = Load(devices=30, a_day=3_000, reports=21_000, a_turn=1, first_a_day=100)
 _FLEET = Load(devices=1_000, a_day=10_000_000, reports=400_000, a_turn=250, first_a_day=86_400)
 
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from cuelight.engine.program.instructions import Block, Instruction, Invoke, SetEnabled, Suspend
 from cuelight.engine.rules.nodes import Compare, Evaluate, Hysteresis, Node, Remembering, Scheduled
-from cuelight.engine.rules.references import Reference
+from cuelight.engine.rules.references import Reference, keys_in
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.rules.timed import dial_of
 from cuelight.engine.schedule.occurrences import Schedule
@@ -90,6 +90,11 @@ class Program:
 
     def nodes(self) -> Iterator[Node]:
         return (node for test in self.tests.values() for node in test.rule.walk())
+
+    def keys_read(self) -> Iterator[Key]:
+        """Those of its tests, and of its actions' expressions and placeholders."""
+        yield from (key for test in self.tests.values() for key in test.keys)
+        yield from (key for each in self.instructions() for key in keys_in(each.references()))
 
     def rules_at(self, path: str) -> list[Node]:
         return [self.tests[name].rule for name in self.names.get(path, ())]

@@ -9,7 +9,7 @@ from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.rules.keys import attribute_in
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.simulation.backtests.plays import Play
-from cuelight.engine.simulation.backtests.trials import Trial, keys_read
+from cuelight.engine.simulation.backtests.trials import Trial
 
 NoteKind = Literal[
     "short_history",
@@ -35,7 +35,7 @@ class Doubts:
 
     def __init__(self, trial: Trial, after: Play, since: Instant) -> None:
         self._trial, self._after, self._since = trial, after, since
-        self._weather = {s.id: set(filter(is_weather, keys_read(s))) for s in trial.drafts}
+        self._weather = {s.id: set(filter(is_weather, s.lower().keys_read())) for s in trial.drafts}
         # When each draft was last seen to lack its weather, or to be disabled.
         self._lacking: dict[str, Instant] = {}
         self._disabled: set[str] = set()
@@ -82,7 +82,7 @@ class Doubts:
     def _never_reported(self, scene: Scene) -> Iterator[str]:
         """Of the devices that it names. A press leaves no value, so there any report counts."""
         site = self._after.site
-        for key in keys_read(scene):
+        for key in scene.lower().keys_read():
             if is_weather(key) or (device := site.definition.devices.get(key[0])) is None:
                 continue
             name, memory = attribute_in(key), site.device(device.id)
@@ -96,7 +96,7 @@ class Doubts:
         site = self._after.site
         anywhere = {name for names in site.unrecorded.values() for name in names}
         for scene in self._trial.drafted.scenes.values() if anywhere else ():
-            for key in keys_read(scene):
+            for key in scene.lower().keys_read():
                 # A fleet or a group may read it on any device.
                 is_named = key[0] in site.definition.devices
                 names = site.unrecorded.get(key[0], ()) if is_named else anywhere

@@ -23,7 +23,7 @@ from cuelight.engine.schedule.occurrences import Interval
 from cuelight.engine.simulation.backtests.differences import SAME_TIME, Difference, do_the_same
 from cuelight.engine.simulation.backtests.plays import Start, is_effect
 from cuelight.engine.simulation.backtests.transcripts import Transcript
-from cuelight.engine.simulation.backtests.trials import Trial, keys_read, memory_of
+from cuelight.engine.simulation.backtests.trials import Trial, memory_of
 from cuelight.engine.simulation.expectations import compare
 from cuelight.engine.simulation.player import Line, Playback, play
 from cuelight.engine.simulation.stories import read_story
@@ -68,7 +68,7 @@ class _Excerpt:
             named = (self._site.scenes[name] for name in sorted(each.lower().named_scenes()))
             self._scenes += [other for other in named if other not in self._scenes]
         self._devices = self._cast()
-        self._weather = {key for s in self._scenes for key in keys_read(s) if is_weather(key)}
+        self._weather = {k for s in self._scenes for k in s.lower().keys_read() if is_weather(k)}
         runs = [run for run in (difference.before, difference.after) if run]
         self._until = SAME_TIME + max(run.lines[-1].at if run.lines else run.at for run in runs)
 

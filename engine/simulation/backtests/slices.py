@@ -15,7 +15,6 @@ from cuelight.engine.model.members import Fleet, Members
 from cuelight.engine.model.scalars import is_relative
 from cuelight.engine.program.instructions import Write
 from cuelight.engine.rules.nodes import GroupCount
-from cuelight.engine.simulation.backtests.trials import keys_read
 from cuelight.engine.validation.definitions import Definition, Plan
 
 
@@ -77,7 +76,7 @@ class Ties:
             if coupled := {other.id for other in self._members.coupled_to(device)}:
                 written |= coupled
                 self._heeded |= {device.id, *coupled}
-        read = {*self._resolved(scene, [key[0] for key in keys_read(scene)])}
+        read = {*self._resolved(scene, [key[0] for key in scene.lower().keys_read()])}
         read.update(self._tagged(n.tag for n in program.nodes() if isinstance(n, GroupCount)))
         read.update(each.id for each in self._members_of(scene))
         touched = written | read

@@ -1,14 +1,11 @@
 """What a backtest sets against each other: the site as it is saved, and with the drafts."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.rules.keys import span_of
 from cuelight.engine.rules.nodes import Hold, Node
-from cuelight.engine.rules.references import keys_in
-from cuelight.engine.rules.scope import Key
 from cuelight.engine.site import Site
 from cuelight.engine.validation.definitions import Definition, Plan
 
@@ -74,9 +71,3 @@ def memory_of(scene: Scene) -> Millis:
 def _reach(node: Node) -> Millis:
     inner = (*map(_reach, node.children()), *map(span_of, node.own_keys()))
     return max(inner, default=0) + (node.length if isinstance(node, Hold) else 0)
-
-
-def keys_read(scene: Scene) -> Iterator[Key]:
-    program = scene.lower()
-    yield from (key for test in program.tests.values() for key in test.keys)
-    yield from (key for each in program.instructions() for key in keys_in(each.references()))

@@ -8,6 +8,7 @@ from typing import TypeVar, cast
 from msgspec.json import decode
 from sqlalchemy import ColumnElement, exists, or_
 from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.instants import NEVER, Instant
@@ -16,7 +17,6 @@ from cuelight.engine.program.instructions import Emit, Write
 from cuelight.engine.rules.keys import is_group
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.nodes import GroupCount, Posted
-from cuelight.engine.rules.references import keys_in
 from cuelight.engine.site import RowKind, SceneMemory
 from cuelight.runtime.access.policy.rights import Access, Narrowing, SiteRole
 from cuelight.runtime.store.tables import (
@@ -46,10 +46,8 @@ class Footprint:
         program, fleet = scene.lower(), scene.for_each
         instructions, nodes = list(program.instructions()), list(program.nodes())
         writes = [each for each in instructions if isinstance(each, Write)]
-        keys = [key for test in program.tests.values() for key in test.keys]
-        keys += (key for each in instructions for key in keys_in(each.references()))
         # A link of `this` stays among them, and is no granted device.
-        devices = {key[0] for key in keys if not (is_weather(key) or is_group(key))}
+        devices = {key[0] for key in program.keys_read() if not (is_weather(key) or is_group(key))}
         devices.update(name for each in writes for name in each.devices)
         tags = [fleet.tag if fleet else None, *(each.tag for each in writes)]
         tags += (each.tag for each in nodes if isinstance(each, GroupCount))
@@ -102,17 +100,21 @@ def in_site(session: Session, caller: A, site_id: str, now: Instant) -> A:
     )
 
 
+def _tagged(site_id: str, tags: Set[str]) -> SelectOfScalar[str]:
+    return select(TagRow.device_id).filter_by(site_id=site_id).where(col(TagRow.tag).in_(tags))
+
+
 def among(site_id: str, named: Set[str], tags: Set[str], device_id: str) -> ColumnElement[bool]:
     """The test of a column. A tag may have more devices than a query may have parameters."""
-    tagged = select(TagRow.device_id).filter_by(site_id=site_id).where(col(TagRow.tag).in_(tags))
-    return or_(col(device_id).in_(named), col(device_id).in_(tagged.correlate(None)))
+    return or_(
+        col(device_id).in_(named), col(device_id).in_(_tagged(site_id, tags).correlate(None))
+    )
 
 
 def _narrowing_of(session: Session, member: MemberRow) -> Narrowing:
     site_id = member.site_id
     named, tags = frozenset(member.devices or ()), frozenset(member.tags or ())
-    tagged = select(TagRow.device_id).filter_by(site_id=site_id).where(col(TagRow.tag).in_(tags))
-    devices = named.union(session.exec(tagged) if tags else ())
+    devices = named.union(session.exec(_tagged(site_id, tags)) if tags else ())
     query = select(SceneRow.id, SceneRow.first_number, SceneRow.definition)
     query = query.filter_by(site_id=site_id, source="api")
     if member.scenes is not None:

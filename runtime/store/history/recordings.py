@@ -1,5 +1,6 @@
 """A stretch of a site's history, read whole, so that no transaction lasts as long as its replay."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -42,21 +43,22 @@ class Recording:
 
     def edits(self) -> Iterator[Edited]:
         """Those among the entries, for a small part of the cost."""
-        for entry in self._others():
+        for entry in self._mentioning(Edited):
             event = entry.event.event if isinstance(entry.event, Ahead) else entry.event
             if isinstance(event, Edited):
                 yield event
 
     def last_gap(self) -> int | None:
         """The number of the last rewind before which entries may be dated `until` or later."""
-        rewinds = ((e, e.event) for e in self._others() if isinstance(e.event, Rewind))
+        rewinds = ((e, e.event) for e in self._mentioning(Rewind) if isinstance(e.event, Rewind))
         return max((e.number for e, by in rewinds if e.at + by.step >= self.until), default=None)
 
-    def _others(self) -> Iterator[Entry]:
-        """The entries that are no device's."""
+    def _mentioning(self, kind: type[Edited | Rewind]) -> Iterator[Entry]:
+        """The entries that are no device's, and have the kind's tag anywhere in their text."""
+        has_tag = re.compile(kind.__name__.encode()).search
         packed = (read_block(body, "") for bodies in self.segments for body in bodies[:1])
         for some in map(self._within, chain(packed, map(read_turn, self.turns))):
-            yield from (each.decoded() for each in some if not each.device)
+            yield from (each.decoded() for each in some if not each.device and has_tag(each.event))
 
     def _within(self, entries: list[RawEntry]) -> list[RawEntry]:
         number, until = self.number, self.until
