@@ -21,7 +21,7 @@ from cuelight.engine.model.scalars import read_data, read_id
 from cuelight.engine.model.shown import EnvelopeData, Free
 from cuelight.runtime.base.errors import RefusalError
 from cuelight.runtime.events import ledger
-from cuelight.runtime.events.streams import DeviceStateEvent, RunSkippedEvent
+from cuelight.runtime.events.streams import DeviceStateEvent, RunSkippedEvent, SiteChangedEvent
 from cuelight.runtime.runs.controls import PostedEvent
 
 router = Router(prefix="/sites/{site}", tags=["events"])
@@ -58,7 +58,7 @@ async def search_ledger(
 @router.get(
     "/stream",
     response_class=StreamingResponse,
-    response_model=EnvelopeData | DeviceStateEvent | RunSkippedEvent,
+    response_model=EnvelopeData | DeviceStateEvent | RunSkippedEvent | SiteChangedEvent,
     responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
 )
 async def follow_stream(
@@ -66,7 +66,7 @@ async def follow_stream(
     last_event_id: Annotated[str | None, Header(alias="Last-Event-ID")] = None,
     seconds: Annotated[float | None, Query(gt=0, le=86_400, description="End after this.")] = None,
 ) -> StreamingResponse:
-    """Server-sent events: every `Envelope`, `DeviceStateEvent` and `RunSkippedEvent`."""
+    """Server-sent events: `Envelope`, `DeviceStateEvent`, `RunSkippedEvent`, `SiteChangedEvent`."""
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(
         _frames(ctx, last_event_id, seconds), 200, headers, "text/event-stream"

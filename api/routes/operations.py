@@ -9,6 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from cuelight.api.access import Admin, Viewer
 from cuelight.api.problems import problem
 from cuelight.api.routing import Router
+from cuelight.runtime.editing.views import sites
 from cuelight.runtime.hosting.facade import Runtime
 from cuelight.runtime.hosting.overviews import ClusterOverview
 from cuelight.runtime.weather import views
@@ -23,8 +24,16 @@ class Liveness(TypedDict):
     status: Literal["ok"]
 
 
-class Readiness(Liveness):
+class Checks(TypedDict):
     checks: dict[str, str]
+
+
+class Readiness(Liveness, Checks):
+    pass
+
+
+def _checks(runtime: Runtime) -> dict[str, str]:
+    return {part: "ok" if works else "down" for part, works in runtime.readiness().items()}
 
 
 @probes.get("/healthz")
@@ -37,7 +46,7 @@ async def health() -> Liveness:
 async def readiness(request: Request) -> Readiness | Response:
     """503 while the database cannot be written, or a broker is away or is not being read."""
     runtime: Runtime = request.app.state.runtime
-    checks = {part: "ok" if works else "down" for part, works in runtime.readiness().items()}
+    checks = _checks(runtime)
     if down := [part for part, state in checks.items() if state == "down"]:
         reasons = runtime.troubles()
         parts = (f"{part} ({reasons[part]})" if part in reasons else part for part in down)
@@ -55,6 +64,14 @@ async def metrics(request: Request) -> Response:
 async def get_cluster(ctx: Admin) -> ClusterOverview:
     """The workers with their last heartbeat, the partitions with their backlog, and the timers."""
     return await ctx.runtime.overview()
+
+
+@cluster.get("/sites/{site}/readiness")
+async def get_readiness(ctx: Viewer) -> Checks:
+    """The `checks` of `/readyz`, at the process that runs this site."""
+    ctx.runtime.host_of(ctx.site)
+    await ctx.runtime.read(sites.one, ctx.site)
+    return {"checks": _checks(ctx.runtime)}
 
 
 @weather.get("/sites/{site}/weather")

@@ -30,6 +30,7 @@ from cuelight.runtime.events.envelopes import event_id, number_of
 from cuelight.runtime.store.database import Database
 
 STATE: Final = "device.state"
+CHANGED: Final = "site.changed"
 
 # Proxies close a connection that is silent for long.
 _KEEPALIVE_SECONDS = 15
@@ -52,6 +53,11 @@ class RunSkippedEvent(TypedDict):
     run: SkippedRun
 
 
+class SiteChangedEvent(TypedDict):
+    event: Literal["site.changed"]
+    site_id: str
+
+
 class StreamItem(NamedTuple):
     event: str | None
     id: str | None
@@ -65,6 +71,8 @@ class News(Struct, omit_defaults=True):
     skips: dict[str, tuple[AnyReply, bool]] = {}
     # The ledger may have more.
     has_events: bool = False
+    # A part has been saved or deleted, or a scene has been switched.
+    is_changed: bool = False
     is_over: bool = False
 
 
@@ -78,7 +86,8 @@ def news_of(site_id: str, changes: Changes) -> News:
         f"{run.key}/{run.code}": (_skip(site_id, changes.token, run), run.is_reserved)
         for run in changes.skips.values()
     }
-    return News(site_id, states, skips, changes.facts is not None)
+    is_changed = changes.is_edited or bool(changes.switched)
+    return News(site_id, states, skips, changes.facts is not None, is_changed)
 
 
 def _skip(site_id: str, token: str, run: Run) -> RunSkippedEvent:
@@ -101,6 +110,7 @@ class _Follower:
     states: dict[str, AnyReply] = field(default_factory=dict)
     skips: dict[str, tuple[AnyReply, bool]] = field(default_factory=dict)
     has_news: bool = True
+    is_changed: bool = False
     is_over: bool = False
 
 
@@ -143,6 +153,10 @@ class Streams:
                     for skip, is_reserved in skips.values()
                     if caller.sees_scene(skip["run"]["scene_id"], is_reserved=is_reserved)
                 )
+                if follower.is_changed:
+                    follower.is_changed = False
+                    hint = SiteChangedEvent(event=CHANGED, site_id=site_id)
+                    items.append(StreamItem(CHANGED, None, encode(hint).decode()))
                 seen = (each for name, each in states.items() if caller.sees_device(name))
                 yield [StreamItem(STATE, None, encode(each).decode()) for each in seen] + items
                 if not follower.has_news:
@@ -158,6 +172,7 @@ class Streams:
             follower.states |= news.states
             follower.skips |= news.skips
             follower.has_news |= news.has_events
+            follower.is_changed |= news.is_changed
             follower.is_over |= news.is_over
             follower.wakeup.set()
 

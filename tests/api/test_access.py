@@ -75,6 +75,7 @@ IN_A_SITE = {
     "/stream": READ,
     "/audit": READ,
     "/access": READ,
+    "/readiness": READ,
     "/members": {"GET": OWNERS},
     "/members/{user_id}": dict.fromkeys(PART, OWNERS),
     "/invitations": dict.fromkeys(LISTED, OWNERS),

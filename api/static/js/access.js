@@ -1,31 +1,32 @@
-// Opening a site as what the caller is in it, and noticing when that changes.
+// Opening a site as what the caller is in it, and noticing when either changes.
 
 import { get, path } from "./api.js";
-import { showAgain } from "./dom.js";
-import { every, throttled } from "./stream.js";
+import { isInUse, showAgain } from "./dom.js";
+import { watch } from "./store.js";
+import { throttled } from "./stream.js";
 import { toast } from "./widgets.js";
 
-// Not every page follows the stream, whose end would tell.
-const [CHECK_MS, PAUSE_MS] = [30_000, 1000];
+// These answers are quick, so they are the first to tell that the server has frozen.
+const [PAUSE_MS, PATIENCE_MS] = [1000, 10_000];
 
 /** The site with its `zone`, the caller's `access`, and `may(ability)` as the server has decided. */
 export async function openSite(id, signal) {
-  const target = path`sites/${id}/access`;
-  const [site, access] = await Promise.all([
-    get(path`sites/${id}`, {}, signal),
-    get(target, {}, signal),
-  ]);
+  const targets = [path`sites/${id}`, path`sites/${id}/access`];
+  const read = () => Promise.all(targets.map((at) => get(at, {}, signal, PATIENCE_MS)));
+  let opened;
   const compare = async () => {
-    const latest = await get(target, {}, signal).catch((error) =>
-      error.status === 404 ? null : Promise.reject(error),
+    const latest = await read();
+    opened ??= latest;
+    const [isEdited, isRegranted] = latest.map(
+      (each, index) => JSON.stringify(each) !== JSON.stringify(opened[index]),
     );
-    if (JSON.stringify(latest) === JSON.stringify(access)) return;
-    if (latest) toast("Your access to this site has changed.");
-    showAgain();
+    if (isRegranted) toast("Your access to this site has changed.");
+    if (isRegranted || (isEdited && !isInUse())) showAgain();
   };
-  const check = throttled(compare, PAUSE_MS, signal);
-  addEventListener("doubt", check, { signal });
-  every(CHECK_MS, signal, () => document.hidden || check());
+  await watch(signal, compare, { ms: PAUSE_MS });
+  const doubt = () => compare().catch(({ status }) => status === 404 && showAgain());
+  addEventListener("doubt", throttled(doubt, PAUSE_MS, signal), { signal });
+  const [site, access] = opened;
   const may = (ability) => access.may.includes(ability);
   return { ...site, zone: site.timezone ?? "UTC", access, may };
 }

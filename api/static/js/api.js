@@ -6,6 +6,11 @@ const KEY = "cuelight.key";
 const BASE = new URL("api/v1/", document.baseURI);
 // A 429 is waited out this often, if it asks for no more than a person would wait. Then it is shown.
 const [MOST_WAITS, LONGEST_WAIT_SECONDS] = [3, 2];
+// Longer than the slowest answer, which is a replay's.
+const PATIENCE_MS = 90_000;
+// The POSTs that change nothing.
+const ONLY_ASKS = /^convert$|\/scenes\/check$|\/backtests$/;
+const tags = new WeakMap();
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -16,7 +21,7 @@ export class ApiError extends Error {
   /** A status of 0 is a lost connection. */
   constructor(status, problem) {
     super(problem.detail);
-    Object.assign(this, { status, errors: problem.errors ?? [] });
+    Object.assign(this, { status, problem, errors: problem.errors ?? [] });
   }
 }
 
@@ -41,14 +46,33 @@ export const session = {
 /** path`sites/${id}`, with each value as one segment. */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
-export async function request(method, target, { query = {}, body, yaml, headers, signal } = {}) {
+/** A write names what the person has `seen`: a reply, a scene, a tag, or null for nothing yet. */
+function conditionOf(seen) {
+  if (seen === undefined) return {};
+  if (seen === null) return { "If-None-Match": "*" };
+  const tag = typeof seen === "object" ? (tags.get(seen) ?? seen.version) : seen;
+  if (tag === undefined) throw new Error("An item of a list has no tag. Read it by itself.");
+  return { "If-Match": tag };
+}
+
+export async function request(method, target, options) {
+  try {
+    return await exchange(method, target, options);
+  } finally {
+    // Also after a refusal, which may be because the page is behind.
+    if (method !== "GET" && !ONLY_ASKS.test(target)) dispatchEvent(new Event("written"));
+  }
+}
+
+async function exchange(method, target, { query = {}, body, yaml, seen, headers, signal } = {}) {
   const url = new URL(target, BASE);
   for (const [name, value] of Object.entries(query)) {
     if (value !== undefined && value !== null && value !== "") url.searchParams.set(name, value);
   }
   const key = session.key;
   const type = yaml === undefined ? "application/json" : "application/yaml";
-  const own = { "Content-Type": type, ...(key && { Authorization: `Bearer ${key}` }), ...headers };
+  const own = { "Content-Type": type, ...conditionOf(seen), ...headers };
+  if (key) own.Authorization = `Bearer ${key}`;
   const content = yaml ?? JSON.stringify(body);
   const send = () => reaching(fetch(url, { method, headers: own, body: content, signal }));
   let response = await send();
@@ -78,10 +102,17 @@ export function parse(text) {
 
 export async function api(method, target, options) {
   const response = await request(method, target, options);
-  return response.status === 204 ? null : parse(await reaching(response.text()));
+  if (response.status === 204) return null;
+  const [reply, tag] = [parse(await reaching(response.text())), response.headers.get("ETag")];
+  if (tag) tags.set(reply, tag);
+  return reply;
 }
 
-export const get = (target, query, signal) => api("GET", target, { query, signal });
+/** It gives up in the end, or a server that has frozen would leave its page looking current. */
+export function get(target, query, signal, patience = PATIENCE_MS) {
+  const signals = [signal, AbortSignal.timeout(patience)].filter(Boolean);
+  return api("GET", target, { query, signal: AbortSignal.any(signals) });
+}
 
 /** A document as `data` and as `yaml`, or its `errors`. */
 export const convert = (source) => api("POST", "convert", source);

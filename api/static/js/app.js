@@ -21,6 +21,7 @@ import { weatherPage } from "./pages/weather.js";
 import { webhookPage, webhooksPage } from "./pages/webhooks.js";
 import { loadSchema } from "./shapes.js";
 import { applyTheme, sectionsOf, shell } from "./shell.js";
+import { enter } from "./store.js";
 import { button, empty, heading } from "./widgets.js";
 
 // For each word of an address: the list, the page of one item, the section that they are in,
@@ -63,11 +64,13 @@ async function render(signal) {
   const [address, search] = location.hash.slice(1).split("?");
   const query = new URLSearchParams(search);
   let [site, section, wanted] = [null, null, null];
+  const framed = (content) => shell(site, section, content, signal);
   try {
     const [first, siteId, word, id, tab] = address.split("/").slice(1).map(decodeURIComponent);
     const refusal = await admit();
     section = first;
-    if (first === "directory") return shell(null, first, await directoryPage({ signal }));
+    enter(session.me && first === "sites" ? siteId : undefined);
+    if (first === "directory") return framed(await directoryPage({ signal }));
     if (first === "invitation" && (session.me || !query.has("sign-in"))) return invitationPage();
     if (!session.me) return signInPage(refusal);
     if (!first) return location.replace(await homeAddress());
@@ -85,14 +88,14 @@ async function render(signal) {
       [page, section] = [isAllowed && (id ? one : list), within];
     }
     const content = await (page || notFound)({ site, id, tab, query, signal });
-    return content && shell(site, section, content);
+    return content && framed(content);
   } catch (error) {
     if (signal.aborted) return null;
     if (error.status === undefined) console.error(error);
-    if (error.status === 404 && !site && wasOpen(wanted)) return shell(null, null, closed());
+    if (error.status === 404 && !site && wasOpen(wanted)) return framed(closed());
     const trouble = empty(error.message, null, error.status !== 404 && button("Try again", show));
     const title = heading(error.status === 404 ? "Not found" : "This page could not be shown");
-    return shell(site, section, [title, trouble]);
+    return framed([title, trouble]);
   }
 }
 

@@ -40,8 +40,31 @@ export function put(parent, ...children) {
 /** Like `put`, but leaves equal content alone, so that a refresh takes nobody's focus. */
 export function update(parent, ...children) {
   const fresh = put(parent.cloneNode(), ...children);
-  if (!fresh.isEqualNode(parent)) put(parent, [...fresh.childNodes]);
+  if (!fresh.isEqualNode(parent)) redraw(parent, [...fresh.childNodes]);
 }
+
+const CONTROLS = "a, button, input, select, textarea, summary, [tabindex]";
+const labelOf = (node) => `${node.tagName} ${node.ariaLabel ?? node.textContent}`;
+
+/** Lets `swap` put `fresh` in the place of `old`, and carries over the focus and what is unfolded. */
+export function handOver(old, fresh, swap) {
+  const unfolded = [...old.querySelectorAll("details[open] > summary")].map(labelOf);
+  const controls = [...old.querySelectorAll(CONTROLS)];
+  const focused = controls.find((each) => each === document.activeElement);
+  const namesakes = (nodes) => [...nodes].filter((each) => labelOf(each) === labelOf(focused));
+  swap();
+  for (const summary of fresh.querySelectorAll("summary"))
+    if (unfolded.includes(labelOf(summary))) summary.parentNode.open = true;
+  if (!focused) return;
+  const heir = namesakes(fresh.querySelectorAll(CONTROLS))[namesakes(controls).indexOf(focused)];
+  (heir ?? fresh.closest("[tabindex]"))?.focus({ preventScroll: true });
+}
+
+export const redraw = (parent, ...children) =>
+  handOver(parent, parent, () => put(parent, ...children));
+
+/** Whether building the page anew would lose what someone is entering. */
+export const isInUse = () => Boolean(document.querySelector("dialog[open], form[data-touched]"));
 
 /** Has the page at the present address built anew. */
 export const showAgain = () => dispatchEvent(new Event("hashchange"));

@@ -1,10 +1,10 @@
 // A list of the API, a page at a time, so that its length does not matter.
 
 import { get } from "./api.js";
-import { h, put } from "./dom.js";
-import { follow, throttled } from "./stream.js";
+import { h, handOver, put } from "./dom.js";
+import { watch } from "./store.js";
 import { instant } from "./times.js";
-import { badge, button, complain, empty, field, quiet, select, wide } from "./widgets.js";
+import { button, complain, empty, field, select, wide } from "./widgets.js";
 
 const PAGE = 50;
 const TYPING_MS = 200;
@@ -13,21 +13,33 @@ export class List {
   #rows = new Map();
   #cursors = [undefined];
   #loads = 0;
+  #watching = null;
 
-  /** `row` makes an item's <li>. `none` is shown when there is none, and no filter is set. */
-  constructor({ target, query = {}, row, none, signal, kind = "rows", key = (item) => item.id }) {
-    Object.assign(this, { target, query, row, none, signal, key, filters: {}, items: [] });
+  /**
+   * `row` makes an item's <li>. `none` is shown when there is none, and no filter is set.
+   * `matters` and `ms` are the store's.
+   */
+  constructor({ query = {}, kind = "rows", key = (item) => item.id, ...options }) {
+    Object.assign(this, { ...options, query, key, filters: {}, items: [] });
     this.body = h(`ul.${kind}`, { tabindex: -1 });
     this.foot = h("div");
     this.node = h("div.stack", this.body, this.foot);
   }
 
-  /** A row that has not changed stays as it is, and so does one that is in use. */
+  /** From the first time on, the list follows the server. */
   async load() {
+    const { signal, matters, ms } = this;
+    if (this.#watching) await this.#read();
+    else await (this.#watching = watch(signal, () => this.#read(), { matters, ms }));
+    return this;
+  }
+
+  /** A row that has not changed stays as it is. */
+  async #read() {
     const number = ++this.#loads;
     const query = { ...this.query, ...this.filters, limit: PAGE, cursor: this.#cursors.at(-1) };
     const page = await get(this.target, query, this.signal);
-    if (number !== this.#loads) return this;
+    if (number !== this.#loads) return;
     const rows = new Map();
     for (const item of page.items) {
       let key = this.key(item);
@@ -35,8 +47,7 @@ export class List {
       while (rows.has(key)) key += "'";
       const text = JSON.stringify(item);
       const old = this.#rows.get(key);
-      const isKept =
-        old?.text === text || old?.node.refresh?.(item) || old?.node.querySelector("[open]");
+      const isKept = old?.text === text || old?.node.refresh?.(item);
       rows.set(key, { text, node: isKept ? old.node : this.#replace(old?.node, this.row(item)) });
     }
     for (const [key, { node }] of this.#rows) if (!rows.has(key)) node.remove();
@@ -46,14 +57,10 @@ export class List {
     });
     [this.#rows, this.items] = [rows, page.items];
     this.#showFoot(page);
-    return this;
   }
 
   #replace(old, fresh) {
-    const controls = (node) => [...node.querySelectorAll("a, button, input")];
-    const focused = old ? controls(old).indexOf(document.activeElement) : -1;
-    old?.replaceWith(fresh);
-    controls(fresh)[focused]?.focus();
+    if (old) handOver(old, fresh, () => old.replaceWith(fresh));
     return fresh;
   }
 
@@ -118,37 +125,6 @@ export class List {
       label,
       select(options, "", { onchange: ({ target }) => this.filter(name, target.value) }),
     );
-  }
-
-  /** Reloads after the site's events. Returns what shows that it does, and pauses it. */
-  live(site, ms, matters = () => true) {
-    let [isPaused, isConnected] = [false, null];
-    const state = h("span", { role: "status" });
-    const show = () => {
-      const shown = isPaused
-        ? badge("Paused")
-        : isConnected
-          ? badge("Live", "good")
-          : badge("Reconnecting", "warn");
-      put(state, isConnected !== null && shown);
-    };
-    const reload = throttled(async () => isPaused || this.load(), ms, this.signal);
-    const toggle = quiet("Pause", () => {
-      isPaused = !isPaused;
-      toggle.textContent = isPaused ? "Resume" : "Pause";
-      show();
-      reload();
-    });
-    follow(
-      site,
-      this.signal,
-      (event) => (!event || matters(event)) && reload(),
-      (connected) => {
-        isConnected = connected;
-        show();
-      },
-    );
-    return h("div.row", state, toggle);
   }
 }
 

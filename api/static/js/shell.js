@@ -1,6 +1,7 @@
 // The frame around a page: the site picker, the navigation and the account.
 
 import { path, session } from "./api.js";
+import { connection } from "./connection.js";
 import { h, showAgain } from "./dom.js";
 import { navLink, quiet } from "./widgets.js";
 
@@ -48,8 +49,9 @@ export const brand = () =>
     h("span", "cuelight"),
   );
 
-export function shell(site, current, content) {
-  const main = h("main", { tabindex: -1 }, h("div.stack", content));
+export function shell(site, current, content, signal) {
+  const page = h("div.stack", content);
+  const main = h("main", { tabindex: -1 }, connection(site, page, signal), page);
   const link = (name, label, href) => navLink(label, href, name === current);
   const own = Object.entries(site ? sectionsOf(site) : {}).map(
     ([name, label]) => label && link(name, label, path`#/sites/${site.id}/${name}`),

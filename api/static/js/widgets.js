@@ -102,11 +102,13 @@ async function whileBusy(node, work) {
 export function form(children, label, submit) {
   const send = h("button.primary", label);
   const node = h("form.stack", children, h("div.row", send));
+  node.addEventListener("input", () => (node.dataset.touched = true));
   node.addEventListener("submit", async (event) => {
     event.preventDefault();
     clearFaults(node);
     try {
       await whileBusy(send, submit);
+      delete node.dataset.touched;
     } catch (error) {
       const named = [...node.querySelectorAll("[name]")].sort(
         (a, b) => b.name.length - a.name.length,

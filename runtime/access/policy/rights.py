@@ -57,7 +57,7 @@ _ONLY_THE_COMPANY: set[Right] = {"manage_gateways"}
 # these filter what they show and do, so a new one is closed until it is listed here.
 _NARROWED: dict[Right, set[str]] = {
     "read": {"", "members", "weather", "devices", "tags", "scenes", "automations"}
-    | {"runs", "ledger", "stream", "access"},
+    | {"runs", "ledger", "stream", "access", "readiness"},
     "operate": {"devices", "scenes", "runs"},
     "edit": {"scenes", "automations"},
 }

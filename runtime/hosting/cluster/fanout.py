@@ -123,6 +123,7 @@ class NewsPublisher(Observer):
                 states=earlier.states | news.states,
                 skips=earlier.skips | news.skips,
                 has_events=earlier.has_events or news.has_events,
+                is_changed=earlier.is_changed or news.is_changed,
                 is_over=earlier.is_over or news.is_over,
             )
         self._unsent[news.site] = news

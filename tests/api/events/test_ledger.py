@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import aclosing
 
 import pytest
 
@@ -136,6 +137,22 @@ async def test_a_stream_tells_of_events_and_states_and_ends_with_its_site(server
     assert [event for event in events if "meta" in event] == expected
     state = [event for event in events if event["event"] == "device.state"][-1]
     assert (state["device_id"], state["state"]["temperature"]["value"]) == ("room", 21)
+
+
+@pytest.mark.contract
+async def test_a_stream_says_when_a_part_is_saved_or_a_scene_is_switched(server):
+    async with aclosing(server.runtime.streams.follow(SYSTEM, "home", None)) as following:
+        await anext(following)
+        for method, path, body in [
+            ("PUT", "devices/new", {}),
+            ("POST", "scenes/update/disable", None),
+            ("DELETE", "devices/new", None),
+        ]:
+            ok(await server.api.request(method, f"/sites/home/{path}", json=body))
+            async with asyncio.timeout(PATIENCE):
+                while not (hints := [i for i in await anext(following) if "changed" in i.event]):
+                    pass
+            assert json.loads(hints[-1].data) == {"event": "site.changed", "site_id": "home"}
 
 
 async def test_only_an_admin_hears_of_a_reserved_scene(server):

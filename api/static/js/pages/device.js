@@ -8,7 +8,7 @@ import { h, showAgain, update } from "../dom.js";
 import { List, dated } from "../lists.js";
 import { deviceAddress, markTone, runAddress } from "../outcomes.js";
 import { own } from "../shapes.js";
-import { every, follow, throttled } from "../stream.js";
+import { watch } from "../store.js";
 import { UNITS, moment, readDuration, showDuration } from "../times.js";
 import { button, complain, download, empty, heading } from "../widgets.js";
 import { Words, capital, showValue, spaced } from "../words.js";
@@ -17,8 +17,7 @@ import { deviceCard } from "./devices.js";
 const SPANS = ["10m", "1h", "1d", "7d", "30d"];
 const [USUAL_SPAN, LONGEST_SPAN] = ["1d", 3660 * UNITS.d];
 const MOST_RUNS = 1000;
-// Time moves on without a report. A long span costs more to read, and shows less of each change.
-const [CARD_MS, IDLE_MS] = [400, 30_000];
+// A long span costs more to read, and shows less of each change.
 const pauseFor = (length) => (length > UNITS.d ? 10_000 : 1500);
 const CAUSES = {
   device: "Reported by the device",
@@ -170,19 +169,15 @@ export async function devicePage({ site, id, query, signal }) {
   });
 
   press();
-  await draw();
-  const redraw = throttled(draw, () => pauseFor(span.length), signal);
-  const refresh = throttled(
-    async () => card.refresh(await get(target, {}, signal)) || showAgain(),
-    CARD_MS,
-    signal,
-  );
-  follow(site.id, signal, (event) => {
-    if (event?.event === "device.state" && event.device_id !== id) return;
-    refresh();
-    if (!span.end) redraw();
-  });
-  every(IDLE_MS, signal, () => !span.end && !document.hidden && redraw());
+  const matters = (event) => event.event !== "device.state" || event.device_id === id;
+  const refresh = async () => card.refresh(await get(target, {}, signal)) || showAgain();
+  await Promise.all([
+    watch(signal, refresh, { matters }),
+    watch(signal, async () => (span.end && drawings) || draw(), {
+      matters,
+      ms: () => pauseFor(span.length),
+    }),
+  ]);
 
   const unrecorded = Object.entries(device.attributes).filter(([, type]) => !isRecorded(type));
   const names = unrecorded.map(([name, type]) => spaced(type.name ?? name)).join(", ");

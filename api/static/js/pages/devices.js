@@ -144,19 +144,19 @@ export function deviceCard(site, first, { isAlone = false } = {}) {
 export async function devicesPage({ site, signal }) {
   const mayAdd = site.may("edit_everything");
   const none = empty("No device yet", mayAdd && "Add one here, or apply a site file.");
-  const list = await new List({
+  const list = new List({
     target: path`sites/${site.id}/devices`,
     row: (device) => deviceCard(site, device),
     none,
     signal,
     kind: "cards",
-  }).load();
-  const isShown = (event) =>
-    event.event === "device.state" &&
-    (list.filters.health || list.items.some(({ id }) => id === event.device_id));
+    matters: ({ event, device_id: id }) =>
+      event === "device.state" && (list.filters.health || list.items.some((d) => d.id === id)),
+  });
+  await list.load();
   const add = mayAdd && pageButton(site, "new-device", "Add a device");
   return [
-    heading("Devices", null, list.live(site.id, 400, isShown), add),
+    heading("Devices", null, add),
     h("div.fields", list.search("Search devices"), list.choice("Health", "health", DEVICE_HEALTHS)),
     list.node,
   ];

@@ -1,6 +1,6 @@
 // A site's members and invitations. Whoever cannot manage them sees their own grant.
 
-import { api, path, request, session } from "../api.js";
+import { api, get, path, session } from "../api.js";
 import { Catalog } from "../catalog.js";
 import { h, showAgain } from "../dom.js";
 import { grantFields, grantLine } from "../grants.js";
@@ -41,12 +41,11 @@ async function invite(site) {
 
 /** It is read again, so that what another owner has done meanwhile is not undone. */
 async function change(site, id) {
-  const reply = await request("GET", memberPath(site, id));
-  const [member, headers] = [await reply.json(), { "If-Match": reply.headers.get("ETag") }];
+  const member = await get(memberPath(site, id));
   const { fields, read } = await grantFields(site, member);
   return dialog(`The access of ${nameOf(member)}`, (close) =>
     form(fields, "Save", async () =>
-      close(await api("PUT", memberPath(site, id), { body: read(), headers })),
+      close(await api("PUT", memberPath(site, id), { body: read(), seen: member })),
     ),
   );
 }

@@ -6,7 +6,7 @@ import { h, update } from "../dom.js";
 import { dated } from "../lists.js";
 import { deviceAddress, runAddress, sceneLink, statusBadge } from "../outcomes.js";
 import { entries, kindOf, many, partAt } from "../shapes.js";
-import { every, follow, throttled } from "../stream.js";
+import { watch } from "../store.js";
 import { instant, showSpan } from "../times.js";
 import { badge, button, facts, heading, panel, section } from "../widgets.js";
 import { Words, capital, showValue, spaced } from "../words.js";
@@ -14,8 +14,6 @@ import { repeatsOf, startOf } from "./runs.js";
 import { testTree } from "./tests.js";
 import { whyAddress } from "./why.js";
 
-// The end of a delay sends no event.
-const REFRESH_MS = 2000;
 const MOST_DEVICES = 12;
 
 /** The scene as it was then. Null if it has been deleted, or that was very many versions ago. */
@@ -144,19 +142,8 @@ export async function runPage({ site, id, signal }) {
       rows.length > 0 && section("Steps", omitted, h("ol.rows.timeline", rows)),
     );
   };
-  show(run);
-  // A record of skips goes on counting.
-  const mayChange = () => ["running", "skipped", "throttled"].includes(run.status);
-  if (mayChange()) {
-    const reload = throttled(
-      async () => mayChange() && show(await get(target, {}, signal)),
-      300,
-      signal,
-    );
-    const isOwn = (event) => (event.data?.run_id ?? event.run?.id) === id;
-    follow(site.id, signal, (event) => (!event || isOwn(event)) && reload());
-    if (run.status === "running") every(REFRESH_MS, signal, reload);
-  }
+  const matters = (event) => (event.data?.run_id ?? event.run?.id) === id;
+  await watch(signal, async () => show(await get(target, {}, signal)), { matters });
   return [
     heading(
       run.scene_id

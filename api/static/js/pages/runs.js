@@ -3,6 +3,7 @@ import { Catalog } from "../catalog.js";
 import { h } from "../dom.js";
 import { dated, timeline } from "../lists.js";
 import { runAddress, shadowBadge, shadowChoice, statusBadge } from "../outcomes.js";
+import { isActivity } from "../store.js";
 import { badge, empty, heading } from "../widgets.js";
 import { Words, actorOf, capital, spaced } from "../words.js";
 
@@ -45,13 +46,14 @@ export async function runList(site, catalog, signal, query) {
     return dated(site, run.started_at, [link, h("p.muted", notes)], state);
   };
   const none = empty("No run yet", "Each appears here as it starts.");
-  return timeline({ target: path`sites/${site.id}/runs`, query, row, none, signal });
+  const target = path`sites/${site.id}/runs`;
+  return timeline({ target, query, row, none, signal, matters: isActivity, ms: 500 });
 }
 
 export async function runsPage({ site, signal }) {
   const list = await runList(site, await Catalog.open(site, signal), signal, {});
   return [
-    heading("Runs", `Newest first. Times are in ${site.zone}.`, list.live(site.id, 500)),
+    heading("Runs", `Newest first. Times are in ${site.zone}.`),
     h("div.fields", list.choice("Status", "status", STATUSES), shadowChoice(list)),
     list.node,
   ];

@@ -30,7 +30,7 @@ async function editTab({ site, scene, catalog, signal }) {
 
 async function runsTab({ site, scene, catalog, signal }) {
   const list = await runList(site, catalog, signal, { scene: scene.id });
-  return [list.live(site.id, 500), list.node];
+  return list.node;
 }
 
 /** Asks first only if the scene would loop. */
@@ -104,7 +104,7 @@ export async function scenePage({ site, id, tab = "", query, signal }) {
       h("span.row", `${scene.id} · version ${scene.version}`, badges),
       controls(site, scene),
     ),
-    healthNote(site, scene, signal),
+    await healthNote(site, scene, signal),
     h("nav.tabs", { "aria-label": "This scene" }, [...tabs].map(link)),
     await (tabs.get(tab) ?? tabs.get(""))[1]({ site, scene, catalog, query, signal }),
   ];

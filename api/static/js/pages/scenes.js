@@ -12,6 +12,7 @@ import {
   statusBadge,
   worstOf,
 } from "../outcomes.js";
+import { isActivity } from "../store.js";
 import { moment } from "../times.js";
 import { badge, complain, empty, heading } from "../widgets.js";
 import { capital, sentence } from "../words.js";
@@ -93,11 +94,12 @@ export async function scenesPage({ site, signal }) {
     );
   };
   const none = firstSteps(site, catalog.devices.size > 0);
-  const list = await new List({ target: path`sites/${site.id}/scenes`, row, none, signal }).load();
+  const target = path`sites/${site.id}/scenes`;
+  const list = await new List({ target, row, none, signal, matters: isActivity, ms: 1000 }).load();
   const add = site.may("create_scenes") && pageButton(site, "new-scene", "New scene");
   const statuses = ["active", "disabled", "completed", "failed"];
   return [
-    heading("Scenes", `Times are in ${site.zone}.`, list.live(site.id, 2000), add),
+    heading("Scenes", `Times are in ${site.zone}.`, add),
     list.items.length > 0 &&
       h(
         "div.fields",

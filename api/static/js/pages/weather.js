@@ -2,12 +2,11 @@ import { get, path, session } from "../api.js";
 import { Chart } from "../charts/chart.js";
 import { h, put, update } from "../dom.js";
 import { schema } from "../shapes.js";
-import { every, throttled } from "../stream.js";
+import { watch } from "../store.js";
 import { UNITS, instant, showSpan } from "../times.js";
 import { empty, facts, heading, panel, section } from "../widgets.js";
 import { capital, count, showValue, spaced } from "../words.js";
 
-const REFRESH_MS = 10_000;
 const MOST_LABELLED_BARS = 24;
 
 const figures = (pairs) =>
@@ -161,8 +160,6 @@ export async function weatherPage({ site, signal }) {
       ),
     );
   };
-  await load();
-  const reload = throttled(load, 0, signal);
-  every(REFRESH_MS, signal, reload);
+  await watch(signal, load);
   return [heading("Weather", "What this site’s scenes see."), present, coming, rest];
 }

@@ -3,14 +3,11 @@
 import { get, path } from "../api.js";
 import { h, update } from "../dom.js";
 import { runAddress, sceneAddress, shadowBadge, statusBadge } from "../outcomes.js";
-import { every, follow, throttled } from "../stream.js";
+import { watch } from "../store.js";
 import { fromLocal, instant, toLocal } from "../times.js";
 import { badge, button, empty, field, panel, select } from "../widgets.js";
 import { Words } from "../words.js";
 import { testTree } from "./tests.js";
-
-// The clock changes answers too, and sends no event.
-const REFRESH_MS = 5000;
 
 const INSTANT = /(\d{4}-\d\d-\d\dT[\d:.]+Z)/;
 
@@ -72,10 +69,7 @@ async function present({ site, catalog, signal }, target, device) {
     update(trees, await lastSkip(scene.last_run, device, view, signal), parts);
     update(top, note);
   };
-  await load();
-  const reload = throttled(load, 500, signal);
-  follow(site.id, signal, reload);
-  every(REFRESH_MS, signal, reload);
+  await watch(signal, load, { matters: () => true, ms: 500 });
   return [top, trees];
 }
 
