@@ -89,6 +89,11 @@ class Tab:
                 control.fill(value)
 
     @property
+    def connection(self):
+        """What says whether the page is current."""
+        return self.page.locator(".connection").get_by_role("status")
+
+    @property
     def verdict(self):
         return self.page.locator(".savebar").get_by_role("status")
 
