@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,19 +11,17 @@ from playwright.sync_api import expect
 # The tests know how to start a demo and drive a browser.
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.browsers import NARROW, WIDE, Tab, chromium
-from support.processes import HOST, Processes, free_port
+from support.processes import Processes
 from support.server import ADMIN_KEY, ok
+from support.walks import furnish, walk
 
+SIZES = {"wide": WIDE, "narrow": NARROW}
 FAN = {"device": "fan", "attribute": "power"}
 FAN_ON = {
     "name": "Keep the fan running",
     "when": FAN | {"is": "off"},
     "then": {"device": "fan", "set": {"power": "on"}},
 }
-PAGES = ["scenes", "new-scene", "map", "runs", "devices", "new-device", "weather", "webhooks"]
-PAGES += ["webhooks/billing", "audit", "scenes/hall-light", "scenes/air-the-greenhouse/why"]
-PAGES += ["scenes/hall-light/runs", "scenes/keep-the-fan-running/versions"]
-PAGES += ["devices/greenhouse", "devices/hall", "people"]
 
 
 def draw_a_loop(tab: Tab) -> None:
@@ -54,31 +53,17 @@ def main() -> int:
         tab.click("Save")
         tab.click("Save anyway")
         expect(tab.page.get_by_text("· version 1")).to_be_visible()
-        # A private address, so every post is refused before it is made, and is a dead letter.
-        hook = {
-            "url": f"http://{HOST}:{free_port()}/hook",
-            "events": "rule.*",
-            "scenes": "hall-light",
-        }
-        ok(api.put(f"{site}/webhooks/billing", json=hook))
-        run = ok(api.post(f"{site}/scenes/hall-light/run"))["id"]
-        ok(api.post("/gateways", json={"id": "north", "name": "North field"}))
-        ok(api.post("/gateways/north/approve"))
-        addresses = [f"sites/demo/{each}" for each in (*PAGES, f"runs/{run}", "scenes/save-power")]
-        for size, options in (
-            ("wide", {}),
-            ("narrow", {"viewport": NARROW, "color_scheme": "dark"}),
-        ):
+        furnish(api)
+        for size, scheme in product(SIZES, ("light", "dark")):
+            options = {"viewport": SIZES[size], "color_scheme": scheme}
             tab = Tab(browser, demo.url, **options)
             tab.page.goto(demo.url)
             expect(tab.page.locator("h1")).to_be_visible()
-            tab.page.screenshot(path=folder / f"{size}-sign-in.png")
+            tab.page.screenshot(path=folder / f"{size}-{scheme}-sign-in.png")
             tab.sign_in(ADMIN_KEY)
-            for address in (*addresses, "sites", "new-site", "directory"):
-                tab.go(address)
+            for label in walk(tab, "sites"):
                 tab.page.wait_for_timeout(400)
-                label = address.removeprefix("sites/demo/").replace(run, "one").replace("/", "-")
-                tab.page.screenshot(path=folder / f"{size}-{label}.png", full_page=True)
+                tab.page.screenshot(path=folder / f"{size}-{scheme}-{label}.png", full_page=True)
             complaints += tab.complaints
     print(*complaints, sep="\n")
     return bool(complaints)
