@@ -48,10 +48,14 @@ def walk(tab, *addresses):
         expect(tab.page.locator("h1")).not_to_have_text(re.compile("Not found|could not"))
         yield kind
         waiting += (link.removeprefix("#/") for link in tab.page.evaluate(_LINKS))
-        buttons = tab.page.get_by_role("main").get_by_role("button").filter(has_text=_OPENERS)
+        buttons = tab.page.get_by_role("main").locator("[type=button]:visible", has_text=_OPENERS)
         for label in dict.fromkeys(buttons.all_inner_texts()):
             button = buttons.filter(has_text=re.compile(f"^{re.escape(label)}$")).first
             button.click()
-            expect(tab.page.locator("dialog[open]")).to_be_visible()
-            yield f"{kind}-{label.lower().replace(' ', '-')}"
-            tab.page.keyboard.press("Escape")
+            # A button is busy until its dialog is closed, or else until it has done its work.
+            expect(
+                tab.page.locator("body:has(dialog), body:not(:has([aria-busy]))")
+            ).to_be_visible()
+            if tab.page.locator("dialog").count():
+                yield f"{kind}-{label.lower().replace(' ', '-')}"
+                tab.page.keyboard.press("Escape")
