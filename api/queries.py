@@ -13,6 +13,8 @@ from cuelight.engine.wording.faults import Wrong
 from cuelight.runtime.base.paging import Page, Period, read_cursor
 
 MAX_PAGE = 1_000
+# They fit one page of the default size.
+MAX_IDS = 100
 
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 Search = Annotated[str | None, Query(max_length=200, description="Text in the id or the name.")]
@@ -20,7 +22,11 @@ Strict = Annotated[
     bool, Query(description="Waits for the whole search for loops. A save refuses a warning.")
 ]
 UserId = Annotated[int, Path(ge=0, lt=2**31)]
-IdFilter = Annotated[Annotated[str, AfterValidator(read_id)] | None, Query()]
+_Id = Annotated[str, AfterValidator(read_id)]
+IdFilter = Annotated[_Id | None, Query()]
+Ids = Annotated[
+    tuple[_Id, ...], Query(max_length=MAX_IDS, description="Only these. Repeat it for each id.")
+]
 
 
 def _read_since(text: str) -> Instant:

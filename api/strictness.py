@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import get_origin
 
 from fastapi import Request
 from fastapi.dependencies.models import Dependant
@@ -29,18 +30,20 @@ async def require_understood(request: Request) -> None:
 
 
 def _query_faults(request: Request, route: APIRoute) -> list[Fault]:
-    known, faults = sorted(set(_parameters(route.dependant))), list[Fault]()
+    known, faults = dict(sorted(_parameters(route.dependant))), list[Fault]()
     for name, count in Counter(name for name, _ in request.query_params.multi_items()).items():
         if name not in known:
-            hint = suggest(name, known) if known else Hint.takes_no_parameters()
+            hint = suggest(name, list(known)) if known else Hint.takes_no_parameters()
             faults.append(Fault((name,), Wrong.no_query_parameter(hint=hint)))
-        elif count > 1:
+        elif count > 1 and not known[name]:
             faults.append(Fault((name,), Wrong.query_parameter_repeated(count=count)))
         stop_at_many(faults)
     return faults
 
 
-def _parameters(dependant: Dependant) -> Iterator[str]:
-    yield from (field.alias for field in dependant.query_params)
+def _parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:
+    """The name of each, and whether it may be repeated."""
+    for field in dependant.query_params:
+        yield field.alias, get_origin(field.field_info.annotation) is tuple
     for each in dependant.dependencies:
         yield from _parameters(each)

@@ -73,7 +73,8 @@ SOURCES = {
     ),
     "An `Idempotency-Key`": "api.access._LONGEST_IDEMPOTENCY_KEY",
     "An `X-Request-Id` that is kept": "api.request_ids.MAX_REQUEST_ID_LENGTH",
-    "A page of a list; a poll": "api.queries.MAX_PAGE api.routes.devices.MAX_POLL_SECONDS",
+    "A page of a list; its `ids`; a poll": "api.queries.MAX_PAGE api.queries.MAX_IDS "
+    "api.routes.devices.MAX_POLL_SECONDS",
     "[Requests a minute](api.md#the-rate-of-requests)": "requests_a_minute",
     "A page of a device's [history](history.md)": (
         "runtime.history.readings.VALUES_A_PAGE runtime.history.readings.MOST_VALUES "

@@ -8,7 +8,7 @@ from fastapi import Depends, Path, Request
 from cuelight.api.access import Editor, PathId, Viewer
 from cuelight.api.bodies import read_form
 from cuelight.api.parts import add_routes
-from cuelight.api.queries import During, IdFilter, Paging, Search
+from cuelight.api.queries import During, IdFilter, Ids, Paging, Search
 from cuelight.api.routing import Router
 from cuelight.api.schemas import takes
 from cuelight.engine.model.destinations import DESTINATIONS
@@ -28,8 +28,10 @@ def _add_routes(kind: str) -> None:
     own, noun = Router(tags=[kind]), kind.removesuffix("s")
 
     @own.get(f"/{kind}", name=f"list_{kind}", response_model=cast(Any, Paged)[SAVED[kind]])
-    async def _list(ctx: Viewer, page: Paging, q: Search = None) -> Paged[SavedDestination]:
-        return await ctx.runtime.read(destinations.page, ctx.caller, ctx.site, kind, page, q)
+    async def _list(
+        ctx: Viewer, page: Paging, q: Search = None, ids: Ids = ()
+    ) -> Paged[SavedDestination]:
+        return await ctx.runtime.read(destinations.page, ctx.caller, ctx.site, kind, page, q, ids)
 
     add_routes(
         own,

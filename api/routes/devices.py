@@ -10,7 +10,7 @@ from cuelight.api.access import Operator, PathId, Reporter, Viewer
 from cuelight.api.bodies import mapping_of, read_body, read_content, read_form
 from cuelight.api.parts import add_routes
 from cuelight.api.problems import TooLargeError
-from cuelight.api.queries import IdFilter, Limit, Paging, Search
+from cuelight.api.queries import IdFilter, Ids, Limit, Paging, Search
 from cuelight.api.routing import Router
 from cuelight.api.schemas import takes
 from cuelight.connectors.devices.payloads import DeviceCommand
@@ -44,8 +44,10 @@ MAX_POLL_SECONDS = 120
 
 
 @products.get("/products")
-async def list_products(ctx: Viewer, page: Paging, q: Search = None) -> Paged[SavedProduct]:
-    return await ctx.runtime.read(views.products, ctx.site, page, q)
+async def list_products(
+    ctx: Viewer, page: Paging, q: Search = None, ids: Ids = ()
+) -> Paged[SavedProduct]:
+    return await ctx.runtime.read(views.products, ctx.site, page, q, ids)
 
 
 add_routes(products, "products", Product, SavedProduct, lambda _: views.product, has_state=False)
@@ -56,12 +58,13 @@ async def list_devices(
     ctx: Viewer,
     page: Paging,
     q: Search = None,
+    ids: Ids = (),
     tag: IdFilter = None,
     product: IdFilter = None,
     health: DeviceHealthFilter | None = None,
 ) -> Paged[SavedDevice]:
     return await ctx.runtime.read(
-        views.devices, ctx.caller, ctx.site, page, q, tag, product, health
+        views.devices, ctx.caller, ctx.site, page, q, tag, product, health, ids
     )
 
 
@@ -77,8 +80,8 @@ async def get_capabilities(ctx: Viewer, id: PathId) -> ShownCapabilities:
 
 
 @devices.get("/tags")
-async def list_tags(ctx: Viewer, page: Paging) -> Paged[ShownTag]:
-    return await ctx.runtime.read(views.tags, ctx.caller, ctx.site, page)
+async def list_tags(ctx: Viewer, page: Paging, q: Search = None) -> Paged[ShownTag]:
+    return await ctx.runtime.read(views.tags, ctx.caller, ctx.site, page, q)
 
 
 @reports.post("/devices/{id}/state", openapi_extra=takes(Free))

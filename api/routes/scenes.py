@@ -8,7 +8,7 @@ from cuelight.api.access import Editor, Operator, PathId, RequestContext, Viewer
 from cuelight.api.bodies import mapping_of, read_body, read_form
 from cuelight.api.parts import Parts, id_in, new_id
 from cuelight.api.preconditions import ETags, TaggedResponse, tagged
-from cuelight.api.queries import At, During, IdFilter, Paging, Search, Strict
+from cuelight.api.queries import At, During, IdFilter, Ids, Paging, Search, Strict
 from cuelight.api.routing import MAY_CREATE, Router
 from cuelight.api.schemas import takes
 from cuelight.engine.language.scenes import Scene, SceneSource
@@ -49,13 +49,14 @@ async def list_scenes(
     ctx: Viewer,
     page: Paging,
     q: Search = None,
+    ids: Ids = (),
     device: IdFilter = None,
     status: SceneStatus | None = None,
     source: SceneSource | None = None,
     health: SceneHealthFilter | None = None,
     shadow: bool | None = None,
 ) -> Paged[SavedScene]:
-    filters = scenes.SceneFilters(ctx.caller, q, device, status, source, health, shadow=shadow)
+    filters = scenes.SceneFilters(ctx.caller, q, device, status, source, health, shadow, ids)
     return await ctx.runtime.read(scenes.page, ctx.site, page, filters)
 
 

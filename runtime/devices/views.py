@@ -12,7 +12,7 @@ from cuelight.engine.site import DeviceMemory
 from cuelight.runtime.access.callers import Caller
 from cuelight.runtime.access.policy.visibility import visible_device
 from cuelight.runtime.base.errors import must_exist
-from cuelight.runtime.base.paging import Page, Paged, mentions
+from cuelight.runtime.base.paging import Page, Paged, among, mentions
 from cuelight.runtime.base.replies import DeviceState, MaybeJudged, show_state
 from cuelight.runtime.store.health.reading import ShownHealth, devices_with, of_devices
 from cuelight.runtime.store.state.loading import load_devices
@@ -41,8 +41,11 @@ def product(session: Session, site_id: str, product_id: str) -> SavedProduct:
     return cast(SavedProduct, decode(row.definition))
 
 
-def products(session: Session, site_id: str, page: Page, q: str | None) -> Paged[SavedProduct]:
+def products(
+    session: Session, site_id: str, page: Page, q: str | None, ids: Sequence[str]
+) -> Paged[SavedProduct]:
     query = select(ProductRow).where(ProductRow.site_id == site_id, mentions(ProductRow.search, q))
+    query = query.where(among(ProductRow.id, ids))
     return page.of(session, query, ProductRow.position, lambda row: decode(row.definition))
 
 
@@ -67,10 +70,13 @@ def devices(
     tag: str | None,
     product: str | None,
     health: str | None,
+    ids: Sequence[str] = (),
 ) -> Paged[SavedDevice]:
     query = select(DeviceRow).where(DeviceRow.site_id == site_id, mentions(DeviceRow.search, q))
     query = query.where(
-        devices_with(site_id, health), visible_device(caller, site_id, DeviceRow.id)
+        among(DeviceRow.id, ids),
+        devices_with(site_id, health),
+        visible_device(caller, site_id, DeviceRow.id),
     )
     if tag is not None:
         tagged = select(TagRow.device_id).where(TagRow.site_id == site_id, TagRow.tag == tag)
@@ -82,7 +88,9 @@ def devices(
     )
 
 
-def tags(session: Session, caller: Caller, site_id: str, page: Page) -> Paged[ShownTag]:
+def tags(
+    session: Session, caller: Caller, site_id: str, page: Page, q: str | None
+) -> Paged[ShownTag]:
     seen = TagRow.site_id == site_id, visible_device(caller, site_id, TagRow.device_id)
 
     def show(names: Sequence[str]) -> list[ShownTag]:
@@ -90,7 +98,7 @@ def tags(session: Session, caller: Caller, site_id: str, page: Page) -> Paged[Sh
         counts = counts.where(col(TagRow.tag).in_(names)).group_by(TagRow.tag).order_by(TagRow.tag)
         return [{"id": tag, "devices": count} for tag, count in session.exec(counts)]
 
-    query = select(TagRow.tag).where(*seen).distinct()
+    query = select(TagRow.tag).where(*seen, mentions(func.lower(TagRow.tag), q)).distinct()
     return page.of_rows(session, query, TagRow.tag, show)
 
 

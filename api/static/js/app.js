@@ -1,6 +1,7 @@
 // From the address after the # to a page. A page is an async function that returns its nodes.
 
 import { openSite } from "./access.js";
+import { notePlace, returnToPlace } from "./address.js";
 import { session } from "./api.js";
 import { h, put } from "./dom.js";
 import { auditPage } from "./pages/audit.js";
@@ -100,6 +101,7 @@ async function render(signal) {
 }
 
 async function show() {
+  notePlace();
   const key = /^#key=(.+)/.exec(location.hash)?.[1];
   if (key) {
     session.begin(key, false);
@@ -116,9 +118,8 @@ async function show() {
   put(root, page).inert = false;
   const title = root.querySelector("h1");
   document.title = `${title.textContent} · cuelight`;
-  scrollTo(0, 0);
-  (root.querySelector("[autofocus]") ?? title).focus({ preventScroll: true });
   root.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  returnToPlace(root.querySelector("[autofocus]") ?? title);
 }
 
 applyTheme();

@@ -1,71 +1,119 @@
-// What a site has, for pickers and for naming things. A fleet's devices are fetched as needed.
+// What a site has, for pickers and for naming things.
+//
+// A site may have too much to fetch, so a catalog notes what it is asked about, and keeps that as
+// the server has it. `cover` fetches ahead, so that no id is shown while a name is on its way.
 
 import { get, path } from "./api.js";
-import { deviceKeyIn, own, schema } from "./shapes.js";
+import { among } from "./picker.js";
+import { deviceKeyIn, many, own, schema } from "./shapes.js";
+import { noteRenaming, watch } from "./store.js";
 
 const AT_FIRST = 300;
 const FOUND_AT_A_GO = 30;
+const MOST_FOLLOWED = 500;
+// The API's limit for `ids`, and a length of URL that every proxy takes.
+const [MOST_IDS, LONGEST_QUERY] = [100, 6000];
 const ONLINE = { type: "boolean" };
+const NAMED = ["devices", "scenes", "products", "channels", "templates", "webhooks"];
 const EXTRAS = ["tags", "products", "channels", "templates", "webhooks", "scenes"];
-const NARROWED = ["tags", "scenes"];
+const NARROWED = ["devices", "tags", "scenes"];
+// The keys under which scenes and replies hold ids. The kinds' sentences add theirs for devices.
+const HOLDERS = {
+  devices: ["device_id", "devices", "member"],
+  scenes: ["scene_id", "scenes", "scene", "chain", "starts", "run", "enable", "disable"],
+  products: ["product"],
+  channels: ["notify"],
+  templates: ["template"],
+  webhooks: ["webhook"],
+};
+
+// A draft may hold anything in an id's place. Its check says so.
+const isId = (id) => typeof id === "string" && /^(?!this($|\.))[^/+#\p{Cc}]{1,128}$/u.test(id);
+
+function queriesFor(ids) {
+  const queries = [];
+  for (const id of ids) {
+    const last = queries.at(-1);
+    if (!last || last.size === MOST_IDS || String(last).length > LONGEST_QUERY)
+      queries.push(new URLSearchParams());
+    queries.at(-1).append("ids", id);
+  }
+  return queries;
+}
+
+/** Of one kind: the `items`, the ids that are `wanted` or were `shown`, and what has `asked`. */
+function newShelf() {
+  return { items: new Map(), wanted: new Set(), shown: new Set(), asked: new Map() };
+}
 
 export class Catalog {
-  devices = new Map();
-  #asked = new Set();
+  /** The kinds of which the site has more than were loaded at first. */
+  partial = new Set();
+  #shelves = Object.fromEntries(NAMED.map((kind) => [kind, newShelf()]));
+  #groups = new Set();
+  #settling = null;
 
   constructor(site, signal) {
-    Object.assign(this, { site, signal });
+    Object.assign(this, { site, signal, devices: this.#shelves.devices.items });
+    const again = (kind) => this.#fetch(kind, [...this.#shelves[kind].wanted]);
+    if (signal) watch(signal, () => Promise.all(NAMED.map(again)), { ms: 1000 });
   }
 
-  /** Enough for sentences. */
+  /** With the site's first devices. Names need none of them. */
   static async open(site, signal) {
     const catalog = new Catalog(site, signal);
-    const page = await catalog.#list("devices", { limit: AT_FIRST });
-    catalog.#keep(page.items);
-    return Object.assign(catalog, { isWhole: !page.next });
+    await catalog.#first("devices");
+    return catalog;
   }
 
-  /** For the builder, all of them that the caller can use. */
+  get isWhole() {
+    return !this.partial.has("devices");
+  }
+
+  /** For the builder's lists: the first of each kind that the caller can use. */
   async complete(kinds = EXTRAS) {
     const load = async (kind) => {
-      const isOpen = NARROWED.includes(kind) || this.site.may("read_everything");
-      const { items = [] } = isOpen ? await this.#list(kind, { limit: 100 }) : {};
       // A scene cannot post to a webhook whose URL its author is not shown.
-      this[kind] = items.filter((each) => !each.origin_only);
+      this[kind] = (await this.#first(kind)).filter((each) => !each.origin_only);
     };
     await Promise.all(kinds.map(load));
   }
 
   async search(q) {
-    return this.#keep((await this.#list("devices", { q, limit: FOUND_AT_A_GO })).items);
+    return (await this.source("devices").find(q)).items;
   }
 
-  /** Fetches the devices that a document names, and one of each group. Returns whether it did. */
+  /** For a picker of one kind. */
+  source(kind, query) {
+    const search = among(path`sites/${this.site.id}/${kind}`, this.signal, query);
+    const find = async (q) => this.#keep(kind, await search(q));
+    const nameOf = async (id) => {
+      await this.cover({ [HOLDERS[kind][0]]: id });
+      return this.nameOf(kind, id);
+    };
+    return { find, nameOf };
+  }
+
+  /** Fetches what a document or a reply names, and some devices of each group. */
   async cover(document) {
-    const kinds = [...schema.actions, ...schema.triggers];
-    const [wanted, deviceKeys] = [[], new Set(kinds.map(({ sentence }) => deviceKeyIn(sentence)))];
+    const sentences = [...schema.actions, ...schema.triggers].map(({ sentence }) => sentence);
+    const kinds = new Map([
+      ...NAMED.flatMap((kind) => HOLDERS[kind].map((key) => [key, kind])),
+      ...sentences.map((sentence) => [deviceKeyIn(sentence), "devices"]),
+    ]);
+    const [named, groups] = [[], []];
     JSON.stringify(document, (key, value) => {
-      const kind = deviceKeys.has(key) ? "device" : ["tag", "product"].includes(key) && key;
-      if (kind) wanted.push(...[value].flat().map((id) => [kind, id]));
+      for (const id of many(value).filter(isId)) {
+        if (kinds.has(key)) named.push([kinds.get(key), id]);
+        if (["tag", "product"].includes(key)) groups.push([key, id]);
+      }
       return value;
     });
-    const missing = wanted.filter(([kind, id]) => {
-      const isKnown =
-        kind === "device" ? this.devices.has(id) : this.members({ [kind]: id }).length;
-      const isNew = typeof id === "string" && id && !isKnown && !this.#asked.has(`${kind}/${id}`);
-      return isNew && !this.isWhole && this.#asked.add(`${kind}/${id}`);
-    });
-    const fetch = async ([kind, id]) => {
-      const query = { [kind === "device" ? "q" : kind]: id, limit: FOUND_AT_A_GO };
-      try {
-        this.#keep((await this.#list("devices", query)).items);
-      } catch (error) {
-        // A draft may hold what cannot be an id. Its check says so, at the right place.
-        if (error.status !== 400) throw error;
-      }
-    };
-    await Promise.all(missing.map(fetch));
-    return missing.length > 0;
+    await Promise.all([this.#obtain(named), ...groups.map((group) => this.#sample(...group))]);
+    const partners = groups.flatMap(([key, id]) =>
+      Object.values(this.members({ [key]: id })[0]?.links ?? {}),
+    );
+    await this.#obtain(partners.map((id) => ["devices", id]));
   }
 
   members({ tag, product } = {}) {
@@ -76,26 +124,107 @@ export class Catalog {
 
   /** `this` and `this.link` stand for a member of the fleet, and for what that links to. */
   device(id, fleet) {
-    if (typeof id !== "string" || !/^this($|\.)/.test(id)) return this.devices.get(id);
+    if (typeof id !== "string" || !/^this($|\.)/.test(id)) return this.#item("devices", id);
     const [member] = this.members(fleet ?? {});
-    return id === "this" ? member : this.devices.get(own(member?.links, id.slice(5)));
+    return id === "this" ? member : this.#item("devices", own(member?.links, id.slice(5)));
+  }
+
+  /** What has no name, or is gone, goes by its id. */
+  nameOf(kind, id) {
+    return this.#item(kind, id)?.name || String(id);
   }
 
   name(id) {
-    return id === "this" ? "the member" : this.devices.get(id)?.name || String(id);
+    if (typeof id !== "string" || !/^this($|\.)/.test(id)) return this.nameOf("devices", id);
+    return id === "this" ? "the member" : `the member’s ${id.slice(5)}`;
   }
 
   sceneName(id) {
-    return this.scenes?.find((scene) => scene.id === id)?.name || id;
+    return this.nameOf("scenes", id);
   }
 
-  #list(kind, query) {
-    return get(path`sites/${this.site.id}/${kind}`, query, this.signal);
+  #item(kind, id) {
+    const { items, shown } = this.#shelves[kind];
+    shown.add(id);
+    // It waits for all that is being drawn now. The store's next read tells of a failure.
+    if (this.#want(kind, id)) this.#settling ??= setTimeout(() => this.#settle().catch(() => {}));
+    return items.get(id);
   }
 
-  #keep(devices) {
-    for (const device of devices) this.devices.set(device.id, device);
-    return devices;
+  async #settle() {
+    this.#settling = null;
+    await this.#obtain([]);
+  }
+
+  /** Returns whether it is still to be asked for. */
+  #want(kind, id) {
+    if (!isId(id) || !this.#mayRead(kind)) return false;
+    const { items, wanted, asked } = this.#shelves[kind];
+    wanted.delete(id);
+    wanted.add(id);
+    return !items.has(id) && !asked.has(id);
+  }
+
+  /** Takes [kind, id] pairs, and fetches them together with whatever else is lacking. */
+  async #obtain(named) {
+    for (const [kind, id] of named) this.#want(kind, id);
+    const obtain = async (kind) => {
+      const { items, wanted, asked } = this.#shelves[kind];
+      const lacking = [...wanted].filter((id) => !items.has(id));
+      const ids = lacking.filter((id) => !asked.has(id));
+      const asking = this.#fetch(kind, ids);
+      for (const id of ids) asked.set(id, asking.catch(() => asked.delete(id)));
+      for (const id of [...wanted].slice(0, -MOST_FOLLOWED)) wanted.delete(id);
+      await Promise.all([asking, ...lacking.map((id) => asked.get(id))]);
+    };
+    await Promise.all(NAMED.map(obtain));
+  }
+
+  async #fetch(kind, ids) {
+    const target = path`sites/${this.site.id}/${kind}`;
+    const fetch = async (query) => {
+      try {
+        this.#keep(kind, await get(`${target}?${query}`, {}, this.signal));
+      } catch (error) {
+        if (error.status !== 400) throw error;
+      }
+    };
+    await Promise.all(queriesFor(ids).map(fetch));
+  }
+
+  async #sample(key, id) {
+    if (this.members({ [key]: id }).length || this.#groups.has(`${key}/${id}`)) return;
+    this.#groups.add(`${key}/${id}`);
+    await this.#list("devices", { [key]: id, limit: FOUND_AT_A_GO }).catch(
+      (error) => error.status === 400 || Promise.reject(error),
+    );
+  }
+
+  async #first(kind) {
+    if (!this.#mayRead(kind)) return [];
+    const { items, next } = await this.#list(kind, { limit: AT_FIRST });
+    if (next) this.partial.add(kind);
+    return items;
+  }
+
+  #mayRead(kind) {
+    return NARROWED.includes(kind) || this.site.may("read_everything");
+  }
+
+  async #list(kind, query) {
+    return this.#keep(kind, await get(path`sites/${this.site.id}/${kind}`, query, this.signal));
+  }
+
+  #keep(kind, page) {
+    // Tags have no names.
+    if (!NAMED.includes(kind)) return page;
+    const { items, shown } = this.#shelves[kind];
+    const wording = (item) => JSON.stringify([item?.name, item?.attributes]);
+    const isStale = (item) => shown.has(item.id) && wording(item) !== wording(items.get(item.id));
+    const isRenamed = page.items.some(isStale);
+    for (const item of page.items) items.set(item.id, item);
+    if (isRenamed) noteRenaming();
+    return page;
   }
 }
 

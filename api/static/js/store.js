@@ -14,7 +14,11 @@ const views = new Set();
 let stream = null;
 
 /** It dispatches "change". `isStreaming` is null until that is known, and outside a site. */
-export const store = Object.assign(new EventTarget(), { isPaused: false, isStreaming: null });
+export const store = Object.assign(new EventTarget(), {
+  isPaused: false,
+  isStreaming: null,
+  renamings: 0,
+});
 
 function note(changes) {
   Object.assign(store, changes).dispatchEvent(new Event("change"));
@@ -33,6 +37,12 @@ function refresh(event) {
 
 export function setPaused(isPaused) {
   note({ isPaused });
+  refresh();
+}
+
+/** Something has another name than it was shown by, so views are drawn anew from equal data. */
+export function noteRenaming() {
+  store.renamings++;
   refresh();
 }
 
@@ -89,7 +99,7 @@ export async function live(signal, load, render, options) {
   let shown;
   const show = async () => {
     const data = await load();
-    const text = JSON.stringify([data]);
+    const text = JSON.stringify([data, store.renamings]);
     if (text !== shown) redraw(node, await render(data));
     shown = text;
   };

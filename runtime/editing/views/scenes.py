@@ -23,7 +23,7 @@ from cuelight.runtime.access.policy.visibility import (
     visible,
 )
 from cuelight.runtime.base.errors import must_exist
-from cuelight.runtime.base.paging import Page, Paged, Period, mentions
+from cuelight.runtime.base.paging import Page, Paged, Period, among, mentions
 from cuelight.runtime.base.replies import Judged, RunSummary, run_summary, show_time
 from cuelight.runtime.editing.analyses import judgements_of, shown
 from cuelight.runtime.store.health.reading import ShownHealth, of_scenes, scenes_with
@@ -83,6 +83,7 @@ class SceneFilters:
     source: str | None
     health: str | None = None
     shadow: bool | None = None
+    ids: Sequence[str] = ()
 
 
 def scene_row(session: Session, site_id: str, scene_id: str) -> SceneRow:
@@ -126,7 +127,9 @@ def matching(site_id: str, filters: SceneFilters | None = None) -> SelectOfScala
     query = select(SceneRow).where(SceneRow.site_id == site_id)
     if filters is None:
         return query
-    query = query.where(visible(filters.caller, site_id, SceneRow.id))
+    query = query.where(
+        visible(filters.caller, site_id, SceneRow.id), among(SceneRow.id, filters.ids)
+    )
     if filters.device is not None:
         uses = UseRow.site_id == site_id, UseRow.device_id == filters.device
         query = query.where(col(SceneRow.id).in_(select(UseRow.scene_id).where(*uses)))

@@ -10,7 +10,7 @@ from cuelight.engine.model.shown import Free, Moment, always
 from cuelight.runtime.access.callers import Caller
 from cuelight.runtime.access.policy.visibility import destination_for
 from cuelight.runtime.base.errors import must_exist
-from cuelight.runtime.base.paging import Page, Paged, Period, mentions
+from cuelight.runtime.base.paging import Page, Paged, Period, among, mentions
 from cuelight.runtime.base.replies import MaybeJudged
 from cuelight.runtime.store.state.deliveries import count_waiting
 from cuelight.runtime.store.state.endpoints import EndpointState, lane_of
@@ -66,10 +66,16 @@ def _row(session: Session, site_id: str, kind: str, name: str) -> DestinationRow
 
 
 def page(
-    session: Session, caller: Caller, site_id: str, kind: str, page: Page, q: str | None
+    session: Session,
+    caller: Caller,
+    site_id: str,
+    kind: str,
+    page: Page,
+    q: str | None,
+    ids: tuple[str, ...],
 ) -> Paged[SavedDestination]:
     query = select(DestinationRow).filter_by(site_id=site_id, kind=kind)
-    query = query.where(mentions(DestinationRow.search, q))
+    query = query.where(mentions(DestinationRow.search, q), among(DestinationRow.id, ids))
     return page.of(session, query, DestinationRow.position, lambda row: _show(session, caller, row))
 
 

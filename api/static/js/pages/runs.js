@@ -28,8 +28,7 @@ export function startOf({ trigger, scene_id: sceneId, started_by: starter }, wor
   return sceneId ? capital(STARTS[trigger.type] ?? spaced(trigger.type)) : "By hand";
 }
 
-export async function runList(site, catalog, signal, query) {
-  await catalog.complete(["scenes"]);
+export function runList(site, catalog, signal, query, address) {
   const words = new Words(catalog);
   const row = (run) => {
     const title = run.scene_id
@@ -47,14 +46,23 @@ export async function runList(site, catalog, signal, query) {
   };
   const none = empty("No run yet", "Each appears here as it starts.");
   const target = path`sites/${site.id}/runs`;
-  return timeline({ target, query, row, none, signal, matters: isActivity, ms: 500 });
+  const following = { signal, matters: isActivity, ms: 500 };
+  return timeline({ target, query, row, none, catalog, address, ...following });
 }
 
-export async function runsPage({ site, signal }) {
-  const list = await runList(site, await Catalog.open(site, signal), signal, {});
+export async function runsPage({ site, query, signal }) {
+  const catalog = new Catalog(site, signal);
+  const list = await runList(site, catalog, signal, {}, query);
   return [
     heading("Runs", `Newest first. Times are in ${site.zone}.`),
-    h("div.fields", list.choice("Status", "status", STATUSES), shadowChoice(list)),
+    h(
+      "div.fields",
+      await list.pick("Scene", "scene", catalog.source("scenes")),
+      await list.pick("Device", "device", catalog.source("devices")),
+      list.choice("Status", "status", STATUSES),
+      shadowChoice(list),
+      list.period(site.zone),
+    ),
     list.node,
   ];
 }
