@@ -1,0 +1,187 @@
+// The fields of a device, which a product shares.
+
+import { get, path, session } from "../api.js";
+import { h, newId } from "../dom.js";
+import { idOf, isSame } from "../parts/editor.js";
+import { Fields, isSet, keptNote } from "../parts/fields.js";
+import { entries, own, without } from "../shapes.js";
+import { button, check, field, select, wide } from "../widgets.js";
+import { addAttribute, attributeRows } from "./attributes.js";
+import { ConnectionFields, connectionOf, withProduct } from "./connections.js";
+import { KINDS, presetOf } from "./presets.js";
+
+const SHOWN = ["id", "name", "product", "tags", "attributes", "virtual", "transport", "mqtt"];
+const TIMES = [
+  ["offline_after", "Offline after a silence of", "Such as 1h"],
+  ["confirm_within", "Must confirm a command within", "Such as 30s"],
+];
+
+async function productsOf(site) {
+  let [page, items] = [{}, []];
+  do {
+    page = await get(path`sites/${site.id}/products`, { limit: 1000, cursor: page.next });
+    items = items.concat(page.items);
+  } while (page.next);
+  return items;
+}
+
+const isPretended = (draft) => isSet(own(draft.metadata, "simulated"));
+
+/** What can be set obeys at once while there is no hardware. */
+function pretend(draft, isOn) {
+  new Fields(draft, "metadata").set("simulated", isOn || undefined);
+  for (const [name, attribute] of entries(draft.attributes)) {
+    const fields = new Fields(draft, "attributes", name);
+    // A binding does not go with it.
+    if (!isSet(attribute?.writable) || attribute.mqtt) continue;
+    fields.set("virtual", isOn || undefined);
+    if (!isOn) fields.set("initial", undefined);
+  }
+}
+
+export class DeviceFields {
+  #kind = KINDS[0];
+  #preset = {};
+
+  /**
+   * `isProduct` and `isNew` say what is edited, and `bridge` is the name of what has found it.
+   * `heard(draft, redraw)` offers attributes that it has reported.
+   */
+  static async open(site, options) {
+    const [{ checks }, products] = await Promise.all([
+      get(path`sites/${site.id}/readiness`),
+      options.isProduct ? [] : productsOf(site),
+    ]);
+    const rights = { ...options, mayUseAnyTopic: session.isAdmin };
+    const connections = new ConnectionFields(site, checks, rights);
+    return Object.assign(new DeviceFields(), options, { connections, products });
+  }
+
+  /** A new draft. */
+  blank() {
+    const draft = {};
+    this.#offerPreset(draft);
+    return draft;
+  }
+
+  /** It takes the place of the last one, except where that has been edited. */
+  #offerPreset(draft) {
+    if (!this.isNew) return;
+    const { id, isBridge } = connectionOf(draft);
+    const preset = isBridge || draft.product ? {} : presetOf(this.#kind, id);
+    const isEdited = ([name, attribute]) =>
+      !isSame(without(attribute ?? {}, ["virtual"]), own(this.#preset, name));
+    const edited = entries(draft.attributes).filter(isEdited);
+    const attributes = Object.fromEntries([...entries(structuredClone(preset)), ...edited]);
+    new Fields(draft).set("attributes", entries(attributes).length ? attributes : undefined);
+    this.#preset = preset;
+    if (isPretended(draft)) pretend(draft, true);
+  }
+
+  #productField(draft, changed) {
+    const names = new Map(this.products.map(({ id, name }) => [id, name || id]));
+    if (draft.product && !names.has(draft.product)) names.set(draft.product, draft.product);
+    const onchange = ({ target }) => {
+      new Fields(draft).set("product", target.value || undefined);
+      changed();
+    };
+    const choice = select([["", "None"], ...names], draft.product ?? "", {
+      name: "product",
+      "aria-label": "Product",
+      onchange,
+    });
+    return names.size > 0 && field("Product", choice);
+  }
+
+  #kindField(changed) {
+    const onchange = ({ target }) => {
+      this.#kind = target.value;
+      changed();
+    };
+    return field("Kind", select(KINDS, this.#kind, { "aria-label": "Kind", onchange }));
+  }
+
+  #attributes(draft, product, redraw) {
+    const id = newId();
+    const add = () => {
+      if (!own(draft.attributes, "")) addAttribute(draft, "", { type: "number" });
+      redraw();
+      document.querySelector('[name="attributes/"]').focus();
+    };
+    const inherited = entries(product?.attributes).filter(([name]) => !own(draft.attributes, name));
+    const override = ([name, attribute]) => {
+      const copy = () => redraw(addAttribute(draft, name, structuredClone(attribute)));
+      const label = { "aria-label": `Change for this device: ${name}` };
+      return product.managed ? h("span", name) : button(name, copy, "", label);
+    };
+    const note = `From its product${product?.managed ? ":" : ". Choose one to change it here:"}`;
+    const node = h(
+      "section.stack.tight",
+      { "aria-labelledby": id },
+      h(this.isProduct ? "h3" : "h2", { id }, "Attributes"),
+      attributeRows(draft, redraw),
+      inherited.length > 0 && h("div.row.small", h("span.muted", note), inherited.map(override)),
+      this.heard?.(draft, redraw),
+      !product?.managed && h("div", button("Add an attribute", add)),
+    );
+    node.addEventListener("change", ({ target }) => {
+      if (!target.name.endsWith("/writable") || !isPretended(draft)) return;
+      const fields = new Fields(draft, ...target.name.split("/").slice(0, -1));
+      if (!fields.get("mqtt")) fields.set("virtual", target.checked || undefined);
+    });
+    return node;
+  }
+
+  /** For `partForm`. */
+  draw = (draft, redraw) => {
+    const { isNew, isProduct, bridge, connections } = this;
+    const fields = new Fields(draft);
+    const product = this.products.find(({ id }) => id === draft.product);
+    const { id: way, isBridge } = connectionOf(withProduct(draft, product));
+    const changed = () => redraw(this.#offerPreset(draft));
+    const topics = !bridge && connections.topics(draft, product);
+    const placeholder = isProduct ? "Smart plug" : "Porch lamp";
+    const name = wide(fields.text("name", "Name", { required: isNew && !draft.id, placeholder }));
+    const id = isNew && fields.text("id", "Id", { size: 14 });
+    const follow = () => {
+      if (id) id.querySelector("input").placeholder = idOf({ name: draft.name }) ?? "";
+      if (topics) topics.follow(isProduct ? "{device}" : (idOf(draft) ?? "…"));
+    };
+    follow();
+    const mayPretend = !(isProduct || isBridge || bridge || way === "virtual");
+    const onchange = ({ target }) => redraw(pretend(draft, target.checked));
+    const metadata = new Fields(draft, "metadata").others(...(mayPretend ? ["simulated"] : []));
+    const others = [
+      ...fields.others(...SHOWN, "metadata", ...TIMES.map(([key]) => key)),
+      ...(metadata.length ? ["metadata"] : []),
+      ...(topics.others ?? []),
+    ];
+    const time = ([key, label, example]) =>
+      fields.text(key, label, { placeholder: product?.[key] ?? example });
+    return [
+      h("div.fields", { oninput: follow }, name, id, fields.list("tags", "Tags")),
+      bridge
+        ? h(
+            "p.muted.small",
+            `${bridge} has found it, and your changes lie on top of what that announces. `,
+            "What you remove comes back when it is next announced.",
+          )
+        : h(
+            "div.fields",
+            this.#productField(draft, changed),
+            connections.choice(draft, product, changed),
+            isNew && !isBridge && !draft.product && this.#kindField(changed),
+          ),
+      topics.node,
+      (!isBridge || draft.attributes) && this.#attributes(draft, product, redraw),
+      mayPretend &&
+        check("No hardware yet: it obeys at once, and I can poke its readings", {
+          checked: isPretended(draft),
+          onchange,
+        }),
+      way !== "virtual" && h("div.fields", TIMES.map(time)),
+      keptNote(others) ||
+        h("p.muted.small", "Named commands, links and a device’s own words are in the YAML."),
+    ];
+  };
+}
