@@ -5,9 +5,10 @@ from typing import Annotated, Any, cast
 
 from fastapi import Depends, Path, Request
 
-from cuelight.api.access import Editor, PathId, Viewer
+from cuelight.api.access import Editor, PathId, RequestContext, Viewer
 from cuelight.api.bodies import read_form
 from cuelight.api.parts import add_routes
+from cuelight.api.preconditions import ETags, GivenETags, Precondition
 from cuelight.api.queries import During, IdFilter, Ids, Paging, Search
 from cuelight.api.routing import Router
 from cuelight.api.schemas import takes
@@ -16,8 +17,8 @@ from cuelight.engine.model.faults import invalid
 from cuelight.engine.wording.faults import Wrong
 from cuelight.runtime.base.paging import Paged
 from cuelight.runtime.events.delivery import dead_letters, destinations
-from cuelight.runtime.events.delivery.controls import ReplayedLetters, Rotation, RotationForm
-from cuelight.runtime.events.delivery.dead_letters import DeadLetter
+from cuelight.runtime.events.delivery.controls import ReplayedLetters, Retry, Rotation, RotationForm
+from cuelight.runtime.events.delivery.dead_letters import ListedDeadLetter
 from cuelight.runtime.events.delivery.destinations import SAVED, DeliveryAttempt, SavedDestination
 
 router = Router(prefix="/sites/{site}")
@@ -56,19 +57,33 @@ for _kind in DESTINATIONS:
     _add_routes(_kind)
 
 
+def _as_read(ctx: RequestContext, id: str, etags: GivenETags) -> Precondition[SavedDestination]:
+    return Precondition(
+        lambda db: destinations.one("webhooks", ctx.caller, db, ctx.site, id), etags
+    )
+
+
 @router.post("/webhooks/{id}/ping", tags=["webhooks"])
-async def ping_webhook(ctx: Editor, id: PathId) -> DeliveryAttempt:
+async def ping_webhook(ctx: Editor, id: PathId, etags: ETags) -> DeliveryAttempt:
     """Posts a signed `webhook.ping.v1`, once, and answers with the attempt."""
-    return await ctx.operations.deliveries.ping(ctx.caller, ctx.site, id)
+    return await ctx.operations.deliveries.ping(ctx.caller, ctx.site, id, _as_read(ctx, id, etags))
+
+
+@router.post("/webhooks/{id}/retry", tags=["webhooks"])
+async def retry_webhook(ctx: Editor, id: PathId, etags: ETags) -> Retry:
+    """What waits for a later attempt is tried now. That counts as one of its retries."""
+    return await ctx.operations.deliveries.retry(ctx.caller, ctx.site, id, _as_read(ctx, id, etags))
 
 
 @router.post(
     "/webhooks/{id}/rotate", tags=["webhooks"], openapi_extra=takes(RotationForm, required=False)
 )
-async def rotate_webhook_secret(ctx: Editor, id: PathId, request: Request) -> Rotation:
+async def rotate_webhook_secret(
+    ctx: Editor, id: PathId, request: Request, etags: ETags
+) -> Rotation:
     """The reply holds the new `secret`, which is never shown again."""
-    form = await read_form(request, RotationForm)
-    return await ctx.operations.deliveries.rotate(ctx.caller, ctx.site, id, form)
+    form, check = await read_form(request, RotationForm), _as_read(ctx, id, etags)
+    return await ctx.operations.deliveries.rotate(ctx.caller, ctx.site, id, form, check)
 
 
 async def _lane(webhook: IdFilter = None, channel: IdFilter = None) -> str | None:
@@ -83,13 +98,13 @@ _Lane = Annotated[str | None, Depends(_lane)]
 @letters.get("")
 async def list_dead_letters(
     ctx: Viewer, page: Paging, period: During, lane: _Lane
-) -> Paged[DeadLetter]:
+) -> Paged[ListedDeadLetter]:
     return await ctx.runtime.read(dead_letters.page, ctx.caller, ctx.site, page, lane, period)
 
 
 @letters.post("/replay")
 async def replay_dead_letters(ctx: Editor, lane: _Lane) -> ReplayedLetters:
-    """The oldest 1,000. `more` says whether there are others."""
+    """The oldest 1,000 that can be sent. `more` says whether there are others."""
     return await ctx.operations.deliveries.replay(ctx.caller, ctx.site, None, lane)
 
 

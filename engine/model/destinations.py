@@ -28,6 +28,7 @@ _PHONE = re.compile(r"\+?\d{3,20}")
 _EMAIL = re.compile(r"[^\s@,;:<>()\[\]/\\\"%]+@[^\s@,;:<>()\[\]/\\\"%]+")
 _HANDLE = re.compile(r"[^\s,;/\\\[\]%]+")
 _SECRET_BYTES = range(24, 65)
+_REPLY_KEYS = frozenset({"waiting", "secret_changes", "findings", "analysis"})
 
 
 def read_recipient(text: str, channel_type: str | None) -> str:
@@ -86,7 +87,7 @@ def _bearable(length: Millis) -> Millis:
 
 
 class Webhook(Model):
-    reply_keys = frozenset({"status", "disabled_reason", "waiting", "findings", "analysis"})
+    reply_keys = _REPLY_KEYS | {"status", "disabled_reason"}
 
     id: Id
     name: Text | None = None
@@ -110,7 +111,7 @@ class Webhook(Model):
 class Channel(Model):
     """A way to notify people."""
 
-    reply_keys = frozenset({"has_url", "waiting", "findings", "analysis"})
+    reply_keys = _REPLY_KEYS | {"has_url"}
 
     id: Id
     name: Text | None = None

@@ -43,7 +43,8 @@ def plan_endpoints(
                 raise ForbiddenError(f"Only an admin sets a channel's URL, as for {quote(name)}.")
             if secret and secret != state.secret:
                 _require_usable(new, secret, path)
-                state = EndpointState(secret, token=state.token)
+                changes = state.secret_changes + bool(state.secret)
+                state = EndpointState(secret, token=state.token, secret_changes=changes)
             elif isinstance(new, Webhook) and not state.secret:
                 made[name] = new_secret()
                 state = EndpointState(made[name], token=state.token)

@@ -15,6 +15,7 @@ class PlannedChange(TypedDict):
     kind: str
     action: str
     id: str
+    name: NotRequired[str]
 
 
 class PlanSummary(TypedDict):
@@ -61,6 +62,12 @@ def summary_of(
 ) -> PlanSummary:
     named = ((*entry.action.split("."), entry.target) for entry in entries)
     changes = [PlannedChange(kind=kind, action=action, id=name) for kind, action, name in named]
+    before, after = site.parts(), plan.parts()
+    for change in changes:
+        key, part_id = f"{change['kind']}s", change["id"]
+        part = after.get(key, {}).get(part_id) or before.get(key, {}).get(part_id)
+        if label := getattr(part, "name", None):
+            change["name"] = label
     return {"changes": changes, "kept": _kept(site, plan, hidden)}
 
 

@@ -25,6 +25,7 @@ IN_A_SITE = {
     "": {"GET": READERS, "PUT": WRITERS, "DELETE": ADMINS},
     "/document": {"GET": READERS, "PUT": WRITERS},
     "/document/progress": READ,
+    "/document/yaml": READ,
     "/graph": READ,
     "/export": {"GET": OWNERS},
     "/products": LISTED,
@@ -62,6 +63,7 @@ IN_A_SITE = {
     "/webhooks/{id}": PART,
     "/webhooks/{id}/attempts": READ,
     "/webhooks/{id}/ping": WRITE,
+    "/webhooks/{id}/retry": WRITE,
     "/webhooks/{id}/rotate": WRITE,
     "/channels": LISTED,
     "/channels/{id}": PART,
@@ -115,7 +117,7 @@ MANAGED = {
     ("DELETE", f"/{kind}/{{id}}") for kind in ("products", "devices", "webhooks", "templates")
 }
 MANAGED |= {("POST", "/channels"), ("DELETE", "/channels/{id}"), ("PUT", "/document")}
-MANAGED |= {("POST", f"/webhooks/{{id}}/{verb}") for verb in ("ping", "rotate")}
+MANAGED |= {("POST", f"/webhooks/{{id}}/{verb}") for verb in ("ping", "retry", "rotate")}
 MANAGED |= {("POST", "/dead-letters/{id}/replay"), ("POST", "/scenes")}
 MANAGED = {(method, f"/sites/{{site}}{path}") for method, path in MANAGED}
 MANAGED |= {route for route, roles in WHO_MAY.items() if roles == REPORTERS}

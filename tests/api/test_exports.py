@@ -22,6 +22,16 @@ DOCUMENT = {
 }
 
 
+async def test_the_site_file_as_yaml_is_what_the_caller_may_see_and_changes_nothing(server):
+    ok(await server.api.put("/sites/home/document", json=DOCUMENT))
+    text = (await server.api.get("/sites/home/document/yaml")).text
+    headers = {"Content-Type": "application/yaml"}
+    again = await server.api.put("/sites/home/document?prune=true", content=text, headers=headers)
+    assert ok(again)["changes"] == [] and "name: Ağaç Sokağı 4" in text and SECRET not in text
+    viewers = (await (await server.client_as("viewer")).get("/sites/home/document/yaml")).text
+    assert "porch" in viewers and "secret-path" not in viewers and "firmware" not in viewers
+
+
 def files_of(response):
     assert (response.status_code, response.headers["content-type"]) == (200, "application/zip")
     with ZipFile(io.BytesIO(response.content)) as archive:

@@ -30,6 +30,20 @@ class DeliverySettings:
     notifications_an_hour: int = 1_000
 
 
+def obstacle_to(delivery: Delivery, endpoint: Endpoint | None) -> Attempt | None:
+    """How it would fail before anything is sent, if it would."""
+    kind, name = key_of(delivery.lane)
+    if endpoint is None or not endpoint.state.secret:
+        lacks = "has no URL" if endpoint else "does not exist"
+        label = quote((endpoint and endpoint.destination.name) or name)
+        return Attempt.hopeless("NOT_CONFIGURED", f"the {kind.removesuffix('s')} {label} {lacks}.")
+    if delivery.event != PING and (reason := endpoint.state.disabled_reason):
+        return Attempt.hopeless("DISABLED", f"the webhook is disabled: {reason}")
+    if delivery.is_reserved and not endpoint.state.by_admin:
+        return Attempt.hopeless("NOT_CONFIGURED", "an editor has changed the webhook since.")
+    return None
+
+
 class DeliveryClient:
     """Posts to webhooks and sends notifications for all the hosts of a process."""
 
@@ -41,16 +55,9 @@ class DeliveryClient:
     async def send(
         self, lane: Lane, endpoint: Endpoint | None, delivery: Delivery, now: Instant, keep: Keep
     ) -> Attempt:
-        kind, name = key_of(lane.name)
-        if endpoint is None or not endpoint.state.secret:
-            lacks = "has no URL" if endpoint else "does not exist"
-            return Attempt.hopeless(
-                "NOT_CONFIGURED", f"the {kind.removesuffix('s')} {quote(name)} {lacks}."
-            )
-        if delivery.event != PING and (reason := endpoint.state.disabled_reason):
-            return Attempt.hopeless("DISABLED", f"the webhook is disabled: {reason}")
-        if delivery.is_reserved and not endpoint.state.by_admin:
-            return Attempt.hopeless("NOT_CONFIGURED", "an editor has changed the webhook since.")
+        if refused := obstacle_to(delivery, endpoint):
+            return refused
+        assert endpoint and endpoint.state.secret
         if now > delivery.queued_at + _LONGEST_LIFE:
             return Attempt.hopeless("EXPIRED", "it waited for three days.")
         if isinstance(destination := endpoint.destination, Webhook):

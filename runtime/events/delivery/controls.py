@@ -1,7 +1,8 @@
-"""What people ask of webhooks and dead letters: a ping, a new secret, a replay."""
+"""What people ask of webhooks and dead letters: a ping, a new secret, a retry, a replay."""
 
 import secrets
 from dataclasses import replace
+from functools import partial
 from typing import NotRequired, TypedDict
 
 from msgspec import Raw, structs
@@ -22,13 +23,15 @@ from cuelight.runtime.base.locks import Locks
 from cuelight.runtime.batching.loop import BatchLoop
 from cuelight.runtime.batching.turns import Turn
 from cuelight.runtime.events import envelopes
-from cuelight.runtime.events.delivery.dead_letters import letters
+from cuelight.runtime.events.delivery.dead_letters import letters, why_not_replayable
 from cuelight.runtime.events.delivery.destinations import DeliveryAttempt
 from cuelight.runtime.events.delivery.lanes import Lane
 from cuelight.runtime.events.delivery.queue import DeliveryQueue
 from cuelight.runtime.store.database import Database
-from cuelight.runtime.store.state.deliveries import Delivery
+from cuelight.runtime.store.state.deliveries import Delivery, make_due, postponed
 from cuelight.runtime.store.state.endpoints import Endpoint, Updates, key_of, lane_of
+from cuelight.runtime.store.state.writes import Work
+from cuelight.runtime.store.statements import in_parts
 from cuelight.runtime.store.tables import DeadLetterRow
 
 _REPLAYED_PER_PASS = 1_000
@@ -47,6 +50,12 @@ class Rotation(TypedDict):
     secret: NotRequired[str]
 
 
+class Retry(TypedDict):
+    """How many deliveries were waiting for a later attempt, and are due now."""
+
+    retried: int
+
+
 class ReplayedLetters(TypedDict):
     replayed: int
     more: bool
@@ -62,8 +71,10 @@ class DeliveryControls:
         self._database, self._batches = database, batches
         self._deliveries, self._locks = deliveries, locks
 
-    async def ping(self, caller: Caller, site_id: str, webhook_id: str) -> DeliveryAttempt:
-        await self._require_own(caller, site_id, webhook_id)
+    async def ping(
+        self, caller: Caller, site_id: str, webhook_id: str, precondition: Work
+    ) -> DeliveryAttempt:
+        await self._require_own(caller, site_id, webhook_id, precondition)
         ping_id, now = f"ping-{secrets.token_hex(8)}", self._batches.clock()
         lane = Lane(site_id, lane_of(("webhooks", webhook_id)))
         payload = Raw(encode(envelopes.ping(site_id, webhook_id, ping_id, now)))
@@ -82,14 +93,17 @@ class DeliveryControls:
         return await self._batches.call(site_id, work)
 
     async def rotate(
-        self, caller: Caller, site_id: str, webhook_id: str, form: RotationForm
+        self, caller: Caller, site_id: str, webhook_id: str, form: RotationForm, precondition: Work
     ) -> Rotation:
         secret = new_secret()
 
         def work(turn: Turn) -> Rotation:
             endpoint, until = self._webhook(site_id, webhook_id), turn.now + form.overlap
             earlier = (endpoint.state.secret or "", until) if form.overlap else None
-            state = structs.replace(endpoint.state, secret=secret, earlier=earlier)
+            changes = endpoint.state.secret_changes + 1
+            state = structs.replace(
+                endpoint.state, secret=secret, earlier=earlier, secret_changes=changes
+            )
             updates: Updates = {("webhooks", webhook_id): replace(endpoint, state=state)}
             turn.update_endpoints(self._deliveries.endpoints, updates)
             reply = Rotation(id=webhook_id, old_secret_signs_until=show_instant(until))
@@ -97,20 +111,50 @@ class DeliveryControls:
             return turn.reply(caller, reply)
 
         async with self._locks.hold([site_id]):
-            await self._require_own(caller, site_id, webhook_id)
+            await self._require_own(caller, site_id, webhook_id, precondition)
             # It goes alone, or a 410 in the same turn would store the old secret again.
             reply = await self._batches.call(site_id, work, alone=True, urgent=True)
         return reply | {"secret": secret}
+
+    async def retry(
+        self, caller: Caller, site_id: str, webhook_id: str, precondition: Work
+    ) -> Retry:
+        """A backlog may be long, so each part of it takes a turn of its own."""
+        lane = lane_of(("webhooks", webhook_id))
+
+        def hurry(some: list[str], turn: Turn) -> None:
+            turn.writes.edits.append(partial(make_due, site_id, lane, some, now))
+            turn.effects.append(partial(self._deliveries.lanes.wake, site_id, lane))
+
+        def finish(turn: Turn) -> Retry:
+            reply = Retry(retried=len(ids))
+            turn.audit(caller, [AuditEntry("webhook.retry", webhook_id, None, reply)])
+            return turn.reply(caller, reply)
+
+        async with self._locks.hold([site_id]):
+            await self._require_own(caller, site_id, webhook_id, precondition)
+            if reason := self._webhook(site_id, webhook_id).state.disabled_reason:
+                raise ConflictError("disabled", f"The webhook is disabled: {reason}")
+            now = self._batches.clock()
+            ids = await self._database.read(postponed, site_id, lane, now)
+            for some in in_parts(ids):
+                await self._batches.call(site_id, partial(hurry, some), urgent=True)
+            return await self._batches.call(site_id, finish, urgent=True)
 
     async def replay(
         self, caller: Caller, site_id: str, letter_id: int | None, lane: str | None
     ) -> ReplayedLetters:
         """Queues one dead letter again, or the oldest of a site or a lane, under the old ids."""
 
+        def is_open(session: Session, name: str) -> bool:
+            state = lanes[name].state
+            is_usable = bool(state.secret) and not state.disabled_reason
+            return is_usable and is_callers(session, caller, site_id, key_of(name))
+
         def read(session: Session) -> list[DeadLetterRow]:
             query = letters(caller, site_id, lane).order_by(col(DeadLetterRow.id))
             if letter_id is None:
-                own = [n for n in lanes if lane or is_callers(session, caller, site_id, key_of(n))]
+                own = [name for name in lanes if lane or is_open(session, name)]
                 query = query.where(col(DeadLetterRow.kind).in_(own))
             else:
                 query = query.filter_by(id=letter_id)
@@ -120,7 +164,7 @@ class DeliveryControls:
             return rows
 
         def work(turn: Turn) -> ReplayedLetters:
-            rows, now = found[:_REPLAYED_PER_PASS], turn.now
+            rows, now = sendable[:_REPLAYED_PER_PASS], turn.now
             stored = (decode(row.input, type=Delivery) for row in rows)
             again = [
                 structs.replace(each, queued_at=now, due_at=now, attempts=0) for each in stored
@@ -128,7 +172,7 @@ class DeliveryControls:
             self._deliveries.queue(turn, again)
             gone = delete(DeadLetterRow).where(col(DeadLetterRow.id).in_([row.id for row in rows]))
             turn.writes.edits.append(lambda session: session.exec(gone))
-            reply = ReplayedLetters(replayed=len(rows), more=len(found) > len(rows))
+            reply = ReplayedLetters(replayed=len(rows), more=len(found) > _REPLAYED_PER_PASS)
             turn.audit(
                 caller,
                 [AuditEntry("dead_letter.replay", str(letter_id or lane or "all"), None, reply)],
@@ -136,21 +180,23 @@ class DeliveryControls:
             return turn.reply(caller, reply)
 
         async with self._locks.hold([site_id]):
-            lanes = [lane_of(key) for key in self._deliveries.endpoints.of_site(site_id)]
+            endpoints = self._deliveries.endpoints.of_site(site_id)
+            lanes = {lane_of(key): each for key, each in endpoints.items()}
             found = await self._database.read(read)
             if letter_id is not None and not found:
                 raise NotFoundError("dead letter", letter_id)
-            if any(row.kind == "input" for row in found):
-                raise ConflictError("not_replayable", "This made cuelight fail, and would again.")
-            if any(row.kind not in lanes for row in found):
-                raise ConflictError(
-                    "not_replayable", "Its webhook or channel does not exist. Create that first."
-                )
+            whys = [why_not_replayable(row, lanes.get(row.kind)) for row in found]
+            sendable = [row for row, why in zip(found, whys, strict=True) if not why]
+            if not sendable and (why := next(iter(whys), None)):
+                raise ConflictError("not_replayable", why)
             return await self._batches.call(site_id, work, urgent=True)
 
-    async def _require_own(self, caller: Caller, site_id: str, webhook_id: str) -> None:
+    async def _require_own(
+        self, caller: Caller, site_id: str, webhook_id: str, precondition: Work
+    ) -> None:
         self._webhook(site_id, webhook_id)
         await self._database.read(require_callers, caller, site_id, ("webhooks", webhook_id))
+        await self._database.read(precondition)
 
     def _webhook(self, site_id: str, webhook_id: str) -> Endpoint:
         return must_exist(

@@ -1,5 +1,6 @@
 """Dead letters."""
 
+from functools import cache
 from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from msgspec.json import decode
@@ -7,14 +8,17 @@ from sqlmodel import Session, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.model.instants import show_instant
-from cuelight.engine.model.shown import Moment
+from cuelight.engine.model.shown import Free, Moment
 from cuelight.runtime.access.callers import Caller
-from cuelight.runtime.access.policy.visibility import visible
+from cuelight.runtime.access.policy.visibility import is_callers, visible
 from cuelight.runtime.base.paging import Page, Paged, Period
+from cuelight.runtime.events.delivery.client import obstacle_to
 from cuelight.runtime.events.delivery.destinations import DeliveryAttempt
 from cuelight.runtime.store.state.deliveries import Delivery
-from cuelight.runtime.store.state.endpoints import key_of, lane_of
-from cuelight.runtime.store.tables import DeadLetterRow
+from cuelight.runtime.store.state.endpoints import Endpoint, key_of, lane_of
+from cuelight.runtime.store.tables import DeadLetterRow, DestinationRow, SceneRow
+
+_NOT_YOURS = "Only one who may change its webhook or channel can replay it."
 
 
 class DeadLetter(TypedDict):
@@ -36,6 +40,22 @@ class DeadLetter(TypedDict):
     error_code: NotRequired[str | None]
 
 
+class ListedDeadLetter(DeadLetter):
+    """The names are today's. `destination_name` is that of its webhook or channel."""
+
+    scene_name: str | None
+    destination_name: str | None
+    # Why the caller cannot replay it just now.
+    not_replayable: str | None
+
+
+def why_not_replayable(row: DeadLetterRow, endpoint: Endpoint | None) -> str | None:
+    if row.kind == "input":
+        return "This made cuelight fail, and would again."
+    obstacle = obstacle_to(decode(row.input, type=Delivery), endpoint)
+    return f"Nothing would be sent, as {obstacle.message}" if obstacle else None
+
+
 def lane_for(webhook: str | None, channel: str | None) -> str | None:
     return lane_of(("webhooks", webhook)) if webhook else channel and lane_of(("channels", channel))
 
@@ -50,11 +70,33 @@ def letters(caller: Caller, site_id: str, lane: str | None) -> SelectOfScalar[De
 
 def page(
     session: Session, caller: Caller, site_id: str, page: Page, lane: str | None, period: Period
-) -> Paged[DeadLetter]:
+) -> Paged[ListedDeadLetter]:
+    @cache
+    def endpoint_of(name: str) -> Endpoint | None:
+        kind, own_id = key_of(name)
+        query = select(DestinationRow).filter_by(site_id=site_id, kind=kind, id=own_id)
+        row = session.exec(query).first()
+        return Endpoint.of(row) if row else None
+
+    @cache
+    def scene_name(scene_id: str | None) -> str | None:
+        query = select(SceneRow.definition).filter_by(site_id=site_id, id=scene_id)
+        return decode(session.exec(query).first() or "{}", type=Free).get("name")
+
+    def listed(row: DeadLetterRow) -> ListedDeadLetter:
+        endpoint = endpoint_of(row.kind)
+        is_others = endpoint and not is_callers(session, caller, site_id, key_of(row.kind))
+        return {
+            **show(row),
+            "scene_name": scene_name(row.scene_id),
+            "destination_name": endpoint.destination.name if endpoint else None,
+            "not_replayable": _NOT_YOURS if is_others else why_not_replayable(row, endpoint),
+        }
+
     query = letters(caller, site_id, lane).where(period.has(DeadLetterRow.at))
     own = DeadLetterRow.site_id == site_id
     page = page.during(session, period, DeadLetterRow.id, DeadLetterRow.at, own)
-    return page.of(session, query, DeadLetterRow.id, show, newest_first=True)
+    return page.of(session, query, DeadLetterRow.id, listed, newest_first=True)
 
 
 def show(row: DeadLetterRow) -> DeadLetter:

@@ -22,6 +22,7 @@ class SavedWebhook(MaybeJudged):
 
     __rest__: NotRequired[Annotated[Webhook, always("id", "events", "scenes")]]
     waiting: int
+    secret_changes: int
     status: Literal["active", "disabled"]
     disabled_reason: str | None
 
@@ -31,6 +32,7 @@ class SavedChannel(MaybeJudged):
 
     __rest__: NotRequired[Annotated[Channel, always("id")]]
     waiting: int
+    secret_changes: int
     has_url: bool
 
 
@@ -94,9 +96,10 @@ def _show(session: Session, caller: Caller, row: DestinationRow) -> SavedDestina
     if row.kind == "templates":
         return cast(SavedTemplate, keys)
     waiting = count_waiting(session, row.site_id, lane_of((row.kind, row.id)))
+    keys |= {"waiting": waiting, "secret_changes": state.secret_changes}
     if row.kind == "channels":
-        return cast(SavedChannel, keys) | {"waiting": waiting, "has_url": state.secret is not None}
-    keys = destination_for(session, caller, row.site_id, keys | {"waiting": waiting})
+        return cast(SavedChannel, keys) | {"has_url": state.secret is not None}
+    keys = destination_for(session, caller, row.site_id, keys)
     return cast(SavedWebhook, {"id": row.id, "events": [], "scenes": []} | keys) | {
         "status": "disabled" if state.disabled_reason else "active",
         "disabled_reason": state.disabled_reason,

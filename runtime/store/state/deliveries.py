@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from msgspec import Raw, Struct, structs
 from msgspec.json import decode
-from sqlmodel import Session, col, delete, func, select
+from sqlmodel import Session, col, delete, func, select, update
 
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.runtime.store.shards import Shard
@@ -44,6 +44,17 @@ def count_waiting(session: Session, site_id: str, lane: str) -> int:
     ).one()
 
 
+def postponed(session: Session, site_id: str, lane: str, now: Instant) -> list[str]:
+    """The ids of those that wait for a later attempt."""
+    query = select(DeliveryRow.id).filter_by(site_id=site_id, lane=lane)
+    return list(session.exec(query.where(DeliveryRow.due_at > now)))
+
+
+def make_due(site_id: str, lane: str, ids: list[str], now: Instant, session: Session) -> None:
+    own = update(DeliveryRow).filter_by(site_id=site_id, lane=lane)
+    session.exec(own.where(col(DeliveryRow.id).in_(ids)).values(due_at=now))
+
+
 def delete_deliveries(site_id: str, session: Session) -> None:
     """With their attempts and dead letters."""
     for row in (DeliveryRow, AttemptRow, DeadLetterRow):
@@ -63,6 +74,6 @@ def load_due(
         if delivery_id not in in_flight:
             if due_at > now or len(due) == most:
                 return due, due_at
-            # Only the column follows a clock that has come back.
+            # Only the column follows a clock that has come back, or a retry by hand.
             due.append(structs.replace(decode(body, type=Delivery), due_at=due_at))
     return due, NEVER

@@ -28,6 +28,8 @@ class EndpointState(Struct, frozen=True, omit_defaults=True):
     by_admin: bool = False
     # The token tells an endpoint from a deleted one of the same id.
     token: str = ""
+    # How often the secret has been replaced. Replies show it, so that their ETag changes too.
+    secret_changes: int = 0
 
     def __repr__(self) -> str:
         return "State(…)"
@@ -37,6 +39,11 @@ class EndpointState(Struct, frozen=True, omit_defaults=True):
 class Endpoint:
     destination: Destination
     state: EndpointState
+
+    @classmethod
+    def of(cls, row: DestinationRow) -> "Endpoint":
+        destination = DESTINATIONS[row.kind].model_validate_json(row.definition)
+        return cls(destination, decode(row.state, type=EndpointState))
 
     @cached_property
     def events(self) -> frozenset[str]:
@@ -74,9 +81,7 @@ class Endpoints:
 
     def load(self, session: Session, shard: Shard) -> None:
         for row in session.exec(select(DestinationRow).where(shard.has(DestinationRow.site_id))):
-            destination = DESTINATIONS[row.kind].model_validate_json(row.definition)
-            endpoint = Endpoint(destination, decode(row.state, type=EndpointState))
-            self._by_site.setdefault(row.site_id, {})[row.kind, row.id] = endpoint
+            self._by_site.setdefault(row.site_id, {})[row.kind, row.id] = Endpoint.of(row)
 
     def has_channels(self) -> bool:
         return any(kind == "channels" for own in self._by_site.values() for kind, _ in own)

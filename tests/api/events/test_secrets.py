@@ -24,7 +24,7 @@ async def test_no_route_shows_a_viewer_more_of_a_url_than_its_origin(new_server)
                 assert "T0KEN" not in text, route
                 if f'"{url.rstrip("/")}"' in text:
                     showing.add(route.removeprefix("/sites/{site}/"))
-            assert showing == {"webhooks", "webhooks/{id}", "document", "audit"}
+            assert showing == {"webhooks", "webhooks/{id}", "document", "document/yaml", "audit"}
             assert ok(await viewer.get("/sites/home/webhooks?q=T0KEN"))["items"] == []
             editor = await server.client_as("editor")
             assert ok(await editor.get(HOOK))["url"] == f"{url}new/T0KEN"

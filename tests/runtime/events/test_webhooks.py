@@ -269,6 +269,40 @@ async def test_a_letter_that_is_replayed_to_a_deleted_webhook_is_not_lost(home, 
     assert await letters(home) == [letter]
 
 
+async def test_nothing_is_replayed_or_retried_that_would_not_be_sent(home, receiver):
+    receiver.answer = 410
+    await subscribe(home, receiver, name="Billing")
+    ok(await home.api.put("/sites/home/channels/sms", json={}))
+    tell = {"name": "Tell", "when": PRESS, "then": {"notify": "sms", "to": "+123", "message": "Hi"}}
+    ok(await home.api.put("/sites/home/scenes/note", json=tell))
+    await press(home)
+    [post] = await soon(lambda: letters(home, webhook="h"))
+    [text] = await soon(lambda: letters(home, channel="sms"))
+    assert (post["destination_name"], post["scene_name"]) == ("Billing", "Tell")
+    assert "is disabled" in post["not_replayable"] and "has no URL" in text["not_replayable"]
+    for leaf in f"{post['id']}/replay", f"{text['id']}/replay", "replay?webhook=h":
+        problem(await home.api.post(f"{LETTERS}/{leaf}"), 409)
+    problem(await home.api.post(f"{HOOK}/retry"), 409)
+    assert ok(await home.api.post(f"{LETTERS}/replay"))["replayed"] == 0
+    receiver.answer = 204
+    ok(await home.api.put(HOOK, json=await home.get(HOOK)))
+    assert (await letters(home, webhook="h"))[0]["not_replayable"] is None
+    assert ok(await home.api.post(f"{LETTERS}/replay"))["replayed"] == 1
+    assert await letters(home) == [text]
+
+
+async def test_a_new_secret_or_url_outdates_what_was_read_before(home, receiver):
+    await subscribe(home, receiver)
+    stale = {"If-Match": (await home.api.get(HOOK)).headers["etag"]}
+    ok(await home.api.post(f"{HOOK}/rotate", headers=stale))
+    for verb in "rotate", "ping", "retry":
+        problem(await home.api.post(f"{HOOK}/{verb}", headers=stale), 412)
+    channel = "/sites/home/channels/sms"
+    first = await home.api.put(channel, json={"url": f"json://{HOST}:1/first"})
+    ok(await home.api.put(channel, json={"url": f"json://{HOST}:1/second"}))
+    problem(await home.api.delete(channel, headers={"If-Match": first.headers["etag"]}), 412)
+
+
 async def test_the_webhook_action_posts_its_payload_once_and_then_succeeds(home, receiver):
     secret, receiver.answer = await subscribe(home, receiver, events=[REQUESTED]), "hang"
     await post_on_press(home)
