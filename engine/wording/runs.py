@@ -23,7 +23,7 @@ class Ending(Wording):
         "Scenes were starting each other in a loop ({scenes: → }), and it was stopped here."
     )
     loop_disabled = (
-        "Scenes were starting each other in a loop ({scenes: → }), and {scene} was disabled."
+        "Scenes were starting each other in a loop ({scenes: → }), which has disabled {scene}."
     )
     chain_too_long = (
         "Stopped at the limit of {limit:,} steps at one instant. "

@@ -21,6 +21,7 @@ from cuelight.engine.loops.verdicts import Component, Judgement
 from cuelight.engine.model.faults import InvalidError
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.instants import Instant
+from cuelight.engine.site import Changes
 from cuelight.engine.validation.definitions import Definition, Plan
 from cuelight.runtime.base.clock import Clock
 from cuelight.runtime.base.errors import RefusalError
@@ -175,6 +176,11 @@ class Analyses(Observer):
         if kept.is_worth_keeping:
             self._kept[kept.site_id], kept.used_at = kept, self._clock()
         self.forget_idle()
+
+    def on_changes(self, site_id: str, changes: Changes) -> None:
+        """The stored findings would go on telling of a loop that the guard has opened."""
+        if any(notice.code == "loop_disabled" for notice in changes.loops):
+            self.finish_later(site_id)
 
     def on_removal(self, site_id: str) -> None:
         self._kept.pop(site_id, None)

@@ -9,6 +9,7 @@ its own wide bucket holds it back.
 
 from bisect import bisect_right
 from hashlib import blake2b
+from itertools import islice
 from operator import itemgetter
 
 from cuelight.engine.language.scenes import Scene
@@ -259,19 +260,29 @@ class LoopGuard:
 
     def _stop(self, scene: Scene, memory: GuardMemory, run: Run, before: Laps) -> Phrase:
         """The chain is marked, so that its other branches end here too."""
-        is_closing = scene.on_loop == "disable" and not run.is_shadow
+        closing = [] if run.is_shadow else self._to_disable(scene, before)
         circle = list(map(self._label_of, _circle(before, scene.id)))
+        names = (each.label if each is scene else self._label_of(each.id) for each in closing)
         ending = (
-            Ending.loop_disabled(scenes=circle, scene=scene.label)
-            if is_closing
+            Ending.loop_disabled(scenes=circle, scene=", ".join(islice(names, _SCENES_NAMED)))
+            if closing
             else Ending.loop_stopped(scenes=circle)
         )
         if run.chain not in memory.stopped and not run.is_shadow:
             memory.stopped = [*memory.stopped, run.chain][-_CHAINS_REMEMBERED:]
-            self._notify(scene, run, ending.code)
-            if is_closing:
-                self._scenes.switch(scene.id, False)
+            for each in closing or [scene]:
+                self._notify(each, run, ending.code)
+        for each in closing:
+            self._scenes.switch(each.id, False)
         return ending
+
+    def _to_disable(self, scene: Scene, before: Laps) -> list[Scene]:
+        """All on the loop that ask for it: which of them meets the guard first is chance."""
+        path = scenes_on(before)
+        others = path[path.index(scene.id) + 1 :] if scene.id in path else []
+        versions = filter(None, map(self._scenes.current.get, others))
+        on_loop = scene, *(each.scene for each in versions if not each.scene.shadow)
+        return [each for each in on_loop if each.on_loop == "disable"]
 
     def _label_of(self, scene_id: str) -> str:
         """The name of a reserved scene is for admins."""

@@ -87,7 +87,7 @@ def result_for(caller: Access, run: S) -> S:
     if caller.narrowing is None or run["result_code"] not in ("loop_stopped", "loop_disabled"):
         return run
     ending = Ending.loop_stopped(scenes=["…"])
-    params = (run["result_params"] or {}) | ending.params
+    params = dict.fromkeys(run["result_params"] or (), "…") | ending.params
     return cast(S, {**run, "result_message": ending.message, "result_params": params})
 
 

@@ -282,6 +282,22 @@ def test_disable_closes_the_scene():
     assert notices(result) == [("a", "loop_disabled")]
 
 
+@pytest.mark.parametrize("other", ["stop", "slow", "allow", "disable"])
+@pytest.mark.parametrize("first", ["on", "off"])
+def test_disable_closes_its_scene_whichever_meets_the_guard_first(first, other):
+    a, b = pair(on_loop="disable")
+    kick = {"id": "kick", "on_loop": "disable", "then": turn("lamp", first)}
+    later = "5m lamp power=on", "6m lamp power=off", "7m lamp power=on"
+    state = {"lamp": {"power": "off" if first == "on" else "on"}}
+    scenes = [kick, a, b | {"on_loop": other}]
+    result = play(scenes, "0s run kick", *later, state=state, until="10m")
+    closed = {"a", "b"} if other == "disable" else {"a"}
+    assert {name for name, code in notices(result) if code == "loop_disabled"} == closed
+    begun = min(run.started_at for run in result.runs.values())
+    late = [run for run in result.runs.values() if run.started_at >= begun + 300_000]
+    assert {run.scene for run in late if run.status == "succeeded"} == {"a", "b"} - closed
+
+
 @pytest.mark.parametrize(("policy", "runs"), [("allow", 1 + 60 + 2 * 100), ("slow", 32 + 10)])
 def test_a_counter_that_may_go_on_is_held_to_a_pace_and_its_cause_stays_small(policy, runs):
     result = play(COUNTER | {"on_loop": policy}, "0s flags count=1", until="100s")
