@@ -7,7 +7,7 @@ from fastapi import Path, Query, Request
 from cuelight.api.access import Editor, Operator, PathId, RequestContext, Viewer
 from cuelight.api.bodies import mapping_of, read_body, read_form
 from cuelight.api.parts import Parts, id_in, new_id
-from cuelight.api.preconditions import ETags, TaggedResponse, tagged
+from cuelight.api.preconditions import NO_ETAGS, ETags, GivenETags, TaggedResponse, tagged
 from cuelight.api.queries import At, During, IdFilter, Ids, Paging, Search, Strict
 from cuelight.api.routing import MAY_CREATE, Router
 from cuelight.api.schemas import takes
@@ -84,7 +84,7 @@ async def check_scene(
     replay: Annotated[bool, Query(description="Adds the first steps of each witness.")] = False,
     default_id: IdFilter = None,
 ) -> DraftCheck | DraftFaults:
-    """A draft's findings and next firings. It stands in for any saved scene with its id.
+    """A draft's findings, next firings and spelling. It stands in for any saved scene with its id.
 
     `default_id` is the id that a draft without one will be saved under.
     """
@@ -92,7 +92,8 @@ async def check_scene(
         source = await read_body(request)
         with source.placing_faults():
             draft = mapping_of(source)
-            if (scene_id := id_in(draft)) is None and not draft.get("name"):
+            scene_id = id_in(draft)
+            if is_nameless := scene_id is None and not draft.get("name"):
                 # Findings must not call it by the id that it is given here.
                 draft["name"] = "this scene"
             edit = _scenes(ctx).edit(ctx, scene_id or default_id or new_id(), source)
@@ -102,6 +103,8 @@ async def check_scene(
         if not inline_errors:
             raise
         return {"errors": [fault.as_data() for fault in error.faults], "findings": []}
+    if is_nameless:
+        del verdict["scene"]["name"]
     for finding in verdict["findings"][:_MOST_REPLAYED] if replay else ():
         if "witness" in finding:
             finding["replay"] = await asyncio.to_thread(replay_of, finding)
@@ -135,26 +138,38 @@ async def delete_scene(ctx: Editor, id: PathId, etags: ETags) -> None:
 
 
 @router.post("/{id}/run", openapi_extra=takes(RunForm, required=False))
-async def run_scene(ctx: Operator, id: PathId, request: Request) -> ShownRun:
+async def run_scene(ctx: Operator, id: PathId, request: Request, etags: ETags) -> ShownRun:
     """Skips `enabled`, `if` and `cooldown`, and obeys `mode`. Answers with the run."""
+
+    def checked_version(session: Any) -> int:
+        """It is read first, so that a save between the two refuses the run."""
+        version = scenes.scene_row(session, ctx.site, id).version
+        _scenes(ctx).precondition(ctx, id, etags, must_exist=True)(session)
+        return version
+
     form = await read_form(request, RunForm)
-    return await ctx.operations.runs.run(ctx.caller, ctx.site, id, form)
+    version = None if etags == NO_ETAGS else await ctx.runtime.read(checked_version)
+    return await ctx.operations.runs.run(ctx.caller, ctx.site, id, form, version)
 
 
-async def _switch(ctx: RequestContext, scene_id: str, *, enabled: bool) -> SavedScene:
-    answer = partial(scenes.one, ctx.caller, site_id=ctx.site, scene_id=scene_id)
-    return await ctx.operations.edits.switch(ctx.caller, ctx.site, scene_id, enabled, answer)
+async def _switch(
+    ctx: RequestContext, scene_id: str, etags: GivenETags, *, enabled: bool, strict: bool = False
+) -> SavedScene:
+    check = _scenes(ctx).precondition(ctx, scene_id, etags, must_exist=True)
+    options = Options(strict=strict, precondition=None if etags == NO_ETAGS else check)
+    edits = ctx.operations.edits
+    return await edits.switch(ctx.caller, ctx.site, scene_id, enabled, check.view, options)
 
 
 @router.post("/{id}/enable")
-async def enable_scene(ctx: Editor, id: PathId) -> SavedScene:
-    return await _switch(ctx, id, enabled=True)
+async def enable_scene(ctx: Editor, id: PathId, etags: ETags, strict: Strict = False) -> SavedScene:
+    return await _switch(ctx, id, etags, enabled=True, strict=strict)
 
 
 @router.post("/{id}/disable")
-async def disable_scene(ctx: Editor, id: PathId) -> SavedScene:
+async def disable_scene(ctx: Editor, id: PathId, etags: ETags) -> SavedScene:
     """Also cancels the scene's waiting runs."""
-    return await _switch(ctx, id, enabled=False)
+    return await _switch(ctx, id, etags, enabled=False)
 
 
 @router.post("/{id}/go-live")
@@ -222,10 +237,13 @@ async def restore_version(
     version: Annotated[int, Path(ge=0, lt=2**31)],
     response: TaggedResponse,
     etags: ETags,
+    strict: Strict = False,
 ) -> SavedScene:
-    """Saves an earlier version again, as the newest."""
+    """Saves an earlier version again, as the newest, unless the newest is the same."""
     earlier = await ctx.runtime.read(
         scenes.definition_of_version, ctx.caller, ctx.site, id, version
     )
     check = _scenes(ctx).precondition(ctx, id, etags, must_exist=True)
-    return await _scenes(ctx).save(ctx, response, id, Source(earlier), check)
+    return await _scenes(ctx).save(
+        ctx, response, id, Source(earlier), check, Options(strict=strict)
+    )

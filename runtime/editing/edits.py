@@ -22,6 +22,7 @@ from cuelight.connectors.devices.routes import Rerouting
 from cuelight.engine.loops.pictures import SceneGraph
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.shown import SceneData
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.schedule.timers import Timers
 from cuelight.engine.site import Outlook, Save, Site, SiteMemory, Switch
@@ -43,7 +44,13 @@ from cuelight.runtime.batching.loop import BatchLoop
 from cuelight.runtime.batching.turns import Turn
 from cuelight.runtime.editing.analyses import Analyses, Outcome, SiteAnalysis, shown
 from cuelight.runtime.editing.definitions import PlanWriter, delete_site
-from cuelight.runtime.editing.preparing import PreparedEdit, ProgressTracker, checked_plan, prepare
+from cuelight.runtime.editing.preparing import (
+    PreparedEdit,
+    ProgressTracker,
+    checked_plan,
+    prepare,
+    refuse_warnings,
+)
 from cuelight.runtime.editing.summaries import JudgedPlan, entries_of, summary_of, switch_entry
 from cuelight.runtime.editing.topics import claims_of, require_free
 from cuelight.runtime.store.database import Database
@@ -60,7 +67,8 @@ _RETRY_SECONDS = 1
 
 
 class DraftCheck(Judged, Outlook):
-    pass
+    # The draft in the one spelling in which it would be saved.
+    scene: SceneData
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +165,7 @@ class Edits:
             draft = plan.scenes.get(scene_id) or site.definition.scenes[scene_id]
             loops = outcome.findings_for(author.hidden)
             found = shown(outcome.relevant, loops + site.findings(plan, turn.now))
-            return {**found, **site.outlook(draft, turn.now)}
+            return {**found, **site.outlook(draft, turn.now), "scene": draft.as_data()}
 
         async with self._editing(site_id) as site:
             definition, disabled = must_exist(site, "site", site_id).definition, _disabled(site)
@@ -172,7 +180,10 @@ class Edits:
         scene_id: str,
         enabled: bool,
         answer: Callable[[Session], R],
+        options: Options = PLAIN,
     ) -> R:
+        """Of the options, it heeds `strict` and `precondition`."""
+
         def work(turn: Turn) -> R:
             memory = turn.require_site().scenes[scene_id]
             turn.audit(caller, [switch_entry(scene_id, memory, enabled)])
@@ -185,11 +196,17 @@ class Edits:
             return turn.require_site().scenes[scene_id].dormant
 
         async with self.locks.hold([site_id]):
+            if options.precondition is not None:
+                await self._database.read(options.precondition)
             outcome = None
             # Nothing can start a dormant scene, so it is on no loop, and its site stays on disk.
             if not await self._batches.call_with_scene(site_id, scene_id, is_dormant, urgent=True):
                 async with self._batches.pinned(site_id) as site:
-                    outcome = await self._follow(site_id, site, Plan(switches={scene_id: enabled}))
+                    plan = Plan(switches={scene_id: enabled}, given={"scenes": {scene_id: ()}})
+                    outcome = await self._follow(site_id, site, plan, is_thorough=options.strict)
+                if options.strict:
+                    hidden = (await self._author(caller, site_id)).hidden
+                    refuse_warnings(outcome.findings_for(hidden))
             return await self._batches.call_with_scene(site_id, scene_id, work, urgent=True)
 
     async def graph(self, caller: Caller, site_id: str) -> SceneGraph:
@@ -266,9 +283,13 @@ class Edits:
             async with self._batches.pinned(site_id) as site:
                 yield site
 
-    async def _follow(self, site_id: str, site: Site | None, plan: Plan) -> Outcome:
+    async def _follow(
+        self, site_id: str, site: Site | None, plan: Plan, *, is_thorough: bool = False
+    ) -> Outcome:
         before = must_exist(site, "site", site_id).definition, _disabled(site)
-        return await self._analyses.use(site_id, lambda analysis: analysis.follow(*before, plan))
+        return await self._analyses.use(
+            site_id, lambda analysis: analysis.follow(*before, plan, is_thorough=is_thorough)
+        )
 
     def _store(self, turn: Turn, outcome: Outcome) -> None:
         turn.writes.edits.append(outcome.store)

@@ -91,7 +91,7 @@ def prepare(
     progress.stage, hidden = "analysing", author.hidden
     outcome = analysis.follow(definition, disabled, plan, is_thorough=is_strict)
     if is_strict:
-        _refuse_warnings(outcome.findings_for(hidden))
+        refuse_warnings(outcome.findings_for(hidden))
     progress.stage = "storing"
     updates, made = plan_endpoints(author, plan, endpoints)
     return PreparedEdit(plan, plan.revisions(definition), routes, updates, made, outcome, hidden)
@@ -114,7 +114,7 @@ def checked_plan(author: Author, site: Definition, edit: Edit) -> Plan:
     return plan
 
 
-def _refuse_warnings(findings: list[Finding]) -> None:
+def refuse_warnings(findings: list[Finding]) -> None:
     if warnings := [finding for finding in findings if finding.severity == "warning"]:
         message = f"{warnings[0].message} Nothing was saved."
         raise ConflictError("endless_loop", message, findings=[each.as_data() for each in warnings])

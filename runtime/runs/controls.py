@@ -24,7 +24,7 @@ from cuelight.engine.site import (
 )
 from cuelight.engine.wording.faults import Wrong
 from cuelight.runtime.access.callers import AuditEntry, Caller
-from cuelight.runtime.base.errors import ConflictError, NotFoundError
+from cuelight.runtime.base.errors import ConflictError, NotFoundError, OutdatedError
 from cuelight.runtime.base.paging import Page, Paged, cursor_of
 from cuelight.runtime.batching.loop import BatchLoop
 from cuelight.runtime.batching.turns import Turn
@@ -67,10 +67,16 @@ class RunControls:
     def __init__(self, batches: BatchLoop) -> None:
         self._call, self._call_with_scene = batches.call, batches.call_with_scene
 
-    async def run(self, caller: Caller, site_id: str, scene_id: str, form: RunForm) -> ShownRun:
+    async def run(
+        self, caller: Caller, site_id: str, scene_id: str, form: RunForm, version: int | None = None
+    ) -> ShownRun:
+        """With `version`, it starts no other."""
+
         def work(turn: Turn) -> ShownRun:
             _require_member(turn, scene_id, form.device)
             site = turn.require_site()
+            if version not in (None, site.scenes[scene_id].version):
+                raise OutdatedError
             if site.definition.scenes[scene_id].for_each and not any(site.members(scene_id)):
                 raise ConflictError("no_members", "No device belongs to this scene's fleet.")
             run = _run_of(caller, turn, RunByHand(scene_id, form.data, form.device, caller.actor))

@@ -1,5 +1,7 @@
 """What an editor of scenes asks of the API."""
 
+import pytest
+
 from support.server import LAMP_OFF, LAMP_ON, ok, problem
 
 CHECK = "/sites/home/scenes/check"
@@ -45,3 +47,25 @@ async def test_a_witness_is_replayed_for_three_laps_with_their_times(server):
     assert [(step["pointer"], step["action"]) for step in downs] == [("/then/1", LAMP_OFF)] * 3
     assert downs[2]["seconds"] - downs[0]["seconds"] == 4
     assert "replay" not in ok(await server.api.post(CHECK, json=draft))["findings"][0]
+
+
+async def test_a_check_spells_the_draft_as_it_would_be_saved(server):
+    await server.home()
+    text = "recheck: yes\nwhen: {device: room, attribute: temperature, above: 0x1F}\nthen: []"
+    verdict = ok(await server.api.post(f"{CHECK}?default_id=a", content=text, headers=YAML))
+    warm = {"device": "room", "attribute": "temperature", "above": 31}
+    assert verdict["scene"] == {"id": "a", "recheck": True, "when": [warm], "then": []}
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("verb", ["run", "disable", "enable"])
+async def test_only_the_version_that_was_read_is_run_or_switched(server, verb):
+    scene = "/sites/home/scenes/a"
+    await server.home({"id": "a", "then": LAMP_ON})
+    old = (await server.api.get(scene)).headers["etag"]
+    new = (await server.api.put(scene, json={"then": LAMP_OFF})).headers["etag"]
+    for tag in (old, "1"):
+        problem(await server.api.post(f"{scene}/{verb}", headers={"If-Match": tag}), 412)
+    shown = await server.get(scene)
+    assert (shown["enabled"], shown["last_run"]) == (True, None)
+    ok(await server.api.post(f"{scene}/{verb}", headers={"If-Match": new}))

@@ -310,3 +310,16 @@ async def test_a_scene_without_an_id_or_a_name_is_called_by_its_trigger(server):
     await server.home(UP)
     refusal = await server.api.post(f"{SCENES}?strict=true", json=DOWN | {"id": None})
     assert "which starts “when lamp power is on”" in refusal.json()["detail"]
+
+
+async def test_a_strict_switch_or_restore_refuses_to_close_a_loop(server):
+    await server.home(UP, DOWN)
+    await server.home(UP | {"enabled": False}, DOWN)
+    refusal = problem(await server.api.post(f"{SCENES}/up/enable?strict=true"), 409)
+    assert (refusal["code"], gist(refusal)) == ("endless_loop", WARNING)
+    assert not (await server.get(f"{SCENES}/up"))["enabled"]
+    ok(await server.api.put(f"{SCENES}/down", json=DOWN | {"then": {"log": "On"}}))
+    assert ok(await server.api.post(f"{SCENES}/up/enable?strict=true"))["enabled"]
+    restore = f"{SCENES}/down/versions/1/restore"
+    assert gist(problem(await server.api.post(f"{restore}?strict=true"), 409)) == WARNING
+    assert ok(await server.api.post(restore))["version"] == 3

@@ -14,7 +14,7 @@ from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.instants import show_instant
 from cuelight.engine.model.shown import Free, Moment, SceneData, always
 from cuelight.engine.site import RowKind, Run, SceneMemory, SceneStatus
-from cuelight.runtime.access.callers import Caller
+from cuelight.runtime.access.callers import SYSTEM_USER, Caller
 from cuelight.runtime.access.policy.visibility import (
     first_version,
     hidden_scenes,
@@ -36,6 +36,7 @@ from cuelight.runtime.store.tables import (
     SceneRow,
     SiteRow,
     UseRow,
+    UserRow,
     VersionRow,
     site_row,
 )
@@ -71,6 +72,7 @@ class ShownSceneVersion(TypedDict):
     version: int
     created_at: Moment
     user_id: int
+    user_name: str | None
     scene: SceneData
 
 
@@ -206,10 +208,13 @@ def versions(
     session: Session, caller: Caller, site_id: str, scene_id: str, page: Page, period: Period
 ) -> Paged[ShownSceneVersion]:
     def show(row: VersionRow) -> ShownSceneVersion:
+        is_named = row.user_id != SYSTEM_USER and caller.sees_name_of(row.user_id)
+        user = session.get(UserRow, row.user_id) if is_named else None
         return {
             "version": row.version,
             "created_at": show_instant(row.created_at),
             "user_id": row.user_id,
+            "user_name": user.name if user else None,
             "scene": decode(row.definition),
         }
 
