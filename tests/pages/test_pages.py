@@ -169,6 +169,7 @@ def test_a_device_beyond_the_first_hundreds_can_be_found_in_the_builder(site):
     tab.page.keyboard.press("Enter")
     expect(tab.page.locator(".sentence")).to_contain_text("plug-399")
     tab.fill(item, Power="off")
+    tab.fill(tab.page, Name="Plug")
     tab.save()
     expect(item.get_by_label("Power", exact=True)).to_have_value("1")
 

@@ -1,8 +1,6 @@
 // The health of a scene or a device: as a badge, as its reasons, and as a list's filter.
 
-import { get, path } from "./api.js";
 import { h } from "./dom.js";
-import { live } from "./store.js";
 import { moment } from "./times.js";
 import { badge } from "./widgets.js";
 import { capital } from "./words.js";
@@ -29,13 +27,8 @@ export const reasonLine = ({ message, since }, site) => [
   h("span.muted", "Since ", moment(since, site.zone)),
 ];
 
-/** What is wrong with a scene, kept up to date. It takes no room while all is well. */
-export function healthNote(site, scene, signal) {
-  const target = path`sites/${site.id}/scenes/${scene.id}`;
-  const load = async () => (await get(target, {}, signal)).health;
-  const render = (health) => {
-    const lines = health.reasons.map((reason) => h("p", reasonLine(reason, site)));
-    return lines.length > 0 && h(`div.note.${toneOf(health)}`, lines);
-  };
-  return live(signal, load, render, { matters: ({ event }) => event.startsWith("scene.health") });
+/** What is wrong, if anything is. */
+export function healthNote(health, site) {
+  const lines = health.reasons.map((reason) => h("p", reasonLine(reason, site)));
+  return lines.length > 0 && h(`div.note.${toneOf(health)}`, lines);
 }

@@ -34,6 +34,14 @@ export function definitionOf(scene) {
   return Object.fromEntries(written.sort((a, b) => rank(a) - rank(b)));
 }
 
+/** JSON that is equal for equal scenes, if the server has spelt both. */
+export function essenceOf(scene) {
+  const all = Object.entries({ when: [], if: [], ...definitionOf(scene) });
+  return JSON.stringify(Object.fromEntries(all.sort(([a], [b]) => (a < b ? -1 : 1))));
+}
+
+export const labelOf = ({ name, id }) => name || id;
+
 export const splitAtCommas = (text) =>
   text
     .split(",")

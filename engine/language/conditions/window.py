@@ -21,7 +21,8 @@ class Window(Condition):
     """The hours between two times, on some days."""
 
     sentence = (
-        "it is [after {after} and before {before}|after {after}|before {before}|any time]" + DAYS
+        "it is [after {after} and before {before}|between {after} and midnight"
+        "|between midnight and {before}|any time]" + DAYS
     )
     after: Time | None = None
     before: Time | None = None

@@ -240,10 +240,10 @@ export const ACTIONS = {
     },
     wait: {
       title: "Wait until",
-      fresh: () => ({ wait: {}, timeout: "10m" }),
+      fresh: () => ({ wait: {} }),
       fields: (place) => [
         nested(null, single(place.at("wait"), AWAITED)),
-        duration(place.at("timeout"), "At most"),
+        duration(place.at("timeout"), "Go on anyway after", { blank: "never" }),
         more(place, block(place, "else", "If the time runs out")),
       ],
     },

@@ -4,6 +4,8 @@ import { ApiError, convert } from "../api.js";
 import { BacktestPanel } from "../backtest/panel.js";
 import { h, put, showAgain, update } from "../dom.js";
 import { sceneAddress, worstOf } from "../outcomes.js";
+import { definitionOf, without } from "../shapes.js";
+import { watch } from "../store.js";
 import { moment } from "../times.js";
 import {
   addFault,
@@ -22,12 +24,22 @@ import { culpritsOf, findingsOf } from "./findings.js";
 import { Form } from "./form.js";
 import { acceptLoop, save } from "./saving.js";
 
+const REVIEW_MS = 1000;
+const NAMELESS = { pointer: "/name", message: "give the scene a name." };
+
+/** Its id and its switch stay as they were given, or left out. */
+function respelt(data, scene) {
+  const given = Object.entries(data).filter(([key]) => ["id", "enabled"].includes(key));
+  return { ...Object.fromEntries(given), ...without(definitionOf(scene), ["id"]) };
+}
+
 class Builder {
   constructor(draft, catalog, signal) {
     Object.assign(this, { draft, catalog, site: draft.site });
     this.form = new Form(draft, catalog, () => this.#changed());
     this.checker = new Checker(draft, signal, (verdict) => this.#show(verdict));
-    this.backtest = new BacktestPanel(draft, catalog, signal, () => this.checker.body());
+    const bodyOf = async () => ({ ...(await this.checker.body()), ...this.spelt });
+    this.backtest = new BacktestPanel(draft, catalog, signal, bodyOf);
     const oninput = ({ target }) => {
       draft.yaml = target.value;
       this.#changed();
@@ -43,7 +55,7 @@ class Builder {
       form: button("Form", () => this.#toForm()),
       yaml: button("YAML", () => this.#toYaml()),
     };
-    [this.reads, this.faults] = [h("div"), h("div.stack.tight")];
+    [this.reads, this.faults] = [h("div"), h("div.stack.tight", { tabindex: -1 })];
     [this.findings, this.outlook] = [h("div.stack"), h("div.stack")];
     this.status = h("div.row.grow", { role: "status" });
     const warning = "They cannot be brought back.";
@@ -66,7 +78,7 @@ class Builder {
       Object.values(this.views),
     );
     const editor = h("div.stack", h("div", switcher), this.form.node, this.yaml, this.faults);
-    const saver = button("Save", () => this.#save(), "primary");
+    const saver = button("Save", () => this.#saveAndShow(), "primary");
     this.node = h(
       "div.stack",
       draft.wasRestored &&
@@ -78,6 +90,14 @@ class Builder {
     this.source.value = draft.yaml ?? "";
     this.#view(draft.yaml !== null);
     this.#describe();
+    this.checker.check(0);
+    watch(signal, () => this.checker.review(), { ms: REVIEW_MS });
+  }
+
+  /** Takes the saved scene as it is now. */
+  follow({ enabled }) {
+    if (this.draft.isDisabled === !enabled) return;
+    this.draft.isDisabled = !enabled;
     this.checker.check(0);
   }
 
@@ -102,11 +122,14 @@ class Builder {
 
   async #toForm() {
     if (!this.isYaml) return;
-    const { trouble, isUnreadable } = await this.checker.check(0);
+    const { draft } = this;
+    const { trouble, isUnreadable, scene } = await this.checker.check(0);
     if (trouble) throw trouble;
     if (isUnreadable) return this.source.focus();
-    await this.catalog.cover(this.draft.data);
-    this.draft.replace(this.draft.data);
+    await this.catalog.cover(draft.data);
+    // The form knows one spelling of each value, which is the server's.
+    const isSpelt = scene && draft.yaml !== null;
+    draft.replace(isSpelt ? respelt(draft.data, scene) : draft.data);
     this.#view(false);
     this.checker.check(0);
   }
@@ -114,14 +137,14 @@ class Builder {
   #changed() {
     this.isKept = this.draft.keep();
     document.querySelector("[data-until-changed]")?.remove();
-    this.#describe();
+    this.discard.hidden = !this.draft.isChanged;
     this.backtest.outdate();
     this.checker.check();
   }
 
   #describe() {
     try {
-      update(this.reads, sentence(this.draft.data, this.catalog));
+      update(this.reads, sentence(this.spelt ?? this.draft.data, this.catalog));
     } catch {
       // A draft can be anything. Its errors say what is wrong with it.
       put(this.reads, "…");
@@ -129,8 +152,11 @@ class Builder {
     this.discard.hidden = !this.draft.isChanged;
   }
 
-  #show({ trouble, errors = [], findings = [], next_firings: firings = [], analysis, id }) {
+  #show(verdict) {
     const { draft, site, form } = this;
+    const { trouble, findings = [], next_firings: firings = [], analysis, id } = verdict;
+    const errors = this.#errorsOf(verdict);
+    this.spelt = verdict.scene;
     this.#describe();
     this.backtest.follow({ trouble, errors });
     if (trouble) {
@@ -166,9 +192,26 @@ class Builder {
         ? badge(worst.title, worst.tone)
         : analysis === "pending"
           ? badge("Still searching for loops", "busy")
-          : badge("No endless loop", "good");
-    const jump = worst && h("button.quiet.small", { onclick: () => this.verdict.focus() }, "Show");
+          : draft.isDisabled
+            ? badge("No endless loop while it is off")
+            : badge("No endless loop", "good");
+    const onclick = () =>
+      this.node.querySelector(".fault") ? this.#focusError() : this.verdict.focus();
+    const jump = (errors.length > 0 || worst) && h("button.quiet.small", { onclick }, "Show");
     return update(this.status, state, jump, draft.isChanged && h("span.muted.small", "Not saved"));
+  }
+
+  /** The server's, and what only the builder minds. */
+  #errorsOf({ errors = [], isUnreadable }) {
+    const { savedId, data } = this.draft;
+    const isNameless = !savedId && !data.id && !String(data.name ?? "").trim();
+    const own = this.isNameDue && isNameless && !isUnreadable ? [NAMELESS] : [];
+    return [...own, ...(this.isYaml ? errors : this.form.reworded(errors))];
+  }
+
+  #focusError() {
+    if (this.isYaml) this.source.focus();
+    else if (!this.form.focusFirstError()) this.faults.focus();
   }
 
   #showErrors(errors) {
@@ -184,39 +227,58 @@ class Builder {
     }
   }
 
-  async #save() {
+  /** Resolves to what `save` of saving.js does. */
+  async save() {
     const { draft, checker } = this;
-    const { trouble, errors, findings } = await checker.check(0);
-    if (trouble) throw trouble;
-    if (errors.length) {
-      if (this.isYaml) this.source.focus();
-      else this.form.focusFirstError();
+    this.isNameDue = true;
+    checker.forgetIds();
+    let verdict = await checker.check(0);
+    if (verdict.trouble) throw verdict.trouble;
+    if (this.#errorsOf(verdict).length) {
+      this.#focusError();
       return toast("It is not saved. Mend what is marked first.");
     }
-    const warning = findings.find(({ severity }) => severity === "warning");
+    const warning = verdict.findings.find(({ severity }) => severity === "warning");
     if (warning) {
-      if (!(await acceptLoop(draft, warning))) return null;
+      const accepted = await acceptLoop(
+        respelt(draft.data, verdict.scene),
+        warning,
+        "Save",
+        "Keep editing",
+      );
+      if (!accepted) return null;
+      const { on_loop: policy, ...rest } = accepted;
+      draft.replace(policy ? accepted : rest);
+      verdict = { scene: { ...verdict.scene, on_loop: policy } };
       this.#view(false);
       checker.check(0);
     }
     // What is typed while it is being saved would be dropped with the draft.
     this.node.inert = true;
-    const saved = await checker
+    const outcome = await checker
       .body()
-      .then((body) => save(draft, body))
+      .then((body) => save(draft, body, verdict.scene))
       .finally(() => {
         this.node.inert = false;
         this.node.querySelector(".savebar .primary").focus();
       });
-    if (!saved) return null;
-    draft.discard();
-    if (saved !== "theirs") toast(`Saved as version ${saved.version}.`);
-    return draft.savedId ? showAgain() : location.replace(sceneAddress(this.site, saved.id));
+    if (!outcome) return null;
+    draft.end();
+    const { saved, isNew } = outcome;
+    if (saved) toast(isNew ? `Saved as version ${saved.version}.` : "Nothing has changed.");
+    return outcome;
+  }
+
+  async #saveAndShow() {
+    const outcome = await this.save();
+    if (!outcome) return;
+    if (this.draft.savedId || !outcome.saved) showAgain();
+    else location.replace(sceneAddress(this.site, outcome.saved.id));
   }
 }
 
 export async function builder(draft, catalog, signal) {
   // One member of each tag tells the pickers what its devices have.
   await catalog.cover([draft.data, catalog.tags.slice(0, 20).map(({ id }) => ({ tag: id }))]);
-  return new Builder(draft, catalog, signal).node;
+  return new Builder(draft, catalog, signal);
 }

@@ -11,6 +11,8 @@ export class Checker {
   #running = null;
   #thorough = null;
   #free = new Map();
+  // The last quick verdict, as JSON.
+  #judged = null;
 
   /** `show` gets the verdict: `errors`, `findings` and so on, or `trouble` if there is none. */
   constructor(draft, signal, show) {
@@ -22,6 +24,19 @@ export class Checker {
     this.#edits++;
     this.#thorough?.abort();
     return (this.#running ??= this.#catchUp(ms));
+  }
+
+  /** The site may have changed under the draft. Only another verdict is shown. */
+  async review() {
+    if (this.#running) return;
+    const edits = this.#edits;
+    const verdict = JSON.stringify(await this.#judge());
+    if (edits === this.#edits && verdict !== this.#judged) this.check(0);
+  }
+
+  /** Somebody may have taken the id that was found for a new scene. */
+  forgetIds() {
+    this.#free.clear();
   }
 
   /** The steps of a finding's witness. */
@@ -57,7 +72,7 @@ export class Checker {
       edits = this.#edits;
       verdict = await this.#judge().catch((error) => ({ trouble: error }));
     }
-    this.#running = null;
+    [this.#running, this.#judged] = [null, JSON.stringify(verdict)];
     if (this.signal.aborted) return verdict;
     this.show(verdict);
     if (verdict.trouble)

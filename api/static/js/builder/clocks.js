@@ -3,6 +3,7 @@
 import { h } from "../dom.js";
 import { isMapping, schema } from "../shapes.js";
 import { UNITS, readDuration } from "../times.js";
+import { numberInput } from "../values.js";
 import { field, select } from "../widgets.js";
 import { capital } from "../words.js";
 import { chips, kept, placed, plain, text } from "./fields.js";
@@ -17,7 +18,7 @@ export const isDate = (value) => /^\d{4}-/.test(value);
 const fixedModeOf = (value) => (CLOCK.test(value) ? "clock" : DATE.test(value) ? "date" : null);
 const tomorrow = () => `${new Date(Date.now() + UNITS.d).toISOString().slice(0, 10)}T12:00`;
 
-/** A time of day. That of a trigger may be a date instead, and that of a window may be left out. */
+/** A time of day. A trigger's may be a date instead, and an end of a window is midnight if left out. */
 export function time(place, label, { isTrigger = false } = {}) {
   const { value } = place;
   const [, event, sign, offset] = BY_SUN.exec(value) ?? [];
@@ -25,7 +26,7 @@ export function time(place, label, { isTrigger = false } = {}) {
   const mode = value === undefined ? "" : event && ms !== null ? event : fixedModeOf(value);
   if (mode === null) return text(place, label, { needed: isTrigger, isWide: false });
   const modes = [
-    ...(isTrigger ? [] : [["", "Any time"]]),
+    ...(isTrigger ? [] : [["", "Midnight"]]),
     ["clock", "A time"],
     ...SUN.map((each) => [each, capital(each)]),
     ...(isTrigger ? [["date", "Once, on a date"]] : []),
@@ -46,14 +47,11 @@ export function time(place, label, { isTrigger = false } = {}) {
     return placed(place, field(label, picker, input));
   }
   const shift = () =>
-    place.set(minutes.valueAsNumber ? `${event} ${side.value} ${minutes.valueAsNumber}m` : event);
-  const minutes = h("input", {
-    type: "number",
+    place.set(minutes.number ? `${event} ${side.value} ${minutes.number}m` : event);
+  const minutes = numberInput(ms / UNITS.m, shift, {
     min: 0,
-    step: "any",
+    size: 3,
     "aria-label": `${label}: minutes`,
-    value: ms / UNITS.m,
-    oninput: shift,
   });
   const side = select(
     [

@@ -1,8 +1,8 @@
 // The fields of each kind of condition and trigger.
 
 import { reportedOf } from "../catalog.js";
-import { h } from "../dom.js";
-import { own, schema, without } from "../shapes.js";
+import { isMapping, own, schema, without } from "../shapes.js";
+import { numberInput } from "../values.js";
 import { field } from "../widgets.js";
 import { JUNCTIONS, spaced } from "../words.js";
 import { dates, days, isDate, time } from "./clocks.js";
@@ -122,17 +122,11 @@ const group = {
     const { catalog, value: test } = place;
     const types = reportedOf(catalog.members(test)[0]);
     const tagged = (tag) => movedTo(test, { tag }, catalog.members({ tag })[0]);
-    const isPlain = Object.keys(test.count ?? {}).every((key) => key === "at_least");
+    const { count: given = {} } = test;
+    const isPlain = isMapping(given) && Object.keys(given).every((key) => key === "at_least");
     const count = isPlain && place.at("count");
-    const oninput = ({ target }) =>
-      count.set(target.value ? { at_least: target.valueAsNumber } : undefined);
-    const input = h("input", {
-      type: "number",
-      min: 0,
-      placeholder: 1,
-      value: test.count?.at_least ?? "",
-      oninput,
-    });
+    const change = (least) => count.set(least === undefined ? undefined : { at_least: least });
+    const input = numberInput(given?.at_least, change, { min: 0, placeholder: 1 });
     return [
       picker(place, "tag", "Tag", named(catalog.tags), tagged),
       attributePicker(place, types),

@@ -1,7 +1,7 @@
 // A scene as it is being edited. Each change is kept in the browser until it is saved or discarded.
 
 import { parse, session } from "../api.js";
-import { definitionOf } from "../shapes.js";
+import { definitionOf, essenceOf } from "../shapes.js";
 
 // The tab's own comes first, so that two tabs can each have a draft of one scene.
 const STORAGES = [sessionStorage, localStorage];
@@ -13,14 +13,14 @@ export class Draft {
     const owner = [session.me.user.id, site.id, site.created_at, scene?.id];
     this.name = `cuelight.draft.${JSON.stringify(owner)}`;
     [this.site, this.savedId] = [site, scene?.id];
-    this.isDisabled = scene?.status === "disabled";
+    this.isDisabled = scene?.enabled === false;
     this.data = scene ? definitionOf(scene) : { when: [], if: [], then: [] };
     this.current = JSON.stringify(this.data);
-    // What the changes were made to.
-    this.original = this.current;
+    // The essence of what the changes were made to. Null if that is not there.
+    this.original = scene && essenceOf(scene);
     // What was typed as YAML, for as long as `data` may lag behind it.
     this.yaml = null;
-    // Of a new scene that has been sent, with no reply yet: its id, content and Idempotency-Key.
+    // The `id` and the `essence` of what has been sent, with no reply yet.
     this.sent = null;
     const kept = STORAGES.map((storage) => storage.getItem(this.name)).find(Boolean);
     Object.assign(this, kept && parse(kept), { wasRestored: Boolean(kept) });
@@ -46,6 +46,12 @@ export class Draft {
     } catch {
       return false;
     }
+  }
+
+  /** It has been saved, or given up. */
+  end() {
+    [this.current, this.yaml] = [JSON.stringify(this.data), null];
+    this.discard();
   }
 
   discard() {

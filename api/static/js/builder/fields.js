@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { entries, isMapping, many } from "../shapes.js";
 import { UNITS, UNIT_NAMES, readDuration } from "../times.js";
-import { firstValue, unitOf, valueInput } from "../values.js";
+import { firstValue, numberInput, unitOf, valueInput } from "../values.js";
 import { complain, field, quiet, select, wide } from "../widgets.js";
 import { renamed } from "./places.js";
 
@@ -110,7 +110,7 @@ export function chips(place, label, values, { needed = false } = {}) {
   );
 }
 
-export function duration(place, label, { needed = false } = {}) {
+export function duration(place, label, { needed = false, blank } = {}) {
   const ms = readDuration(place.value);
   if (place.value && ms === null)
     return isComputed(place)
@@ -118,13 +118,10 @@ export function duration(place, label, { needed = false } = {}) {
       : text(place, label, { needed, isWide: false });
   const first = ms ? Object.keys(UNITS).find((each) => ms % UNITS[each] === 0) : "m";
   const change = () =>
-    place.set(amount.value ? `${amount.valueAsNumber}${unit.value}` : needed ? "" : undefined);
-  const amount = h("input", {
-    type: "number",
+    place.set(amount.number === undefined ? (needed ? "" : undefined) : amount.number + unit.value);
+  const amount = numberInput(ms === null ? undefined : ms / UNITS[first ?? "ms"], change, {
     min: 0,
-    step: "any",
-    value: ms === null ? "" : ms / UNITS[first ?? "ms"],
-    oninput: change,
+    placeholder: blank,
   });
   const unit = select(Object.entries(UNIT_NAMES), first ?? "ms", {
     "aria-label": `${label}: unit`,

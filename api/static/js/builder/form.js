@@ -1,12 +1,14 @@
 // The whole scene as a form: When, If, Then, and its options.
 
 import { h, newId, put } from "../dom.js";
+import { isMapping, partAt } from "../shapes.js";
 import { addFault, check, clearFaults, field, select } from "../widgets.js";
 import { ACTIONS, block } from "./actions.js";
 import { CONDITIONS, TRIGGERS } from "./conditions.js";
 import { choice, duration, folding, kept, placed, short, text } from "./fields.js";
 import { items } from "./items.js";
 import { Place } from "./places.js";
+import { typeAhead } from "./typing.js";
 
 const MODES = [
   [undefined, "Start over"],
@@ -26,6 +28,12 @@ const LATER_BLOCKS = {
   on_clear: "When the trigger is false again",
 };
 const INPUTS = "input, select, textarea";
+// The server's words are about keys, which the form does not show.
+const IN_A_FORM = {
+  key_required: "Fill this in.",
+  empty_window: "Give a time, or under More some days or dates.",
+  else_needs_timeout: "Say after how long it goes on anyway.",
+};
 
 function fleet(place) {
   const { tags, products } = place.catalog;
@@ -61,14 +69,12 @@ function part(title, note, content) {
   );
 }
 
-const flag = (place, label) =>
-  placed(
-    place,
-    check(label, {
-      checked: place.value === true,
-      onchange: ({ target }) => place.set(target.checked || undefined),
-    }),
-  );
+function flag(place, label) {
+  const { key, value = false } = place;
+  if (typeof value !== "boolean") return kept(place, [[key, value]]);
+  const onchange = ({ target }) => place.set(target.checked || undefined);
+  return placed(place, check(label, { checked: value, onchange }));
+}
 
 function options(root, isNew) {
   const id = root.at("id");
@@ -93,11 +99,14 @@ function options(root, isNew) {
 }
 
 export class Form {
-  node = h("div.stack");
   unfolded = new Set();
+  // What a number's input has refused. The server may well read it, but not as it was meant.
+  #refused = new Set();
 
   constructor(draft, catalog, onChange) {
     Object.assign(this, { draft, catalog, changed: onChange });
+    const oninput = ({ target }) => target.validity.customError && this.#refused.add(target.value);
+    this.node = h("div.stack", { oninput, onkeydown: typeAhead() });
   }
 
   get scene() {
@@ -113,7 +122,8 @@ export class Form {
     const root = new Place(this);
     const parts = [
       h("div.fields", text(root.at("name"), "Name", { placeholder: "What it is for" })),
-      flag(root.at("shadow"), "Shadow: only record what it would do"),
+      (this.catalog.site.may("edit_everything") || this.scene.shadow) &&
+        flag(root.at("shadow"), "Shadow: only record what it would do"),
       part("When", "any of these happens", items(root.at("when"), TRIGGERS)),
       part("If", "all of these are true", items(root.at("if"), CONDITIONS)),
       part("Then", "do these, in order", items(root.at("then"), ACTIONS, { isOrdered: true })),
@@ -132,23 +142,46 @@ export class Form {
     this.changed();
   }
 
+  /** The server's errors in the form's words, and those of its inputs in place of theirs. */
+  reworded(errors) {
+    const own = [...this.node.querySelectorAll("input")]
+      .filter((input) => input.validity.customError && this.#refused.has(input.value))
+      .map((input) => ({
+        pointer: input.closest("[data-pointer]").dataset.pointer,
+        message: input.validationMessage,
+      }));
+    const wordsOf = ({ pointer, code, message }) => {
+      const value = partAt(this.scene, pointer);
+      if (value === "") return "Fill this in.";
+      const isUnchosen = isMapping(value) && !Object.keys(value).length;
+      if (isUnchosen && /^not_a_(trigger|condition)$/.test(code)) return "Choose a condition.";
+      return IN_A_FORM[code] ?? message;
+    };
+    const others = errors.filter(({ pointer }) =>
+      own.every((each) => !`${pointer}/`.startsWith(`${each.pointer}/`)),
+    );
+    return [...own, ...others.map((error) => ({ ...error, message: wordsOf(error) }))];
+  }
+
   /** Each goes to the innermost field that holds its place. Returns those that have none. */
   showErrors(errors) {
     clearFaults(this.node);
     return errors.filter(({ pointer, message }) => {
       const node = this.#nearest(pointer);
       if (!node) return true;
-      addFault(node, message, node.matches(".field") ? node.querySelector(INPUTS) : null);
+      const input = node.querySelector("input") ?? node.querySelector(INPUTS);
+      addFault(node, message, node.matches(".field") ? input : null);
       for (let fold = node; (fold = fold.parentElement.closest("details"));) fold.open = true;
       return false;
     });
   }
 
+  /** Returns what now has the focus, if anything. */
   focusFirstError() {
-    const fault = this.node.querySelector(".fault");
-    (
-      fault?.parentElement.querySelector(`${INPUTS}, [data-adds]`) ?? fault?.closest(".item")
-    )?.focus();
+    const holder = this.node.querySelector(".fault")?.parentElement;
+    const node = holder?.querySelector(`${INPUTS}, [data-adds]`) ?? holder?.closest(".item");
+    node?.focus();
+    return node;
   }
 
   /** Takes the `pointer` of each action on a loop, with the loop's `tone` and a `note`. */

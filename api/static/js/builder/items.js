@@ -46,7 +46,12 @@ function adder(place, family, label, add) {
     { type: "button", "aria-expanded": false, "data-adds": place.pointer, onclick: toggle },
     `+ ${label}`,
   );
-  return h("div.adder", opener, menu);
+  const onkeydown = ({ key }) => {
+    if (key !== "Escape" || menu.hidden) return;
+    toggle();
+    opener.focus();
+  };
+  return h("div.adder", { onkeydown }, opener, menu);
 }
 
 export function items(place, family, { isOrdered = false } = {}) {

@@ -1,15 +1,15 @@
-// Saving a draft, past a loop's warning and somebody else's edit.
+// Saving a draft, past a loop's warning, a lost reply and somebody else's edit.
 
-import { api, convert, get, path, randomKey } from "../api.js";
-import { difference } from "../difference.js";
+import { api, get, path } from "../api.js";
 import { h } from "../dom.js";
-import { definitionOf } from "../shapes.js";
+import { essenceOf } from "../shapes.js";
 import { button, check, dialog } from "../widgets.js";
+import { changesBetween, savedBy } from "./changes.js";
 import { ON_LOOP } from "./form.js";
 
-/** Resolves to false if they would rather go on editing. */
-export async function acceptLoop(draft, warning) {
-  let policy = draft.data.on_loop === "stop" ? undefined : draft.data.on_loop;
+/** Resolves to the scene with the `on_loop` that they choose, or to nothing if they go back. */
+export function acceptLoop(scene, warning, verb, back = "Cancel") {
+  let policy = scene.on_loop === "stop" ? undefined : scene.on_loop;
   const choices = ON_LOOP.map(([value, label]) =>
     check(
       label,
@@ -17,84 +17,72 @@ export async function acceptLoop(draft, warning) {
       "radio",
     ),
   );
-  const isAccepted = await dialog("Save a scene that loops?", (close) => [
+  return dialog(`${verb} with an endless loop?`, (close) => [
     h("p.note.bad", warning.message),
     h("fieldset.field", h("legend", "When it does loop, the guard should"), choices),
     warning.scenes.length > 1 &&
       h(
         "p.muted.small",
-        "This choice is for this scene alone. A loop runs freely only if every scene on it allows that.",
+        "The strictest choice on a loop counts. It goes on only if each of its scenes lets it.",
       ),
     h(
       "div.row",
-      button("Keep editing", () => close(), "primary"),
-      button("Save anyway", () => close(true)),
+      button(back, () => close(), "primary"),
+      button(`${verb} anyway`, () => close({ ...scene, on_loop: policy })),
     ),
   ]);
-  if (isAccepted) draft.replace({ ...draft.data, on_loop: policy });
-  return Boolean(isAccepted);
 }
 
-/** Resolves to the saved scene, to "theirs" if the draft is given up, or to nothing. */
-export async function save(draft, body) {
+/**
+ * `spelt` is the body as the server spells it. Resolves to the `saved` scene and whether that
+ * `isNew`, to `isGivenUp`, or to nothing.
+ */
+export async function save(draft, body, spelt) {
   const scenes = path`sites/${draft.site.id}/scenes`;
-  if (!draft.savedId) {
-    const content = JSON.stringify(body);
-    // So that one which is sent again after a lost reply is made only once.
-    if (draft.sent?.content !== content) draft.sent = { id: body.id, content, key: randomKey() };
+  const target = `${scenes}/${encodeURIComponent(body.id)}`;
+  const essence = essenceOf(spelt);
+  for (;;) {
+    const mayExist = draft.savedId || draft.sent?.id === body.id;
+    const theirs = mayExist
+      ? await get(target).catch((error) => (error.status === 404 ? null : Promise.reject(error)))
+      : null;
+    const present = theirs && essenceOf(theirs);
+    // An earlier try has arrived, and only its reply was lost.
+    const isMine = present === draft.sent?.essence;
+    if ((theirs || draft.savedId) && !isMine && ![draft.original, essence].includes(present)) {
+      const choice = await settle(draft.site, theirs, spelt);
+      if (choice !== "mine") return choice && { isGivenUp: true };
+    }
+    [draft.original, draft.sent] = [present, { id: body.id, essence }];
     draft.keep();
     try {
-      return await api("POST", scenes, { body, headers: { "Idempotency-Key": draft.sent.key } });
+      const saved = await (theirs || draft.savedId
+        ? api("PUT", target, { body, seen: theirs })
+        : api("POST", scenes, { body }));
+      return { saved, isNew: isMine || saved.version !== theirs?.version };
     } catch (error) {
-      if (error.status >= 400 && error.status < 500) draft.sent = null;
+      if (error.status >= 400 && error.status < 500 && !theirs) draft.sent = null;
       draft.keep();
-      throw error;
-    }
-  }
-  const target = `${scenes}/${encodeURIComponent(draft.savedId)}`;
-  for (let { original } = draft; ;) {
-    const theirs = await get(target).catch((error) =>
-      error.status === 404 ? null : Promise.reject(error),
-    );
-    const present = theirs && JSON.stringify(definitionOf(theirs));
-    if (present !== original) {
-      const [before, after] = await Promise.all([
-        theirs && convert({ body: definitionOf(theirs) }),
-        convert({ body: definitionOf(body) }),
-      ]);
-      // An earlier try has arrived, and only its reply was lost.
-      if (before?.yaml === after.yaml) return theirs;
-      const choice = await settle(theirs, before?.yaml, after.yaml);
-      if (choice !== "mine") return choice;
-      original = present;
-    }
-    try {
-      return await api("PUT", target, {
-        body,
-        headers: theirs ? { "If-Match": theirs.version } : {},
-      });
-    } catch (error) {
       if (error.status !== 412) throw error;
     }
   }
 }
 
-const settle = (theirs, before, after) =>
-  dialog(
-    theirs ? "Somebody else has changed this scene" : "Somebody else has deleted this scene",
-    (close) => [
-      h(
-        "p",
-        theirs
-          ? `Saving yours would change their version ${theirs.version} like this. Theirs stays under Versions.`
-          : "Saving yours makes it again.",
-      ),
-      difference(before, after),
-      h(
-        "div.row",
-        button("Save mine", () => close("mine"), "primary"),
-        theirs && button("Discard mine", () => close("theirs"), "danger"),
-        button("Keep editing", () => close()),
-      ),
-    ],
-  );
+async function settle(site, theirs, mine) {
+  const [changes, who] = await Promise.all([
+    changesBetween(theirs, mine),
+    theirs && savedBy(site, theirs),
+  ]);
+  return dialog(`This scene has been ${theirs ? "changed" : "deleted"} meanwhile`, (close) => [
+    theirs
+      ? h("p", who, " It stays under Versions. Saving yours would change it like this.")
+      : h("p", "Saving yours makes it again."),
+    changes,
+    h(
+      "div.row",
+      button("Save mine", () => close("mine"), "primary"),
+      theirs && button("Discard mine", () => close("theirs"), "danger"),
+      button("Keep editing", () => close()),
+    ),
+  ]);
+}

@@ -1,19 +1,22 @@
 // One scene, with its tabs; and the start of a new one.
 
-import { api, convert, get, path } from "../api.js";
+import { convert, get, parse, path } from "../api.js";
 import { builder } from "../builder/builder.js";
+import { changesBetween, savedBy } from "../builder/changes.js";
 import { Draft } from "../builder/drafts.js";
 import { findingsOf } from "../builder/findings.js";
 import { starters } from "../builder/starters.js";
 import { Catalog } from "../catalog.js";
-import { h, showAgain } from "../dom.js";
+import { h, redraw, showAgain } from "../dom.js";
 import { healthNote } from "../health.js";
-import { runAddress, sceneAddress } from "../outcomes.js";
-import { definitionOf } from "../shapes.js";
-import { button, confirming, heading, navLink, section, toast } from "../widgets.js";
+import { sceneAddress } from "../outcomes.js";
+import { definitionOf, essenceOf, labelOf, without } from "../shapes.js";
+import { live } from "../store.js";
+import { button, heading, navLink, section, unfolding } from "../widgets.js";
 import { sentence } from "../words.js";
 import { runList } from "./runs.js";
-import { sceneBadges, sceneSwitch } from "./scenes.js";
+import { sceneControls } from "./scene_actions.js";
+import { sceneBadges } from "./scenes.js";
 import { versionsTab } from "./versions.js";
 import { whyTab } from "./why.js";
 
@@ -33,80 +36,103 @@ async function runsTab({ site, scene, catalog, signal }) {
   return list.node;
 }
 
-/** Asks first only if the scene would loop. */
-async function goLive(target, scene) {
-  const send = async (strict) => {
-    await api("POST", `${target}/go-live`, {
-      query: { strict },
-      headers: { "If-Match": scene.version },
-    });
-    toast("It is live.");
-    showAgain();
+/** Its `follow` makes the tab anew for another version, unless that would take away a draft. */
+function tabOf(page, make) {
+  const node = h("div.stack");
+  let [shown, leaving] = [];
+  const follow = async (scene) => {
+    const key = JSON.stringify([
+      scene.version,
+      essenceOf(scene),
+      make === definitionTab && scene.findings,
+    ]);
+    page.editor?.follow(scene);
+    if (key === shown || page.editor?.draft.isChanged) return;
+    const own = new AbortController();
+    const signal = AbortSignal.any([page.signal, own.signal]);
+    const content = await make({ ...page, scene, signal }).catch(
+      (error) => (own.abort(), Promise.reject(error)),
+    );
+    if (page.editor?.draft.isChanged) return own.abort();
+    leaving?.abort();
+    [shown, leaving, page.editor] = [key, own, make === editTab ? content : null];
+    redraw(node, page.editor?.node ?? content);
   };
-  try {
-    await send(true);
-  } catch (error) {
-    if (error.status !== 409) throw error;
-    await confirming("Go live with a loop?", error.message, "Go live anyway", () => send(false))();
-  }
+  return { node, follow };
 }
 
-function controls(site, scene) {
-  const target = path`sites/${site.id}/scenes/${scene.id}`;
-  const run = async () =>
-    (location.hash = runAddress(site, (await api("POST", `${target}/run`)).id));
-  const warning = "Its versions go with it, and its waiting runs are cancelled.";
-  const remove = confirming("Delete this scene?", warning, "Delete the scene", async () => {
-    await api("DELETE", target);
-    new Draft(site, scene).discard();
-    location.hash = path`#/sites/${site.id}/scenes`;
-  });
-  const mayEdit = site.may("edit_scenes");
+/** That the scene is no longer the `original` which the page, or its draft, began with. */
+async function newsOf({ site, signal }, { scene, original, hasDraft }) {
+  if (original === essenceOf(scene)) return null;
   return h(
-    "div.row",
-    mayEdit && h("label.check", sceneSwitch(site, scene), "Enabled"),
-    mayEdit && scene.shadow && button("Go live", () => goLive(target, scene), "primary"),
-    site.may("run_scenes") && button("Run now", run),
-    mayEdit && button("Delete", remove, "danger"),
+    `div.note.stack.tight.${hasDraft ? "warn" : ""}`,
+    { role: "status" },
+    h(
+      "p",
+      await savedBy(site, scene, signal),
+      hasDraft ? " Your changes below are to an earlier one." : " This page now shows it.",
+    ),
+    unfolding("What has changed", () => changesBetween(original && parse(original), scene)),
   );
+}
+
+async function headOf(page, state) {
+  const [{ site }, { scene }] = [page, state];
+  // The switch says that it is off.
+  const hasSwitch = site.may("edit_scenes") && !scene.enabled;
+  const badges = sceneBadges(site, hasSwitch ? { ...scene, status: "active" } : scene);
+  return [
+    heading(
+      labelOf(scene),
+      h("span.row", `${scene.id} · version ${scene.version}`, badges),
+      sceneControls(page, scene),
+    ),
+    await newsOf(page, state),
+    healthNote(scene.health, site),
+  ];
 }
 
 export async function scenePage({ site, id, tab = "", query, signal }) {
-  const mayEdit = site.may("edit_scenes");
   const orphan = site.may("create_scenes") && new Draft(site, { id });
-  const loading = get(path`sites/${site.id}/scenes/${id}`, {}, signal).catch((error) =>
+  const read = () => get(path`sites/${site.id}/scenes/${id}`, {}, signal);
+  const loading = read().catch((error) =>
     error.status === 404 && orphan.wasRestored ? null : Promise.reject(error),
   );
-  const [scene, catalog] = await Promise.all([loading, Catalog.open(site, signal)]);
-  if (!scene) {
+  const [opened, catalog] = await Promise.all([loading, Catalog.open(site, signal)]);
+  if (!opened) {
     await catalog.complete();
-    return [
-      heading(id, "This scene has been deleted. Saving your changes makes it again."),
-      await builder(orphan, catalog, signal),
-    ];
+    const note = "This scene has been deleted. Saving your changes makes it again.";
+    const editor = await builder(orphan, catalog, signal);
+    return [heading(orphan.data.name || id, note), editor.node];
   }
-  await catalog.cover(scene);
   const tabs = new Map([
-    ["", mayEdit ? ["Edit", editTab] : ["Definition", definitionTab]],
+    ["", site.may("edit_scenes") ? ["Edit", editTab] : ["Definition", definitionTab]],
     ["why", ["Why didn’t it run?", whyTab]],
     ["runs", ["Runs", runsTab]],
     ["versions", ["Versions", versionsTab]],
   ]);
   const link = ([name, [label]]) =>
     navLink(label, `${sceneAddress(site, id)}/${name}`, name === tab);
-  const badges = sceneBadges(
-    site,
-    mayEdit ? { ...scene, status: scene.enabled ? scene.status : "active" } : scene,
-  );
+  const page = { site, catalog, query, signal, editor: null };
+  const content = tabOf(page, (tabs.get(tab) ?? tabs.get(""))[1]);
+  const unread = [opened];
+  const load = async () => {
+    const scene = unread.pop() ?? (await read());
+    await catalog.cover(scene);
+    await content.follow(scene);
+    const draft = page.editor?.draft.isChanged && page.editor.draft;
+    return {
+      // A busy scene would have its buttons drawn anew all the time.
+      scene: without(scene, ["last_run", "next_run_at"]),
+      original: draft ? draft.original : essenceOf(opened),
+      hasDraft: Boolean(draft) && draft.original !== essenceOf(scene),
+    };
+  };
+  const matters = ({ event }) => event.startsWith("scene.");
   return [
-    heading(
-      scene.name || scene.id,
-      h("span.row", `${scene.id} · version ${scene.version}`, badges),
-      controls(site, scene),
-    ),
-    await healthNote(site, scene, signal),
+    await live(signal, load, (state) => headOf(page, state), { matters }),
     h("nav.tabs", { "aria-label": "This scene" }, [...tabs].map(link)),
-    await (tabs.get(tab) ?? tabs.get(""))[1]({ site, scene, catalog, query, signal }),
+    content.node,
   ];
 }
 
@@ -129,5 +155,6 @@ export async function newScenePage({ site, signal }) {
       ),
     );
   const editor = await builder(draft, catalog, signal);
-  return [heading("New scene"), picks && h("div", { "data-until-changed": true }, picks), editor];
+  const examples = picks && h("div", { "data-until-changed": true }, picks);
+  return [heading("New scene"), examples, editor.node];
 }

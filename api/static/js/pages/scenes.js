@@ -1,4 +1,4 @@
-import { api, path } from "../api.js";
+import { path } from "../api.js";
 import { Catalog } from "../catalog.js";
 import { h } from "../dom.js";
 import { healthBadge, reasonLine, SCENE_HEALTHS } from "../health.js";
@@ -14,32 +14,10 @@ import {
 } from "../outcomes.js";
 import { isActivity } from "../store.js";
 import { moment } from "../times.js";
-import { badge, complain, empty, heading } from "../widgets.js";
+import { badge, empty, heading } from "../widgets.js";
 import { capital, sentence } from "../words.js";
+import { sceneSwitch } from "./scene_actions.js";
 import { progress } from "./sites.js";
-
-export function sceneSwitch(site, scene, then = () => {}) {
-  const onchange = async ({ target }) => {
-    try {
-      await api(
-        "POST",
-        path`sites/${site.id}/scenes/${scene.id}/${target.checked ? "enable" : "disable"}`,
-      );
-      await then();
-    } catch (error) {
-      target.checked = !target.checked;
-      complain(error);
-    }
-  };
-  const label = `${scene.name || scene.id}: enabled`;
-  return h("input.switch", {
-    type: "checkbox",
-    role: "switch",
-    "aria-label": label,
-    checked: scene.enabled,
-    onchange,
-  });
-}
 
 export function sceneBadges(site, scene) {
   const worst = worstOf(scene.findings);
@@ -70,7 +48,7 @@ export async function scenesPage({ site, signal }) {
     const title = h("a.title", { href: sceneAddress(site, scene.id) }, scene.name || scene.id);
     return h(
       "li",
-      site.may("edit_scenes") && sceneSwitch(site, scene, () => list.load()),
+      site.may("edit_scenes") && sceneSwitch(site, scene),
       h(
         "div.grow",
         h("div.row", title, sceneBadges(site, scene), healthBadge(scene.health)),

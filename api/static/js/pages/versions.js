@@ -1,31 +1,21 @@
-import { api, convert, path, session } from "../api.js";
-import { difference } from "../difference.js";
-import { h, put, showAgain } from "../dom.js";
+import { path } from "../api.js";
+import { byline, changesBetween } from "../builder/changes.js";
+import { h, put } from "../dom.js";
 import { List } from "../lists.js";
-import { definitionOf } from "../shapes.js";
 import { moment } from "../times.js";
-import { badge, button, check, complain, section, toast } from "../widgets.js";
-
-/** User 0 is no person. */
-const byline = (id) => id !== 0 && (id === session.me.user.id ? " by you" : ` by user ${id}`);
+import { badge, button, check, complain, section } from "../widgets.js";
+import { restore } from "./scene_actions.js";
 
 export async function versionsTab({ site, scene, signal }) {
   const target = path`sites/${site.id}/scenes/${scene.id}/versions`;
   const [chosen, comparison] = [{}, h("div")];
   const compare = async () => {
     const { from, to } = chosen;
-    const [before, after] = await Promise.all(
-      [from, to].map((each) => convert({ body: definitionOf(each.scene) })),
-    );
+    const changes = await changesBetween(from.scene, to.scene);
     if (from !== chosen.from || to !== chosen.to) return;
     const title =
       from === to ? `Version ${to.version}` : `From version ${from.version} to ${to.version}`;
-    put(comparison, section(title, difference(before.yaml, after.yaml)));
-  };
-  const restore = (version) => async () => {
-    await api("POST", `${target}/${version}/restore`, { headers: { "If-Match": scene.version } });
-    toast(`Version ${version} is restored, as a new one.`);
-    showAgain();
+    put(comparison, section(title, changes));
   };
   const row = (item) => {
     const pick = (name, label, isDefault) => {
@@ -52,11 +42,11 @@ export async function versionsTab({ site, scene, signal }) {
         "div.grow.row",
         h("span.title", `Version ${item.version}`),
         isCurrent && badge("Current", "good"),
-        h("span.muted.small", moment(item.created_at, site.zone), byline(item.user_id)),
+        h("span.muted.small", moment(item.created_at, site.zone), byline(item)),
       ),
       site.may("edit_scenes") &&
         !isCurrent &&
-        button("Restore", restore(item.version), "", {
+        button("Restore", () => restore(site, scene, item), "", {
           "aria-label": `Restore version ${item.version}`,
         }),
       pick("from", "From", !isCurrent || item.version === 1),

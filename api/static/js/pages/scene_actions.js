@@ -1,0 +1,136 @@
+// What is done to a saved scene. Each acts only on the version that the person was shown.
+
+import { ApiError, api, get, path, pause } from "../api.js";
+import { Draft } from "../builder/drafts.js";
+import { acceptLoop } from "../builder/saving.js";
+import { h } from "../dom.js";
+import { runAddress } from "../outcomes.js";
+import { definitionOf, essenceOf, labelOf, without } from "../shapes.js";
+import { setPaused } from "../store.js";
+import { button, complain, confirming, dialog, toast } from "../widgets.js";
+
+// By then the store has drawn a switch anew, unless the server has it as it was.
+const CATCH_UP_MS = 3000;
+
+/** It is read again, since a list's item has no tag, and a tag also changes with the switch. */
+async function actOn(site, shown, method, suffix, options) {
+  const target = path`sites/${site.id}/scenes/${shown.id}`;
+  const outdated = () => {
+    setPaused(false);
+    const detail = `“${labelOf(shown)}” has changed meanwhile, so nothing was done.`;
+    return Promise.reject(new ApiError(412, { detail }));
+  };
+  const seen = await get(target);
+  if (essenceOf(seen) !== essenceOf(shown)) return outdated();
+  return api(method, target + suffix, { ...options, seen }).catch((error) =>
+    error.status === 412 ? outdated() : Promise.reject(error),
+  );
+}
+
+/**
+ * Posts to the route that makes the scene `outcome`, and asks first if that would loop.
+ * Resolves to the scene, or to nothing if they go back.
+ */
+async function pastLoop(site, shown, suffix, verb, outcome) {
+  try {
+    return await actOn(site, shown, "POST", suffix, { query: { strict: true } });
+  } catch (error) {
+    if (error.problem?.code !== "endless_loop") throw error;
+    const body = await acceptLoop(outcome, error.problem.findings[0], verb);
+    if (!body) return null;
+    return body.on_loop === outcome.on_loop
+      ? actOn(site, shown, "POST", suffix)
+      : actOn(site, shown, "PUT", "", { body });
+  }
+}
+
+export function sceneSwitch(site, scene) {
+  const turn = (isOn) =>
+    isOn
+      ? pastLoop(site, scene, "/enable", "Switch on", { ...definitionOf(scene), enabled: true })
+      : actOn(site, scene, "POST", "/disable");
+  const onchange = async ({ target }) => {
+    const switched = await turn(target.checked).catch(complain);
+    if (switched) await pause(CATCH_UP_MS);
+    target.checked = scene.enabled;
+  };
+  return h("input.switch", {
+    type: "checkbox",
+    role: "switch",
+    "aria-label": `${labelOf(scene)}: enabled`,
+    checked: scene.enabled,
+    onchange,
+  });
+}
+
+export async function restore(site, shown, { version, scene }) {
+  const suffix = `/versions/${version}/restore`;
+  const saved = await pastLoop(site, shown, suffix, "Restore", definitionOf(scene));
+  if (!saved) return;
+  const outcome =
+    essenceOf(saved) === essenceOf(shown)
+      ? `is the same as version ${saved.version}, so nothing has changed`
+      : `is restored, as version ${saved.version}`;
+  const aside = new Draft(site, shown).wasRestored ? " Your unsaved changes are under Edit." : "";
+  toast(`Version ${version} ${outcome}.${aside}`);
+}
+
+/** The scene that they mean while the builder shows unsaved changes, or nothing. */
+async function meant(scene, editor, verb) {
+  if (!editor?.draft.isChanged) return scene;
+  const choice = await dialog("Your changes are not saved", (close) => [
+    h("p", `Only a saved scene can ${verb}. Version ${scene.version} lacks your changes.`),
+    h(
+      "div.row",
+      button(`Save and ${verb}`, () => close("draft"), "primary"),
+      button(`Let version ${scene.version} ${verb}`, () => close("saved")),
+      button("Cancel", () => close()),
+    ),
+  ]);
+  return choice === "draft" ? (await editor.save())?.saved : choice && scene;
+}
+
+/** A copy is a new scene's draft, so that it does nothing until it is saved. */
+function duplicate(site, data) {
+  const draft = new Draft(site, null);
+  const begin = () => {
+    draft.sent = null;
+    draft.replace({ ...without(data, ["id"]), name: `Copy of ${labelOf(data)}` });
+    location.hash = path`#/sites/${site.id}/new-scene`;
+  };
+  if (!draft.isChanged) return begin();
+  const warning = "You have begun a new scene, and not saved it. The copy would take its place.";
+  return confirming("Discard your new scene?", warning, "Discard it", begin)();
+}
+
+/** `page.editor` is the builder, if that is open. */
+export function sceneControls(page, scene) {
+  const { site } = page;
+  const run = async () => {
+    const chosen = await meant(scene, page.editor, "run");
+    if (chosen) location.hash = runAddress(site, (await actOn(site, chosen, "POST", "/run")).id);
+  };
+  const goLive = async () => {
+    const chosen = await meant(scene, page.editor, "go live");
+    const outcome = chosen && without(definitionOf(chosen), ["shadow"]);
+    if (chosen && (await pastLoop(site, chosen, "/go-live", "Go live", outcome)))
+      toast("It is live.");
+  };
+  const copy = () =>
+    duplicate(site, { id: scene.id, ...(page.editor?.draft.data ?? definitionOf(scene)) });
+  const warning = "Its versions go with it, and its waiting runs are cancelled.";
+  const remove = confirming("Delete this scene?", warning, "Delete the scene", async () => {
+    await actOn(site, scene, "DELETE", "");
+    new Draft(site, scene).discard();
+    location.hash = path`#/sites/${site.id}/scenes`;
+  });
+  const mayEdit = site.may("edit_scenes");
+  return h(
+    "div.row",
+    mayEdit && h("label.check", sceneSwitch(site, scene), "Enabled"),
+    mayEdit && scene.shadow && button("Go live", goLive, "primary"),
+    site.may("run_scenes") && button("Run now", run),
+    site.may("create_scenes") && button("Duplicate", copy),
+    mayEdit && button("Delete", remove, "danger"),
+  );
+}
