@@ -19,7 +19,7 @@ async def list_runs(
     status: RunStatus | None = None,
     shadow: bool | None = None,
 ) -> Paged[ShownRun]:
-    """Newest first. `device` is one whose report started the run, or that the run commanded."""
+    """Newest first. `device` has started the run, is commanded by it, or is its `member`."""
     return await ctx.runtime.read(
         runs.page, ctx.caller, ctx.site, page, scene, device, status, shadow, period
     )

@@ -345,7 +345,7 @@ class RunRow(_OfSite, table=True):
 
 
 class TargetRow(_OfSite, table=True):
-    """A device that a run has commanded, unless the run's own row names it."""
+    """A device that a run has commanded or is for, unless the run's own row names it."""
 
     __tablename__ = "run_targets"
     __table_args__ = (Index("run_targets_by_age", "started_at"), {"sqlite_with_rowid": False})

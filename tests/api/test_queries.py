@@ -217,7 +217,7 @@ async def test_a_refused_parameter_is_named_with_the_nearest_that_is_known(serve
     await server.home()
     for query, detail in [
         ("runs?scen=a", 'scen: no such query parameter. Did you mean "scene"?'),
-        ("tags?until=a", "until: no such query parameter. Known: cursor, limit."),
+        ("tags?until=a", "until: no such query parameter. Known: cursor, limit, q."),
         ("graph?a", "a: no such query parameter. This request takes none."),
         ("runs?status=failed&status=missed", "status: expected one value, not 2."),
     ]:

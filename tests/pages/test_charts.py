@@ -74,6 +74,13 @@ def test_the_weather_page_charts_the_forecast_that_scenes_read(processes, open_t
         lane(tab, "Temperature").press("Home")
         expect(tab.page.locator(".lane figcaption")).to_contain_text(":00: 7.5 °C")
 
+        # A failed fetch leaves the reading in use, with a problem beside it.
+        shown = ok(server.api.get("/sites/home/weather"))
+        failed = shown | {"problem": "the provider answered 503.", "age_seconds": 7200}
+        tab.page.route("**/api/v1/sites/home/weather", lambda route: route.fulfill(json=failed))
+        tab.go("sites/home/weather")
+        expect(tab.page.locator("section .note")).to_contain_text("forecast are 2 h old")
+
 
 def test_a_devices_chart_has_means_ranges_gaps_and_presses_in_the_span_of_its_address(site):
     heat, mode = {"type": "number", "unit": "°C"}, {"type": "enum", "values": ["eco", "boost"]}

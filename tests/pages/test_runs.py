@@ -4,6 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
+from support.browsers import NARROW
 from support.server import POWER
 
 LAMPS = [
@@ -57,3 +58,71 @@ def test_runs_are_named_and_filtered_and_back_returns_to_its_place(site):
     expect(page.get_by_label("From")).to_have_value("2020-02-03T12:00")
     tab.click("Previous page")
     expect(titles).to_have_count(50)
+
+
+VOLTS = {"volts": {"type": "number", "unit": "V"}}
+METERS = [
+    {"id": f"m{n}", "name": f"Meter {n}", "tags": ["meters"], "attributes": VOLTS}
+    for n in range(310)
+]
+SURGE = {
+    "id": "surge",
+    "name": "Surge",
+    "for_each": {"tag": "meters"},
+    "when": {"device": "this", "attribute": "volts", "above": 250},
+    "if": {"device": "this", "attribute": "volts", "below": 900},
+    "then": [{"run": "s304"}, {"delay": "1h"}],
+    "on_clear": {"log": "over"},
+}
+RAW = re.compile(r"\b(m\d+|s304)\b|\d\dT\d\d|\?device|[{}]|\w{10}-\d+")
+
+
+def test_a_fleets_alarm_and_all_clear_read_by_names_for_any_member(site):
+    site.apply(*SCENES, SURGE, devices=METERS)
+    site.call("POST", "devices/m309/state", {"volts": 999})
+    site.call("POST", "devices/m0/state", {"volts": 260})
+    tab = site.open("scenes/surge/why")
+    page, main, note = tab.page, tab.page.locator("main"), tab.page.locator(".note").last
+    expect(note).to_contain_text("fires again: Meter 0 volts is above 250")
+    assert not RAW.search(note.inner_text())
+
+    tab.click("The waiting run")
+    expect(page.locator(".timeline")).to_contain_text("Run the scene Scene 304")
+    site.call("PUT", "scenes/s304", SCENES[304] | {"name": "Call"})
+    site.call("POST", "devices/m0/state", {"volts": 230})
+    expect(main).to_contain_text("Its trigger is false again.")
+    expect(main).to_contain_text("Run the scene Call")
+    expect(page.get_by_role("button", name="Cancel the run")).to_be_hidden()
+    assert not RAW.search(main.inner_text())
+
+    page.go_back()
+    expect(note.locator(".row", has_text="Last run")).to_contain_text("All-clear")
+    pick(tab, "Member", "Meter 309")
+    expect(note.locator(".row", has_text="Last run")).to_contain_text(
+        "SkippedMeter 309 volts is below 900: false. It read 999."
+    )
+    pick(tab, "Member", "Meter 99")
+    expect(note).to_contain_text("It waits until Meter 99 volts is above 250")
+    expect(note).not_to_contain_text("Last run")
+    site.call("POST", "scenes/surge/run", {"device": "m99"})
+    expect(note.locator(".row", has_text="Last run")).to_contain_text("Running")
+
+    page.set_viewport_size(NARROW)
+    tab.go(f"sites/{site.id}/runs?status=skipped")
+    expect(page.locator(".timeline")).to_contain_text("Meter 309 volts is below 900: false")
+    tab.go(f"sites/{site.id}/runs?device=m0")
+    cleared = page.locator(".timeline li", has_text="All-clear")
+    expect(cleared).to_contain_text("The alarm was over: Meter 0 volts is 230 V")
+    cleared.get_by_role("link").click()
+    expect(page.locator("h1")).to_have_text("All-clear of Surge")
+    expect(page.locator(".timeline li")).to_contain_text(["Log “over”"])
+    expect(main).not_to_contain_text("Not reached")
+    tab.click("Why, at that moment")
+    expect(note).to_contain_text("The alarm was over, so its all-clear ran.")
+    pick(tab, "Member", "Meter 309")
+    expect(note).to_contain_text("but it was skipped: Meter 309 volts is below 900")
+    assert not RAW.search(note.inner_text())
+
+    tab.go(f"sites/{site.id}/weather")
+    link = page.get_by_role("link", name="Set the position")
+    expect(link).to_have_attribute("href", f"#/sites/{site.id}/settings")

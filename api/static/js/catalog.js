@@ -134,6 +134,11 @@ export class Catalog {
     return this.#item(kind, id)?.name || String(id);
   }
 
+  /** Of what has been covered. */
+  has(kind, id) {
+    return this.#shelves[kind].items.has(id);
+  }
+
   name(id) {
     if (typeof id !== "string" || !/^this($|\.)/.test(id)) return this.nameOf("devices", id);
     return id === "this" ? "the member" : `the member’s ${id.slice(5)}`;

@@ -19,6 +19,7 @@ const MOST_ACTIONS = 4;
 // The parts of a kind's sentence, as engine/language/sentences.py describes them.
 const FIELD = /\{([\w.]*)(?:\?(\w*)|:(\w+)(?::(.+?))?)?\}/g;
 const PART = /\[(.*?)\]|\{.*?\}/g;
+const DURATION = /(?<=\b(?:for|over|next|every|within) )(?:[\d.]+(?:ms|[dhms]))+\b/g;
 
 export const spaced = (name) => String(name).replaceAll("_", " ").replace(/^uv /, "UV ");
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -27,9 +28,27 @@ export const count = (number, noun) =>
 
 export function showValue(value, type) {
   if (value === null || value === undefined) return "unknown";
-  if (typeof value === "object") return "expr" in value ? `(${value.expr})` : JSON.stringify(value);
+  if (JSON.isRawJSON?.(value)) return showValue(value.rawJSON, type);
+  if (typeof value === "object") return `(${own(value, "expr") ?? showParts(value)})`;
   return type?.unit ? `${value} ${type.unit}` : String(value);
 }
+
+/** A list's items, or a mapping's names and values. */
+export function showParts(value) {
+  const pair = ([name, inner]) => `${name}: ${showValue(inner)}`;
+  const item = (inner) => showValue(inner);
+  return (Array.isArray(value) ? value.map(item) : entries(value).map(pair)).join(", ") || "empty";
+}
+
+/** A pattern for any of these texts as whole words, the longest first. */
+export function standingAlone(texts) {
+  const escaped = texts
+    .toSorted((a, b) => b.length - a.length)
+    .map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return new RegExp(`(?<![\\p{L}\\p{N}_-])(${escaped.join("|")})(?![\\p{L}\\p{N}_-])`, "gu");
+}
+
+const nameAmong = (kind) => each((id, { words }) => words.catalog.nameOf(kind, id));
 
 function each(show) {
   return (values, context, joint = ", ") =>
@@ -54,7 +73,12 @@ const FORMATS = {
   moment: each((at) => String(at).replace(/(?<=\d)T/, " ")),
   duration: each((raw) => (own(raw, "expr") === undefined ? showDuration(raw) : showValue(raw))),
   value: each((value, { type }) => showValue(value, type)),
-  device: each((id, { words }) => words.catalog.name(id)),
+  device: each((id, { words }) => words.name(id)),
+  scene: nameAmong("scenes"),
+  product: nameAmong("products"),
+  channel: nameAmong("channels"),
+  template: nameAmong("templates"),
+  webhook: nameAmong("webhooks"),
   attribute: each((name, { type }) => type?.name ?? spaced(name)),
   condition: each((test, { words }) => words.condition(test)),
   actions: (block, { words }) => (block ? words.actions(block) : ""),
@@ -73,12 +97,27 @@ const FORMATS = {
 
 /** Says things of one site. `fleet` is the `for_each` that gives `this` its meaning. */
 export class Words {
-  constructor(catalog, fleet) {
-    Object.assign(this, { catalog, fleet });
+  /** With a `member`, `this` is that one. */
+  constructor(catalog, fleet, member) {
+    Object.assign(this, { catalog, fleet, member });
+  }
+
+  #bound(id) {
+    if (!this.member || typeof id !== "string" || !/^this($|\.)/.test(id)) return id;
+    if (id === "this") return this.member;
+    return own(this.catalog.device(this.member)?.links, id.slice(5)) ?? id;
+  }
+
+  device(id) {
+    return this.catalog.device(this.#bound(id), this.fleet);
+  }
+
+  name(id) {
+    return this.catalog.name(this.#bound(id));
   }
 
   typeOf(deviceId, attribute) {
-    return own(attributesOf(this.catalog.device(deviceId, this.fleet)), attribute);
+    return own(attributesOf(this.device(deviceId)), attribute);
   }
 
   /** Such as "Hall sensor lux". */
@@ -90,9 +129,25 @@ export class Words {
     return `${this.subject(deviceId, attribute)} is ${showValue(value, this.typeOf(deviceId, attribute))}`;
   }
 
+  /** The server's words for tests, such as "hall lux is below 20 for 5m", with names in them. */
+  plain(text) {
+    const known = [...this.catalog.devices.keys()].filter((id) => text.includes(`${id} `));
+    const ids = [...known, ...(text.match(/\bthis(\.\S+)?(?= )/g) ?? [])];
+    const subjects = new Map(
+      ids.flatMap((id) =>
+        Object.keys(attributesOf(this.device(id)))
+          .filter((attribute) => text.includes(`${id} ${attribute}`))
+          .map((attribute) => [`${id} ${attribute}`, this.subject(id, attribute)]),
+      ),
+    );
+    const timed = text.replace(DURATION, (raw) => showDuration(raw));
+    if (!subjects.size) return timed;
+    return timed.replace(standingAlone([...subjects.keys()]), (raw) => subjects.get(raw));
+  }
+
   /** A run records a test as text. */
   condition(test) {
-    if (typeof test === "string") return test;
+    if (typeof test === "string") return this.plain(test);
     return this.fill(kindOf(test, "triggers")?.sentence ?? "…", test);
   }
 
@@ -107,7 +162,7 @@ export class Words {
   /** One pass, so that brackets and braces in somebody's text stay as they are. */
   fill(sentence, item) {
     const [id] = many(own(item, deviceKeyIn(sentence)));
-    const device = this.catalog.device(id, this.fleet) ?? this.catalog.members(item)[0];
+    const device = this.device(id) ?? this.catalog.members(item)[0];
     const type = own(attributesOf(device), item.attribute) ?? own(schema.weather, item.weather);
     const attempt = (choice) => {
       let isWhole = true;
@@ -137,7 +192,7 @@ export class Words {
 export function sentence(scene, catalog) {
   const words = new Words(catalog, scene.for_each);
   const clauses = [
-    ["for each of", words.fill("[{for_each.tag}|{for_each.product}]", scene)],
+    ["for each of", words.fill("[{for_each.tag}|{for_each.product:product}]", scene)],
     ["when", words.fill("{when:condition: or }", scene) || "run by hand"],
     ["if", words.fill("{if:condition: and }", scene)],
     ["then", words.actions(scene.then)],
@@ -154,8 +209,8 @@ export function sentence(scene, catalog) {
 
 /** Who has started a run, or made an entry of the audit trail. */
 export function actorOf({ user_id: userId, user_name: name, key_id: keyId, key_name: keyName }) {
-  // User 0 is no person.
-  const user = userId ? (name ?? `user ${userId}`) : null;
-  const key = keyId && `the key ${keyName ? `“${keyName}”` : keyId}`;
+  // User 0 is no person. One without a name has been deleted, or is not for this reader to know.
+  const user = userId ? (name ?? "someone") : null;
+  const key = keyId && (keyName ? `the key “${keyName}”` : !user && "a key");
   return [user, key && `with ${key}`].filter(Boolean).join(", ");
 }

@@ -29,7 +29,7 @@ from cuelight.engine.wording.faults import Wrong
 class Notify(Action):
     """A message, written out or from a template, for each recipient."""
 
-    sentence = "notify by {notify}[ “{message}”| with {template}]"
+    sentence = "notify by {notify:channel}[ “{message}”| with {template:template}]"
     notify: Id
     to: OneOrMore[Text] = ()
     title: Text | None = None

@@ -12,7 +12,7 @@ from cuelight.engine.wording.faults import Wrong
 
 @ACTIONS.kind("run")
 class Call(Action):
-    sentence = "run the scene {run}"
+    sentence = "run the scene {run:scene}"
     run: Id
     with_: dict[str, FreeArgument] = Field({}, alias="with")
 

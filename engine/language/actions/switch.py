@@ -11,7 +11,7 @@ from cuelight.engine.program.instructions import Instruction, SetEnabled
 
 @ACTIONS.kind("enable")
 class Enable(Action):
-    sentence = "enable the scene {enable}"
+    sentence = "enable the scene {enable:scene}"
     enable: Id
 
     def check(self, place: Place) -> Updates:
@@ -24,7 +24,7 @@ class Enable(Action):
 
 @ACTIONS.kind("disable")
 class Disable(Action):
-    sentence = "disable the scene {disable}[ for {for:duration}]"
+    sentence = "disable the scene {disable:scene}[ for {for:duration}]"
     disable: Id
     snooze: Span | None = Field(None, alias="for")
 

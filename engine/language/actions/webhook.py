@@ -15,7 +15,7 @@ from cuelight.engine.rules.scope import Scope
 class Post(Action):
     """A post with these values."""
 
-    sentence = "post to {webhook}"
+    sentence = "post to {webhook:webhook}"
     webhook: Id
     with_: dict[str, FreeArgument] = Field({}, alias="with")
 

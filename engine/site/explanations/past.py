@@ -153,7 +153,7 @@ class Hindsight:
             yield "It was in shadow, so it only recorded what it would have done."
         if "members" in data:
             members = count(data["members"], "member")
-            yield f"It had {members}, {data['in_alarm']:,} in alarm. Ask about one with ?device=."
+            yield f"It had {members}, {data['in_alarm']:,} in alarm."
         elif not data["when"]:
             yield "It had no trigger: it ran by hand, or from another scene."
         yield from (reason["message"] for each in data["when"] for reason in each["reasons"])

@@ -125,7 +125,7 @@ def _summary(
         return f"It is snoozed until {until}."
     if "members" in explanation:
         members, in_alarm = count(explanation["members"], "member"), explanation["in_alarm"]
-        return f"It has {members}, {in_alarm:,} in alarm. Ask about one with ?device=."
+        return f"It has {members}, {in_alarm:,} in alarm."
     sentences = [
         _trigger_sentence(*each, clock) for each in zip(triggers, explanation["when"], strict=True)
     ]

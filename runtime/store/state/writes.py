@@ -99,6 +99,11 @@ class Writes:
             for run, step in changes.steps
             if (device_id := step.action.get("device")) not in (None, run.trigger.device)
         ]
+        targets += (
+            (site_id, run.member, run.position, run.started_at)
+            for run in changes.runs.values()
+            if run.member not in (None, run.trigger.device)
+        )
         self.add(_PUT_TARGET, targets)
         switches = [
             (site_id, scene_id, m.enabled, m.snoozed_until, m.status, m.dormant)

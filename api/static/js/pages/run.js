@@ -2,33 +2,41 @@
 
 import { api, get, path } from "../api.js";
 import { Catalog } from "../catalog.js";
-import { h, update } from "../dom.js";
+import { h } from "../dom.js";
 import { dated } from "../lists.js";
 import { deviceAddress, runAddress, sceneLink, statusBadge } from "../outcomes.js";
+import { tellResult } from "../phrases.js";
 import { entries, kindOf, many, partAt } from "../shapes.js";
-import { watch } from "../store.js";
+import { live } from "../store.js";
 import { instant, showSpan } from "../times.js";
 import { badge, button, facts, heading, panel, section } from "../widgets.js";
-import { Words, capital, showValue, spaced } from "../words.js";
-import { repeatsOf, startOf } from "./runs.js";
+import { Words, capital, showParts, showValue, spaced } from "../words.js";
+import { isAllClear, repeatsOf, startOf } from "./runs.js";
 import { testTree } from "./tests.js";
 import { whyAddress } from "./why.js";
 
 const MOST_DEVICES = 12;
+// A start that was put off may be of a version before the latest.
+const VERSIONS_SEARCHED = 20;
 
-/** The scene as it was then. Null if it has been deleted, or that was very many versions ago. */
-async function sceneOf(site, run, signal) {
-  if (!run.scene_id) return null;
-  const scenes = path`sites/${site.id}/scenes`;
-  const found = await get(scenes, { q: run.scene_id, limit: 1000 }, signal);
-  if (!found.items.some(({ id }) => id === run.scene_id)) return null;
-  const { items } = await get(scenes + path`/${run.scene_id}/versions`, { limit: 200 }, signal);
-  const isIt = (each) => each.version === run.version && each.created_at <= run.started_at;
-  return items.find(isIt)?.scene ?? null;
+/** The scene as it was then. Null if it has been deleted, or that version is no longer kept. */
+async function sceneOf({ scene_id: id, version, started_at: at }, catalog, signal) {
+  if (!catalog.has("scenes", id)) return null;
+  const target = path`sites/${catalog.site.id}/scenes/${id}/versions`;
+  const until = new Date(Date.parse(at) + 1).toISOString();
+  const { items } = await get(target, { until, limit: VERSIONS_SEARCHED }, signal);
+  return items.find((each) => each.version === version)?.scene ?? null;
 }
+
+/** A skip and a stopped chain go on counting, and a message may outlast its run. */
+const isFinal = ({ status, result_code: code, steps }) =>
+  ["succeeded", "failed", "cancelled"].includes(status) &&
+  code !== "chain_too_long" &&
+  steps.every((step) => step.status !== "pending");
 
 const placeOf = (pointer) =>
   pointer
+    .replace(/^\/on_clear/, "/all-clear")
     .split("/")
     .slice(1)
     .map((part) => (/^\d+$/.test(part) ? Number(part) + 1 : spaced(part)))
@@ -52,23 +60,24 @@ function stepRow(step, run, scene, words, site) {
     step.scene_id !== run.scene_id && `of ${words.catalog.sceneName(step.scene_id)}`,
     took > 0 && `took ${showSpan(took)}`,
     deliveryOf(step),
-    step.result_message ?? (step.result_code && spaced(step.result_code)),
-  ];
+    tellResult(step, words) ?? (step.result_code && spaced(step.result_code)),
+  ].filter(Boolean);
   const body = [
     h("p", capital(text)),
-    h("p.muted.small", notes.filter(Boolean).join(" · ")),
+    h("p.muted.small", notes.map((note, index) => [index > 0 && " · ", note])),
     testsOf(step, written ? scene : null, words, site),
   ];
   return dated(site, step.started_at, body, statusBadge(step.status));
 }
 
 function unreached(run, scene, words) {
+  const block = isAllClear(run) ? "on_clear" : "then";
   const isReached = (index) =>
     run.steps.some(
-      (step) => step.scene_id === run.scene_id && `${step.path}/`.startsWith(`/then/${index}/`),
+      (step) => step.scene_id === run.scene_id && `${step.path}/`.startsWith(`/${block}/${index}/`),
     );
   const label = run.status === "running" ? "To come" : "Not reached";
-  return many(run.steps_omitted ? null : scene?.then).map(
+  return many(run.steps_omitted ? null : scene?.[block]).map(
     (action, index) =>
       !isReached(index) &&
       h("li.muted", h("time"), h("p.grow", capital(words.action(action))), badge(label)),
@@ -79,14 +88,14 @@ function summary(run, scene, words, site) {
   const { trigger, cause } = run;
   const nameOf = (id) => words.catalog.sceneName(id);
   const why = whyAddress(site, run.scene_id, { device: run.member, at: run.started_at });
-  const result = [statusBadge(run.status), capital(run.result_message ?? ""), repeatsOf(run)];
+  const message = run.result_message && h("span", tellResult(run, words));
+  const result = [statusBadge(run.status), message, repeatsOf(run)];
   const ofScene = [
-    scene ? sceneLink(site, run.scene_id, scene.name || run.scene_id) : run.scene_id,
+    scene ? sceneLink(site, run.scene_id, nameOf(run.scene_id)) : nameOf(run.scene_id),
     h("span.muted", `version ${run.version}`),
     scene && site.may("read_everything") && h("a", { href: why }, "Why, at that moment"),
   ];
   const before = showValue(trigger.previous, words.typeOf(trigger.device, trigger.attribute));
-  const data = entries(trigger.data).map(([name, value]) => `${name}: ${showValue(value)}`);
   const causer = cause?.scene_id ? `A run of ${nameOf(cause.scene_id)}` : "A command by hand";
   const ids = new Set([
     trigger.device,
@@ -101,10 +110,11 @@ function summary(run, scene, words, site) {
     ["Result", h("span.row", result)],
     ["Shadow", run.shadow && "It only records what it would have done. Nothing is sent."],
     ["Scene", run.scene_id && h("span.row", ofScene)],
+    ["Member", run.member && words.catalog.name(run.member)],
     [run.count > 1 ? "Latest" : "Started", instant(run.started_at, site)],
     ["First", run.count > 1 && instant(run.first_at, site)],
     ["Because", [startOf(run, words), trigger.previous !== undefined && ` (it was ${before})`]],
-    ["Data", data.join(", ")],
+    ["Data", entries(trigger.data).length > 0 && showParts(trigger.data)],
     ["Devices", devices.length > 0 && h("span.row", devices)],
     ["Cause", cause && h("a", { href: runAddress(site, cause.run_id) }, causer)],
     ["Chain", run.chain.length > 1 && run.chain.map(nameOf).join(" → ")],
@@ -112,46 +122,47 @@ function summary(run, scene, words, site) {
   ]);
 }
 
-export async function runPage({ site, id, signal }) {
-  const target = path`sites/${site.id}/runs/${id}`;
-  let [run, catalog] = await Promise.all([get(target, {}, signal), Catalog.open(site, signal)]);
-  const [scene] = await Promise.all([
-    sceneOf(site, run, signal),
-    catalog.cover(run),
-    catalog.complete(["scenes"]),
-  ]);
-  const [words, body] = [new Words(catalog, scene?.for_each), h("div.stack")];
-  const cancel = button(
-    "Cancel the run",
-    async () => show(await api("POST", `${target}/cancel`)),
-    "danger",
-  );
-  const show = (latest) => {
-    run = latest;
-    cancel.hidden = !(run.queued || run.steps.some(({ status }) => status === "waiting"));
+function titleOf(run, catalog) {
+  if (!run.scene_id) return "Command by hand";
+  const kind = `${run.shadow ? "shadow " : ""}${isAllClear(run) ? "all-clear" : "run"}`;
+  return `${capital(kind)} of ${catalog.sceneName(run.scene_id)}`;
+}
+
+export function runPage({ site, id, signal }) {
+  const [target, catalog] = [path`sites/${site.id}/runs/${id}`, new Catalog(site, signal)];
+  let [run, scene] = [null, null];
+  const load = async () => {
+    if (run && isFinal(run)) return run;
+    const latest = await get(target, {}, signal);
+    await catalog.cover(latest);
+    // A record of skips has the version of the latest.
+    if (latest.version !== run?.version) {
+      scene = await sceneOf(latest, catalog, signal);
+      await catalog.cover(scene);
+    }
+    return (run = latest);
+  };
+  const cancel = () => api("POST", `${target}/cancel`, { seen: "*" });
+  const render = () => {
+    const words = new Words(catalog, scene?.for_each, run.member);
+    const isWaiting = run.queued || run.steps.some(({ status }) => status === "waiting");
     const rows = [
       ...run.steps.map((step) => stepRow(step, run, scene, words, site)),
       ...unreached(run, scene, words),
     ].filter(Boolean);
     const omitted =
       run.steps_omitted > 0 && h("p.muted", `${run.steps_omitted} earlier steps are not kept.`);
-    update(
-      body,
+    return [
+      heading(
+        titleOf(run, catalog),
+        `Times are in ${site.zone}.`,
+        isWaiting && site.may("run_scenes") && button("Cancel the run", cancel, "danger"),
+      ),
       h("div.card", summary(run, scene, words, site)),
       run.tests.length > 0 && panel("What its If read", testsOf(run, scene, words, site)),
       rows.length > 0 && section("Steps", omitted, h("ol.rows.timeline", rows)),
-    );
+    ];
   };
   const matters = (event) => (event.data?.run_id ?? event.run?.id) === id;
-  await watch(signal, async () => show(await get(target, {}, signal)), { matters });
-  return [
-    heading(
-      run.scene_id
-        ? `${run.shadow ? "Shadow run" : "Run"} of ${scene?.name || run.scene_id}`
-        : "Command by hand",
-      run.id,
-      site.may("run_scenes") && cancel,
-    ),
-    body,
-  ];
+  return live(signal, load, render, { matters });
 }

@@ -3,34 +3,49 @@ import { Catalog } from "../catalog.js";
 import { h } from "../dom.js";
 import { dated, timeline } from "../lists.js";
 import { runAddress, shadowBadge, shadowChoice, statusBadge } from "../outcomes.js";
+import { tellResult } from "../phrases.js";
+import { own, schema } from "../shapes.js";
 import { isActivity } from "../store.js";
 import { badge, empty, heading } from "../widgets.js";
-import { Words, actorOf, capital, spaced } from "../words.js";
+import { Words, actorOf, capital, count, showValue, spaced } from "../words.js";
 
 const STATUSES = ["running", "succeeded", "failed", "skipped", "throttled", "cancelled", "missed"];
 const STARTS = {
   schedule: "its time came",
   clock: "the clock reached it",
   report: "something that it watches changed",
+  hold: "its trigger lasted long enough",
   digest: "its digest was due",
   manual: "by hand",
   call: "another scene ran it",
 };
 
 export const repeatsOf = (run) => run.count > 1 && badge(`${run.count} times`);
+export const isAllClear = ({ trigger }) => trigger?.type === "clear";
+export const allClearBadge = (run) => isAllClear(run) && badge("All-clear", "good");
 
-export function startOf({ trigger, scene_id: sceneId, started_by: starter }, words) {
-  if (starter) return `By hand: ${actorOf(starter)}`;
-  if (trigger.device && trigger.attribute)
-    return capital(words.reading(trigger.device, trigger.attribute, trigger.value));
-  if (trigger.attribute) return `The weather’s ${spaced(trigger.attribute)} is ${trigger.value}`;
-  if (trigger.event) return `The event “${trigger.event}” was posted`;
-  return sceneId ? capital(STARTS[trigger.type] ?? spaced(trigger.type)) : "By hand";
+/** Without a device, only the type tells the weather from a group. */
+function readingOf({ type, device, attribute, value }, words) {
+  if (device && attribute) return words.reading(device, attribute, value);
+  const [name, shown] = [spaced(attribute), showValue(value, own(schema.weather, attribute))];
+  if (type === "weather") return `the weather’s ${name} is ${shown}`;
+  return type === "group" && `${count(value ?? 0, "device")} passed its test of ${name}`;
 }
 
+export function startOf(run, words) {
+  const { trigger, started_by: starter } = run;
+  const reading = trigger.attribute && readingOf(trigger, words);
+  if (isAllClear(run)) return `The alarm was over${reading ? `: ${reading}` : ""}`;
+  if (starter) return ["By hand", actorOf(starter)].filter(Boolean).join(": ");
+  if (reading) return capital(reading);
+  if (trigger.event) return `The event “${trigger.event}” was posted`;
+  return run.scene_id ? capital(STARTS[trigger.type] ?? spaced(trigger.type)) : "By hand";
+}
+
+/** `query` is fixed. `address` is the page's query, if the list is to keep its place there. */
 export function runList(site, catalog, signal, query, address) {
-  const words = new Words(catalog);
   const row = (run) => {
+    const words = new Words(catalog, null, run.member);
     const title = run.scene_id
       ? catalog.sceneName(run.scene_id)
       : capital(run.steps[0] ? words.action(run.steps[0].action) : "a command");
@@ -38,11 +53,11 @@ export function runList(site, catalog, signal, query, address) {
     const notes = [
       startOf(run, words),
       run.cause?.scene_id && `, after ${catalog.sceneName(run.cause.scene_id)}`,
-      run.result_message && `. ${capital(run.result_message)}`,
+      run.result_message && [". ", tellResult(run, words)],
     ];
     const link = h("a.title", { href: runAddress(site, run.id) }, title, member);
-    const state = h("div.row", repeatsOf(run), shadowBadge(run), statusBadge(run.status));
-    return dated(site, run.started_at, [link, h("p.muted", notes)], state);
+    const state = [repeatsOf(run), allClearBadge(run), shadowBadge(run), statusBadge(run.status)];
+    return dated(site, run.started_at, [link, h("p.muted", notes)], h("div.row", state));
   };
   const none = empty("No run yet", "Each appears here as it starts.");
   const target = path`sites/${site.id}/runs`;
@@ -53,15 +68,16 @@ export function runList(site, catalog, signal, query, address) {
 export async function runsPage({ site, query, signal }) {
   const catalog = new Catalog(site, signal);
   const list = await runList(site, catalog, signal, {}, query);
+  const statuses = STATUSES.map((status) => [status, capital(status)]);
   return [
     heading("Runs", `Newest first. Times are in ${site.zone}.`),
     h(
       "div.fields",
       await list.pick("Scene", "scene", catalog.source("scenes")),
       await list.pick("Device", "device", catalog.source("devices")),
-      list.choice("Status", "status", STATUSES),
+      list.choice("Status", "status", statuses),
       shadowChoice(list),
-      list.period(site.zone),
+      h("div.fields", list.period(site.zone)),
     ),
     list.node,
   ];

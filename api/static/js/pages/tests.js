@@ -54,7 +54,7 @@ export function testTree(nodes, view, omitted = 0) {
     const isPress = node.device && words.typeOf(node.device, node.attribute)?.momentary;
     const isMoment = isPress || (kind && !schema.conditions.some((each) => each.kind === kind));
     const group = own(JUNCTIONS, kind);
-    const text = group ?? (kind ? words.condition(part) : node.text);
+    const text = group ?? (kind ? words.condition(part) : words.plain(node.text));
     const notes = [
       group && part.for && `for ${showDuration(part.for)}`,
       !isPress && values(node, part, view),

@@ -1,9 +1,10 @@
 import { get, path, session } from "../api.js";
 import { Chart } from "../charts/chart.js";
 import { h, put, update } from "../dom.js";
+import { pageButton } from "../outcomes.js";
 import { schema } from "../shapes.js";
 import { watch } from "../store.js";
-import { UNITS, instant, showSpan } from "../times.js";
+import { UNITS, instant, moment, showSpan } from "../times.js";
 import { empty, facts, heading, panel, section } from "../widgets.js";
 import { capital, count, showValue, spaced } from "../words.js";
 
@@ -15,13 +16,31 @@ const figures = (pairs) =>
     pairs.map(([label, value]) => h("div", h("dt.muted.small", label), h("dd", value))),
   );
 
+/** A reading outlives a failed fetch, and scenes go by it until it expires. */
+function trouble(spot, site) {
+  const age = spot.reading && [
+    `These values and their forecast are ${showSpan(Math.max(1, spot.age_seconds) * 1000)} old. `,
+    "Without newer ones, scenes go by them until ",
+    moment(spot.expires_at, site.zone),
+    ", and the weather is then unknown.",
+  ];
+  return spot.problem && h("div.note.warn", h("p", capital(spot.problem)), age && h("p", age));
+}
+
+function noPosition(site) {
+  const title = "This site has no position";
+  const need = "The weather needs a latitude and a longitude.";
+  if (!site.may("edit_everything")) return empty(title, `${need} An owner can set them.`);
+  return empty(title, need, pageButton(site, "settings", "Set the position"));
+}
+
 function place(title, spot, units, site) {
   const values = Object.entries(spot.reading ?? {}).filter(([name]) => name !== "hourly");
 
   return h(
     "section.card.stack",
     h("h2", title),
-    spot.problem && h("p.note.warn", spot.problem),
+    trouble(spot, site),
     values.length
       ? figures(
           values.map(([name, value]) => [
@@ -32,11 +51,11 @@ function place(title, spot, units, site) {
       : h(
           "p.muted",
           spot.in_use
-            ? "There is no reading yet, so the weather is unknown."
+            ? "There is no current reading, so the weather is unknown."
             : "No enabled scene reads the weather here, so none is fetched.",
         ),
     facts([
-      ["Cell", `${spot.cell} (${spot.latitude}, ${spot.longitude})`],
+      ["Position", `${spot.latitude}, ${spot.longitude}`],
       ["Fetched", instant(spot.fetched_at, site)],
       ["Next fetch", instant(spot.next_fetch_at, site)],
       ["Expires", instant(spot.expires_at, site)],
@@ -140,12 +159,7 @@ export async function weatherPage({ site, signal }) {
     const { attribution, url } = here.provider;
     update(
       present,
-      here.cell
-        ? place("At this site", here, here.units, site)
-        : empty(
-            "This site has no position",
-            "Give it a latitude and a longitude to use the weather.",
-          ),
+      here.cell ? place("At this site", here, here.units, site) : noPosition(site),
       here.elsewhere.map((spot) => place("Elsewhere", spot, here.units, site)),
     );
     await showForecasts(here);

@@ -3,13 +3,17 @@
 import { get, path } from "../api.js";
 import { h, update } from "../dom.js";
 import { runAddress, sceneAddress, shadowBadge, statusBadge } from "../outcomes.js";
-import { watch } from "../store.js";
+import { tell, tellResult } from "../phrases.js";
+import { picker } from "../picker.js";
+import { live, watch } from "../store.js";
 import { fromLocal, instant, toLocal } from "../times.js";
-import { badge, button, empty, field, panel, select } from "../widgets.js";
+import { badge, button, empty, field, panel } from "../widgets.js";
 import { Words } from "../words.js";
+import { allClearBadge, isAllClear } from "./runs.js";
 import { testTree } from "./tests.js";
 
-const INSTANT = /(\d{4}-\d\d-\d\dT[\d:.]+Z)/;
+// A member’s runs are among those of its device, which other members may command too.
+const RUNS_SEARCHED = 20;
 
 /** Of one member, if `device` is given, and at a past moment, if `at` is. */
 export function whyAddress(site, sceneId, { device, at } = {}) {
@@ -17,98 +21,124 @@ export function whyAddress(site, sceneId, { device, at } = {}) {
   return `${sceneAddress(site, sceneId)}/why${query.size ? `?${query}` : ""}`;
 }
 
-const withTimes = (text, site) =>
-  text
-    .split(INSTANT)
-    .map((part, index) => (index % 2 && Date.parse(part) ? instant(part, site) : part));
+function viewOf({ site, catalog }, scene, member) {
+  return { site, scene, words: new Words(catalog, scene?.for_each, member) };
+}
 
-function runLine(label, run, site) {
+function runLine(label, run, { site, words }) {
   if (!run) return null;
   const link = h("a", { href: runAddress(site, run.id) }, instant(run.started_at, site));
   const merged = run.count > 1 && badge(`Last of ${run.count} in a row`);
-  const badges = [statusBadge(run.status), shadowBadge(run), merged];
-  return h("p.row", label, link, badges, run.result_message);
+  const badges = [allClearBadge(run), statusBadge(run.status), shadowBadge(run), merged];
+  return h("p.row", label, link, badges, run.result_message && h("span", tellResult(run, words)));
 }
 
 function explanation(why, view, ...runs) {
-  const { site, isPast } = view;
+  const { site, words, isPast } = view;
   const part = (title, nodes) =>
     nodes.length > 0 &&
     panel([title, ...(isPast ? [" at ", instant(why.at, site)] : [" now"])], testTree(nodes, view));
-  const waiting = why.waiting_runs.map((id) =>
-    h("a", { href: runAddress(site, id) }, `Waiting run ${id}`),
+  const waiting = why.waiting_runs.map((id, index, all) =>
+    h("a", { href: runAddress(site, id) }, all[1] ? `Waiting run ${index + 1}` : "The waiting run"),
   );
+  const reasons = why.when.flatMap((trigger) => trigger.reasons ?? []);
+  const params = why.scene === null ? { device: why.member } : { reasons };
+  const summary = h("p", tell({ message: why.summary, params }, words));
   return [
-    h("div.note", h("p", withTimes(why.summary, site)), runs, waiting),
+    h("div.note", summary, runs, waiting.length > 0 && h("p.row", waiting)),
     part("When", why.when),
     part("If", why.if),
   ];
 }
 
-/** A skip is shown with what it read, beside what the same tests give now. */
-async function lastSkip(last, device, view, signal) {
-  if (!last?.result_code?.startsWith("condition_")) return null;
-  const { site, scene } = view;
-  const run = await get(path`sites/${site.id}/runs/${last.id}`, {}, signal);
-  const then = { ...view, scene: run.version === scene.version ? scene : null, isPast: true };
-  const title = ["If at its last run, ", instant(run.started_at, site)];
-  const isShown = run.tests.length > 0 && run.member === (device ?? null);
-  return isShown && panel(title, testTree(run.tests, then, run.tests_omitted));
+/** Of the member, if there is one. */
+async function lastRun({ site, signal }, scene, member) {
+  if (!scene.last_run) return null;
+  const query = { scene: scene.id, device: member, limit: member ? RUNS_SEARCHED : 1 };
+  const { items } = await get(path`sites/${site.id}/runs`, query, signal);
+  return items.find((run) => !member || run.member === member);
 }
 
-async function present({ site, catalog, signal }, target, device) {
+/** A skip is shown with what it read, beside what the same tests give now. */
+function lastSkip(run, view) {
+  if (!run?.result_code?.startsWith("condition_") || !run.tests.length) return null;
+  const { site, scene } = view;
+  const then = { ...view, scene: run.version === scene.version ? scene : null, isPast: true };
+  const title = ["If at its last run, ", instant(run.started_at, site)];
+  return panel(title, testTree(run.tests, then, run.tests_omitted));
+}
+
+async function present(page, target, device) {
+  const { catalog, signal } = page;
   // Ages change at each refresh, which must not take the focus from the links above them.
   const [top, trees] = [h("div"), h("div.stack")];
+  const unlessLeft = (error) => (device && error.status === 404 ? null : Promise.reject(error));
   const load = async () => {
     const [why, scene] = await Promise.all([
-      get(`${target}/explain`, { device }, signal),
+      get(`${target}/explain`, { device }, signal).catch(unlessLeft),
       get(target, {}, signal),
     ]);
-    const view = { scene, site, words: new Words(catalog, scene.for_each) };
-    const [note, ...parts] = explanation(why, view, runLine("Last run:", scene.last_run, site));
-    update(trees, await lastSkip(scene.last_run, device, view, signal), parts);
+    const last = why && (await lastRun(page, scene, device));
+    await catalog.cover([why, scene, last]);
+    const view = viewOf(page, scene, device);
+    const [note, ...parts] = why
+      ? explanation(why, view, runLine("Last run:", last, view))
+      : [empty(`${catalog.name(device)} is not one of its members`)];
+    update(trees, lastSkip(last, view), parts);
     update(top, note);
   };
   await watch(signal, load, { matters: () => true, ms: 500 });
   return [top, trees];
 }
 
-async function past({ site, scene: latest, catalog, signal }, target, device, at) {
+async function past(page, target, device, at) {
+  const { scene: latest, catalog, signal } = page;
   let why;
   try {
     why = await get(`${target}/explain`, { device, at }, signal);
   } catch (error) {
     if (error.status !== 400) throw error;
-    return empty("That moment cannot be explained", withTimes(error.message, site));
+    const message = error.errors[0]?.message ?? error.message;
+    return empty("That moment cannot be explained", tell({ message }, new Words(catalog)));
   }
-  const { scene } = why;
-  await catalog.cover(scene);
-  const words = new Words(catalog, scene?.for_each);
-  const view = { scene, site, words, isPast: true, at: why.at };
-  const isOlder = scene && why.version !== latest.version;
-  return h(
-    "div.stack",
-    explanation(
-      why,
+  await catalog.cover(why);
+  const render = () => {
+    const view = { ...viewOf(page, why.scene, device), isPast: true, at: why.at };
+    const isOlder = why.scene && why.version !== latest.version;
+    const isClearing = why.run_before?.started_at === why.at && isAllClear(why.run_before);
+    return explanation(
+      isClearing ? { ...why, summary: "The alarm was over, so its all-clear ran." } : why,
       view,
       isOlder && h("p", `This was version ${why.version} of the scene.`),
-      runLine("Run before:", why.run_before, site),
-      runLine("Run after:", why.run_after, site),
-    ),
-  );
+      runLine(isClearing ? "This run:" : "Run before:", why.run_before, view),
+      runLine("Run after:", why.run_after, view),
+    );
+  };
+  // The past stays as it is, but names do not.
+  return live(signal, () => why.at, render);
+}
+
+/** It finds any of them, as they are the devices of the scene's tag or product. */
+async function memberPicker({ site, scene, catalog, signal }, target, id, onchange) {
+  const { find, nameOf } = catalog.source("devices", scene.for_each);
+  // A narrowed grant may reach a scene without reaching its members, which then have only ids.
+  const orById = async (q) => {
+    const found = await find(q);
+    if (found.items.length || site.may("read_everything")) return found;
+    const { items, next } = await get(`${target}/members`, { limit: 1000 }, signal);
+    return { items: items.filter((each) => each.id.includes(q)), next };
+  };
+  return picker("Member", { find: orById, chosen: { id, name: await nameOf(id) }, onchange });
 }
 
 export async function whyTab(page) {
-  const { site, scene, catalog, query, signal } = page;
+  const { site, scene, query, signal } = page;
   const target = path`sites/${site.id}/scenes/${scene.id}`;
-  const members = scene.for_each
-    ? (await get(`${target}/members`, { limit: 200 }, signal)).items.map(({ id }) => id)
-    : [];
+  const first = async () => (await get(`${target}/members`, { limit: 1 }, signal)).items[0]?.id;
+  const device = scene.for_each && (query.get("device") ?? (await first()));
   const hasPast = site.may("read_everything");
-  const [device, at] = [query.get("device") ?? members[0], hasPast && query.get("at")];
+  const at = hasPast && query.get("at");
   const go = (changes) => (location.hash = whyAddress(site, scene.id, { device, at, ...changes }));
-  const options = [...new Set([device, ...members])].map((id) => [id, id && catalog.name(id)]);
-  const onchange = ({ target: picker }) => go({ device: picker.value });
   const value = Date.parse(at) ? toLocal(at, site.zone) : "";
   const time = h("input", { type: "datetime-local", step: 1, value });
   const shown = time.value;
@@ -121,7 +151,7 @@ export async function whyTab(page) {
     h(
       "form.fields",
       { onsubmit },
-      device && field("Member", select(options, device, { onchange })),
+      device && (await memberPicker(page, target, device, ({ id }) => go({ device: id }))),
       hasPast && [field(`A past time, in ${site.zone}`, time), h("button", "Explain")],
       at && button("Now", () => go({ at: null })),
     ),
