@@ -20,6 +20,7 @@ from cuelight.engine.model.faults import invalid, phrase_of, quote
 from cuelight.engine.model.limits import KIB
 from cuelight.engine.model.scalars import normal_id, read_id
 from cuelight.engine.wording.faults import Wrong
+from cuelight.runtime.access import keys
 from cuelight.runtime.access.callers import Caller, Idempotency, RepeatedRequestError
 from cuelight.runtime.access.policy.authors import require_stand_in
 from cuelight.runtime.access.policy.rights import Right
@@ -39,7 +40,6 @@ _PROMPT = SECOND
 IdempotencyKey = Annotated[
     str | None, Header(alias="Idempotency-Key", description="With it, a repeat has no effect.")
 ]
-_UNKNOWN_KEY = "This key is unknown, has expired, or has been revoked."
 _NO_TOKENS = "This is a token, and the server takes only API keys: it has no OIDC_ISSUER."
 _bearer = HTTPBearer(auto_error=False, description="An API key, or an identity provider's JWT.")
 _Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
@@ -80,9 +80,10 @@ class RequestContext:
         return replace(self, caller=caller)
 
     def _lapse(self) -> UnauthorizedError:
+        has_expired = self.runtime.clock() >= self.caller.expires_at
         if self.caller.external_id is None:
-            return UnauthorizedError(_UNKNOWN_KEY)
-        return expired() if self.runtime.clock() >= self.caller.expires_at else unknown_user()
+            return UnauthorizedError(keys.EXPIRED if has_expired else keys.REVOKED)
+        return expired() if has_expired else unknown_user()
 
 
 async def _limit_by_address(request: Request) -> None:
@@ -117,7 +118,9 @@ async def _authenticate(request: Request, credentials: _Credentials) -> Caller |
         # The key is charged before the look-up, so that its flood does not reach the database.
         runtime.key_bucket.spend(secret, runtime.clock())
         if (caller := await runtime.accounts.identify(secret)) is None:
-            raise UnauthorizedError(_NO_TOKENS if is_token(secret) else _UNKNOWN_KEY)
+            raise UnauthorizedError(
+                _NO_TOKENS if is_token(secret) else await runtime.read(keys.why_refused, secret)
+            )
         return caller
     except UnauthorizedError:
         # The address is charged only now, or strangers could lock out a key behind their proxy.
@@ -128,11 +131,15 @@ async def _authenticate(request: Request, credentials: _Credentials) -> Caller |
 _Identified = Annotated[RequestContext, Depends(_identify)]
 
 
+async def _little_body(request: Request) -> None:
+    await read_content(request, _MOST_WITHOUT_KEY)
+
+
 async def _invited(request: Request, credentials: _Credentials) -> RequestContext | Identity | None:
     runtime: Runtime = request.app.state.runtime
     if credentials is None and runtime.tokens is None:
         await _limit_by_address(request)
-        await read_content(request, _MOST_WITHOUT_KEY)
+        await _little_body(request)
         guest = None
     elif isinstance(guest := await _authenticate(request, credentials), Caller):
         guest.require("accept_invitations")
@@ -231,9 +238,11 @@ def _idempotent(admit: Callable[..., Awaitable[RequestContext]]) -> Any:
 # shows, so only data is strict about them.
 PUBLIC_PAGE = (Depends(_limit_by_address),)
 PUBLIC_DATA = (*PUBLIC_PAGE, Depends(require_understood))
+PUBLIC_FORM = (*PUBLIC_DATA, Depends(_little_body))
 
 AnyKey = Annotated[RequestContext, Depends(_anywhere())]
 Person = Annotated[RequestContext, Depends(_anywhere("browse"))]
+Member = Annotated[RequestContext, _idempotent(_anywhere("keep_own_keys"))]
 Admin = Annotated[RequestContext, _idempotent(_anywhere("administer"))]
 SiteProvisioner = Annotated[RequestContext, _idempotent(_anywhere("create_sites"))]
 UserProvisioner = Annotated[RequestContext, _idempotent(_anywhere("create_users"))]

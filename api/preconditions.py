@@ -25,7 +25,7 @@ IfNoneMatch = Annotated[
 ]
 
 _ONLY_SHOWN = (Device.reply_keys | Automation.reply_keys) - {"version", "created_at"}
-_ONLY_SHOWN |= {"disabled_reason", "waiting", "secret"}
+_ONLY_SHOWN |= {"disabled_reason", "waiting", "secret", "last_heard_at", "heartbeat"}
 
 
 @dataclass(frozen=True, slots=True)

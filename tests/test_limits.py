@@ -86,6 +86,9 @@ SOURCES = {
     "An invitation's `valid_for`; the body that accepts it without a key": (
         "MAX_INVITATION_DAYS api.access._MOST_WITHOUT_KEY"
     ),
+    "Working keys with which a member can make [no further one](access.md#a-members-own-keys)": (
+        "MAX_OWN_KEYS"
+    ),
     "Heartbeats of a gateway": "runtime.gateways.registry.MAX_HEARTBEATS_A_MINUTE",
     "One replay of the history, as for a [backtest](backtests.md)": (
         "runtime.store.history.recordings.MAX_REPLAYED_ENTRIES "

@@ -14,7 +14,7 @@ from cuelight.runtime.base.paging import Paged
 from cuelight.runtime.base.replies import AnyReply
 from cuelight.runtime.gateways import views
 from cuelight.runtime.gateways.heartbeats import ENGLISH, TURKISH, Language
-from cuelight.runtime.gateways.views import PublicGateway, PublicGatewayDetails
+from cuelight.runtime.gateways.views import PublicGateway
 from cuelight.runtime.hosting.facade import Runtime
 
 router = Router(prefix="/directory", tags=["directory"])
@@ -47,11 +47,7 @@ _DETAILS = {
 }
 
 
-class ListedGateway(PublicGateway):
-    badge: str
-
-
-class DirectoryEntry(PublicGatewayDetails):
+class DirectoryEntry(PublicGateway):
     badge: str
 
 
@@ -71,11 +67,11 @@ def _badge_url(request: Request, gateway: PublicGateway, language: Language) -> 
 @router.get("", dependencies=PUBLIC_DATA)
 async def list_directory(
     request: Request, page: Paging, language: _InLanguage
-) -> Paged[ListedGateway]:
+) -> Paged[DirectoryEntry]:
     runtime: Runtime = request.app.state.runtime
     found = await runtime.read(views.directory, page, language, runtime.clock())
     items = [
-        ListedGateway(**each, badge=_badge_url(request, each, language)) for each in found["items"]
+        DirectoryEntry(**each, badge=_badge_url(request, each, language)) for each in found["items"]
     ]
     return {"items": items, "next": found["next"]}
 
@@ -124,15 +120,15 @@ async def gateway_page(request: Request, id: PathId, language: _InLanguage) -> R
     return _page(_name(gateway), _table([("Status", _badge(gateway)), *rows]))
 
 
-def _link(gateway: ListedGateway, lang: str) -> str:
+def _link(gateway: DirectoryEntry, lang: str) -> str:
     return f'<a href="/directory/{quote(gateway["id"], safe="")}?lang={lang}">{_name(gateway)}</a>'
 
 
-def _name(gateway: ListedGateway) -> str:
+def _name(gateway: DirectoryEntry) -> str:
     return escape(gateway["name"] or gateway["id"])
 
 
-def _badge(gateway: ListedGateway) -> str:
+def _badge(gateway: DirectoryEntry) -> str:
     return f'<img src="{escape(gateway["badge"])}" alt="{gateway["status"]}">'
 
 

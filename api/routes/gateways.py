@@ -4,6 +4,7 @@ from fastapi import Request
 
 from cuelight.api.access import Admin, Gateway, GatewayKeeper, PathId, Person, RequestContext
 from cuelight.api.bodies import mapping_of, read_body, read_form
+from cuelight.api.preconditions import ETags, GivenETags, Precondition, TaggedResponse, tagged
 from cuelight.api.queries import Paging
 from cuelight.api.routing import Router
 from cuelight.api.schemas import takes
@@ -47,6 +48,14 @@ async def _gateways_of(ctx: RequestContext, gateway_id: str) -> Gateways:
     return ctx.runtime.operations(await ctx.runtime.read(views.site_of, gateway_id)).gateways
 
 
+def _check(ctx: RequestContext, gateway_id: str, etags: GivenETags) -> Precondition[ShownGateway]:
+    """Another gateway may have been registered under the id of the one that was read."""
+    now = ctx.runtime.clock()
+    return Precondition(
+        lambda db: views.one(db, ctx.caller, gateway_id, now), etags, must_exist=True
+    )
+
+
 async def _take_heartbeat(ctx: Gateway, request: Request, language: Language) -> str:
     raw = mapping_of(await read_body(request, MAX_REPORT_BYTES), optional=True)
     gateways = await _gateways_of(ctx, next(iter(ctx.caller.devices), ""))
@@ -66,17 +75,17 @@ async def post_heartbeat_in_turkish(ctx: Gateway, request: Request) -> TurkishGa
 
 
 @router.get("/gateways/{id}")
-async def get_gateway(ctx: Person, id: PathId) -> ShownGateway:
-    return await ctx.runtime.read(views.one, ctx.caller, id, ctx.runtime.clock())
+async def get_gateway(ctx: Person, id: PathId, response: TaggedResponse) -> ShownGateway:
+    return tagged(response, await ctx.runtime.read(views.one, ctx.caller, id, ctx.runtime.clock()))
 
 
 @router.post("/gateways/{id}/approve")
-async def approve_gateway(ctx: Admin, id: PathId) -> ShownGateway:
+async def approve_gateway(ctx: Admin, id: PathId, etags: ETags) -> ShownGateway:
     """Lists it in the public directory, and makes it a device of its site."""
-    return await (await _gateways_of(ctx, id)).approve(ctx.caller, id)
+    return await (await _gateways_of(ctx, id)).approve(ctx.caller, id, _check(ctx, id, etags))
 
 
 @router.delete("/gateways/{id}", status_code=204)
-async def delete_gateway(ctx: GatewayKeeper, id: PathId) -> None:
+async def delete_gateway(ctx: GatewayKeeper, id: PathId, etags: ETags) -> None:
     """Also revokes its key."""
-    await (await _gateways_of(ctx, id)).delete(ctx.caller, id)
+    await (await _gateways_of(ctx, id)).delete(ctx.caller, id, _check(ctx, id, etags))

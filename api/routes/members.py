@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import Request
 
 from cuelight.api.access import (
+    PUBLIC_FORM,
     IdempotencyKey,
     Invited,
     MemberKeeper,
@@ -30,6 +31,8 @@ from cuelight.runtime.access.invitations import (
     InvitationForm,
     NewInvitation,
     NewMember,
+    Offer,
+    TokenForm,
 )
 from cuelight.runtime.access.members import GrantForm, ShownMember, SiteAccess
 from cuelight.runtime.access.tokens import Identity
@@ -77,10 +80,11 @@ async def put_member(
 
 
 @router.delete("/members/{user_id}", status_code=204)
-async def delete_member(ctx: Viewer, user_id: UserId) -> None:
+async def delete_member(ctx: Viewer, user_id: UserId, etags: ETags) -> None:
     """Anyone may leave. The scenes that they have saved stay."""
     ctx.caller.require_say_over(user_id)
-    await ctx.runtime.accounts.write(members.remove, ctx.caller, ctx.site, user_id)
+    check = Precondition(partial(_member, ctx, user_id), etags, must_exist=True)
+    await ctx.runtime.accounts.write(check.before(members.remove), ctx.caller, ctx.site, user_id)
 
 
 @invitations.get("/sites/{site}/invitations")
@@ -103,6 +107,14 @@ async def create_invitation(ctx: Owner, request: Request) -> NewInvitation:
 @invitations.delete("/sites/{site}/invitations/{id}", status_code=204)
 async def delete_invitation(ctx: Owner, id: str) -> None:
     await ctx.runtime.accounts.write(invited.withdraw, ctx.caller, ctx.site, id)
+
+
+@invitations.post("/invitations/preview", dependencies=PUBLIC_FORM, openapi_extra=takes(TokenForm))
+async def preview_invitation(request: Request) -> Offer:
+    """Says what it offers, and uses nothing up. It takes no key."""
+    runtime: Runtime = request.app.state.runtime
+    form = await read_form(request, TokenForm)
+    return await runtime.read(invited.preview, runtime.clock(), form)
 
 
 @invitations.post("/invitations/accept", openapi_extra=takes(AcceptanceForm))

@@ -92,3 +92,5 @@ MAX_NAMED_IN_REASON = 5
 # Of each: a site's members, its open invitations, and the ids in one list of a grant.
 MAX_MEMBERS = MAX_INVITATIONS = MAX_GRANTED = 1_000
 MAX_INVITATION_DAYS = 90
+# More than a person has phones and browsers, and few enough to look through for a stranger's.
+MAX_OWN_KEYS = 20

@@ -1,6 +1,8 @@
 """The audit trail."""
 
-from typing import TypedDict
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, TypedDict
 
 from msgspec.json import decode
 from sqlalchemy import BigInteger, ColumnElement, case, cast
@@ -8,10 +10,28 @@ from sqlmodel import Session, col, func, select
 
 from cuelight.engine.model.instants import show_instant
 from cuelight.engine.model.shown import Free, Moment
+from cuelight.runtime.access import names
 from cuelight.runtime.access.callers import Caller
 from cuelight.runtime.access.policy.visibility import visible, with_origin_only
 from cuelight.runtime.base.paging import Page, Paged, Period
-from cuelight.runtime.store.tables import AuditRow, RunRow, site_row
+from cuelight.runtime.store.tables import AuditRow, GatewayRow, RunRow, site_row
+
+# What stands before the dot of an `action`.
+Kind = Literal[
+    "site", "product", "device", "scene", "run", "webhook", "channel", "template", "dead_letter",
+    "member", "invitation", "access", "user", "key", "gateway",
+]  # fmt: skip
+
+
+@dataclass(frozen=True, slots=True)
+class AuditFilters:
+    kind: Kind | None = None
+    # Text in the name of the user or the key that made an entry.
+    by: str | None = None
+    site: str | None = None
+
+
+EVERY_ENTRY = AuditFilters()
 
 
 class ShownAuditEntry(TypedDict):
@@ -26,6 +46,10 @@ class ShownAuditEntry(TypedDict):
     target: str
     before: Free | None
     after: Free | None
+    # As they are called now, if they still exist. The holder is the user of a key.
+    site_name: str | None
+    target_name: str | None
+    holder_name: str | None
 
 
 def page(
@@ -35,6 +59,7 @@ def page(
     page: Page,
     targets: dict[str, str | None],
     period: Period,
+    filters: AuditFilters = EVERY_ENTRY,
 ) -> Paged[ShownAuditEntry]:
     """The trail of one site, or of the whole server. `targets` narrows it to an id, by its kind."""
     query = select(AuditRow).where(period.has(AuditRow.at))
@@ -49,7 +74,14 @@ def page(
         if target is not None:
             query = query.where(col(AuditRow.action).startswith(f"{kind}."))
             query = query.where(AuditRow.target == target)
-    return page.of(session, query, AuditRow.id, lambda row: _show(caller, row), newest_first=True)
+    if filters.kind:
+        query = query.where(col(AuditRow.action).startswith(f"{filters.kind}.", autoescape=True))
+    if filters.by:
+        query = query.where(names.has(filters.by, AuditRow.user_name, AuditRow.key_name))
+    if filters.site:
+        query = query.where(AuditRow.site_id == filters.site)
+    show = partial(_show, session, caller)
+    return page.of(session, query, AuditRow.id, show, newest_first=True)
 
 
 def _scene_concerned(site_id: str, token: str) -> ColumnElement[str]:
@@ -62,11 +94,22 @@ def _scene_concerned(site_id: str, token: str) -> ColumnElement[str]:
     )
 
 
-def _show(caller: Caller, row: AuditRow) -> ShownAuditEntry:
+def _target_name(session: Session, row: AuditRow, site_id: str | None) -> str | None:
+    if (kind := row.action.partition(".")[0]) == "gateway":
+        return session.scalar(select(GatewayRow.name).filter_by(id=row.target))
+    if site_id and kind in names.PARTS:
+        return names.of_parts(session, kind, site_id, [row.target]).get(row.target)
+    return None
+
+
+def _show(session: Session, caller: Caller, row: AuditRow) -> ShownAuditEntry:
     before, after = (decode(text) if text else None for text in (row.before, row.after))
     # Its id may since have passed from the company to the site's people.
     if row.action.startswith("webhook.") and not (caller.for_company and caller.may("edit")):
         before, after = (each and with_origin_only(each) for each in (before, after))
+    site_name = names.of_site(session, row.site_id, row.site_token) if row.site_id else None
+    # Only admins read these entries. A site's own `access` names nobody.
+    holder = (after or {}).get("user_id") if row.action.startswith("key.") else None
     return {
         "id": row.id or 0,
         "time": show_instant(row.at),
@@ -79,4 +122,7 @@ def _show(caller: Caller, row: AuditRow) -> ShownAuditEntry:
         "target": row.target,
         "before": before,
         "after": after,
+        "site_name": site_name,
+        "target_name": _target_name(session, row, site_name and row.site_id),
+        "holder_name": names.of_user(session, holder) if holder else None,
     }

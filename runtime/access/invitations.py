@@ -15,7 +15,7 @@ from cuelight.engine.model.limits import MAX_INVITATION_DAYS, MAX_INVITATIONS
 from cuelight.engine.model.scalars import Text
 from cuelight.engine.model.shown import Moment
 from cuelight.engine.wording.faults import Wrong
-from cuelight.runtime.access import keys, members, users
+from cuelight.runtime.access import keys, members, names, users
 from cuelight.runtime.access.callers import AuditEntry, Caller, RepeatedRequestError
 from cuelight.runtime.access.members import GrantForm, ShownGrant, ShownMember, show_grant
 from cuelight.runtime.access.policy.grants import in_site
@@ -40,8 +40,11 @@ class InvitationForm(GrantForm):
     valid_for: Annotated[Span, AfterValidator(_not_too_long)] = 7 * DAY
 
 
-class AcceptanceForm(Model):
+class TokenForm(Model):
     token: Text
+
+
+class AcceptanceForm(TokenForm):
     # For someone who is no user yet.
     name: Text | None = None
 
@@ -58,6 +61,13 @@ class NewInvitation(Invitation, total=False):
 
     token: str
     url: str
+
+
+class Offer(ShownGrant):
+    """What an invitation gives, for the one who holds its token."""
+
+    site_name: str
+    valid_until: Moment
 
 
 class NewMember(ShownMember):
@@ -115,6 +125,15 @@ def withdraw(session: Session, caller: Caller, now: Instant, site_id: str, name:
         raise NotFoundError("invitation", name)
 
 
+def preview(session: Session, now: Instant, form: TokenForm) -> Offer:
+    row = _open(session, now, form)
+    return {
+        **show_grant(row),
+        "site_name": names.of_site(session, row.site_id) or row.site_id,
+        "valid_until": show_instant(row.valid_until),
+    }
+
+
 def accept(session: Session, caller: Caller, now: Instant, form: AcceptanceForm) -> NewMember:
     """For a user."""
     if not caller.needs_grant:
@@ -152,7 +171,7 @@ def accept_as_bearer(
     return accept(session, replace(bearer, idempotency=caller.idempotency), now, form)
 
 
-def _open(session: Session, now: Instant, form: AcceptanceForm) -> InvitationRow:
+def _open(session: Session, now: Instant, form: TokenForm) -> InvitationRow:
     query = select(InvitationRow).filter_by(digest=keys.digest_of(form.token.strip()))
     if (row := session.scalar(query.where(InvitationRow.valid_until > now))) is None:
         raise GoneError("This invitation is unknown, used or expired. Ask for a new one.")

@@ -18,6 +18,7 @@ from cuelight.engine.model.instants import DateTime, Instant, show_instant, to_i
 from cuelight.engine.model.scalars import Flag, Id, Text, Whole
 from cuelight.engine.model.shown import Moment
 from cuelight.engine.wording.faults import Wrong
+from cuelight.runtime.access import names
 from cuelight.runtime.access.callers import SYSTEM, SYSTEM_USER, AuditEntry, Caller
 from cuelight.runtime.access.members import withdraw_invitations
 from cuelight.runtime.access.policy.rights import Role, SiteRole
@@ -30,6 +31,7 @@ from cuelight.runtime.store.tables import GatewayRow, InvitationRow, KeyRow, Sit
 # For more ids than this, reading a site's keys is quicker than searching each for each.
 _MOST_SEARCHED = 50
 _SITE_ROLES = get_args(SiteRole)
+EXPIRED, REVOKED = "This key has expired.", "This key has been revoked."
 
 
 class KeyForm(Model):
@@ -91,6 +93,15 @@ class NewKey(ApiKey):
     key: NotRequired[str]
 
 
+class ListedKey(ApiKey):
+    """With what its user, its sites and its devices are called."""
+
+    expired: bool
+    user_name: str | None
+    site_names: list[str]
+    device_names: list[str]
+
+
 def digest_of(secret: str) -> str:
     # A key is long and random, so a slow hash would add nothing.
     return sha256(secret.encode(errors="replace")).hexdigest()
@@ -100,6 +111,15 @@ def works_at(now: Instant) -> ColumnElement[bool]:
     """The test of a `KeyRow`."""
     lasts = or_(col(KeyRow.expires_at).is_(None), col(KeyRow.expires_at) > now)
     return and_(col(KeyRow.revoked_at).is_(None), lasts)
+
+
+def why_refused(session: Session, secret: str) -> str:
+    """Only one who holds a key can ask, so they may know what has become of it."""
+    if (key := session.scalar(select(KeyRow).filter_by(digest=digest_of(secret)))) is None:
+        return "This server knows no such key."
+    if key.user_id != SYSTEM_USER and session.get(UserRow, key.user_id) is None:
+        return "This key's user has been deleted."
+    return EXPIRED if key.revoked_at is None else REVOKED
 
 
 def show(row: KeyRow) -> ApiKey:
@@ -125,6 +145,38 @@ def one(session: Session, key_id: str) -> ApiKey:
 def page(session: Session, page: Page, user_id: int | None = None) -> Paged[ApiKey]:
     query = select(KeyRow) if user_id is None else select(KeyRow).filter_by(user_id=user_id)
     return page.of(session, query, KeyRow.id, show)
+
+
+def search(
+    session: Session,
+    now: Instant,
+    page: Page,
+    user_id: int | None,
+    role: Role | None,
+    works: bool | None,
+    q: str | None,
+) -> Paged[ListedKey]:
+    exact = {"user_id": user_id, "role": role}
+    query = select(KeyRow).filter_by(**{k: v for k, v in exact.items() if v is not None})
+    if works is not None:
+        query = query.where(works_at(now) if works else ~works_at(now))
+    if q:
+        holders = select(UserRow.id).where(names.has(q, UserRow.name))
+        query = query.where(names.has(q, KeyRow.name, KeyRow.id) | col(KeyRow.user_id).in_(holders))
+    return page.of(session, query, KeyRow.id, lambda row: _listed(session, now, row))
+
+
+def _listed(session: Session, now: Instant, row: KeyRow) -> ListedKey:
+    devices: dict[str, str] = {}
+    for site_id in row.sites:
+        devices |= names.of_parts(session, "device", site_id, row.devices)
+    return {
+        **show(row),
+        "expired": row.expires_at is not None and row.expires_at <= now,
+        "user_name": names.of_user(session, row.user_id),
+        "site_names": [names.of_site(session, each) or each for each in row.sites],
+        "device_names": [devices.get(each, each) for each in row.devices],
+    }
 
 
 def create_key(session: Session, caller: Caller, now: Instant, form: KeyForm) -> NewKey:

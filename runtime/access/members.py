@@ -139,8 +139,8 @@ def access_of(session: Session, caller: Caller, site_id: str) -> SiteAccess:
     return {"role": caller.role, "grant": grant, "may": abilities_of(caller)}
 
 
-def grants_of(session: Session, user_id: int, now: Instant) -> list[ShownGrant]:
-    query = select(MemberRow).filter_by(user_id=user_id).where(is_current(now))
+def grants_of(session: Session, user_id: int, state: ColumnElement[bool]) -> list[ShownGrant]:
+    query = select(MemberRow).filter_by(user_id=user_id).where(state)
     return [show_grant(row) for row in session.exec(query.order_by(MemberRow.site_id))]
 
 

@@ -11,9 +11,10 @@ from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.scalars import Text
 from cuelight.engine.model.shown import Moment
 from cuelight.engine.wording.faults import Wrong
-from cuelight.runtime.access import keys, members
+from cuelight.runtime.access import keys, members, names
 from cuelight.runtime.access.callers import SYSTEM_USER, AuditEntry, Caller
 from cuelight.runtime.access.members import ShownGrant
+from cuelight.runtime.access.policy.grants import is_current
 from cuelight.runtime.access.policy.rights import Role
 from cuelight.runtime.base.errors import ConflictError, must_exist
 from cuelight.runtime.base.paging import Page, Paged
@@ -57,6 +58,7 @@ class Me(TypedDict):
     devices: list[str]
     for_company: bool
     grants: list[ShownGrant]
+    expired_grants: list[ShownGrant]
 
 
 def show(row: UserRow) -> User:
@@ -73,15 +75,19 @@ def one(session: Session, user_id: int) -> User:
     return show(_row(session, user_id))
 
 
-def page(session: Session, page: Page, external_id: str | None) -> Paged[User]:
+def page(session: Session, page: Page, external_id: str | None, q: str | None) -> Paged[User]:
     query = select(UserRow)
+    query = query.where(names.has(q, UserRow.name, UserRow.email)) if q else query
     query = query if external_id is None else query.filter_by(external_id=external_id)
     return page.of(session, query, UserRow.id, show)
 
 
 def me(session: Session, caller: Caller, now: Instant) -> Me:
     nobody = UserRow(id=SYSTEM_USER, name="system", created_at=caller.key_created_at)
-    grants = members.grants_of(session, caller.user_id, now) if caller.needs_grant else []
+    grants, expired = (
+        members.grants_of(session, caller.user_id, state) if caller.needs_grant else []
+        for state in (is_current(now), ~is_current(now))
+    )
     return {
         "user": show(session.get(UserRow, caller.user_id) or nobody),
         "key_id": caller.key_id,
@@ -90,6 +96,7 @@ def me(session: Session, caller: Caller, now: Instant) -> Me:
         "devices": sorted(caller.devices),
         "for_company": caller.for_company,
         "grants": grants,
+        "expired_grants": expired,
     }
 
 

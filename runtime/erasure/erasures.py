@@ -14,6 +14,7 @@ import structlog
 from sqlmodel import Session
 
 from cuelight.connectors.waits import wait_at_most
+from cuelight.engine.model.instants import Instant
 from cuelight.runtime.access.accounts import Accounts
 from cuelight.runtime.access.callers import Caller
 from cuelight.runtime.base.errors import reason_of
@@ -112,10 +113,14 @@ class Erasures:
                 await self.edits.save(caller, site_id, edit, options)
         return await self._wait_for(subject)
 
-    async def erase_user(self, caller: Caller, user_id: int) -> bool:
+    async def erase_user(self, caller: Caller, user_id: int, precondition: Work) -> bool:
+        def begin(session: Session, caller: Caller, now: Instant, erasure: Erasure) -> None:
+            precondition(session)
+            users.begin(session, caller, now, erasure)
+
         if not self._of(subject := ("", "", user_id)):
             erasure = await self.database.read(users.plan, user_id)
-            await self.accounts.write(users.begin, caller, erasure)
+            await self.accounts.write(begin, caller, erasure)
         return await self._wait_for(subject)
 
     async def resume(self) -> None:

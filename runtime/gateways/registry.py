@@ -32,6 +32,7 @@ from cuelight.runtime.batching.turns import Turn
 from cuelight.runtime.gateways import heartbeats, views
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.shards import Shard
+from cuelight.runtime.store.state.writes import Work
 from cuelight.runtime.store.tables import GatewayRow, SiteRow
 
 _log = structlog.get_logger()
@@ -64,8 +65,8 @@ def register(session: Session, caller: Caller, now: Instant, form: GatewayForm) 
     row = GatewayRow(**form.model_dump(), key_id=key["id"], is_approved=False, created_at=now)
     session.add(row)
     caller.audit(session, now, [AuditEntry("gateway.create", form.id, None, form)])
-    caller.keep_only_reply(session, now, views.show(row, now))
-    return {**views.show(row, now), "key": secret}
+    caller.keep_only_reply(session, now, views.show(session, row, now))
+    return {**views.show(session, row, now), "key": secret}
 
 
 class Gateways:
@@ -87,28 +88,32 @@ class Gateways:
         self._changes_at: Instant = 0
         self.wakeup = asyncio.Event()
 
-    async def approve(self, caller: Caller, gateway_id: str) -> views.ShownGateway:
+    async def approve(
+        self, caller: Caller, gateway_id: str, precondition: Work
+    ) -> views.ShownGateway:
         def work(session: Session, caller: Caller, now: Instant) -> views.ShownGateway:
             row = views.row_of(session, caller, gateway_id)
             row.is_approved = True
             caller.audit(session, now, [AuditEntry("gateway.approve", gateway_id)])
-            caller.keep_only_reply(session, now, views.show(row, now))
-            return views.show(row, now)
+            caller.keep_only_reply(session, now, views.show(session, row, now))
+            return views.show(session, row, now)
 
         async with self._locks.hold([gateway_id]):
+            await self._database.read(precondition)
             row = await self._database.read(views.row_of, caller, gateway_id)
             if row.site is not None:
                 # The request's stored reply is the gateway, and not this edit's.
                 await self._add_device(replace(caller, idempotency=None), row.site, row)
             return await self._accounts.write(work, caller)
 
-    async def delete(self, caller: Caller, gateway_id: str) -> None:
+    async def delete(self, caller: Caller, gateway_id: str, precondition: Work) -> None:
         """The gateway's device stays, for scenes may use it."""
 
         def work(session: Session, caller: Caller, now: Instant) -> None:
             delete_gateway(session, caller, views.row_of(session, caller, gateway_id), now)
 
         async with self._locks.hold([gateway_id]):
+            await self._database.read(precondition)
             row = await self._database.read(views.row_of, caller, gateway_id)
             if row.heartbeat is not None:
                 # Nothing will follow its silence, so its device would stay `online` for ever.
@@ -185,12 +190,15 @@ class Gateways:
         told = structs.asdict(beat) if beat and is_heard else {}
         values = {name: value for name, value in told.items() if value is not None}
         values["status"] = status
+        lacking = [name for name in _ATTRIBUTES if getattr(beat, name, None) is None]
 
         def work(turn: Turn) -> None:
             turn.writes.edits.append(lambda session: session.exec(statement))
             # Its device may have been deleted, and the id given to another.
-            if turn.site and _is_gateway(turn.site.definition.devices.get(row.id)):
-                turn.apply(Report(row.id, values))
+            device = turn.site.definition.devices.get(row.id) if turn.site else None
+            if device and _is_gateway(device):
+                unknown = {name: None for name in lacking if name in device.attributes}
+                turn.apply(Report(row.id, unknown | values))
 
         await self._batches.call(row.site or "", work, urgent=True)
         self._wake_at(changes_at)

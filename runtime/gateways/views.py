@@ -8,6 +8,7 @@ from sqlmodel import Session, col, select
 
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.shown import Free, Moment
+from cuelight.runtime.access import names
 from cuelight.runtime.access.callers import Caller
 from cuelight.runtime.access.policy.visibility import in_reach_of_key
 from cuelight.runtime.base.errors import NotFoundError
@@ -21,6 +22,7 @@ class ShownGateway(TypedDict):
     id: str
     name: str | None
     site: str | None
+    site_name: str | None
     approved: bool
     created_at: Moment
     status: str
@@ -38,9 +40,6 @@ class PublicGateway(TypedDict):
     id: str
     name: str | None
     status: str
-
-
-class PublicGatewayDetails(PublicGateway):
     last_heard_at: Moment | None
     round: int | None
     total_rounds: int | None
@@ -60,12 +59,13 @@ def row_of(session: Session, caller: Caller, gateway_id: str) -> GatewayRow:
     return row
 
 
-def show(row: GatewayRow, now: Instant) -> ShownGateway:
+def show(session: Session, row: GatewayRow, now: Instant) -> ShownGateway:
     beat = heartbeat_of(row)
     return {
         "id": row.id,
         "name": row.name,
         "site": row.site,
+        "site_name": row.site and names.of_site(session, row.site),
         "approved": row.is_approved,
         "created_at": show_instant(row.created_at),
         "status": status_of(beat, row.heard_at, now)[0],
@@ -75,17 +75,28 @@ def show(row: GatewayRow, now: Instant) -> ShownGateway:
 
 
 def one(session: Session, caller: Caller, gateway_id: str, now: Instant) -> ShownGateway:
-    return show(row_of(session, caller, gateway_id), now)
+    return show(session, row_of(session, caller, gateway_id), now)
 
 
 def page(session: Session, caller: Caller, page: Page, now: Instant) -> Paged[ShownGateway]:
     query = select(GatewayRow).where(in_reach_of_key(caller, GatewayRow.site))
-    return page.of(session, query, GatewayRow.id, lambda row: show(row, now))
+    return page.of(session, query, GatewayRow.id, lambda row: show(session, row, now))
 
 
 def _listed(row: GatewayRow, language: Language, now: Instant) -> PublicGateway:
     status = status_of(heartbeat_of(row), row.heard_at, now)[0]
-    return {"id": row.id, "name": row.name, "status": language.translate(status)}
+    beat = heartbeat_of(row) or Heartbeat("stopped")
+    return {
+        "id": row.id,
+        "name": row.name,
+        "status": language.translate(status),
+        "last_heard_at": show_time(row.heard_at),
+        "round": beat.round,
+        "total_rounds": beat.total_rounds,
+        "active_workers": beat.active_workers,
+        "version": beat.version,
+        "message": beat.message,
+    }
 
 
 def directory(
@@ -95,22 +106,11 @@ def directory(
     return page.of(session, query, GatewayRow.id, lambda r: _listed(r, language, now))
 
 
-def entry(
-    session: Session, gateway_id: str, language: Language, now: Instant
-) -> PublicGatewayDetails:
+def entry(session: Session, gateway_id: str, language: Language, now: Instant) -> PublicGateway:
     row = session.get(GatewayRow, gateway_id)
     if row is None or not row.is_approved:
         raise NotFoundError("gateway", gateway_id)
-    beat = heartbeat_of(row) or Heartbeat("stopped")
-    return {
-        **_listed(row, language, now),
-        "last_heard_at": show_time(row.heard_at),
-        "round": beat.round,
-        "total_rounds": beat.total_rounds,
-        "active_workers": beat.active_workers,
-        "version": beat.version,
-        "message": beat.message,
-    }
+    return _listed(row, language, now)
 
 
 def site_of(session: Session, gateway_id: str) -> str:

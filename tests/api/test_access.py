@@ -86,6 +86,9 @@ IN_A_SITE = {
 BESIDE_THE_SITES = {
     "/sites": {"GET": READERS, "POST": PROVISIONERS},
     "/me": {"GET": ANYONE},
+    "/me/keys": {"GET": PEOPLE, "POST": PEOPLE},
+    "/me/keys/{id}": {"DELETE": PEOPLE},
+    "/invitations/preview": {"POST": PUBLIC},
     "/users": {"GET": ADMINS, "POST": PROVISIONERS},
     "/users/{id}": {"GET": ADMINS, "PUT": ADMINS, "DELETE": ADMINS},
     "/users/{id}/export": {"GET": ADMINS},
@@ -259,6 +262,7 @@ async def test_with_a_forged_expired_or_foreign_token_only_the_directory_answers
 
 
 async def _walk(tour, role, client=None):
+    has_token = client is not None
     client, before = client or await client_of(tour, role), tour.server.stored()
     routes = [each for each in tour.routes() if each != ACCEPT]
     allowed = [each for each in routes if WHO_MAY[each] is PUBLIC or role in WHO_MAY[each]]
@@ -272,8 +276,10 @@ async def _walk(tour, role, client=None):
     assert tour.server.stored() == before
     for route in allowed:
         response = await tour.call(client, *route)
-        if role in PEOPLE and route[1] == "/gateways/{id}":
+        if role in PEOPLE and route[1] in ("/gateways/{id}", "/me/keys/{id}"):
             problem(response, 404)
+        elif has_token and route == ("POST", "/me/keys"):
+            problem(response, 403)
         else:
             assert response.is_success, (route, response.text)
 

@@ -59,3 +59,25 @@ async def test_users_keys_and_deleted_sites_are_in_the_servers_trail_without_sec
     assert (entries[2]["before"]["name"], entries[2]["after"]["name"]) == ("Ada", "Ada L.")
     assert key["key"] not in str(entries)
     assert "digest" not in str(entries)
+
+
+async def test_the_trails_are_filtered_and_call_things_by_their_names(server):
+    await server.home({"id": "s", "name": "Evening", "then": LAMP_ON})
+    await server.home(site="barn")
+    ok(await server.api.put("/sites/home", json={"name": "Our home"}))
+    ada = await server.member("editor", name="Ada")
+    ok(await ada.post("/sites/home/scenes/s/disable"))
+    ok(await ada.post("/me/keys", json={"name": "Tablet"}))
+
+    async def found(path, **filters):
+        keys = "action", "site_name", "target_name", "holder_name"
+        return [[e[key] for key in keys] for e in (await server.get(path, **filters))["items"]]
+
+    disabled = ["scene.disable", "Our home", "Evening", None]
+    assert await found("/sites/home/audit", by="ada") == [disabled]
+    assert await found("/audit", by="Ada", site="home") == [disabled]
+    assert await found("/audit", by="Ada", kind="key") == [["key.create", None, None, "Ada"]]
+    assert await found("/sites/home/audit", kind="key") == await found("/audit", by="%") == []
+    ok(await server.api.delete("/sites/home"))
+    await server.home({"id": "s", "name": "Another", "then": LAMP_ON})
+    assert await found("/audit", by="Ada", site="home") == [["scene.disable", None, None, None]]

@@ -288,3 +288,20 @@ async def test_a_gateway_outlives_its_device_and_holds_up_no_other(server):
     await server.advance("16m")
     await device_turns(server, "delayed")
     assert ok(await gateway.post(ENGLISH, json=RUNNING)) == {"status": "online"}
+
+
+async def test_a_gateways_device_keeps_no_field_that_its_last_heartbeat_lacks(server):
+    gateway = await in_a_site(server)
+    ok(await gateway.post(ENGLISH, json=RUNNING | {"round": 2}))
+
+    async def known():
+        values = await device_values(server)
+        return {name: values[name] for name in WHOLE if values.get(name) is not None}
+
+    assert await known() == {"status": "online", "round": 2}
+    await server.advance("16m")
+    await device_turns(server, "delayed")
+    assert await known() == {"status": "delayed", "round": 2}
+    assert (await server.get("/sites/home/devices/north"))["problems"]["last"] is None
+    ok(await server.api.delete("/gateways/north"))
+    assert await known() == {"status": "unknown"}

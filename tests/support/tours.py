@@ -124,8 +124,11 @@ class Tour:
         ok(await api.put(f"/sites/home/members/{user}", json=self._bodies["members"]))
         invited = [
             ok(await api.post("/sites/home/invitations", json=self._bodies["invitations"]))
-            for _ in range(2)
+            for _ in range(3)
         ]
+        self._bodies["preview"] = {"token": invited[2]["token"]}
+        own = ok(await api.post("/keys", json={"user_id": user}))
+        self.member, self._own_key = server.client(own["key"]), own["id"]
         self.ids["invitations"], self._bodies["accept"] = (
             invited[0]["id"],
             {"token": invited[1]["token"]},
@@ -153,6 +156,8 @@ class Tour:
         """One that may call it."""
         if route == "/invitations/accept":
             return self.server.client(None)
+        if route.startswith("/me/keys"):
+            return self.member
         return self.gateway if route.endswith(("/heartbeat", "/nabiz")) else self.server.api
 
     def path_for(self, method, route, **ids):
@@ -160,6 +165,8 @@ class Tour:
         names = dict(self.ids)
         if route.endswith("{id}/members"):
             names["scenes"] = "fleet"
+        if route.startswith("/me/keys"):
+            names["keys"] = self._own_key
         if method == "DELETE":
             names |= dict.fromkeys(self._parts, "spare") | {"automations": "extra"}
         names |= ids
@@ -168,6 +175,8 @@ class Tour:
         )
 
     def body_for(self, method, route):
+        if (method, route) == ("POST", "/me/keys"):
+            return {"name": "Tablet"}
         return self._bodies.get(_last_word(route)) if method in ("POST", "PUT", "PATCH") else None
 
     async def call(self, client, method, route, prefix=PREFIX, **ids):

@@ -18,6 +18,7 @@ Right = Literal[
     "browse",
     "create_sites",
     "create_users",
+    "keep_own_keys",
     "manage_gateways",
     "send_heartbeats",
     # In a site.
@@ -43,7 +44,7 @@ _CREATOR: set[Right] = {"create_sites", "use_any_topic", "use_reserved_scenes"}
 # An admin has every right.
 _RIGHTS: dict[Role, set[Right]] = {
     "provisioner": _CREATOR | {"create_users", "name_first_member"},
-    "member": {"browse", "accept_invitations"},
+    "member": {"browse", "accept_invitations", "keep_own_keys"},
     "owner": _EDITOR | {"manage_people"},
     "editor": _EDITOR,
     "operator": _OPERATOR,

@@ -66,3 +66,14 @@ async def test_a_link_is_no_way_back_in(server, owner, end):
         paths = {"withdrawn": f"{INVITATIONS}/{invitation['id']}", "removed": own, "revoked": key}
         ok(await server.api.delete(paths[end]))
     problem(await accept(server.client(None), invitation), 410)
+
+
+async def test_a_link_says_what_it_offers_until_it_is_used(server, owner):
+    ok(await server.api.put("/sites/home", json={"name": "Our home"}))
+    invitation = ok(await owner.post(INVITATIONS, json=LAMP | {"name": "A private note"}))
+    anyone, body = server.client(None), {"token": invitation["token"]}
+    offer = ok(await anyone.post("/invitations/preview", json=body))
+    assert offer.items() >= (LAMP | {"site_name": "Our home"}).items()
+    assert "private" not in str(offer)
+    ok(await accept(anyone, invitation))
+    problem(await anyone.post("/invitations/preview", json=body), 410, "gone")
