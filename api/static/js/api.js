@@ -2,14 +2,15 @@
 
 import { showAgain } from "./dom.js";
 
-const KEY = "cuelight.key";
+const SIGNED_OUT = "cuelight.signed-out";
+const STORAGES = [sessionStorage, localStorage];
 const BASE = new URL("api/v1/", document.baseURI);
 // A 429 is waited out this often, if it asks for no more than a person would wait. Then it is shown.
 const [MOST_WAITS, LONGEST_WAIT_SECONDS] = [3, 2];
 // Longer than the slowest answer, which is a replay's.
 const PATIENCE_MS = 90_000;
 // The POSTs that change nothing.
-const ONLY_ASKS = /^convert$|\/scenes\/check$|\/backtests$/;
+const ONLY_ASKS = /^convert$|^invitations\/preview$|\/scenes\/check$|\/backtests$/;
 const tags = new WeakMap();
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -25,23 +26,43 @@ export class ApiError extends Error {
   }
 }
 
+// Each sign-out changes it, so it also reaches a tab that the browser has put to sleep.
+const keyPlace = () => `cuelight.key${localStorage.getItem(SIGNED_OUT) ?? ""}`;
+// A tab keeps the key that it has begun with, whoever signs in beside it.
+let [heldKey, heldAt] = [null, null];
+
 export const session = {
   me: null,
   get key() {
-    return sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
+    if (heldKey === null) heldAt = keyPlace();
+    return (heldKey ??= sessionStorage.getItem(heldAt) ?? localStorage.getItem(heldAt));
   },
   get isAdmin() {
     return this.me?.role === "admin";
   },
   begin(key, isRemembered) {
-    this.end();
-    (isRemembered ? localStorage : sessionStorage).setItem(KEY, key);
+    [this.me, heldKey, heldAt] = [null, key, keyPlace()];
+    sessionStorage.setItem(heldAt, key);
+    if (isRemembered) localStorage.setItem(heldAt, key);
   },
+  /** Only this tab's key. Other tabs that have it find out for themselves, and say why. */
+  forget() {
+    for (const each of STORAGES) if (each.getItem(heldAt) === heldKey) each.removeItem(heldAt);
+    [this.me, heldKey] = [null, null];
+  },
+  /** In every tab. */
   end() {
-    this.me = null;
-    for (const storage of [sessionStorage, localStorage]) storage.removeItem(KEY);
+    localStorage.removeItem(keyPlace());
+    this.forget();
+    localStorage.setItem(SIGNED_OUT, Date.now());
   },
 };
+
+addEventListener("storage", ({ key }) => {
+  if (key !== SIGNED_OUT || heldKey === null) return;
+  session.forget();
+  showAgain();
+});
 
 /** path`sites/${id}`, with each value as one segment. */
 export const path = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
@@ -64,12 +85,12 @@ export async function request(method, target, options) {
   }
 }
 
-async function exchange(method, target, { query = {}, body, yaml, seen, headers, signal } = {}) {
+async function exchange(method, target, options = {}) {
+  const { query = {}, body, yaml, seen, headers, signal, key = session.key } = options;
   const url = new URL(target, BASE);
   for (const [name, value] of Object.entries(query)) {
     if (value !== undefined && value !== null && value !== "") url.searchParams.set(name, value);
   }
-  const key = session.key;
   const type = yaml === undefined ? "application/json" : "application/yaml";
   const own = { "Content-Type": type, ...conditionOf(seen), ...headers };
   if (key) own.Authorization = `Bearer ${key}`;
@@ -83,7 +104,7 @@ async function exchange(method, target, { query = {}, body, yaml, seen, headers,
     response = await send();
   }
   if (response.ok) return response;
-  if (response.status === 401 && session.me) {
+  if (response.status === 401 && session.me && key === session.key) {
     // The key is then tried again, and the page says why it is no good.
     session.me = null;
     showAgain();

@@ -2,26 +2,30 @@
 
 import { openSite } from "./access.js";
 import { notePlace, returnToPlace } from "./address.js";
-import { session } from "./api.js";
+import { path, session } from "./api.js";
 import { h, put } from "./dom.js";
-import { auditPage } from "./pages/audit.js";
+import { auditPage, serverAuditPage } from "./pages/audit.js";
+import { closedPage, hasExpiredIn } from "./pages/closed.js";
 import { devicePage } from "./pages/device.js";
 import { newDevicePage } from "./pages/device_form.js";
 import { devicesPage } from "./pages/devices.js";
 import { directoryPage } from "./pages/directory.js";
+import { gatewaysPage } from "./pages/gateways.js";
 import { invitationPage, takeInvitation } from "./pages/invitation.js";
+import { keysPage, ownKeysPage } from "./pages/keys.js";
 import { mapPage } from "./pages/map.js";
 import { peoplePage } from "./pages/people.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { newScenePage, scenePage } from "./pages/scene.js";
 import { scenesPage } from "./pages/scenes.js";
-import { admit, signInPage } from "./pages/sign_in.js";
+import { admit, signInPage, takeKey } from "./pages/sign_in.js";
 import { homeAddress, newSitePage, rememberSite, sitesPage, wasOpen } from "./pages/sites.js";
+import { userPage, usersPage } from "./pages/users.js";
 import { weatherPage } from "./pages/weather.js";
 import { webhookPage, webhooksPage } from "./pages/webhooks.js";
 import { loadSchema } from "./shapes.js";
-import { applyTheme, sectionsOf, shell } from "./shell.js";
+import { applyTheme, sectionsBeside, sectionsOf, shell } from "./shell.js";
 import { enter } from "./store.js";
 import { button, empty, heading } from "./widgets.js";
 
@@ -39,6 +43,13 @@ const OF_A_SITE = new Map([
   ["people", [peoplePage]],
   ["audit", [auditPage]],
 ]);
+const BESIDE_THE_SITES = new Map([
+  ["users", [usersPage, userPage]],
+  ["keys", [keysPage]],
+  ["my-keys", [ownKeysPage]],
+  ["gateways", [gatewaysPage]],
+  ["audit", [serverAuditPage]],
+]);
 
 const root = document.getElementById("app");
 let leaving = new AbortController();
@@ -48,14 +59,10 @@ const notFound = () => [
   empty("There is no such page", null, h("a", { href: "#/" }, "Go to the start")),
 ];
 
-const closed = () => [
-  heading("Your access has ended"),
-  empty(
-    "You can no longer open this site",
-    "Your access has expired or been taken away, or the site has been deleted.",
-    h("a", { href: "#/sites" }, "Go to your sites"),
-  ),
-];
+/** One whose only access has expired is shown that, and not an empty list. */
+function home({ grants, expired_grants: [expired] }) {
+  return expired && !grants.length ? path`#/sites/${expired.site_id}` : homeAddress();
+}
 
 /** One who is given some devices has come for those. */
 const startOf = ({ access: { grant } }) =>
@@ -72,9 +79,14 @@ async function render(signal) {
     section = first;
     enter(session.me && first === "sites" ? siteId : undefined);
     if (first === "directory") return framed(await directoryPage({ signal }));
-    if (first === "invitation" && (session.me || !query.has("sign-in"))) return invitationPage();
+    if (first === "invitation" && (session.me || !query.has("sign-in")))
+      return await invitationPage();
     if (!session.me) return signInPage(refusal);
-    if (!first) return location.replace(await homeAddress());
+    if (!first) return location.replace(await home(session.me));
+    if (sectionsBeside(session.me)[first]) {
+      const page = BESIDE_THE_SITES.get(first)?.[siteId ? 1 : 0] ?? notFound;
+      return framed(await page({ id: siteId, query, signal }));
+    }
     let page = new Map([
       ["sites", sitesPage],
       ["new-site", newSitePage],
@@ -93,7 +105,10 @@ async function render(signal) {
   } catch (error) {
     if (signal.aborted) return null;
     if (error.status === undefined) console.error(error);
-    if (error.status === 404 && !site && wasOpen(wanted)) return framed(closed());
+    const wasTheirs = !site && session.me && (wasOpen(wanted) || hasExpiredIn(session.me, wanted));
+    const closed =
+      error.status === 404 && wasTheirs && closedPage(wanted, signal).catch(() => null);
+    if (await closed) return framed(await closed);
     const trouble = empty(error.message, null, error.status !== 404 && button("Try again", show));
     const title = heading(error.status === 404 ? "Not found" : "This page could not be shown");
     return framed([title, trouble]);
@@ -102,11 +117,7 @@ async function render(signal) {
 
 async function show() {
   notePlace();
-  const key = /^#key=(.+)/.exec(location.hash)?.[1];
-  if (key) {
-    session.begin(key, false);
-    history.replaceState(null, "", "#/");
-  }
+  takeKey();
   takeInvitation();
   leaving.abort();
   const { signal } = (leaving = new AbortController());
@@ -118,7 +129,6 @@ async function show() {
   put(root, page).inert = false;
   const title = root.querySelector("h1");
   document.title = `${title.textContent} · cuelight`;
-  root.querySelector("nav [aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   returnToPlace(root.querySelector("[autofocus]") ?? title);
 }
 

@@ -4,7 +4,7 @@ import { get, path } from "./api.js";
 import { h, put } from "./dom.js";
 import { moment, toLocal } from "./times.js";
 import { check, complain, field, select, wide } from "./widgets.js";
-import { capital } from "./words.js";
+import { capital, count } from "./words.js";
 
 const ROLES = {
   viewer: "Viewer: only looks",
@@ -22,30 +22,36 @@ const MOST_OFFERED = 40;
 const reachOf = ({ devices, tags, scenes }) =>
   scenes ? "scenes" : devices || tags ? "devices" : "site";
 
-/** Without a `catalog`, things are called by their ids. */
+/** Without a `catalog`, devices and scenes are only counted. */
 export function grantLine(grant, site, catalog) {
   const { role, devices, tags, scenes, expires_at: end } = grant;
+  const list = (ids, noun, name) => (catalog ? ids.map(name) : [count(ids.length, noun)]);
   const named = [
-    ...(devices ?? []).map((id) => catalog?.name(id) ?? id),
+    ...(devices?.length ? list(devices, "device", (id) => catalog.name(id)) : []),
     ...(tags ?? []).map((id) => `devices tagged ${id}`),
-    ...(scenes ?? []).map((id) => `the scene “${catalog?.sceneName(id) ?? id}”`),
+    ...(scenes?.length
+      ? list(scenes, "scene", (id) => `the scene “${catalog.sceneName(id)}”`)
+      : []),
   ];
   const reach = reachOf(grant) === "site" ? "the whole site" : named.join(", ") || "nothing";
   return [`${capital(role)} of ${reach}`, end && [", until ", moment(end, site.zone)]];
 }
 
 /** Chips that keep the set `chosen`. Of many things, the others are searched for. */
-async function picker(site, kind, chosen, query) {
-  const chips = h("div.chips");
+export async function chooser(kind, target, chosen, { query, nameOf = String } = {}) {
+  const [chips, names] = [h("div.chips"), new Map()];
+  let searches = 0;
   const offer = async (q) => {
-    const page = await get(path`sites/${site.id}/${kind}`, { limit: MOST_OFFERED, q, ...query });
-    const names = new Map(page.items.map(({ id, name }) => [id, name]));
+    const number = ++searches;
+    const page = await get(target, { limit: MOST_OFFERED, q, ...query });
+    if (number !== searches) return page;
+    for (const { id, name } of page.items) names.set(id, name);
     const chip = (id) =>
-      check(names.get(id) || id, {
+      check(names.get(id) || nameOf(id), {
         checked: chosen.has(id),
         onchange: ({ target }) => chosen[target.checked ? "add" : "delete"](id),
       });
-    put(chips, [...new Set([...chosen, ...names.keys()])].map(chip));
+    put(chips, [...new Set([...chosen, ...page.items.map(({ id }) => id)])].map(chip));
     return page;
   };
   const { next } = await offer();
@@ -64,12 +70,18 @@ async function picker(site, kind, chosen, query) {
 }
 
 /** Resolves to the `fields`, and to what will `read` the grant from them. */
-export async function grantFields(site, grant) {
+export async function grantFields(catalog, grant) {
+  const { site } = catalog;
+  const within = (kind) => path`sites/${site.id}/${kind}`;
+  await catalog.cover(grant);
   const [devices, tags, scenes] = ["devices", "tags", "scenes"].map((key) => new Set(grant[key]));
   const pickers = await Promise.all([
-    picker(site, "devices", devices),
-    picker(site, "tags", tags, { limit: 1000 }),
-    picker(site, "scenes", scenes, { source: "api" }),
+    chooser("devices", within("devices"), devices, { nameOf: (id) => catalog.name(id) }),
+    chooser("tags", within("tags"), tags, { query: { limit: 1000 } }),
+    chooser("scenes", within("scenes"), scenes, {
+      query: { source: "api" },
+      nameOf: (id) => catalog.sceneName(id),
+    }),
   ]);
   const caveat = "With a scene come its commands and readings, also those of other devices.";
   const ofDevices = h("div.stack", pickers.slice(0, 2));

@@ -136,13 +136,13 @@ export class List {
     this.load().catch(complain);
   }
 
-  search(label) {
+  search(label, name = "q") {
     let timer;
     const oninput = ({ target }) => {
       clearTimeout(timer);
-      timer = setTimeout(() => this.filter("q", target.value), TYPING_MS);
+      timer = setTimeout(() => this.filter(name, target.value), TYPING_MS);
     };
-    const value = this.filters.q;
+    const value = this.filters[name];
     return wide(field(label, h("input", { type: "search", maxlength: 200, value, oninput })));
   }
 

@@ -1,8 +1,9 @@
 // The frame around a page: the site picker, the navigation and the account.
 
-import { path, session } from "./api.js";
+import { get, path, session } from "./api.js";
 import { connection } from "./connection.js";
-import { h, showAgain } from "./dom.js";
+import { h, showAgain, update } from "./dom.js";
+import { watch } from "./store.js";
 import { navLink, quiet } from "./widgets.js";
 
 const THEME = "cuelight.theme";
@@ -19,6 +20,19 @@ export const sectionsOf = ({ may, access }) => ({
   people: may("manage_people") ? "People" : access.grant && "My access",
   audit: may("read_everything") && "Audit",
 });
+
+/** The same for what is beside the sites. */
+export function sectionsBeside(me) {
+  const isAdmin = me?.role === "admin";
+  const keepsGateways = isAdmin || (me?.for_company && ["editor", "owner"].includes(me.role));
+  return {
+    users: isAdmin && "Users",
+    keys: isAdmin && "Keys",
+    "my-keys": me?.role === "member" && "My keys",
+    [keepsGateways ? "gateways" : "directory"]: "Gateways",
+    audit: isAdmin && "Server audit",
+  };
+}
 
 const theme = () => localStorage.getItem(THEME) ?? THEMES[0];
 
@@ -49,16 +63,28 @@ export const brand = () =>
     h("span", "cuelight"),
   );
 
+/** Following it also tells a page that reads nothing else when its key has ended. */
+function whoIs(site, signal) {
+  // User 0 is no person.
+  const words = (me) => `${me.user.id ? me.user.name : "A key"} · ${(site?.access ?? me).role}`;
+  const node = h("p.muted", words(session.me));
+  let isKnown = true;
+  watch(signal, async () => {
+    if (!isKnown) update(node, words(Object.assign(session.me, await get("me", {}, signal))));
+    isKnown = false;
+  });
+  return node;
+}
+
 export function shell(site, current, content, signal) {
   const page = h("div.stack", content);
   const main = h("main", { tabindex: -1 }, connection(site, page, signal), page);
-  const link = (name, label, href) => navLink(label, href, name === current);
-  const own = Object.entries(site ? sectionsOf(site) : {}).map(
-    ([name, label]) => label && link(name, label, path`#/sites/${site.id}/${name}`),
-  );
   const { me } = session;
-  // User 0 is no person.
-  const who = me && `${me.user.id ? me.user.name : "A key"} · ${(site?.access ?? me).role}`;
+  const links = (sections, base, here) =>
+    Object.entries(sections).map(
+      ([name, label]) => label && navLink(label, `${base}/${name}`, name === here),
+    );
+  const beside = { sites: me && !site && "Sites", ...sectionsBeside(me) };
   const side = h(
     "header.side",
     h("button.skip", { onclick: () => main.focus() }, "Skip to the content"),
@@ -74,13 +100,12 @@ export function shell(site, current, content, signal) {
     h(
       "nav",
       { "aria-label": "Sections" },
-      own,
-      me && !site && link("sites", "Sites", "#/sites"),
-      link("directory", "Gateways", "#/directory"),
+      site && h("div", links(sectionsOf(site), path`#/sites/${site.id}`, current)),
+      h("div", links(beside, "#", !site && current)),
     ),
     h(
       "div.account",
-      me && h("p.muted", who),
+      me && whoIs(site, signal),
       themeButton(),
       me ? quiet("Sign out", signOut) : h("a", { href: "#/" }, "Sign in"),
     ),

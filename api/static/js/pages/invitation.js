@@ -2,8 +2,10 @@
 
 import { api, path, session } from "../api.js";
 import { h, put, showAgain } from "../dom.js";
+import { grantLine } from "../grants.js";
 import { brand } from "../shell.js";
-import { button, check, field, form, heading, secret, wide } from "../widgets.js";
+import { moment } from "../times.js";
+import { button, check, facts, field, form, heading, secret, wide } from "../widgets.js";
 
 const TOKEN = "cuelight.invitation";
 const ONLY_BY_PROVIDER =
@@ -37,7 +39,14 @@ function signOut() {
   showAgain();
 }
 
-export function invitationPage() {
+const describe = (offer) =>
+  facts([
+    ["Site", offer.site_name],
+    ["Access", h("span", grantLine(offer, {}))],
+    ["Accept by", moment(offer.valid_until)],
+  ]);
+
+export async function invitationPage() {
   const [{ me }, token, card] = [session, sessionStorage.getItem(TOKEN), h("div.card.stack")];
   const name = h("input", { name: "name", required: true, autofocus: true, autocomplete: "name" });
   const remember = check("Stay signed in on this device", { checked: true });
@@ -58,18 +67,25 @@ export function invitationPage() {
     session.begin(member.key, remember.firstChild.checked);
     return finish(welcome(member.key, enter));
   };
+  let [offered, gone] = [null, "It has been used, or its link is cut short. Open the link again."];
+  try {
+    offered = token && (await api("POST", "invitations/preview", { body: { token } }));
+  } catch (error) {
+    if (error.status !== 410) throw error;
+    gone = error.message;
+  }
   const offer = (note, fields, other) => [
     heading("You are invited", note),
+    describe(offered),
     fields && form(fields, "Accept the invitation", accept),
     h("div.small", other),
   ];
-  if (!token)
-    put(card, refusal("It has been used, or its link is cut short. Open the link again."));
+  if (!offered) put(card, refusal(gone));
   else if (!me)
     put(
       card,
       offer(
-        "Accept, and you get a key of your own to a site.",
+        "Accept, and you get a key of your own.",
         [h("div.fields", wide(field("Your name", name))), remember],
         h("a", { href: "#/invitation?sign-in" }, "I have a key already"),
       ),

@@ -1,15 +1,17 @@
 // A site's members and invitations. Whoever cannot manage them sees their own grant.
 
+import { actOn, rowButton } from "../acting.js";
 import { api, get, path, session } from "../api.js";
 import { Catalog } from "../catalog.js";
-import { h, showAgain } from "../dom.js";
+import { h } from "../dom.js";
 import { grantFields, grantLine } from "../grants.js";
 import { List } from "../lists.js";
+import { among, picker } from "../picker.js";
+import { live } from "../store.js";
 import { moment } from "../times.js";
 import {
   badge,
   button,
-  confirming,
   dialog,
   empty,
   field,
@@ -22,12 +24,27 @@ import {
 } from "../widgets.js";
 import { invitationLink } from "./invitation.js";
 
-const nameOf = (member) => member.name ?? `User ${member.user_id}`;
+// An owner is not told the name of a user whom they have added by a number.
+const nameOf = (member) => member.name ?? "A member whose name is not shared";
 const memberPath = (site, id) => path`sites/${site.id}/members/${id}`;
 
-async function invite(site) {
+const summary = ({ site, catalog }, grant, ...title) => [
+  h("p.row", title),
+  h("p.muted", grantLine(grant, site, catalog)),
+];
+
+const memberSummary = (page, member, ...badges) =>
+  summary(
+    page,
+    member,
+    h("span.title", nameOf(member)),
+    badges,
+    member.expired && badge("Expired", "warn"),
+  );
+
+async function invite({ site, catalog }) {
   const name = h("input", { name: "name", placeholder: "A note for the owners" });
-  const { fields, read } = await grantFields(site, { role: "operator", devices: [] });
+  const { fields, read } = await grantFields(catalog, { role: "operator", devices: [] });
   const made = await dialog("Invite someone", (close) =>
     form([h("div.fields", wide(field("For", name))), fields], "Make the link", async () => {
       const body = { ...read(), name: name.value.trim() || null };
@@ -39,90 +56,130 @@ async function invite(site) {
   await showSecret("Send them this link", invitationLink(made.token), note);
 }
 
-/** It is read again, so that what another owner has done meanwhile is not undone. */
-async function change(site, id) {
-  const member = await get(memberPath(site, id));
-  const { fields, read } = await grantFields(site, member);
-  return dialog(`The access of ${nameOf(member)}`, (close) =>
-    form(fields, "Save", async () =>
-      close(await api("PUT", memberPath(site, id), { body: read(), seen: member })),
+/** An admin needs no invitation for one of the server's users. */
+async function add({ site, catalog }) {
+  let user = null;
+  const pick = picker("User", { find: among("users"), onchange: (chosen) => (user = chosen) });
+  const { fields, read } = await grantFields(catalog, { role: "viewer" });
+  await dialog("Add a user to this site", (close) =>
+    form([h("div.fields", wide(pick)), fields], "Add them", async () => {
+      if (!user) throw new Error("Choose a user.");
+      await api("PUT", memberPath(site, user.id), { body: read(), seen: null }).catch((error) => {
+        throw error.status === 412 ? new Error(`${user.name} is a member already.`) : error;
+      });
+      close();
+    }),
+  );
+}
+
+async function change(page, id) {
+  const target = memberPath(page.site, id);
+  const member = await get(target);
+  const { fields, read } = await grantFields(page.catalog, member);
+  await actOn({
+    target,
+    seen: member,
+    title: `The access of ${nameOf(member)}`,
+    describe: (seen) => seen !== member && memberSummary(page, seen),
+    fields,
+    label: "Save",
+    work: (seen) => api("PUT", target, { body: read(), seen }),
+  });
+}
+
+function end(page, id, title, warning, label) {
+  const target = memberPath(page.site, id);
+  return actOn({
+    target,
+    title,
+    describe: (member) => memberSummary(page, member),
+    fields: h("p", warning),
+    label,
+    isDanger: true,
+    work: (seen) => api("DELETE", target, { seen }),
+  });
+}
+
+function leaveButton(page) {
+  const warning = "To come back, you need a new invitation. The scenes that you have saved stay.";
+  const leave = async () => {
+    if (!(await end(page, session.me.user.id, "Leave this site?", warning, "Leave the site")))
+      return;
+    toast(`You have left ${page.site.name || page.site.id}.`);
+    location.hash = "#/sites";
+  };
+  return button("Leave", leave, "danger");
+}
+
+function memberRow(page, member) {
+  const [id, name] = [member.user_id, nameOf(member)];
+  const isMe = page.site.access.grant && id === session.me.user.id;
+  const warning = "Their access ends at once. The scenes that they have saved stay.";
+  const remove = () => end(page, id, "Remove this member?", warning, "Remove them");
+  return h(
+    "li",
+    h("div.grow", memberSummary(page, member, isMe && badge("You"))),
+    h(
+      "div.row",
+      rowButton("Change", name, () => change(page, id)),
+      isMe ? leaveButton(page) : rowButton("Remove", name, remove, "danger"),
     ),
   );
 }
 
-function leaveButton(site) {
-  const warning = "To come back, you need a new invitation. The scenes that you have saved stay.";
-  const leave = confirming("Leave this site?", warning, "Leave the site", async () => {
-    await api("DELETE", memberPath(site, session.me.user.id));
-    toast(`You have left ${site.name || site.id}.`);
-    location.hash = "#/sites";
-  });
-  return button("Leave", leave, "danger");
+function invitationRow(page, invitation) {
+  const { site } = page;
+  const name = invitation.name ?? "Anyone with the link";
+  const open = h("span.muted.small", "Open until ", moment(invitation.valid_until, site.zone));
+  const withdraw = () =>
+    api("DELETE", path`sites/${site.id}/invitations/${invitation.id}`, { seen: "*" }).catch(
+      (error) => {
+        if (error.status !== 404) throw error;
+        toast("It has been accepted or withdrawn meanwhile. Look through the members.");
+      },
+    );
+  return h(
+    "li",
+    h("div.grow", summary(page, invitation, h("span.title", name), open)),
+    rowButton("Withdraw", name, withdraw),
+  );
+}
+
+function ownAccess(page, signal) {
+  const target = memberPath(page.site, session.me.user.id);
+  const load = async () => {
+    const member = await get(target, {}, signal);
+    await page.catalog.cover(member);
+    return member;
+  };
+  const render = (member) =>
+    h("ul.rows", h("li", h("div.grow", memberSummary(page, member)), leaveButton(page)));
+  return live(signal, load, render);
 }
 
 export async function peoplePage({ site, signal }) {
-  const catalog = await Catalog.open(site, signal);
-  await catalog.complete(["scenes"]);
-  const zone = `Times are in ${site.zone}.`;
-  const row = (title, grant, ...controls) =>
-    h(
-      "li",
-      h("div.grow", h("p.row", title), h("p.muted", grantLine(grant, site, catalog))),
-      h("div.row", controls),
-    );
-  if (!site.may("manage_people")) {
-    const { grant, role } = site.access;
-    const own = row(h("b", session.me.user.name), grant ?? { role }, grant && leaveButton(site));
-    return [heading("My access", zone), h("ul.rows", own)];
-  }
+  const catalog = new Catalog(site, signal);
+  const [page, zone] = [{ site, catalog }, `Times are in ${site.zone}.`];
+  if (!site.may("manage_people"))
+    return [heading("My access", zone), await ownAccess(page, signal)];
 
-  const reload = () => Promise.all([members.load(), invitations.load()]);
-  const control = (label, name, work, kind) =>
-    button(label, () => work().then(reload), kind, { "aria-label": `${label} ${name}` });
-  const memberRow = (member) => {
-    const [id, name] = [member.user_id, nameOf(member)];
-    const isMe = site.access.grant && id === session.me.user.id;
-    const warning = "Their access ends at once. The scenes that they have saved stay.";
-    const remove = confirming(`Remove ${name}?`, warning, "Remove them", () =>
-      api("DELETE", memberPath(site, id)),
-    );
-    return row(
-      [h("span.title", name), isMe && badge("You"), member.expired && badge("Expired", "warn")],
-      member,
-      button(
-        "Change",
-        async () => (await change(site, id)) && (isMe ? showAgain() : reload()),
-        "",
-        {
-          "aria-label": `Change ${name}`,
-        },
-      ),
-      isMe ? leaveButton(site) : control("Remove", name, remove, "danger"),
-    );
+  const listOf = (kind, row, options) => {
+    const target = path`sites/${site.id}/${kind}`;
+    return new List({ target, row: (item) => row(page, item), catalog, signal, ...options }).load();
   };
-  const target = path`sites/${site.id}/invitations`;
-  const invitationRow = (invitation) => {
-    const name = invitation.name ?? `Invitation ${invitation.id}`;
-    const open = h("span.muted.small", "Open until ", moment(invitation.valid_until, site.zone));
-    const withdraw = () => api("DELETE", `${target}/${invitation.id}`);
-    return row([h("span.title", name), open], invitation, control("Withdraw", name, withdraw));
-  };
-  const [members, invitations] = [
-    new List({
-      target: path`sites/${site.id}/members`,
-      row: memberRow,
+  const [members, invitations] = await Promise.all([
+    listOf("members", memberRow, {
       key: (member) => member.user_id,
       none: empty("No member yet", "Invite an owner, who can then invite the others."),
-      signal,
     }),
-    new List({ target, row: invitationRow, none: h("p.muted", "None is open."), signal }),
-  ];
-  await reload();
+    listOf("invitations", invitationRow, { none: h("p.muted", "None is open.") }),
+  ]);
   return [
     heading(
       "People",
       zone,
-      control("Invite", "someone", () => invite(site), "primary"),
+      session.isAdmin && button("Add a user", () => add(page)),
+      rowButton("Invite", "someone", () => invite(page), "primary"),
     ),
     members.node,
     section("Invitations", invitations.node),

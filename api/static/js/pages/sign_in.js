@@ -1,26 +1,46 @@
-import { ApiError, get, session } from "../api.js";
+import { ApiError, api, session } from "../api.js";
 import { h, showAgain } from "../dom.js";
 import { brand } from "../shell.js";
-import { check, field, form, heading, wide } from "../widgets.js";
+import { check, field, form, heading, toast, wide } from "../widgets.js";
 
 const MACHINES = ["device", "gateway", "provisioner"];
 
-/** Finds out whose the stored key is. Returns why it is no good, if it is not. */
-export async function admit() {
-  if (session.me || session.key === null) return null;
-  let refusal = "This key is unknown, has expired, or has been revoked.";
+let offeredKey = null;
+
+/** Moves a key out of the address. It replaces no other until the server has taken it. */
+export function takeKey() {
+  const key = /^#key=(.+)/.exec(location.hash)?.[1];
+  if (!key) return;
+  offeredKey = key;
+  history.replaceState(null, "", "#/");
+}
+
+/** Signs in with a key, or returns why it is no good. */
+async function attempt(key, keep) {
+  // Anything else could not even be sent in a header.
+  if (!/^[\x20-\x7e]+$/.test(key)) return "This server knows no such key.";
   try {
-    // Anything else could not even be sent in a header.
-    if (/^[\x20-\x7e]+$/.test(session.key)) {
-      const me = await get("me");
-      if (!MACHINES.includes(me.role)) return void (session.me = me);
-      refusal = `This key is for a ${me.role}. Use a person’s.`;
-    }
+    const me = await api("GET", "me", { key });
+    if (MACHINES.includes(me.role)) return `This key is for a ${me.role}. Use a person’s.`;
+    keep?.();
+    if (key === session.key) session.me = me;
+    return null;
   } catch (error) {
     if (error.status !== 401) throw error;
+    return error.message;
   }
-  session.end();
-  return refusal;
+}
+
+/** Finds out whose the key of a link is, or else the stored one. Returns why neither is good. */
+export async function admit() {
+  const offered = offeredKey;
+  const ofLink = offered && (await attempt(offered, () => session.begin(offered, false)));
+  offeredKey = null;
+  const { me, key } = session;
+  const refusal = !me && key !== null && (await attempt(key));
+  if (refusal && key === session.key) session.forget();
+  if (ofLink && session.me) toast(`The link’s key was not used. ${ofLink}`);
+  return ofLink || refusal;
 }
 
 export function signInPage(refusal) {
@@ -33,8 +53,8 @@ export function signInPage(refusal) {
   });
   const remember = check("Stay signed in on this device");
   const submit = async () => {
-    session.begin(key.value.trim(), remember.firstChild.checked);
-    const message = await admit();
+    const typed = key.value.trim();
+    const message = await attempt(typed, () => session.begin(typed, remember.firstChild.checked));
     if (message) throw new ApiError(401, { errors: [{ pointer: "/key", message }] });
     showAgain();
   };
@@ -43,7 +63,10 @@ export function signInPage(refusal) {
     brand(),
     h(
       "div.card.stack",
-      heading("Sign in", "Use the key from your invitation, or one that an admin gave you."),
+      heading(
+        "Sign in",
+        "Use the key from your invitation, one that you have made under My keys, or one that an admin gave you.",
+      ),
       refusal && h("p.note.bad", { role: "alert" }, refusal),
       form([h("div.fields", wide(field("API key", key))), remember], "Sign in", submit),
       h(
