@@ -53,7 +53,7 @@ def test_an_owner_lends_a_guest_the_lamp_and_takes_it_back(site, cuelight, open_
     guest.click("Set Porch lamp: power on")
     expect(page.locator(".device dd")).to_have_text(["on"])
     expect(sections(guest)).to_have_text(
-        ["Scenes", "Runs", "Devices", "Weather", "My access", "Gateways"]
+        ["Scenes", "Runs", "Devices", "Weather", "My access", "My keys", "Gateways"]
     )
     run = site.call("GET", "runs?scene=timer")["items"][0]["id"]
     tabs = [f"scenes/timer/{tab}" for tab in ("", "why", "runs", "versions")]
@@ -65,7 +65,6 @@ def test_an_owner_lends_a_guest_the_lamp_and_takes_it_back(site, cuelight, open_
     guest.click("Devices")
     expect(page.locator(".badge", has_text="Live")).to_be_visible()
 
-    owner.page.reload()
     owner.click("Change <b>Bo</b>")
     owner.page.get_by_label("door").check()
     owner.click("Save")
@@ -81,8 +80,8 @@ def test_an_owner_lends_a_guest_the_lamp_and_takes_it_back(site, cuelight, open_
     expect(owner.page.locator("li", has_text="Bo<")).to_have_count(0)
     site.call("POST", "devices/door/state", {"open": True})
     expect(page.locator("h1")).to_have_text("Your access has ended")
+    expect(page.get_by_role("main")).to_contain_text("been removed")
     page.goto(link)
-    guest.click("Accept the invitation")
     expect(page.get_by_role("alert")).to_contain_text("used or expired")
 
     owner.click("Audit")
@@ -143,4 +142,4 @@ def test_an_owner_is_offered_nothing_of_the_companys_and_withdraws_an_invitation
     expect(tab.page.get_by_text("None is open")).to_be_visible()
     tab.click("Leave")
     tab.click("Leave the site")
-    expect(tab.page.locator("#toasts")).to_contain_text("no owner")
+    expect(tab.page.get_by_role("alert")).to_contain_text("no owner")
