@@ -179,7 +179,7 @@ def test_the_form_shows_any_spelling_as_the_server_reads_it(site):
 
 
 @pytest.mark.slow
-def test_a_draft_beyond_a_grant_says_so_and_can_be_mended(site, cuelight):
+def test_a_draft_beyond_a_grant_says_so_and_can_be_mended(site):
     site.apply()
     key = site.member("editor", "Cy")
     [cy] = site.call("GET", "members")["items"]
