@@ -128,6 +128,9 @@ SOURCES = {
     "[Shadow scenes](loops.md#shadow-scenes) on shared loops that are also judged one by one": (
         "engine.loops.analysis._MOST_JUDGED_ALONE"
     ),
+    "Scenes in one drawing of [the map](pages.md#the-map); on one of its pages": (
+        "engine.loops.atlas.MOST_BOXES runtime.editing.maps._ENOUGH_BOXES"
+    ),
     "Commands that a [storm](loops.md#storms) sends to a group at once": ("MAX_ECHOED_COMMANDS"),
     "One [chain](loops.md#the-last-resort) of runs that start each other, at one instant": (
         "MAX_CHAIN_STEPS"

@@ -27,6 +27,7 @@ from cuelight.api.queries import Paging, Search, Strict
 from cuelight.api.routing import MAY_CREATE, Router
 from cuelight.api.schemas import takes
 from cuelight.engine.loops.pictures import SceneGraph
+from cuelight.engine.loops.sheets import MapSheet
 from cuelight.engine.model.limits import MAX_JSON_BYTES
 from cuelight.engine.model.shown import DocumentData
 from cuelight.engine.model.sites import Document, Settings
@@ -108,6 +109,12 @@ async def delete_site(ctx: SiteAdmin, etags: ETags, erase: Erase = False) -> Res
 async def get_graph(ctx: Viewer) -> SceneGraph:
     """Which scene can start which, with a layout."""
     return await ctx.operations.edits.graph(ctx.caller, ctx.site)
+
+
+@router.get("/{site}/map")
+async def get_map(ctx: Viewer, page: Paging, q: Search = None) -> Paged[MapSheet]:
+    """The graph in sheets that are ready to draw: loops first, or the scenes that `q` finds."""
+    return await ctx.operations.maps.page(ctx.caller, ctx.site, q, page)
 
 
 @router.get("/{site}/document")

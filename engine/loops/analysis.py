@@ -8,9 +8,10 @@ author what going live would find, the site is judged again with all shadow scen
 more for each one that shares a loop's slice with another, which might hide what it does alone.
 """
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Set
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, replace
 from hashlib import blake2b
+from typing import Any, NamedTuple
 
 from cuelight import __version__
 from cuelight.engine.language.scenes import Scene
@@ -25,6 +26,7 @@ from cuelight.engine.model.devices import Device
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.members import Members
 from cuelight.engine.model.sites import Settings
+from cuelight.engine.rules.libraries import nx
 from cuelight.engine.validation.definitions import Definition, Plan, updated
 
 # Judgements that are kept though they no longer apply, for when a draft is taken back.
@@ -61,6 +63,15 @@ class Subject:
             reached += (named := self.scenes[name].lower().named_scenes() - kept)
             kept |= named
         return replace(self, scenes={n: s for n, s in self.scenes.items() if n in kept})
+
+
+class Loop(NamedTuple):
+    """A finding about a cycle, with how far it can be trusted."""
+
+    finding: Finding
+    is_pending: bool
+    # It holds only once these scenes are switched on.
+    if_enabled: tuple[str, ...] = ()
 
 
 class Analysis:
@@ -117,6 +128,14 @@ class Analysis:
     def findings(self) -> list[Finding]:
         return distinct(f for each in self.judgements().values() for f in each.findings)
 
+    def loops(self, site: Subject, whole: "nx.DiGraph[Any]") -> list[Loop]:
+        """Also those that disabled scenes would close. `whole` is its graph with those drawn."""
+        real = [loop for each in self.judgements().values() for loop in _loops(each)]
+        told = {_cycle_of(loop.finding) for loop in real}
+        supposed = (e for e in self._if_enabled(site, whole) if _cycle_of(e.finding) not in told)
+        loops = {id(loop.finding): loop for loop in (*real, *supposed)}
+        return [loops[id(each)] for each in distinct(loop.finding for loop in loops.values())]
+
     def pending(self) -> dict[str, Component]:
         """The components to judge thoroughly, in any thread, and hand to `conclude`."""
         every = (each for world in self._worlds() for each in world.components.items())
@@ -124,6 +143,28 @@ class Analysis:
 
     def conclude(self, digest: str, judgement: Judgement) -> None:
         self._known[digest] = judgement
+
+    def _if_enabled(self, site: Subject, whole: "nx.DiGraph[Any]") -> Iterator[Loop]:
+        """The disabled scenes on cycles are judged all together, and with a save's budget."""
+        graph, world, found = self.graph, _World(self._known), cycles(whole)
+        off = {
+            name
+            for cycle in found
+            for name in cycle
+            if not graph.may_be_enabled(name) and any(via.key for via in whole.predecessors(name))
+        }
+        if not off:
+            return
+        woken = {graph.summaries[name].scene.id for name in off}
+        cast = graph.slice(name for cycle in found if cycle & off for name in cycle)
+        part = site.only({graph.summaries[name].scene.id for name in cast})
+        supposed = replace(part, disabled=set(site.disabled) - woken)
+        world.follow(supposed, frozenset(), (), Budget(QUICK_STEPS))
+        for digest, component in world.components.items():
+            saved = {summary.id: summary.scene.id for summary in component.slice}
+            if any(saved[name] in woken for name in component.scene_ids):
+                needed = tuple(dict.fromkeys(name for name in saved.values() if name in woken))
+                yield from _loops(self._known[digest], needed)
 
     def _worlds(self) -> list["_World"]:
         return [self._real, *self._alone.values(), self._all_live]
@@ -255,6 +296,15 @@ class _World:
         if_live = tuple(dict.fromkeys(s.scene.id for s in members if s.scene.id in self._live))
         graph = self.graph.draw(inside)
         return Component(frozenset(scene_ids), members, others_named, graph, site, if_live)
+
+
+def _loops(judgement: Judgement, if_enabled: tuple[str, ...] = ()) -> Iterator[Loop]:
+    found = (each for each in judgement.findings if each.kind in ("loop", "race"))
+    return (Loop(finding, judgement.is_pending, if_enabled) for finding in found)
+
+
+def _cycle_of(finding: Finding) -> Hashable:
+    return finding.verdict, frozenset((step["scene"], step["starts"]) for step in finding.steps)
 
 
 def _idle(scene: Scene) -> Scene:

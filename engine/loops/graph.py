@@ -52,7 +52,7 @@ class Graph:
     def may_be_enabled(self, scene_id: str) -> bool:
         return self.summaries[scene_id].enabled or ("enables", scene_id) in self._index
 
-    def started_by(self, link: Link) -> dict[str, list[Literal]]:
+    def started_by(self, link: Link, *, with_disabled: bool = False) -> dict[str, list[Literal]]:
         if link.key is None:
             return {str(link.runs): []}
         if not (watchers := self._who("watches", link.key)):
@@ -63,7 +63,8 @@ class Graph:
                 name: fired_by(self.summaries[name], link.key, link.value) for name in watchers
             }
             by_value[link.value] = {name: each for name, each in found.items() if each}
-        return {n: each for n, each in by_value[link.value].items() if self.may_be_enabled(n)}
+        started = by_value[link.value].items()
+        return {name: each for name, each in started if with_disabled or self.may_be_enabled(name)}
 
     def downstream(self, summaries: Iterable[SceneSummary]) -> set[str]:
         """The scenes whose slices hold these, which need not be in the graph any longer."""
@@ -74,7 +75,7 @@ class Graph:
         """These, and whatever can change what they do, so as to start a loop or break it."""
         return self._closure([("is", name) for name in scene_ids], _influencing)
 
-    def draw(self, scene_ids: Collection[str]) -> "nx.DiGraph[Any]":
+    def draw(self, scene_ids: Collection[str], *, with_disabled: bool = False) -> "nx.DiGraph[Any]":
         """An edge from a scene has its `links`, and an edge to one its `literals`."""
         graph: nx.DiGraph[Any] = nx.DiGraph()
         leads_on: dict[Via, bool] = {}
@@ -82,7 +83,8 @@ class Graph:
             for link in self.summaries[name].links:
                 via = Via(link.key, link.value, link.runs)
                 if via not in leads_on:
-                    for target, literals in self.started_by(link).items():
+                    started = self.started_by(link, with_disabled=with_disabled)
+                    for target, literals in started.items():
                         if target in scene_ids:
                             graph.add_edge(via, target, literals=literals)
                     leads_on[via] = via in graph

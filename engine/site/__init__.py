@@ -39,6 +39,7 @@ from cuelight.engine.site.state.facts import Fact, Facts, FactSource
 from cuelight.engine.site.state.journal import Changes
 from cuelight.engine.site.state.memory import (
     DeviceMemory,
+    GuardDeed,
     Lag,
     Memory,
     Need,

@@ -110,6 +110,8 @@ class Analyses(Observer):
         # Sites with a stored judgement that is pending.
         self.unfinished: asyncio.Queue[str] = asyncio.Queue()
         self._queued: set[str] = set()
+        # Each is called with a site of which earlier findings may no longer hold.
+        self.when_outdated: list[Callable[[str], None]] = []
 
     async def use(self, site_id: str, work: Callable[[SiteAnalysis], T]) -> T:
         """Runs `work` in a thread. Any error but a refusal drops the half-done analysis."""
@@ -134,6 +136,7 @@ class Analyses(Observer):
             self._judging = None
         if kept := self._kept.get(outcome.site_id):
             kept.stored = outcome.judgements.keys()
+        self._outdate(outcome.site_id)
         if outcome.is_pending:
             self.finish_later(outcome.site_id)
 
@@ -184,6 +187,11 @@ class Analyses(Observer):
 
     def on_removal(self, site_id: str) -> None:
         self._kept.pop(site_id, None)
+        self._outdate(site_id)
+
+    def _outdate(self, site_id: str) -> None:
+        for listener in self.when_outdated:
+            listener(site_id)
 
     def forget_idle(self) -> None:
         scenes = 0

@@ -27,6 +27,7 @@ from cuelight.runtime.devices.reports import Reports
 from cuelight.runtime.devices.transports import Opener, listener_of, load_opener
 from cuelight.runtime.editing.analyses import Analyses, sites_pending
 from cuelight.runtime.editing.edits import Edits, Options
+from cuelight.runtime.editing.maps import Maps
 from cuelight.runtime.erasure.erasures import Erasures, Forget
 from cuelight.runtime.events.delivery.client import DeliveryClient
 from cuelight.runtime.events.delivery.controls import DeliveryControls
@@ -67,6 +68,7 @@ class Operations(NamedTuple):
     """What a request may ask of its site's host. Reading needs no host."""
 
     edits: Edits
+    maps: Maps
     reports: Reports
     runs: RunControls
     deliveries: DeliveryControls
@@ -104,6 +106,7 @@ class Host:
         self.analyses = Analyses(database, services.clock)
         self.deliveries = deliveries = DeliveryQueue(database, batches, metrics, services.client)
         edits = Edits(database, batches, self._subscribed, self.analyses, deliveries.endpoints)
+        maps = Maps(database, batches, self.analyses, edits.locks)
         gateways = Gateways(
             database, batches, services.accounts, edits.save, services.windows, placement.shard
         )
@@ -118,13 +121,14 @@ class Host:
         self._health = HealthKeeper(
             database, batches, placement.shard, announcer.review_soon, has_weather=has_weather
         )
-        batches.observe(self._health, announcer)
+        batches.observe(self._health, announcer, maps)
         keepers = self.analyses, deliveries.lanes, self.historian, announcer
         erasures = Erasures(
             database, batches, placement.shard, services.accounts, edits, *keepers, services.forget
         )
         self.operations = Operations(
             edits,
+            maps,
             Reports(database, batches, self.outbox),
             RunControls(batches),
             DeliveryControls(database, batches, deliveries, edits.locks),
@@ -210,3 +214,4 @@ class Host:
         while True:
             await asyncio.sleep(CHORE_SECONDS)
             self.analyses.forget_idle()
+            self.operations.maps.forget_idle()

@@ -27,6 +27,7 @@ IN_A_SITE = {
     "/document/progress": READ,
     "/document/yaml": READ,
     "/graph": READ,
+    "/map": READ,
     "/export": {"GET": OWNERS},
     "/products": LISTED,
     "/products/{id}": PART,

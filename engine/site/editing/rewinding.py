@@ -129,6 +129,7 @@ class Rewinder:
         memory.started_at, memory.skip = memory.started_at and self._moved(memory.started_at), None
         if (before := memory.before_shadow) and before[1]:
             memory.before_shadow = before[0], self._moved(before[1])
+        memory.guarded = memory.guarded and (memory.guarded[0], self._moved(memory.guarded[1]))
         if memory.snoozed_until and (memory.snoozed_at or NEVER) > self.now:
             scenes.snooze(key, max(0, memory.snoozed_until - self.step - self.now))
         self._guard(memory.guard)

@@ -24,7 +24,7 @@ from cuelight.engine.site.limits import GuardLimits
 from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import SceneVersion
 from cuelight.engine.site.state import timer_kinds
-from cuelight.engine.site.state.memory import GuardMemory, SceneMemory, StartRequest
+from cuelight.engine.site.state.memory import GuardDeed, GuardMemory, SceneMemory, StartRequest
 from cuelight.engine.site.state.records import BY_HAND, SCHEDULE, LoopNotice, Run
 from cuelight.engine.site.state.site_state import SiteState
 from cuelight.engine.wording.phrases import Phrase
@@ -189,6 +189,8 @@ class LoopGuard:
         own = self._buckets.of_scene(waiting)
         if due_at <= now and not any(self._buckets.of_scene(d) is own for d in memory.deferred):
             return None
+        if waiting.is_lap or (memory.slowed and not _is_from_outside(waiting)):
+            self._note(scene, run, "slowed")
         if not memory.slowed or _is_from_outside(waiting):
             return self._defer(version, memory, waiting, bucket)
         since, last = memory.slowed
@@ -274,6 +276,8 @@ class LoopGuard:
                 self._notify(each, run, ending.code)
         for each in closing:
             self._scenes.switch(each.id, False)
+        for each in closing or [scene]:
+            self._note(each, run, "disabled" if closing else "stopped")
         return ending
 
     def _to_disable(self, scene: Scene, before: Laps) -> list[Scene]:
@@ -297,6 +301,10 @@ class LoopGuard:
             memory.chain = chain, laps + 1
             if laps + 1 == self._limits.same_laps and scene.on_loop != "allow":
                 self._notify(scene, run, "paced_loop")
+
+    def _note(self, scene: Scene, run: Run, deed: GuardDeed) -> None:
+        if not run.is_shadow:
+            self._scenes.note_guarded(scene.id, deed)
 
     def _notify(self, scene: Scene, run: Run, code: str) -> None:
         if run.is_shadow:

@@ -21,6 +21,7 @@ from cuelight.engine.site.scenes.watches import Watches
 from cuelight.engine.site.scenes.weather import WEATHER_ROW, SiteWeather
 from cuelight.engine.site.state import timer_kinds
 from cuelight.engine.site.state.memory import (
+    GuardDeed,
     RetiredMemory,
     RowKey,
     RowKind,
@@ -148,7 +149,7 @@ class SceneRegistry:
         else:
             memory = self.touch(scene.id)
             memory.version, memory.revision, memory.skip = memory.version + 1, revision, None
-            holds = self._withdraw(old, in_use)
+            memory.guarded, holds = None, self._withdraw(old, in_use)
         self.restore(scene, memory, long_held)
         watches = self.current[scene.id].watches.values()
         is_tied = memory.named or scene.for_each or self.current[scene.id].weather
@@ -208,11 +209,17 @@ class SceneRegistry:
         """Either way, this ends a snooze."""
         memory = self.touch(scene_id)
         if enabled != memory.enabled:
-            self.weather.needs_review = True
+            self.weather.needs_review, memory.guarded = True, None if enabled else memory.guarded
             for trigger in (t for v in self.instances(scene_id) if enabled for t in v.triggers()):
                 self.watches.await_weather(trigger)
         memory.enabled = enabled
         self.snooze(scene_id, None)
+
+    def note_guarded(self, scene_id: str, deed: GuardDeed) -> None:
+        """That the guard has disabled it stays, whatever it then does to runs under way."""
+        memory = self.touch(scene_id)
+        if memory.guarded is None or memory.guarded[0] != "disabled":
+            memory.guarded = deed, self._journal.now
 
     def snooze(self, scene_id: str, length: Millis | None) -> None:
         """A snooze lies beside `enabled`, so its end cannot undo a switch by hand."""

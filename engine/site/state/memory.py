@@ -35,6 +35,7 @@ class RowKind:
 T = TypeVar("T")
 RowKey = tuple[str, str]
 SceneStatus = Literal["active", "disabled", "completed", "failed"]
+GuardDeed = Literal["stopped", "slowed", "disabled"]
 
 
 class Memory(Struct, omit_defaults=True, gc=False):
@@ -273,6 +274,8 @@ class SceneMemory(Memory):
     dormant: bool = False
     # When a live scene went into shadow: the site's number then, and its own `started_at`.
     before_shadow: tuple[int, Instant | None] | None = None
+    # What the guard has last done here, and when, since the scene was saved or switched on.
+    guarded: tuple[GuardDeed, Instant] | None = None
 
     @property
     def active(self) -> bool:

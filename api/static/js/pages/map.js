@@ -1,113 +1,186 @@
-import { get, path } from "../api.js";
+import { path } from "../api.js";
 import { Catalog } from "../catalog.js";
-import { h, put } from "../dom.js";
-import { TONES, map } from "../drawings.js";
-import { sceneAddress, sceneLink } from "../outcomes.js";
-import { badge, empty, field, heading, wide } from "../widgets.js";
+import { h, redraw } from "../dom.js";
+import { sheet as drawing } from "../drawings.js";
+import { List } from "../lists.js";
+import { gravityOf, sceneAddress, sceneLink } from "../outcomes.js";
+import { moment } from "../times.js";
+import { badge, empty, heading } from "../widgets.js";
 import { Words, count } from "../words.js";
 
-const MOST_DRAWN = 150;
+const GRAVEST_FIRST = ["bad", "warn"];
+// For each deed of the guard: what a box says, and the words before the scene's name.
+const DEEDS = {
+  stopped: ["Stopped by the guard", "The guard stopped a loop at "],
+  slowed: ["Slowed by the guard", "The guard slowed "],
+  disabled: ["Disabled by the guard", "The guard stopped a loop by disabling "],
+};
 
-/** The groups of scenes that are joined by arrows, those with a loop first. */
-function groupsOf(nodes, edges) {
-  const groups = new Map(nodes.map((node) => [node.id, [node]]));
-  for (const { source, target } of edges) {
-    const [larger, smaller] = [groups.get(source), groups.get(target)].sort(
-      (a, b) => b.length - a.length,
-    );
-    for (const node of larger === smaller ? [] : smaller)
-      groups.set(node.id, larger).get(node.id).push(node);
+const labelOf = ({ id, name }) => name || id;
+const gravest = (tones) => GRAVEST_FIRST.find((tone) => tones.includes(tone)) ?? "";
+const listed = (texts) => new Intl.ListFormat("en").format(texts);
+
+/** A loop's `title`, `tone` and `text`, none of which says more than the search has shown. */
+function judged({ finding, is_pending: isPending, disabled, if_enabled: names }, scenes) {
+  const { title, tone } = gravityOf(finding);
+  const isGuarded = scenes.some(({ id, guard }) => guard && finding.scenes.includes(id));
+  // What the guard has had to stop is a loop, whatever was foreseen.
+  const loop = { finding, title, tone: tone || (isGuarded ? "warn" : ""), text: finding.message };
+  if (!disabled) {
+    if (!isPending) return loop;
+    const text = `${loop.text} The search is not finished.`;
+    return { ...loop, text, title: finding.verdict === "endless" ? title : "Still being checked" };
   }
-  const gravity = (group) =>
-    Math.max(...group.map(({ verdict }) => ["possible", "endless"].indexOf(verdict)));
-  return [...new Set(edges.map(({ source }) => groups.get(source)))].sort(
-    (a, b) => gravity(b) - gravity(a),
-  );
-}
-
-/** The server's layers and order, with each group below the last. */
-function stacked(groups) {
-  const placed = [];
-  let top = 0;
-  for (const group of groups) {
-    const heights = [];
-    for (const node of group
-      .toSorted((a, b) => a.layer - b.layer || a.row - b.row)
-      .slice(0, MOST_DRAWN - placed.length)) {
-      heights[node.layer] = (heights[node.layer] ?? 0) + 1;
-      placed.push({ ...node, row: top + heights[node.layer] - 1 });
-    }
-    top += Math.max(0, ...heights.filter(Boolean)) + 0.3;
-  }
-  return placed;
-}
-
-export async function mapPage({ site, signal }) {
-  const [graph, catalog] = await Promise.all([
-    get(path`sites/${site.id}/graph`, {}, signal),
-    Catalog.open(site, signal),
-  ]);
-  const title = heading(
-    "Map",
-    "Which scene can start which. Those that start none, and that none starts, are left out.",
-  );
-  if (!graph.edges.length) return [title, empty("No scene starts another", "So none can loop.")];
-  const [words, groups, picture] = [
-    new Words(catalog),
-    groupsOf(graph.nodes, graph.edges),
-    h("div.stack"),
-  ];
-  const labelOf = ({ device, attribute, value }) =>
-    !device
-      ? "runs it"
-      : value === null
-        ? `${words.subject(device, attribute)} changes`
-        : words.reading(device, attribute, value);
-  const draw = (text) => {
-    const matching = groups.filter((group) =>
-      group.some(({ id, name }) =>
-        `${id} ${name ?? ""}`.toLowerCase().includes(text.toLowerCase()),
-      ),
-    );
-    const nodes = new Map(stacked(matching).map((node) => [node.id, node]));
-    if (!nodes.size) return put(picture, empty("Nothing matches"));
-    const edges = graph.edges
-      .filter(({ source, target }) => nodes.has(source) && nodes.has(target))
-      .map((edge) => ({ ...edge, label: labelOf(edge) }));
-    const link = (id) => sceneLink(site, id, nodes.get(id).name || id);
-    const total = matching.flat().length;
-    return put(
-      picture,
-      (nodes.size < total || graph.truncated) &&
-        h(
-          "p.note",
-          `Showing ${nodes.size} of ${graph.truncated ? "over " : ""}${count(total, "scene")}. Search to see others.`,
-        ),
-      h(
-        "div.card.map",
-        map([...nodes.values()], edges, (id) => sceneAddress(site, id)),
-      ),
-      h(
-        "p.row",
-        badge("Endless loop", TONES.endless),
-        badge("Possible loop", TONES.possible),
-        badge("Comes to an end"),
-      ),
-      h(
-        "ul.rows",
-        { "aria-label": "The arrows in words" },
-        edges
-          .slice(0, MOST_DRAWN)
-          .map((edge) =>
-            h(
-              "li",
-              h("span.grow", link(edge.source), " can start ", link(edge.target)),
-              h("span.muted", edge.label),
-            ),
-          ),
-      ),
-    );
+  const others = disabled - names.length;
+  const who = listed(others ? [...names, count(others, "other scene")] : names);
+  const fate = { endless: "Would loop", settles: "Would settle" }[finding.verdict] ?? "Might loop";
+  const caveat = isPending ? " Only a quick search was made." : "";
+  return {
+    finding,
+    title: `${fate} if switched on`,
+    tone: isGuarded ? loop.tone : tone && "warn",
+    text: `If ${who} ${disabled === 1 ? "is" : "are"} switched on: ${loop.text}${caveat}`,
   };
-  const search = h("input", { type: "search", oninput: ({ target }) => draw(target.value) });
-  return [title, h("div.fields", wide(field("Find a scene", search))), draw("")];
+}
+
+/** Says so if the sheet has scenes that are only tangled up with the cycle, or has only those. */
+function remarkOn({ title, tone, text, finding: { code, scenes, steps = [] } }) {
+  if (code.startsWith("loop_hidden")) return h("p", badge(title, tone), " ", text);
+  if (!steps.length)
+    return tone && h("p", badge("May loop", "warn"), " Tangled up with a loop elsewhere. ", text);
+  const hasOthers = tone && scenes.some((id) => !steps.some(({ scene }) => scene === id));
+  const others = hasOthers && " Other scenes here are tangled up with it, and may loop too.";
+  return h("p", badge(title, tone), " ", text, others);
+}
+
+/** A verdict is about one cycle. What else is tangled up with that cycle only may loop. */
+function toneOf(loops, source, target) {
+  const tones = loops.map(({ tone, finding: { scenes, steps } }) => {
+    if (![source, target ?? source].every((id) => scenes.includes(id))) return "";
+    const isOnIt = ({ scene, starts }) => scene === source && (!target || starts === target);
+    return steps?.some(isOnIt) ? tone : tone && "warn";
+  });
+  return gravest(tones);
+}
+
+function stateOf({ enabled, shadow, guard }) {
+  if (!enabled && guard?.deed !== "disabled") return "Disabled";
+  return guard ? DEEDS[guard.deed][0] : shadow && "In shadow";
+}
+
+function waysOf({ ways, has_more_ways: hasMore }, words) {
+  const told = ways.map(({ device, attribute, value }) => {
+    if (!device) return "by running it";
+    if (value === null) return `when ${words.subject(device, attribute)} changes`;
+    return `when ${words.reading(device, attribute, value)}`;
+  });
+  return [...new Set(told), ...(hasMore ? ["in other ways"] : [])].join(", or ");
+}
+
+function pictureOf(sheet, loops, site, words) {
+  const boxes = sheet.scenes.map((scene) => ({
+    ...scene,
+    href: sceneAddress(site, scene.id),
+    label: labelOf(scene),
+    note: [stateOf(scene), scene.more && `+${count(scene.more, "neighbour")}`]
+      .filter(Boolean)
+      .join(" · "),
+    classes: [
+      toneOf(loops, scene.id) || (scene.guard && "warn"),
+      (!scene.enabled || scene.shadow) && "off",
+      scene.is_match && "found",
+    ]
+      .filter(Boolean)
+      .join("."),
+  }));
+  const arrows = sheet.arrows.map((arrow) => {
+    const tone = toneOf(loops, arrow.source, arrow.target);
+    const classes = `${tone}.${arrow.is_off ? "off" : ""}`;
+    return { route: arrow.route, label: waysOf(arrow, words), tone, classes };
+  });
+  return drawing(sheet, boxes, arrows);
+}
+
+/** All that the drawing has, with each name in full. */
+function inWords({ scenes, arrows }, site, words) {
+  const byId = new Map(scenes.map((scene) => [scene.id, scene]));
+  const link = (id) => sceneLink(site, id, h("bdi", labelOf(byId.get(id))));
+  const lines = scenes.flatMap((scene) => {
+    const [state, { id, more }] = [stateOf(scene), scene];
+    const href = `${path`#/sites/${site.id}/map`}?${new URLSearchParams({ q: id })}`;
+    const told = arrows
+      .filter(({ source }) => source === id)
+      .map((arrow) => {
+        const verb = arrow.is_off ? " would be able to start " : " can start ";
+        return [link(id), verb, link(arrow.target), `, ${waysOf(arrow, words)}.`];
+      });
+    const elsewhere = more && h("a", { href }, `${count(more, "neighbour")} not drawn here`);
+    return [
+      ...told,
+      state && [link(id), `: ${state.toLowerCase()}.`],
+      elsewhere && [link(id), " has ", elsewhere, "."],
+    ];
+  });
+  if (!arrows.length && !scenes[0].more) return h("p.muted", link(scenes[0].id), " has no arrows.");
+  const items = lines.filter(Boolean).map((line) => h("li", line));
+  // Where the drawing is simple, the words fit beside it.
+  return arrows.length <= 3
+    ? h("ul.stack.tight.small.muted", items)
+    : h("details.small", h("summary", "The arrows in words"), h("ul.stack.tight", items));
+}
+
+function sheetRow(first, site, words) {
+  const [picture, notes] = [h("div.map"), h("div.stack.tight")];
+  const deed = ({ guard, ...scene }) =>
+    guard &&
+    h(
+      "p.note.warn",
+      h(
+        "span",
+        DEEDS[guard.deed][1],
+        sceneLink(site, scene.id, h("bdi", labelOf(scene))),
+        " (",
+        moment(guard.at, site.zone),
+        guard.deed === "slowed" ? "), as it kept starting." : ").",
+      ),
+    );
+  const refresh = (sheet) => {
+    const loops = sheet.loops.map((loop) => judged(loop, sheet.scenes));
+    redraw(picture, pictureOf(sheet, loops, site, words));
+    redraw(notes, sheet.scenes.map(deed), loops.map(remarkOn), inWords(sheet, site, words));
+    return true;
+  };
+  refresh(first);
+  // A drawing that is too wide opens at the scene which it is about.
+  requestAnimationFrame(() => {
+    const [{ x, width }] = first.scenes;
+    const middle = ((x + width / 2) / first.width) * picture.scrollWidth;
+    picture.scrollLeft = middle - picture.clientWidth / 2;
+  });
+  // The row stays, so that a wide drawing keeps how far it is scrolled.
+  return Object.assign(h("li.card.sheet", picture, notes), { refresh });
+}
+
+export async function mapPage({ site, query, signal }) {
+  const catalog = new Catalog(site, signal);
+  const words = new Words(catalog);
+  const list = await new List({
+    target: path`sites/${site.id}/map`,
+    kind: "stack",
+    // Its first scene changes when the guard acts.
+    key: ({ scenes }) => scenes.map(({ id }) => id).sort()[0],
+    row: (sheet) => sheetRow(sheet, site, words),
+    none: empty(
+      "No arrows to draw",
+      "Among the live scenes that you can see, none is known to start another. A loop through " +
+        "the room, as from a lamp to a light sensor, shows only once the guard has slowed it.",
+    ),
+    matters: ({ event }) => event === "scene.loop.detected.v1",
+    ms: 1000,
+    address: query,
+    catalog,
+    signal,
+  }).load();
+  const note = "Which scene can start which, loops first. What is dashed is disabled or in shadow.";
+  return [heading("Map", note), h("div.fields", list.search("Find a scene")), list.node];
 }
