@@ -143,7 +143,7 @@ class Channel(Model):
 
 
 class Template(Model):
-    reply_keys = frozenset({"findings", "analysis"})
+    reply_keys = frozenset({"managed", "findings", "analysis"})
 
     id: Id
     name: Text | None = None

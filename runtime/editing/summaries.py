@@ -3,6 +3,7 @@
 from collections.abc import Set
 from typing import NotRequired, TypedDict
 
+from cuelight.engine.model.base import Model
 from cuelight.engine.model.destinations import DESTINATIONS
 from cuelight.engine.site import SceneMemory, Site
 from cuelight.engine.validation.definitions import Definition, Plan, Revision
@@ -16,6 +17,8 @@ class PlannedChange(TypedDict):
     action: str
     id: str
     name: NotRequired[str]
+    # Of an update, those whose values differ. A secret is never among them.
+    keys: NotRequired[list[str]]
 
 
 class PlanSummary(TypedDict):
@@ -63,12 +66,19 @@ def summary_of(
     named = ((*entry.action.split("."), entry.target) for entry in entries)
     changes = [PlannedChange(kind=kind, action=action, id=name) for kind, action, name in named]
     before, after = site.parts(), plan.parts()
-    for change in changes:
+    for change, entry in zip(changes, entries, strict=True):
         key, part_id = f"{change['kind']}s", change["id"]
         part = after.get(key, {}).get(part_id) or before.get(key, {}).get(part_id)
         if label := getattr(part, "name", None):
             change["name"] = label
+        if isinstance(entry.before, Model) and isinstance(entry.after, Model):
+            change["keys"] = _differing(entry.before, entry.after)
     return {"changes": changes, "kept": _kept(site, plan, hidden)}
+
+
+def _differing(old: Model, new: Model) -> list[str]:
+    fields = type(new).model_fields.items()
+    return [field.alias or key for key, field in fields if getattr(old, key) != getattr(new, key)]
 
 
 def _kept(site: Definition, plan: Plan, hidden: Set[str]) -> dict[str, int]:

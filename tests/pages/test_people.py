@@ -136,7 +136,7 @@ def test_an_owner_is_offered_nothing_of_the_companys_and_withdraws_an_invitation
     furnish(site, webhooks=[{"id": "billing", "url": f"http://{HOST}:{free_port()}/its-path"}])
     site.call("POST", "invitations", {"role": "viewer", "name": "Di"})
     tab = site.open("webhooks/billing", key=site.member("owner", "Ada"), expecting=["of 409"])
-    expect(tab.page.get_by_role("main").get_by_role("button")).to_have_text(["Pause", "Refresh"])
+    expect(tab.page.get_by_role("main").get_by_role("button")).to_have_text(["Pause"])
     tab.click("People")
     tab.click("Withdraw Di")
     expect(tab.page.get_by_text("None is open")).to_be_visible()

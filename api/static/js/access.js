@@ -24,7 +24,9 @@ export async function openSite(id, signal) {
     if (isRegranted || (isEdited && !isInUse())) showAgain();
   };
   await watch(signal, compare, { ms: PAUSE_MS });
-  const doubt = () => compare().catch(({ status }) => status === 404 && showAgain());
+  // A dialog that is at work may itself be deleting the site, and then leads on from there.
+  const isAtWork = () => document.querySelector("dialog[open] [aria-busy=true]");
+  const doubt = () => compare().catch(({ status }) => status === 404 && !isAtWork() && showAgain());
   addEventListener("doubt", throttled(doubt, PAUSE_MS, signal), { signal });
   const [site, access] = opened;
   const may = (ability) => access.may.includes(ability);

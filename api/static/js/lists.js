@@ -20,6 +20,7 @@ export class List {
   /**
    * `row` makes an item's <li>. `none` is shown when there is none, and no filter is set.
    * `matters` and `ms` are the store's. With a `catalog`, the rows' names are there in time.
+   * `onread` gets each page that is shown.
    * A page's main list takes the page's query as `address`, and keeps its filters and page there.
    */
   constructor({ query = {}, kind = "rows", key = (item) => item.id, ...options }) {
@@ -69,6 +70,7 @@ export class List {
     });
     [this.#rows, this.items] = [rows, page.items];
     this.#showFoot(page);
+    this.onread?.(page);
   }
 
   #replace(old, fresh) {

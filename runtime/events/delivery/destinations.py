@@ -8,7 +8,7 @@ from sqlmodel import Session, select
 from cuelight.engine.model.destinations import Channel, Template, Webhook
 from cuelight.engine.model.shown import Free, Moment, always
 from cuelight.runtime.access.callers import Caller
-from cuelight.runtime.access.policy.visibility import destination_for
+from cuelight.runtime.access.policy.visibility import destination_for, is_callers
 from cuelight.runtime.base.errors import must_exist
 from cuelight.runtime.base.paging import Page, Paged, Period, among, mentions
 from cuelight.runtime.base.replies import MaybeJudged
@@ -38,6 +38,8 @@ class SavedChannel(MaybeJudged):
 
 class SavedTemplate(MaybeJudged):
     __rest__: NotRequired[Annotated[Template, always("id")]]
+    # Only for one of the site's people who may edit, and only if it is the company's.
+    managed: NotRequired[bool]
 
 
 SavedDestination = SavedWebhook | SavedChannel | SavedTemplate
@@ -94,6 +96,8 @@ def attempts(
 def _show(session: Session, caller: Caller, row: DestinationRow) -> SavedDestination:
     keys, state = decode(row.definition, type=Free), decode(row.state, type=EndpointState)
     if row.kind == "templates":
+        if caller.may("edit") and not is_callers(session, caller, row.site_id, (row.kind, row.id)):
+            keys["managed"] = True
         return cast(SavedTemplate, keys)
     waiting = count_waiting(session, row.site_id, lane_of((row.kind, row.id)))
     keys |= {"waiting": waiting, "secret_changes": state.secret_changes}

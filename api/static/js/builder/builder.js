@@ -4,6 +4,7 @@ import { ApiError, convert } from "../api.js";
 import { BacktestPanel } from "../backtest/panel.js";
 import { h, put, showAgain, update } from "../dom.js";
 import { sceneAddress, worstOf } from "../outcomes.js";
+import { withRemedy } from "../settings/links.js";
 import { definitionOf, without } from "../shapes.js";
 import { watch } from "../store.js";
 import { moment } from "../times.js";
@@ -217,13 +218,14 @@ class Builder {
   #showErrors(errors) {
     clearFaults(this.faults);
     clearFaults(this.yaml);
-    for (const { pointer, message, line } of this.isYaml ? errors : this.form.showErrors(errors)) {
+    const unplaced = this.isYaml ? errors : this.form.showErrors(errors);
+    for (const { pointer, message, line, code } of unplaced) {
       // A key that is missing is on no line, so only its name tells which.
       const key = message.startsWith("this key") ? `, ${pointer.split("/").at(-1)}` : "";
       const place = line ? `line ${line}${key}` : pointer.slice(1);
       const text = place ? `${place}: ${message}` : message;
-      if (this.isYaml) addFault(this.yaml, text, this.source);
-      else addFault(this.faults, text);
+      const [holder, input] = this.isYaml ? [this.yaml, this.source] : [this.faults];
+      withRemedy(addFault(holder, text, input), this.site, code);
     }
   }
 

@@ -1,6 +1,7 @@
 // The whole scene as a form: When, If, Then, and its options.
 
 import { h, newId, put } from "../dom.js";
+import { withRemedy } from "../settings/links.js";
 import { isMapping, partAt } from "../shapes.js";
 import { addFault, check, clearFaults, field, select } from "../widgets.js";
 import { ACTIONS, block } from "./actions.js";
@@ -166,11 +167,12 @@ export class Form {
   /** Each goes to the innermost field that holds its place. Returns those that have none. */
   showErrors(errors) {
     clearFaults(this.node);
-    return errors.filter(({ pointer, message }) => {
+    return errors.filter(({ pointer, message, code }) => {
       const node = this.#nearest(pointer);
       if (!node) return true;
       const input = node.querySelector("input") ?? node.querySelector(INPUTS);
-      addFault(node, message, node.matches(".field") ? input : null);
+      const fault = addFault(node, message, node.matches(".field") ? input : null);
+      withRemedy(fault, this.catalog.site, code);
       for (let fold = node; (fold = fold.parentElement.closest("details"));) fold.open = true;
       return false;
     });

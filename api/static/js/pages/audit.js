@@ -37,6 +37,7 @@ const DEEDS = {
   "access.give": "Give access to the key",
   "access.revoke": "Revoke the key",
   "gateway.create": "Register gateway",
+  "webhook.retry": "Retry what waits for",
   "webhook.rotate": "Rotate the secret of",
 };
 // The targets of these are numbers, which tell nobody anything.

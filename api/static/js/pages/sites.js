@@ -1,10 +1,11 @@
 // Picking a site, and making one: the first of three steps from nothing to a scene.
 
-import { api, get, path, session } from "../api.js";
+import { api, get, path, randomKey, session } from "../api.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
+import { placeFields } from "../settings/site.js";
 import { naming } from "../shapes.js";
-import { badge, empty, field, form, heading, select, wide } from "../widgets.js";
+import { badge, empty, form, heading } from "../widgets.js";
 
 const LAST = "cuelight.site";
 const STEPS = ["Make a site", "Add a device", "Build a scene"];
@@ -35,7 +36,7 @@ export async function homeAddress() {
   return !items.length && session.isAdmin ? "#/new-site" : "#/sites";
 }
 
-export async function sitesPage({ signal }) {
+export async function sitesPage({ signal, query }) {
   const row = ({ id, name, timezone }) =>
     h(
       "li",
@@ -51,7 +52,14 @@ export async function sitesPage({ signal }) {
       ? ["No site yet", "A site is one home, greenhouse or fleet."]
       : ["No site is open to you", "If your access has ended, ask an owner for more."]),
   );
-  const list = await new List({ target: "sites", row, none, signal, kind: "cards" }).load();
+  const list = await new List({
+    target: "sites",
+    row,
+    none,
+    signal,
+    kind: "cards",
+    address: query,
+  }).load();
   const add = session.isAdmin && h("a.button.primary", { href: "#/new-site" }, "New site");
   return [heading("Sites", null, add), h("div.fields", list.search("Search sites")), list.node];
 }
@@ -59,34 +67,22 @@ export async function sitesPage({ signal }) {
 export async function newSitePage() {
   if (!session.isAdmin) return location.replace("#/sites");
   const isFirst = !(await get("sites", { limit: 1 })).items.length;
-  const name = h("input", { name: "id", required: true, placeholder: "Home" });
-  const here = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const zones = [...new Set([here, "UTC", ...Intl.supportedValuesOf("timeZone")])];
-  const zone = select(zones, here, { name: "timezone" });
-  const [latitude, longitude] = [
-    ["latitude", 90],
-    ["longitude", 180],
-  ].map(([key, max]) => h("input", { name: key, type: "number", step: "any", min: -max, max }));
-  const country = h("input", { name: "country", size: 7, placeholder: "DE-BY" });
+  const draft = { timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
+  const keys = {};
   const submit = async () => {
-    const body = { ...naming(name.value), timezone: zone.value };
-    for (const input of [latitude, longitude, country])
-      if (input.value) body[input.name] = input.value;
-    location.hash = path`#/sites/${(await api("POST", "sites", { body })).id}/new-device`;
+    const body = { ...draft, ...naming(draft.name) };
+    // So that one which is sent again after a lost reply is made only once.
+    const headers = { "Idempotency-Key": (keys[JSON.stringify(body)] ??= randomKey()) };
+    const made = await api("POST", "sites", { body, headers }).catch((error) => {
+      if (error.problem?.code === "exists")
+        error.errors = [
+          { pointer: "/name", message: "another site has, or began with, this name." },
+        ];
+      throw error;
+    });
+    location.hash = path`#/sites/${made.id}/new-device`;
   };
-  const fields = [
-    h("div.fields", wide(field("Name", name)), field("Time zone", zone)),
-    h(
-      "div.fields",
-      field("Latitude", latitude),
-      field("Longitude", longitude),
-      field("Country", country),
-    ),
-    h(
-      "p.muted.small",
-      "Optional. Scenes need the position for the sun and the weather, and the country for holidays.",
-    ),
-  ];
+  const fields = placeFields(draft, { isNew: true });
   return [
     heading(
       isFirst ? "Welcome to cuelight" : "New site",

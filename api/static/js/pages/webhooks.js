@@ -1,30 +1,34 @@
 // Webhooks with their attempts, and the dead letters.
 
 import { api, get, path } from "../api.js";
-import { h, showAgain } from "../dom.js";
-import { List, dated, timeline } from "../lists.js";
-import { naming } from "../shapes.js";
-import { moment, showSpan } from "../times.js";
+import { Catalog } from "../catalog.js";
+import { EVENT_WORDS, attemptsSection, lettersSection, waitingBadge } from "../deliveries.js";
+import { h } from "../dom.js";
+import { Fields, keptNote } from "../parts/fields.js";
+import { picker } from "../picker.js";
+import { Destinations, nameField, nameOf } from "../settings/destinations.js";
+import { many, own } from "../shapes.js";
+import { isActivity, live } from "../store.js";
+import { moment } from "../times.js";
 import {
   badge,
   button,
   check,
-  confirming,
   dialog,
   empty,
   facts,
   field,
   form,
   heading,
-  section,
+  quiet,
+  select,
   showSecret,
   toast,
-  unfolding,
   wide,
 } from "../widgets.js";
-import { capital } from "../words.js";
+import { capital, count } from "../words.js";
 
-const EVENTS = {
+const GROUPS = {
   "rule.*": "A run starts",
   "action.*": "Actions and their results",
   "automation.*": "Commands, and a run’s end",
@@ -33,71 +37,91 @@ const EVENTS = {
   "webhook.*": "Another webhook is disabled",
   "database.*": "The database needs room (if an admin saves this)",
 };
+const OVERLAPS = [
+  ["1d", "For a day"],
+  ["1h", "For an hour"],
+  ["7d", "For a week"],
+  ["0s", "No longer"],
+];
+const FOLLOWING = { matters: isActivity, ms: 1000 };
+
+const wordsFor = (pattern) =>
+  own({ "*": "Everything", ...GROUPS, ...EVENT_WORDS }, pattern) ?? `Events named ${pattern}`;
 
 const stateOf = (hook) => [
   hook.status === "active" ? badge("Active", "good") : badge("Disabled", "bad"),
-  hook.waiting > 0 && badge(`${hook.waiting} waiting`, "warn"),
+  waitingBadge(hook),
 ];
 
 // Whoever cannot change it gets only the origin.
 const urlOf = (hook) => (hook.origin_only ? `${hook.url}/…` : hook.url);
 
-async function create(site) {
-  const name = h("input", { name: "id", required: true });
-  const url = h("input", { name: "url", type: "url", required: true, placeholder: "https://" });
-  const events = Object.entries(EVENTS).map(([value, label]) => check(label, { value }));
-  const fields = [
-    h("div.fields", wide(field("Name", name)), wide(field("URL", url))),
-    h("fieldset.field", h("legend", "Beside what scenes post to it, send it these events"), events),
-  ];
-  const made = await dialog("New webhook", (close) =>
-    form(fields, "Add the webhook", async () => {
-      const chosen = events
-        .map((each) => each.firstChild)
-        .filter((each) => each.checked)
-        .map((each) => each.value);
-      const body = { ...naming(name.value), url: url.value, events: chosen };
-      close(await api("POST", path`sites/${site.id}/webhooks`, { body }));
+function hookFields(catalog, seen, draft, redraw) {
+  const fields = new Fields(draft);
+  const listed = (key) => many(draft[key]).map(String);
+  const toggle = (key, value, isOn) => {
+    const others = listed(key).filter((each) => each !== value);
+    fields.set(key, isOn ? [...others, value] : others);
+  };
+  const event = (pattern) =>
+    check(wordsFor(pattern), {
+      checked: listed("events").includes(pattern),
+      onchange: ({ target }) => toggle("events", pattern, target.checked),
+    });
+  const scene = (id) => {
+    const [name, drop] = [catalog.sceneName(id), () => redraw(toggle("scenes", id, false))];
+    return h("li.row", name, quiet("✕", drop, `Remove ${name}`));
+  };
+  return [
+    seen?.disabled_reason && h("p.note.warn", "It is disabled. Saving enables it again."),
+    h(
+      "div.fields",
+      wide(nameField(fields)),
+      wide(fields.text("url", "URL", { type: "url", required: true, placeholder: "https://" })),
+    ),
+    h(
+      "fieldset.field",
+      h("legend", "Beside what scenes post to it, send it these events"),
+      [...new Set([...Object.keys(GROUPS), ...listed("events")])].map(event),
+    ),
+    picker("Only the events of these scenes", {
+      find: catalog.source("scenes").find,
+      blank: listed("scenes").length ? "Add another" : "Any scene",
+      onchange: ({ id }) => redraw(toggle("scenes", id, true)),
     }),
-  );
-  if (!made) return;
-  await showSecret("Its signing secret", made.secret);
-  location.hash = path`#/sites/${site.id}/webhooks/${made.id}`;
+    listed("scenes").length > 0 && h("ul.row", listed("scenes").map(scene)),
+    keptNote(fields.others("id", "name", "url", "events", "scenes")),
+  ];
 }
 
-/** `hooks` are the webhooks that are known to the page. */
-async function deadLetters(site, signal, hooks, query) {
-  const mayReplay = ({ webhook_id: id }) =>
-    site.may("change_managed") || hooks.some((hook) => hook.id === id && !hook.origin_only);
-  const target = path`sites/${site.id}/dead-letters`;
-  const replay = (id) => async () => {
-    await api("POST", `${target}/${id}/replay`);
-    toast("It is on its way again.");
-    await list.load();
+function webhooksOf(page, catalog = new Catalog(page.site, page.signal)) {
+  const fieldsFor = async (seen) => {
+    await catalog.cover(seen ?? {});
+    return (draft, redraw) => hookFields(catalog, seen, draft, redraw);
   };
-  const row = ({ id, time, type, payload, error_message: error, ...letter }) => {
-    const isSent = type !== "input";
-    const to = isSent && ` to ${letter.webhook_id ?? letter.channel_id}`;
-    const held = isSent ? JSON.stringify(payload, null, 2) : `${payload}\n${error}`;
-    const body = [
-      h("p.title", letter.event ?? capital(type), to),
-      isSent && h("p.muted", capital(error ?? "")),
-      unfolding("What it held", () => h("pre", held)),
-    ];
-    return dated(site, time, body, isSent && mayReplay(letter) && button("Replay", replay(id)));
-  };
-  const none = h("p.muted", "None. Nothing has been given up.");
-  const list = await timeline({ target, query, row, none, signal });
-  return list;
+  const describe = (hook) => [
+    h("p", h("b", nameOf(hook)), ` · ${urlOf(hook)}`),
+    h("p", "What waits for it is not delivered."),
+  ];
+  return new Destinations(page, "webhooks", { fieldsFor, describe });
 }
 
-export async function webhooksPage({ site, signal }) {
+export async function webhooksPage(page) {
+  const hooks = webhooksOf(page);
+  const create = async () => {
+    const made = await hooks.edit();
+    if (!made) return;
+    // There is none if they have given their own, or if the reply that had it was lost.
+    if (made.secret) await showSecret("Its signing secret", made.secret);
+    else toast("If you do not have its signing secret, rotate it to get one.");
+    location.hash = `#/${hooks.targetOf(made.id)}`;
+  };
   const row = (hook) =>
     h(
       "li",
       h(
         "div.grow",
-        h("a.title", { href: path`#/sites/${site.id}/webhooks/${hook.id}` }, hook.name || hook.id),
+        h("a.title", { href: `#/${hooks.targetOf(hook.id)}` }, nameOf(hook)),
         h("p.muted", urlOf(hook)),
       ),
       h("div.row", stateOf(hook)),
@@ -106,79 +130,93 @@ export async function webhooksPage({ site, signal }) {
     "No webhook yet",
     "A webhook gets signed posts from scenes, or for the events that it asks for.",
   );
-  const target = path`sites/${site.id}/webhooks`;
-  const list = await new List({ target, row, none, signal }).load();
-  const letters = await deadLetters(site, signal, list.items);
-  return [
-    heading(
-      "Webhooks",
-      null,
-      site.may("edit_everything") && button("New webhook", () => create(site), "primary"),
-    ),
-    list.node,
-    section("Dead letters", letters.node),
-  ];
-}
-
-function attemptRow(site, attempt) {
-  const notes = [
-    `Attempt ${attempt.attempt}`,
-    `took ${showSpan(attempt.duration_ms)}`,
-    attempt.error_message,
-  ];
-  const again = attempt.next_attempt_at && [
-    " Again at ",
-    moment(attempt.next_attempt_at, site.zone),
-  ];
-  const body = [
-    h("p", attempt.event),
-    h("p.muted.small", notes.filter(Boolean).join(" · "), again),
-  ];
-  const [word, tone] = attempt.ok ? ["Delivered", "good"] : ["Failed", "bad"];
-  return dated(site, attempt.time, body, badge(`${word} ${attempt.http_status ?? ""}`, tone));
-}
-
-export async function webhookPage({ site, id, signal }) {
-  const target = path`sites/${site.id}/webhooks/${id}`;
-  const key = (each) => `${each.delivery_id} ${each.time} ${each.attempt}`;
-  const row = (each) => attemptRow(site, each);
-  const hook = await get(target, {}, signal);
-  const [attempts, letters] = await Promise.all([
-    timeline({ target: `${target}/attempts`, row, none: h("p.muted", "None yet."), signal, key }),
-    deadLetters(site, signal, [hook], { webhook: id }),
+  const [list, letters] = await Promise.all([
+    hooks.list({ row, none, ...FOLLOWING }),
+    lettersSection(page),
   ]);
-  const refresh = () => Promise.all([attempts.load(), letters.load()]);
-  const ping = async () => {
-    toast(
-      (await api("POST", `${target}/ping`)).ok ? "The ping was delivered." : "The ping failed.",
-    );
-    await refresh();
+  const add = page.site.may("edit_everything") && button("New webhook", create, "primary");
+  return [heading("Webhooks", null, add), list.node, letters];
+}
+
+async function rotate(site, target, hook) {
+  let seen = hook;
+  const overlap = select(OVERLAPS, OVERLAPS[0][0], { name: "overlap" });
+  const fields = [
+    h("p", "Posts are signed with both secrets for a while, so that you can update the receiver."),
+    field("The old secret signs too", overlap),
+  ];
+  const submit = (close) => async () => {
+    try {
+      const body = { overlap: overlap.value };
+      close(await api("POST", `${target}/rotate`, { body, seen }));
+    } catch (error) {
+      if (error.status !== 412) throw error;
+      seen = await get(target);
+      const what = seen.secret_changes === hook.secret_changes ? "this webhook" : "its secret";
+      throw new Error(`Somebody has just changed ${what}. To rotate all the same, press again.`);
+    }
   };
-  const enable = async () => {
-    await api("PUT", target, { body: hook });
-    showAgain();
+  const made = await dialog(`A new secret for ${nameOf(hook)}`, (close) =>
+    form(fields, "Make a new secret", submit(close)),
+  );
+  if (!made) return;
+  const until = ["The old one signs too until ", moment(made.old_secret_signs_until, site.zone)];
+  await showSecret("Its new signing secret", made.secret, overlap.value !== "0s" && [until, "."]);
+}
+
+/** Each acts on the webhook as it is shown, or not at all. */
+function controlsOf(hooks, hook) {
+  const [{ site }, target] = [hooks, hooks.targetOf(hook.id)];
+  const asShown = (method, leaf, say, body) => async () => {
+    try {
+      toast(say(await api(method, target + leaf, { body, seen: hook })));
+    } catch (error) {
+      if (error.status !== 412) throw error;
+      toast("Somebody else has changed this webhook, so nothing was done. Look at it again.");
+    }
   };
-  const warning = "What waits for it is not delivered.";
-  const remove = confirming("Delete this webhook?", warning, "Delete the webhook", async () => {
-    await api("DELETE", target);
-    location.hash = path`#/sites/${site.id}/webhooks`;
-  });
-  const controls = !hook.origin_only && [
-    hook.disabled_reason && button("Enable", enable),
+  const enable = asShown("PUT", "", () => "It is enabled.", hook);
+  const ping = asShown("POST", "/ping", ({ ok, error_message: error }) =>
+    ok ? "The ping was delivered." : `The ping failed. ${capital(error)}`,
+  );
+  const retry = asShown("POST", "/retry", ({ retried }) =>
+    retried ? `Trying ${count(retried, "post")} now.` : "Nothing is waiting for a later attempt.",
+  );
+  const remove = async () =>
+    (await hooks.remove(hook.id)) && (location.hash = path`#/sites/${site.id}/webhooks`);
+  return [
+    hook.disabled_reason
+      ? button("Enable", enable, "primary")
+      : hook.waiting > 0 && button("Retry now", retry),
     button("Ping", ping),
+    button("Edit", () => hooks.edit(hook.id)),
+    button("Rotate the secret", () => rotate(site, target, hook)),
     button("Delete", remove, "danger"),
   ];
-  const about = facts([
-    ["State", h("span.row", stateOf(hook), hook.disabled_reason && capital(hook.disabled_reason))],
-    ["URL", urlOf(hook)],
-    ["Managed", hook.origin_only && site.may("edit_everything") && "By this site’s provider"],
-    ["Events", hook.events.join(", ") || "Only what scenes post to it"],
-    ["Scenes", hook.scenes.join(", ")],
+}
+
+export function webhookPage(page) {
+  const { site, id, signal } = page;
+  const catalog = new Catalog(site, signal);
+  const hooks = webhooksOf(page, catalog);
+  const target = hooks.targetOf(id);
+  const render = async (hook) => {
+    await catalog.cover(hook);
+    const why = hook.disabled_reason && "It has answered 410 Gone, so nothing is sent to it.";
+    const events = hook.events.map((pattern) => h("p", wordsFor(pattern)));
+    const about = facts([
+      ["State", h("span.row", stateOf(hook), why)],
+      ["URL", urlOf(hook)],
+      ["Managed", hook.origin_only && site.may("edit_everything") && "By this site’s provider"],
+      ["Events", events.length ? events : "Only what scenes post to it"],
+      ["Scenes", hook.scenes.map((each) => catalog.sceneName(each)).join(", ")],
+    ]);
+    const controls = !hook.origin_only && h("div.row", controlsOf(hooks, hook));
+    return [heading(nameOf(hook), null, controls), h("div.card", about)];
+  };
+  return Promise.all([
+    live(signal, () => get(target, {}, signal), render, FOLLOWING),
+    attemptsSection(page, target),
+    lettersSection(page, { webhook: id }),
   ]);
-  return [
-    heading(hook.name || hook.id, null, h("div.row", button("Refresh", refresh), controls)),
-    h("div.card", about),
-    section("Attempts", attempts.node),
-    section("Dead letters", letters.node),
-  ];
 }

@@ -3,6 +3,7 @@
 import { get, path, request } from "../api.js";
 import { h, put } from "../dom.js";
 import { button, dialog, toast } from "../widgets.js";
+import { listOf } from "./editor.js";
 import { unlessGone, usersOf } from "./refusals.js";
 
 /**
@@ -11,7 +12,7 @@ import { unlessGone, usersOf } from "./refusals.js";
  * `describe(part)` says what would be deleted. `erase` is a `check`, if it can be erased too.
  */
 export function deletePart({ site, kind, seen, describe, erase }) {
-  const [target, noun] = [path`sites/${site.id}/${kind}/${seen.id}`, kind.slice(0, -1)];
+  const [target, noun] = [listOf(site, kind) + path`/${seen.id}`, kind.slice(0, -1)];
   const nameOf = (part) => part.name || part.id;
   let name = nameOf(seen);
   const [about, news] = [h("div.stack", describe(seen)), h("div.stack", { role: "alert" })];

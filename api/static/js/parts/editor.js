@@ -32,6 +32,9 @@ export async function readPart(target) {
   return { seen, data: without(seen, ["managed"]) };
 }
 
+/** The site itself is edited like a part, among the "sites". */
+export const listOf = (site, kind) => (kind === "sites" ? kind : path`sites/${site.id}/${kind}`);
+
 /** A new part's id follows its name, unless it is given one. */
 export const idOf = (draft) => draft.id ?? (slug(String(draft.name ?? "")) || undefined);
 
@@ -42,7 +45,7 @@ class Editor {
 
   constructor({ opened, label, read = readPart, ...options }) {
     Object.assign(this, options, { opened, read, draft: copyOf(opened.data) });
-    this.target = path`sites/${this.site.id}/${this.kind}`;
+    this.target = listOf(this.site, this.kind);
     this.id = opened.seen?.id;
     this.source = h("textarea.code", { rows: 20, spellcheck: "false", autocapitalize: "off" });
     this.yaml = field(`The ${this.noun} as YAML. Comments are not saved.`, this.source);
@@ -169,9 +172,10 @@ class Editor {
     const { status, errors = [], problem = {}, message } = error;
     if (status === 412) return this.#catchUp();
     if (errors.length) return this.#showFaults(errors);
-    if (problem.code === "exists") {
-      const taken = `another ${this.noun} has the id “${idOf(this.draft)}”. Choose another.`;
-      return this.#showFaults([{ pointer: "/id", message: taken }]);
+    if (problem.code === "exists" && !this.id) {
+      const key = this.draft.id || this.body.querySelector("[name=id]") ? "id" : "name";
+      const taken = `another ${this.noun} has the id “${idOf(this.draft)}”. Choose another ${key}.`;
+      return this.#showFaults([{ pointer: `/${key}`, message: taken }]);
     }
     if (problem.code !== "in_use") throw error;
     const users = await usersOf(this.site, problem, NEW_TAB);

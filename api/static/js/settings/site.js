@@ -1,0 +1,110 @@
+// A site's own settings: its name, its place and its calendar.
+
+import { get, path } from "../api.js";
+import { h } from "../dom.js";
+import { deletePart } from "../parts/deleting.js";
+import { partForm } from "../parts/editor.js";
+import { Fields, keptNote } from "../parts/fields.js";
+import { many, without } from "../shapes.js";
+import { live } from "../store.js";
+import { numberInput } from "../values.js";
+import { button, check, dialog, facts, field, panel, select, toast, wide } from "../widgets.js";
+
+const KEYS = ["id", "name", "timezone", "latitude", "longitude", "country", "holidays", "workdays"];
+const COUNTRIES = new Intl.DisplayNames("en", { type: "region" });
+
+/** What a new site is asked for, too. */
+export function placeFields(draft, { isNew = false } = {}) {
+  const fields = new Fields(draft);
+  const zone = String(draft.timezone ?? "");
+  const named = new Set([zone || "UTC", "UTC", ...Intl.supportedValuesOf("timeZone")]);
+  const zones = [["", "That of the position, or UTC"], ...named];
+  const onchange = ({ target }) => fields.set("timezone", target.value || undefined);
+  const degrees = (name, label, max) => {
+    const change = (value) => fields.set(name, value);
+    return field(label, numberInput(draft[name], change, { name, min: -max, max, size: 10 }));
+  };
+  const name = isNew ? { required: true, pattern: ".*\\S.*", placeholder: "Home" } : {};
+  return [
+    h(
+      "div.fields",
+      wide(fields.text("name", "Name", name)),
+      field("Time zone", select(zones, zone, { name: "timezone", onchange })),
+    ),
+    h(
+      "div.fields",
+      degrees("latitude", "Latitude", 90),
+      degrees("longitude", "Longitude", 180),
+      fields.text("country", "Country", { size: 7, placeholder: "DE-BY" }),
+    ),
+    h(
+      "p.muted.small",
+      "Scenes need the position for the sun and the weather, and the country’s code for holidays. ",
+      "South and west have a minus.",
+      isNew && " You can also give them later, in Settings.",
+    ),
+  ];
+}
+
+function allFields(draft) {
+  const fields = new Fields(draft);
+  const dates = (key, label) => wide(fields.list(key, label, { placeholder: "2030-12-24" }));
+  return [
+    placeFields(draft),
+    h("div.fields", dates("holidays", "Extra holidays"), dates("workdays", "Extra workdays")),
+    keptNote(fields.others(...KEYS)),
+  ];
+}
+
+async function read(target) {
+  const seen = await get(target);
+  return { seen, data: without(seen, ["created_at"]) };
+}
+
+async function edit(site) {
+  const opened = await read(path`sites/${site.id}`);
+  const options = { site, kind: "sites", opened, read, fields: allFields, label: "Save" };
+  if (await dialog("Edit the site", (done) => partForm({ ...options, done })))
+    toast("The site is saved.");
+}
+
+export function sitePanel({ site, signal }) {
+  const lacking = (what) => h("span.muted", `None, so scenes cannot use ${what}.`);
+  const render = ({ id, name, timezone, latitude, longitude, country, holidays, workdays }) => [
+    h(
+      "div.heading",
+      h("h2.grow", "The site"),
+      site.may("edit_everything") && button("Edit the site", () => edit(site)),
+    ),
+    facts([
+      ["Name", name || id],
+      ["Time zone", timezone ?? "UTC"],
+      [
+        "Position",
+        latitude === undefined ? lacking("the sun or the weather") : `${latitude}, ${longitude}`,
+      ],
+      [
+        "Country",
+        country ? `${COUNTRIES.of(country.slice(0, 2))} (${country})` : lacking("its holidays"),
+      ],
+      ["Extra holidays", many(holidays).join(", ")],
+      ["Extra workdays", many(workdays).join(", ")],
+    ]),
+  ];
+  const load = () => get(path`sites/${site.id}`, {}, signal);
+  return live(signal, load, render).then((node) => h("div.card", node));
+}
+
+export function deletionPanel(site) {
+  const describe = ({ id, name }) => [
+    h("p", h("b", name || id), " goes with all its devices, scenes, history, runs and members."),
+    h("p", "This cannot be undone. To keep a copy, download everything first."),
+  ];
+  const remove = async () => {
+    const seen = await get(path`sites/${site.id}`);
+    const erase = check("Also erase its audit trail, and all else that names it");
+    if (await deletePart({ site, kind: "sites", seen, describe, erase })) location.hash = "#/sites";
+  };
+  const note = h("p.grow.muted", "Its scenes stop, and nobody can open it again.");
+  return panel("Deletion", h("div.row", note, button("Delete this site", remove, "danger")));
+}
