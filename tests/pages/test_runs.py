@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from support.browsers import NARROW
@@ -126,3 +127,30 @@ def test_a_fleets_alarm_and_all_clear_read_by_names_for_any_member(site):
     tab.go(f"sites/{site.id}/weather")
     link = page.get_by_role("link", name="Set the position")
     expect(link).to_have_attribute("href", f"#/sites/{site.id}/settings")
+
+
+@pytest.mark.slow
+def test_the_scenes_list_and_the_builder_reach_past_the_first_of_everything(site):
+    devices = [each | {"tags": [f"t{1000 + n}"]} for n, each in enumerate(METERS)]
+    late = {
+        "id": "late",
+        "when": {"device": "m309", "attribute": "volts", "above": 250},
+        "then": [{"run": "s304"}, {"log": 'm309 volts "m309"'}],
+    }
+    site.apply(*SCENES, late, devices=devices)
+    site.call("POST", "devices/m309/state", {"online": False})
+    tab = site.open("scenes")
+    page, rows = tab.page, tab.page.locator("ul.rows > li")
+    page.get_by_label("Search scenes").fill("late")
+    told = 'Meter 309 volts is above 250 V, then run the scene Scene 304, log “m309 volts "m309"”.'
+    expect(rows).to_contain_text([f"{told}Meter 309 is offline."])
+
+    tab.click("late")
+    expect(page.get_by_role("combobox", name="Scene", exact=True)).to_have_value("Scene 304")
+    pick(tab, "Scene", "Scene 303")
+    expect(page.locator(".sentence").first).to_contain_text("run the scene Scene 303")
+    tab.add(tab.part("If"), "condition", "Devices with a tag", Tag="t1309")
+    expect(page.locator(".sentence").first).to_contain_text("on any of t1309")
+    page.go_back()
+    expect(page.get_by_label("Search scenes")).to_have_value("late")
+    expect(rows).to_have_count(1)

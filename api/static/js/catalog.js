@@ -8,7 +8,9 @@ import { among } from "./picker.js";
 import { deviceKeyIn, many, own, schema } from "./shapes.js";
 import { noteRenaming, watch } from "./store.js";
 
-const AT_FIRST = 300;
+// Devices and scenes are searched for beyond the first. The others are offered whole.
+const [AT_FIRST, LARGEST_PAGE, MOST_OFFERED] = [300, 1000, 10_000];
+const SEARCHED = ["devices", "scenes"];
 const FOUND_AT_A_GO = 30;
 const MOST_FOLLOWED = 500;
 // The API's limit for `ids`, and a length of URL that every proxy takes.
@@ -70,7 +72,7 @@ export class Catalog {
     return !this.partial.has("devices");
   }
 
-  /** For the builder's lists: the first of each kind that the caller can use. */
+  /** For the builder's lists: each kind that the caller can use. */
   async complete(kinds = EXTRAS) {
     const load = async (kind) => {
       // A scene cannot post to a webhook whose URL its author is not shown.
@@ -207,9 +209,14 @@ export class Catalog {
 
   async #first(kind) {
     if (!this.#mayRead(kind)) return [];
-    const { items, next } = await this.#list(kind, { limit: AT_FIRST });
-    if (next) this.partial.add(kind);
-    return items;
+    const most = SEARCHED.includes(kind) ? AT_FIRST : MOST_OFFERED;
+    let [all, cursor] = [[], null];
+    do {
+      const page = await this.#list(kind, { limit: Math.min(most, LARGEST_PAGE), cursor });
+      [all, cursor] = [all.concat(page.items), page.next];
+    } while (cursor && all.length < most);
+    if (cursor) this.partial.add(kind);
+    return all;
   }
 
   #mayRead(kind) {

@@ -63,8 +63,7 @@ export async function chooser(kind, target, chosen, { query, nameOf = String } =
     oninput: ({ target }) => offer(target.value).catch(complain),
     onkeydown: (event) => event.key === "Enter" && event.preventDefault(),
   });
-  // Tags have no search.
-  const content = [next && kind !== "tags" && search, chips];
+  const content = [next && search, chips];
   const hidden = !chips.children.length;
   return h("fieldset.field", { name: kind, hidden }, h("legend", capital(kind)), content);
 }
@@ -77,7 +76,7 @@ export async function grantFields(catalog, grant) {
   const [devices, tags, scenes] = ["devices", "tags", "scenes"].map((key) => new Set(grant[key]));
   const pickers = await Promise.all([
     chooser("devices", within("devices"), devices, { nameOf: (id) => catalog.name(id) }),
-    chooser("tags", within("tags"), tags, { query: { limit: 1000 } }),
+    chooser("tags", within("tags"), tags),
     chooser("scenes", within("scenes"), scenes, {
       query: { source: "api" },
       nameOf: (id) => catalog.sceneName(id),

@@ -1,6 +1,7 @@
 // The health of a scene or a device: as a badge, as its reasons, and as a list's filter.
 
 import { h } from "./dom.js";
+import { tell } from "./phrases.js";
 import { moment } from "./times.js";
 import { badge } from "./widgets.js";
 import { capital } from "./words.js";
@@ -21,14 +22,15 @@ export const DEVICE_HEALTHS = [
 export const healthBadge = (health) =>
   health.status !== "ok" && badge(capital(health.status), toneOf(health));
 
-export const reasonLine = ({ message, since }, site) => [
-  message,
+/** A device's own reasons name nothing, and so need no `words`. */
+export const reasonLine = (reason, site, words) => [
+  words ? tell(reason, words) : reason.message,
   " ",
-  h("span.muted", "Since ", moment(since, site.zone)),
+  h("span.muted", "Since ", moment(reason.since, site.zone)),
 ];
 
 /** What is wrong, if anything is. */
-export function healthNote(health, site) {
-  const lines = health.reasons.map((reason) => h("p", reasonLine(reason, site)));
+export function healthNote(health, site, words) {
+  const lines = health.reasons.map((reason) => h("p", reasonLine(reason, site, words)));
   return lines.length > 0 && h(`div.note.${toneOf(health)}`, lines);
 }

@@ -62,15 +62,18 @@ function parts({ message, params }, words, hasNames) {
   );
 }
 
-/** Nodes for a `message` with any `params`. With `hasNames`, those hold no ids of devices. */
-export function tell(phrase, words, { hasNames = false } = {}) {
-  const [first = "", ...rest] = parts(phrase, words, hasNames).flat(Infinity).filter(Boolean);
+/** Nodes for a `message` with any `params`. */
+export const tell = (phrase, words) => parts(phrase, words, false);
+
+function capitalised(nodes) {
+  const [first, ...rest] = nodes.flat(Infinity).filter(Boolean);
   return [typeof first === "string" ? capital(first) : first, rest];
 }
 
-export const tellFinding = (finding, words) => tell(finding, words, { hasNames: true });
+/** Its parameters call devices by their names already. */
+export const tellFinding = (finding, words) => capitalised(parts(finding, words, true));
 
 /** Of a run or a step, if it has one. */
 export function tellResult({ result_message: message, result_params: params }, words) {
-  return message && tell({ message, params: params ?? { failure: message } }, words);
+  return message && capitalised(tell({ message, params: params ?? { failure: message } }, words));
 }

@@ -84,12 +84,13 @@ export class BacktestPanel {
       const body = { scenes: [{ ...(this.draft.isDisabled && { enabled: true }), ...scene }] };
       const result = await this.#withProgress(api("POST", this.target, { body, signal }), signal);
       const span = { since: Date.parse(result.since), until: Date.parse(result.until) };
+      await this.catalog.cover([result.changes, result.notes, result.departure]);
       const { lanes, omitted } = await lanesOf(scene, this.catalog, span, signal);
       const chart = await (this.chart ??= Chart.open(this.draft.site.zone, this.signal));
       signal.throwIfAborted();
       const save = (index) => this.#saveScenario(body, result, index);
       const words = new Words(this.catalog, scene.for_each);
-      put(this.summary, summaryOf(result, scene.id, this.draft));
+      put(this.summary, summaryOf(result, scene.id, this.draft, words));
       put(
         this.changes,
         omitted > 0 && h("p.muted.small", `Not drawn: ${count(omitted, "more reading")}.`),

@@ -3,21 +3,24 @@
 import { h } from "../dom.js";
 import { dated } from "../lists.js";
 import { startOf } from "../pages/runs.js";
+import { tell } from "../phrases.js";
 import { UNITS, instant, moment, showSpan } from "../times.js";
 import { badge, button, unfolding } from "../widgets.js";
 import { capital, count } from "../words.js";
 
 const [AT_FIRST, MOST_ACTIONS] = [5, 3];
 const TONES = { added: "good", removed: "bad", moved: "warn", changed: "warn" };
-const INSTANT = /(\d{4}-[01]\d-[0-3]\dT[\d:.]{12}Z)(?=[.:])/;
 const NONE = { runs: 0, commands: 0, times: [] };
 
 const ownPart = ({ scenes }, id) =>
   scenes.find((scene) => scene.id === String(id)) ?? { before: NONE, after: NONE };
 const figures = ({ runs, commands }) => `${count(runs, "run")} and ${count(commands, "command")}`;
 
-const localised = (message, site) =>
-  message.split(INSTANT).map((part, index) => (index % 2 ? moment(part, site.zone) : part));
+/** It quotes the id of its scene. */
+function tellNote({ message, scene_id: id }, words, draftId) {
+  const name = () => (id === draftId ? "this draft" : `“${words.catalog.sceneName(id)}”`);
+  return tell({ message: capital(message.replace(JSON.stringify(id ?? ""), name)) }, words);
+}
 
 export function gistOf(result, id, draft) {
   const { before, after } = ownPart(result, id);
@@ -27,7 +30,7 @@ export function gistOf(result, id, draft) {
   return `${count(after.runs, "run")} in ${time}${saved}.`;
 }
 
-export function summaryOf(result, id, draft) {
+export function summaryOf(result, id, draft, words) {
   const { before, after } = ownPart(result, id);
   const differences = Object.entries(result.counts)
     .filter(([, number]) => number)
@@ -54,10 +57,11 @@ export function summaryOf(result, id, draft) {
           "span",
           "At ",
           instant(departure.time, draft.site),
-          ` the replay of the saved scenes first departs from what happened: ${departure.message}`,
+          " the replay of the saved scenes first departs from what happened. ",
+          tellNote(departure, words),
         ),
       ),
-    notes.map(({ message }) => h("p.muted.small", localised(message, draft.site))),
+    notes.map((note) => h("p.muted.small", tellNote(note, words, String(id)))),
   ];
 }
 

@@ -2,6 +2,7 @@
 
 import { canObey, writablesOf } from "../catalog.js";
 import { h } from "../dom.js";
+import { picker as searchingPicker } from "../picker.js";
 import { entries, isMapping, many, own, splitAtCommas, without } from "../shapes.js";
 import { firstValue } from "../values.js";
 import { field, quiet } from "../widgets.js";
@@ -192,22 +193,26 @@ const notify = {
   },
 };
 
-/** A site may have thousands of scenes, so the picker suggests some and takes any id. */
+/** A site may have thousands of scenes, which are then searched. */
+function sceneChoice(place) {
+  const { catalog } = place;
+  if (!catalog.partial.has("scenes")) return choice(place, "Scene", named(catalog.scenes));
+  const id = place.value;
+  const options = {
+    find: catalog.source("scenes").find,
+    chosen: id ? { id, name: catalog.sceneName(id) } : null,
+    onchange: (scene) => place.set(scene.id),
+  };
+  return placed(place, searchingPicker("Scene", options));
+}
+
 const ofScene = (key, title, others = () => []) => ({
   title,
   needs: "edit_everything",
   fresh: ({ catalog, scene }) => ({
     [key]: catalog.scenes.find(({ id }) => id !== scene.id)?.id ?? "",
   }),
-  fields(place) {
-    const { scenes } = place.catalog;
-    const target = place.at(key);
-    const input =
-      scenes.length < 100
-        ? choice(target, "Scene", named(scenes))
-        : text(target, "Scene id", { needed: true, isWide: false });
-    return [input, others(place)];
-  },
+  fields: (place) => [sceneChoice(place.at(key)), others(place)],
 });
 
 const withText = (key, title, label, placeholder) => ({

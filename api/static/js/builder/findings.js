@@ -3,10 +3,11 @@
 import { h, put } from "../dom.js";
 import { cycle } from "../drawings.js";
 import { gravityOf, sceneLink } from "../outcomes.js";
+import { tellFinding } from "../phrases.js";
 import { many, own } from "../shapes.js";
 import { showSpan } from "../times.js";
 import { button } from "../widgets.js";
-import { Words, capital, showValue } from "../words.js";
+import { Words, showValue } from "../words.js";
 
 const STEPS_IN_SIGHT = 4;
 const MOST_FINDINGS = 8;
@@ -121,7 +122,7 @@ export function findingsOf(findings, catalog, sceneId, replay, onStep) {
     return h(
       `section.note.finding.${tone}`,
       h("h3", title),
-      h("p", isLoop(finding) ? finding.message : capital(finding.message)),
+      h("p", isLoop(finding) ? finding.message : tellFinding(finding, words)),
       drawing?.node,
       put(
         stage,

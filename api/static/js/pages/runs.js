@@ -42,8 +42,7 @@ export function startOf(run, words) {
   return run.scene_id ? capital(STARTS[trigger.type] ?? spaced(trigger.type)) : "By hand";
 }
 
-/** `query` is fixed. `address` is the page's query, if the list is to keep its place there. */
-export function runList(site, catalog, signal, query, address) {
+function runList(site, catalog, signal, query, address) {
   const row = (run) => {
     const words = new Words(catalog, null, run.member);
     const title = run.scene_id
@@ -65,20 +64,23 @@ export function runList(site, catalog, signal, query, address) {
   return timeline({ target, query, row, none, catalog, address, ...following });
 }
 
-export async function runsPage({ site, query, signal }) {
-  const catalog = new Catalog(site, signal);
-  const list = await runList(site, catalog, signal, {}, query);
+/** With a `scene`, it has only that one's. */
+export async function runsTab({ site, scene, catalog, query, signal }) {
+  const list = await runList(site, catalog, signal, { scene: scene?.id }, query);
   const statuses = STATUSES.map((status) => [status, capital(status)]);
+  const filters = [
+    !scene && (await list.pick("Scene", "scene", catalog.source("scenes"))),
+    await list.pick("Device", "device", catalog.source("devices")),
+    list.choice("Status", "status", statuses),
+    shadowChoice(list),
+    h("div.fields", list.period(site.zone)),
+  ];
+  return [h("div.fields", filters), list.node];
+}
+
+export async function runsPage({ site, query, signal }) {
   return [
     heading("Runs", `Newest first. Times are in ${site.zone}.`),
-    h(
-      "div.fields",
-      await list.pick("Scene", "scene", catalog.source("scenes")),
-      await list.pick("Device", "device", catalog.source("devices")),
-      list.choice("Status", "status", statuses),
-      shadowChoice(list),
-      h("div.fields", list.period(site.zone)),
-    ),
-    list.node,
+    await runsTab({ site, catalog: new Catalog(site, signal), query, signal }),
   ];
 }

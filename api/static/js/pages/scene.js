@@ -13,8 +13,8 @@ import { sceneAddress } from "../outcomes.js";
 import { definitionOf, essenceOf, labelOf, without } from "../shapes.js";
 import { live } from "../store.js";
 import { button, heading, navLink, section, unfolding } from "../widgets.js";
-import { sentence } from "../words.js";
-import { runList } from "./runs.js";
+import { Words, sentence } from "../words.js";
+import { runsTab } from "./runs.js";
 import { sceneControls } from "./scene_actions.js";
 import { sceneBadges } from "./scenes.js";
 import { versionsTab } from "./versions.js";
@@ -29,11 +29,6 @@ async function definitionTab({ scene, catalog }) {
 async function editTab({ site, scene, catalog, signal }) {
   await catalog.complete();
   return builder(new Draft(site, scene), catalog, signal);
-}
-
-async function runsTab({ site, scene, catalog, signal }) {
-  const list = await runList(site, catalog, signal, { scene: scene.id });
-  return list.node;
 }
 
 /** Its `follow` makes the tab anew for another version, unless that would take away a draft. */
@@ -88,7 +83,7 @@ async function headOf(page, state) {
       sceneControls(page, scene),
     ),
     await newsOf(page, state),
-    healthNote(scene.health, site),
+    healthNote(scene.health, site, new Words(page.catalog, scene.for_each)),
   ];
 }
 

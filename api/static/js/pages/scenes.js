@@ -1,4 +1,4 @@
-import { path } from "../api.js";
+import { get, path } from "../api.js";
 import { Catalog } from "../catalog.js";
 import { h } from "../dom.js";
 import { healthBadge, reasonLine, SCENE_HEALTHS } from "../health.js";
@@ -15,7 +15,7 @@ import {
 import { isActivity } from "../store.js";
 import { moment } from "../times.js";
 import { badge, empty, heading } from "../widgets.js";
-import { capital, sentence } from "../words.js";
+import { Words, capital, sentence } from "../words.js";
 import { sceneSwitch } from "./scene_actions.js";
 import { progress } from "./sites.js";
 
@@ -41,10 +41,10 @@ function firstSteps(site, hasDevices) {
   return empty("No device yet", `${note} Most need a device.`, progress(1), add);
 }
 
-export async function scenesPage({ site, signal }) {
-  const catalog = await Catalog.open(site, signal);
+export async function scenesPage({ site, query, signal }) {
+  const catalog = new Catalog(site, signal);
   const row = (scene) => {
-    const last = scene.last_run;
+    const [last, words] = [scene.last_run, new Words(catalog, scene.for_each)];
     const title = h("a.title", { href: sceneAddress(site, scene.id) }, scene.name || scene.id);
     return h(
       "li",
@@ -53,7 +53,7 @@ export async function scenesPage({ site, signal }) {
         "div.grow",
         h("div.row", title, sceneBadges(site, scene), healthBadge(scene.health)),
         sentence(scene, catalog),
-        scene.health.reasons.map((reason) => h("p.small", reasonLine(reason, site))),
+        scene.health.reasons.map((reason) => h("p.small", reasonLine(reason, site, words))),
       ),
       h(
         "div.aside.muted.small",
@@ -71,14 +71,16 @@ export async function scenesPage({ site, signal }) {
       ),
     );
   };
-  const none = firstSteps(site, catalog.devices.size > 0);
+  const devices = await get(path`sites/${site.id}/devices`, { limit: 1 }, signal);
+  const none = firstSteps(site, devices.items.length > 0);
   const target = path`sites/${site.id}/scenes`;
-  const list = await new List({ target, row, none, signal, matters: isActivity, ms: 1000 }).load();
+  const following = { signal, matters: isActivity, ms: 1000 };
+  const list = await new List({ target, row, none, catalog, address: query, ...following }).load();
   const add = site.may("create_scenes") && pageButton(site, "new-scene", "New scene");
   const statuses = ["active", "disabled", "completed", "failed"];
   return [
     heading("Scenes", `Times are in ${site.zone}.`, add),
-    list.items.length > 0 &&
+    (list.items.length > 0 || list.isFiltered) &&
       h(
         "div.fields",
         list.search("Search scenes"),

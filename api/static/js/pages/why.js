@@ -8,7 +8,7 @@ import { picker } from "../picker.js";
 import { live, watch } from "../store.js";
 import { fromLocal, instant, toLocal } from "../times.js";
 import { badge, button, empty, field, panel } from "../widgets.js";
-import { Words } from "../words.js";
+import { Words, capital } from "../words.js";
 import { allClearBadge, isAllClear } from "./runs.js";
 import { testTree } from "./tests.js";
 
@@ -98,7 +98,7 @@ async function past(page, target, device, at) {
     why = await get(`${target}/explain`, { device, at }, signal);
   } catch (error) {
     if (error.status !== 400) throw error;
-    const message = error.errors[0]?.message ?? error.message;
+    const message = capital(error.errors[0]?.message ?? error.message);
     return empty("That moment cannot be explained", tell({ message }, new Words(catalog)));
   }
   await catalog.cover(why);
