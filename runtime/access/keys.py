@@ -116,7 +116,7 @@ def works_at(now: Instant) -> ColumnElement[bool]:
 def why_refused(session: Session, secret: str) -> str:
     """Only one who holds a key can ask, so they may know what has become of it."""
     if (key := session.scalar(select(KeyRow).filter_by(digest=digest_of(secret)))) is None:
-        return "This server knows no such key."
+        return "This key is unknown."
     if key.user_id != SYSTEM_USER and session.get(UserRow, key.user_id) is None:
         return "This key's user has been deleted."
     return EXPIRED if key.revoked_at is None else REVOKED

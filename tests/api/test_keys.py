@@ -75,7 +75,7 @@ async def test_whoever_holds_a_key_is_told_why_it_does_not_work(server):
     ok(await server.api.delete(f"/users/{deleted.user_id}"))
     await server.advance("1s")
     reasons = {"revoked": revoked, "deleted": deleted, "expired": expired}
-    for reason, client in (reasons | {"no such key": server.client("cue_x")}).items():
+    for reason, client in (reasons | {"unknown": server.client("cue_x")}).items():
         assert reason in problem(await client.get("/me"), 401, "unauthorized")["detail"]
     assert len(await server.ids("/keys", works=False)) == 3
 

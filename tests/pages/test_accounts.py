@@ -151,7 +151,7 @@ def test_a_member_keeps_their_keys_and_every_tab_says_what_has_ended(site, cueli
     second_key = secret(phone)
 
     other = beside(phone, "key=cue_mistyped")
-    expect(other.locator("#toasts")).to_contain_text("knows no such key")
+    expect(other.locator("#toasts")).to_contain_text("key is unknown")
     expect(other.locator(".account")).to_contain_text("Flo")
     page.reload()
     expect(page.locator("h1")).to_have_text("My keys")
@@ -181,8 +181,11 @@ def test_a_member_keeps_their_keys_and_every_tab_says_what_has_ended(site, cueli
 @pytest.mark.slow
 def test_each_kind_of_key_is_made_and_a_sites_audit_finds_what_one_did(site, cuelight, open_tab):
     site.apply({"id": "s", "name": "Dusk", "then": {"log": "Hi"}}, site={"name": "Dairy"})
-    tab = open_tab(cuelight.url).sign_in(ADMIN_KEY)
+    tab = open_tab(cuelight.url, expecting=["of 404"]).sign_in(ADMIN_KEY)
     page, dialog = tab.page, tab.page.locator("dialog[open]")
+    page.evaluate("localStorage.removeItem('cuelight.site')")
+    tab.go("users/999")
+    expect(page.locator("h1")).to_have_text("Not found")
     tab.go("keys")
     for role in ("admin", "provisioner", "viewer", "operator", "owner", "editor"):
         tab.click("New key")

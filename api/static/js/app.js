@@ -105,10 +105,11 @@ async function render(signal) {
   } catch (error) {
     if (signal.aborted) return null;
     if (error.status === undefined) console.error(error);
-    const wasTheirs = !site && session.me && (wasOpen(wanted) || hasExpiredIn(session.me, wanted));
-    const closed =
-      error.status === 404 && wasTheirs && closedPage(wanted, signal).catch(() => null);
-    if (await closed) return framed(await closed);
+    const isShut = error.status === 404 && wanted && !site && session.me;
+    if (isShut && (wasOpen(wanted) || hasExpiredIn(session.me, wanted))) {
+      const closed = await closedPage(wanted, signal).catch(() => null);
+      if (closed) return framed(closed);
+    }
     const trouble = empty(error.message, null, error.status !== 404 && button("Try again", show));
     const title = heading(error.status === 404 ? "Not found" : "This page could not be shown");
     return framed([title, trouble]);

@@ -18,7 +18,7 @@ export function takeKey() {
 /** Signs in with a key, or returns why it is no good. */
 async function attempt(key, keep) {
   // Anything else could not even be sent in a header.
-  if (!/^[\x20-\x7e]+$/.test(key)) return "This server knows no such key.";
+  if (!/^[\x20-\x7e]+$/.test(key)) return "This key is unknown.";
   try {
     const me = await api("GET", "me", { key });
     if (MACHINES.includes(me.role)) return `This key is for a ${me.role}. Use a person’s.`;
