@@ -19,11 +19,13 @@ import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { newScenePage, scenePage } from "./pages/scene.js";
 import { scenesPage } from "./pages/scenes.js";
+import { settingsPage } from "./pages/settings.js";
 import { admit, signInPage, takeKey } from "./pages/sign_in.js";
 import { homeAddress, newSitePage, rememberSite, sitesPage, wasOpen } from "./pages/sites.js";
 import { userPage, usersPage } from "./pages/users.js";
 import { weatherPage } from "./pages/weather.js";
 import { webhookPage, webhooksPage } from "./pages/webhooks.js";
+import { channelPage } from "./settings/channels.js";
 import { loadSchema } from "./shapes.js";
 import { applyTheme, sectionsBeside, sectionsOf, shell } from "./shell.js";
 import { enter } from "./store.js";
@@ -42,6 +44,8 @@ const OF_A_SITE = new Map([
   ["webhooks", [webhooksPage, webhookPage]],
   ["people", [peoplePage]],
   ["audit", [auditPage]],
+  ["settings", [settingsPage]],
+  ["channels", [settingsPage, channelPage, "settings"]],
 ]);
 const BESIDE_THE_SITES = new Map([
   ["users", [usersPage, userPage]],

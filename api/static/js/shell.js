@@ -19,6 +19,7 @@ export const sectionsOf = ({ may, access }) => ({
   webhooks: may("read_everything") && "Webhooks",
   people: may("manage_people") ? "People" : access.grant && "My access",
   audit: may("read_everything") && "Audit",
+  settings: may("read_everything") && "Settings",
 });
 
 /** The same for what is beside the sites. */
