@@ -4,6 +4,8 @@
 const places = new Map();
 let shownEntry;
 
+export const presentQuery = () => new URLSearchParams(location.hash.split("?")[1]);
+
 /** Takes [name, value] pairs. It adds no entry to the history, and builds no page. */
 export function setQuery(pairs) {
   const query = new URLSearchParams(pairs.filter(([, value]) => value));

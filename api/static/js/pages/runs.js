@@ -1,3 +1,4 @@
+import { presentQuery } from "../address.js";
 import { path } from "../api.js";
 import { Catalog } from "../catalog.js";
 import { h } from "../dom.js";
@@ -65,8 +66,9 @@ function runList(site, catalog, signal, query, address) {
 }
 
 /** With a `scene`, it has only that one's. */
-export async function runsTab({ site, scene, catalog, query, signal }) {
-  const list = await runList(site, catalog, signal, { scene: scene?.id }, query);
+export async function runsTab({ site, scene, catalog, signal }) {
+  // A scene's tab is made anew for each version, when the filters may have been changed.
+  const list = await runList(site, catalog, signal, { scene: scene?.id }, presentQuery());
   const statuses = STATUSES.map((status) => [status, capital(status)]);
   const filters = [
     !scene && (await list.pick("Scene", "scene", catalog.source("scenes"))),
@@ -78,9 +80,9 @@ export async function runsTab({ site, scene, catalog, query, signal }) {
   return [h("div.fields", filters), list.node];
 }
 
-export async function runsPage({ site, query, signal }) {
+export async function runsPage({ site, signal }) {
   return [
     heading("Runs", `Newest first. Times are in ${site.zone}.`),
-    await runsTab({ site, catalog: new Catalog(site, signal), query, signal }),
+    await runsTab({ site, catalog: new Catalog(site, signal), signal }),
   ];
 }
