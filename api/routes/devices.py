@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from typing import Annotated
 
 from fastapi import Query, Request
@@ -32,6 +33,7 @@ from cuelight.engine.wording.faults import Wrong
 from cuelight.runtime.base.paging import Paged
 from cuelight.runtime.devices import views
 from cuelight.runtime.devices.reports import CommandResult, ReportCounts, ReportForm, ResultForm
+from cuelight.runtime.devices.setups import DeviceSetup, setup
 from cuelight.runtime.devices.views import SavedDevice, SavedProduct, ShownTag
 from cuelight.runtime.runs.controls import SentCommand
 
@@ -47,10 +49,17 @@ MAX_POLL_SECONDS = 120
 async def list_products(
     ctx: Viewer, page: Paging, q: Search = None, ids: Ids = ()
 ) -> Paged[SavedProduct]:
-    return await ctx.runtime.read(views.products, ctx.site, page, q, ids)
+    return await ctx.runtime.read(views.products, ctx.caller, ctx.site, page, q, ids)
 
 
-add_routes(products, "products", Product, SavedProduct, lambda _: views.product, has_state=False)
+add_routes(
+    products,
+    "products",
+    Product,
+    SavedProduct,
+    lambda caller: partial(views.product, caller),
+    has_state=False,
+)
 
 
 @devices.get("/devices")
@@ -69,7 +78,14 @@ async def list_devices(
 
 
 _ABOUT_ONE = "With its product's keys merged, its state, and what was wrong with its reports."
-add_routes(devices, "devices", Device, SavedDevice, lambda _: views.device, _ABOUT_ONE)
+add_routes(
+    devices,
+    "devices",
+    Device,
+    SavedDevice,
+    lambda caller: partial(views.device, caller),
+    _ABOUT_ONE,
+)
 
 
 @devices.get("/devices/{id}/capabilities")
@@ -77,6 +93,12 @@ async def get_capabilities(ctx: Viewer, id: PathId) -> ShownCapabilities:
     """For a builder: what it can trigger on, test and do, each with a fragment of a scene."""
     device = await ctx.runtime.read(views.definition, ctx.site, id)
     return await asyncio.to_thread(capabilities_of, device)
+
+
+@devices.get("/devices/{id}/setup")
+async def get_setup(ctx: Viewer, id: PathId) -> DeviceSetup:
+    """For an editor: its keys without its product's, the bridge that has found it, its topics."""
+    return await ctx.runtime.read(setup, ctx.caller, ctx.site, id)
 
 
 @devices.get("/tags")

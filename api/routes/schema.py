@@ -140,7 +140,7 @@ def _plain(data: Any, allowance: Iterator[int], *, is_free: bool = False) -> Any
     if next(allowance, None) is None:
         raise invalid(Wrong.too_many_values(limit=_MOST_VALUES))
     if isinstance(data, dict):
-        free = ("match", "metadata", *(() if "command" in data else ("with",)))
+        free = ("match", "metadata", "payload", *(() if "command" in data else ("with",)))
         return {
             str(key): _plain(value, allowance, is_free=is_free or key in free)
             for key, value in data.items()

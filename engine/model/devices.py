@@ -210,7 +210,7 @@ class CommandType(Model):
 class Product(Model):
     """The keys of a device, held once for many."""
 
-    reply_keys = frozenset({"findings", "analysis"})
+    reply_keys = frozenset({"findings", "analysis", "managed"})
 
     id: Id
     name: Text | None = None
@@ -233,7 +233,9 @@ _MERGED = ("attributes", "commands", "metadata")
 class Device(Product):
     """A thing that reports attributes and takes commands. It may share keys with a product."""
 
-    reply_keys = Product.reply_keys | frozenset({"state", "last_seen_at", "problems", "health"})
+    reply_keys = Product.reply_keys | frozenset(
+        {"state", "last_seen_at", "problems", "health", "product_managed"}
+    )
 
     product: Id | None = None
     links: Named[Id] = {}

@@ -78,6 +78,8 @@ class DeviceProblem(TypedDict):
     attribute: str | None
     message: str
     time: Moment
+    # Of an undeclared key, the attribute's type that would suit its value.
+    type: str | None
 
 
 class DeviceProblems(TypedDict):
@@ -134,8 +136,16 @@ def show_state(memory: DeviceMemory) -> DeviceState:
         if name in memory.stale:
             state[name] |= {"value": None, "stale": True, "last_value": value}
     current: list[DeviceProblem] = [
-        {"kind": kind, "attribute": name, "message": message, "time": show_instant(at)}
-        for kind, name, message, at in sorted(problems_of(memory), key=lambda each: -each.at)
+        {
+            "kind": kind,
+            "attribute": name,
+            "message": message,
+            "time": show_instant(at),
+            "type": suited,
+        }
+        for kind, name, message, at, suited in sorted(
+            problems_of(memory), key=lambda each: -each.at
+        )
     ]
     return {
         "state": state,

@@ -1,6 +1,7 @@
 """Products, devices with their state, and tags."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Annotated, NotRequired, TypedDict, cast
 
 from msgspec.json import decode
@@ -16,18 +17,24 @@ from cuelight.runtime.base.paging import Page, Paged, among, mentions
 from cuelight.runtime.base.replies import DeviceState, MaybeJudged, show_state
 from cuelight.runtime.store.health.reading import ShownHealth, devices_with, of_devices
 from cuelight.runtime.store.state.loading import load_devices
-from cuelight.runtime.store.tables import DeviceRow, ProductRow, TagRow
+from cuelight.runtime.store.tables import DeviceRow, PeoplesPartRow, ProductRow, TagRow
 
 
-class SavedProduct(MaybeJudged):
+class _Managed(TypedDict, total=False):
+    # Only for one of the site's people who may edit, and only if it is the company's.
+    managed: bool
+
+
+class SavedProduct(MaybeJudged, _Managed):
     __rest__: NotRequired[Product]
     id: str
 
 
-class SavedDevice(DeviceState, MaybeJudged):
+class SavedDevice(DeviceState, MaybeJudged, _Managed):
     __rest__: NotRequired[Annotated[Device, always("attributes", "commands", "tags")]]
     id: str
     health: ShownHealth
+    product_managed: NotRequired[bool]
 
 
 class ShownTag(TypedDict):
@@ -35,30 +42,28 @@ class ShownTag(TypedDict):
     devices: int
 
 
-def product(session: Session, site_id: str, product_id: str) -> SavedProduct:
+def product(caller: Caller, session: Session, site_id: str, product_id: str) -> SavedProduct:
     query = select(ProductRow).where(ProductRow.site_id == site_id, ProductRow.id == product_id)
     row = must_exist(session.exec(query).first(), "product", product_id)
-    return cast(SavedProduct, decode(row.definition))
+    return _show_products(session, caller, site_id, [row])[0]
 
 
 def products(
-    session: Session, site_id: str, page: Page, q: str | None, ids: Sequence[str]
+    session: Session, caller: Caller, site_id: str, page: Page, q: str | None, ids: Sequence[str]
 ) -> Paged[SavedProduct]:
     query = select(ProductRow).where(ProductRow.site_id == site_id, mentions(ProductRow.search, q))
     query = query.where(among(ProductRow.id, ids))
-    return page.of(session, query, ProductRow.position, lambda row: decode(row.definition))
+    show = partial(_show_products, session, caller, site_id)
+    return page.of_rows(session, query, ProductRow.position, show)
 
 
-def device(session: Session, site_id: str, device_id: str) -> SavedDevice:
-    query = select(DeviceRow).where(DeviceRow.site_id == site_id, DeviceRow.id == device_id)
-    return _show(session, site_id, [must_exist(session.exec(query).first(), "device", device_id)])[
-        0
-    ]
+def device(caller: Caller, session: Session, site_id: str, device_id: str) -> SavedDevice:
+    return _show(session, caller, site_id, [_row(session, site_id, device_id)])[0]
 
 
 def definition(session: Session, site_id: str, device_id: str) -> Device:
     """With its product's keys merged."""
-    return Device.model_validate(device(session, site_id, device_id))
+    return _merged(session, site_id, [_row(session, site_id, device_id)])[0]
 
 
 def devices(
@@ -84,7 +89,7 @@ def devices(
     if product is not None:
         query = query.where(DeviceRow.product_id == product)
     return page.of_rows(
-        session, query, DeviceRow.position, lambda rows: _show(session, site_id, rows)
+        session, query, DeviceRow.position, lambda rows: _show(session, caller, site_id, rows)
     )
 
 
@@ -102,18 +107,53 @@ def tags(
     return page.of_rows(session, query, TagRow.tag, show)
 
 
-def _show(session: Session, site_id: str, rows: Sequence[DeviceRow]) -> list[SavedDevice]:
+def _row(session: Session, site_id: str, device_id: str) -> DeviceRow:
+    query = select(DeviceRow).where(DeviceRow.site_id == site_id, DeviceRow.id == device_id)
+    return must_exist(session.exec(query).first(), "device", device_id)
+
+
+def _managed(
+    session: Session, caller: Caller, site_id: str, kind: str, ids: Iterable[str | None]
+) -> set[str]:
+    """Those that the caller's role could change, if they were not the company's."""
+    if caller.for_company or not caller.may("edit"):
+        return set()
+    named = set(filter(None, ids))
+    own = select(PeoplesPartRow.id).filter_by(site_id=site_id, kind=kind)
+    return named.difference(session.exec(own.where(col(PeoplesPartRow.id).in_(named))))
+
+
+def _show_products(
+    session: Session, caller: Caller, site_id: str, rows: Sequence[ProductRow]
+) -> list[SavedProduct]:
+    managed = _managed(session, caller, site_id, "products", (row.id for row in rows))
+    return [
+        decode(row.definition) | ({"managed": True} if row.id in managed else {}) for row in rows
+    ]
+
+
+def _merged(session: Session, site_id: str, rows: Sequence[DeviceRow]) -> list[Device]:
     used = select(ProductRow.id, ProductRow.definition).where(
         ProductRow.site_id == site_id, col(ProductRow.id).in_({row.product_id for row in rows})
     )
     shared = {name: Product.model_validate_json(text) for name, text in session.exec(used)}
-    memories = load_devices(session, site_id, [row.id for row in rows])
-    healths, shown = of_devices(session, site_id, [row.id for row in rows]), list[SavedDevice]()
-    for row in rows:
-        merged = Device.model_validate_json(row.definition)
-        if row.product_id is not None:
-            merged = merged.merged_with(shared[row.product_id])
-        keys = {"id": row.id, "attributes": {}, "commands": {}, "tags": []} | merged.as_data()
-        state = show_state(memories.get(row.id) or DeviceMemory())
-        shown.append({**cast(SavedDevice, keys), **state, "health": healths[row.id]})
+    written = (Device.model_validate_json(row.definition) for row in rows)
+    return [each.merged_with(shared[each.product]) if each.product else each for each in written]
+
+
+def _show(
+    session: Session, caller: Caller, site_id: str, rows: Sequence[DeviceRow]
+) -> list[SavedDevice]:
+    ids, shown = [row.id for row in rows], list[SavedDevice]()
+    memories, healths = load_devices(session, site_id, ids), of_devices(session, site_id, ids)
+    managed = _managed(session, caller, site_id, "devices", ids)
+    products = _managed(session, caller, site_id, "products", (row.product_id for row in rows))
+    for merged in _merged(session, site_id, rows):
+        keys = {"id": merged.id, "attributes": {}, "commands": {}, "tags": []} | merged.as_data()
+        if merged.id in managed:
+            keys["managed"] = True
+        if merged.product in products:
+            keys["product_managed"] = True
+        state = show_state(memories.get(merged.id) or DeviceMemory())
+        shown.append({**cast(SavedDevice, keys), **state, "health": healths[merged.id]})
     return shown

@@ -36,6 +36,7 @@ IN_A_SITE = {
     "/devices/{id}/state": {"POST": REPORTERS},
     "/devices/{id}/history": READ,
     "/devices/{id}/capabilities": READ,
+    "/devices/{id}/setup": READ,
     "/devices/{id}/commands": {"GET": REPORTERS, "POST": OPERATORS},
     "/devices/{id}/commands/{command_id}/result": {"POST": REPORTERS},
     "/reports": {"POST": REPORTERS},

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from cuelight.engine.model.base import NOTHING
-from cuelight.engine.model.devices import Device
+from cuelight.engine.model.devices import NO_READING, Device
 from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import MAX_ID_LENGTH, MAX_NAMED_KEYS
+from cuelight.engine.model.scalars import as_boolean, as_number
 from cuelight.engine.site.inputs import Malformed, Report
 from cuelight.engine.site.state.memory import DeviceMemory, without
 
@@ -20,6 +21,7 @@ UNDECLARED, QOS_0 = NOTICES = "undeclared", "qos_0"
 _FORGOTTEN_AFTER = DAY
 
 # Each one's message and time, by its key: its kind, and after a slash its attribute if it has one.
+# In place of a message, an undeclared key has the type of its value.
 Found = dict[str, tuple[str, Instant]]
 
 
@@ -28,6 +30,23 @@ class Problem(NamedTuple):
     attribute: str | None
     message: str
     at: Instant
+    type: str | None = None
+
+
+def type_of(raw: object) -> str:
+    """That of an attribute which would suit a reported value. Empty if the value does not tell."""
+    if isinstance(raw, bool):
+        return "boolean"
+    if as_number(raw) is not None:
+        return "number"
+    if not isinstance(raw, str) or not raw or NO_READING.fullmatch(raw.lower()):
+        return ""
+    return "string" if as_boolean(raw) is None else "boolean"
+
+
+def are_alike(found: Found, known: Mapping[str, tuple[str, Instant]]) -> bool:
+    """Whether they differ only in their times."""
+    return found.keys() == known.keys() and all(found[key][0] == known[key][0] for key in found)
 
 
 def key_of(kind: str, name: str) -> str:
@@ -68,7 +87,7 @@ def after(
 def renew(memory: DeviceMemory, now: Instant) -> None:
     """Does what a report does that has the known notices again."""
     memory.undeclared += sum(key.startswith(UNDECLARED) for key in memory.problems)
-    memory.problems = dict.fromkeys(memory.problems, ("", now)) or NOTHING
+    memory.problems = {key: (said, now) for key, (said, _) in memory.problems.items()} or NOTHING
 
 
 def follow_edit(memory: DeviceMemory, device: Device) -> None:
@@ -84,8 +103,10 @@ def problems_of(memory: DeviceMemory) -> Iterator[Problem]:
         yield Problem(MALFORMED, None, *memory.last_malformed)
     for key, (message, at) in memory.problems.items():
         kind, _, name = key.partition("/")
+        heard_as = None
         if kind == UNDECLARED:
+            heard_as = message or None
             message = f"It reports {quote(name)}, which is not among its attributes."
         elif kind == QOS_0:
             message = "It reports at QoS 0, so what it reports while the server is away is lost."
-        yield Problem(kind, name or None, message, at)
+        yield Problem(kind, name or None, message, at, heard_as)

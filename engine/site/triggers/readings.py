@@ -23,7 +23,7 @@ def read(
         _drop_outdated(memory, values, min(report.time, now), found, now)
     if report.qos == 0:
         found[problems.QOS_0] = "", now
-    is_usual = found.keys() == memory.problems.keys()
+    is_usual = problems.are_alike(found, memory.problems) if found else not memory.problems
     current = found if is_usual else problems.after(memory, report, values, found, now)
     memory.problems = current or NOTHING
     if not report.is_availability:
@@ -66,7 +66,7 @@ def _typed(
             values |= {part: None for part in parts if not attributes[part].momentary}
             if not parts and name not in (report.housekeeping or ()):
                 memory.undeclared += (key := problems.key_of(UNDECLARED, name)) not in found
-                found[key] = "", now
+                found[key] = problems.type_of(raw) or memory.problems.get(key, ("",))[0], now
         elif (value := attribute.read(raw)) is None:
             if attribute.says_unknown(raw) and not attribute.momentary and name != ONLINE:
                 values[name] = None
