@@ -140,6 +140,8 @@ def test_a_devices_page_follows_reports_and_its_marks_lead_to_runs(site):
     marks(tab, "Runs that it started").click()
     expect(tab.page.locator("h1")).to_have_text("Run of Porch light")
 
+    [command] = site.call("GET", "devices/lamp/commands")["items"]
+    site.call("POST", f"devices/lamp/commands/{command['id']}/result", {})
     site.call("POST", "devices/lamp/state", {"power": "on"})
     tab.click("lamp")
     expect(marks(tab, "Commands that it got")).to_have_accessible_name(

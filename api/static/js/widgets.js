@@ -63,6 +63,7 @@ export function toast(text) {
   const node = h("p", text);
   document.getElementById("toasts").append(node);
   setTimeout(() => node.remove(), TOAST_MS);
+  return node;
 }
 
 export function download(name, blob) {

@@ -61,8 +61,10 @@ function each(show) {
 const pairs =
   (link, joint, typesIn = () => ({})) =>
   (values, context) => {
-    const show = ([name, value]) =>
-      spaced(name) + link + showValue(value, own(typesIn(context), name));
+    const show = ([name, value]) => {
+      const type = own(typesIn(context), name);
+      return (type?.name ?? spaced(name)) + link + showValue(value, type);
+    };
     return entries(values).map(show).join(joint);
   };
 

@@ -3,7 +3,7 @@
 import { h, put } from "../dom.js";
 import { Fields, keptNote } from "../parts/fields.js";
 import { entries, many, own } from "../shapes.js";
-import { field, quiet, select } from "../widgets.js";
+import { button, field, quiet, select } from "../widgets.js";
 
 const TYPES = [
   ["number", "A number"],
@@ -47,7 +47,7 @@ function nameField(fields, row) {
 
 function attributeRow(draft, name, redraw) {
   const fields = new Fields(draft, "attributes", name);
-  const [details, more, aside] = [h("div.fields"), h("div.fields"), new Map()];
+  const [details, more, aside] = [h("div.fields"), h("div.stack.tight"), new Map()];
   const typeOf = () => String(fields.get("type") ?? "").toLowerCase();
   const show = () => {
     const isNumber = typeOf() === "number";
@@ -56,13 +56,15 @@ function attributeRow(draft, name, redraw) {
       isNumber && fields.text("unit", "Unit", { size: 4 }),
       isNumber && [fields.number("min", "Least"), fields.number("max", "Most")],
       typeOf() === "enum" && fields.list("values", "Values", { required: true }),
-      fields.flag("writable", "Scenes can set it"),
     );
     const flags = FLAGS.filter(([key]) => key !== "open_ended" || typeOf() === "enum");
     put(
       more,
-      fields.text("name", "Shown as", { size: 14 }),
-      fields.text("stale_after", "Unknown after", { size: 8, placeholder: "Such as 2h" }),
+      h(
+        "div.fields",
+        fields.text("name", "Shown as", { size: 14 }),
+        fields.text("stale_after", "Unknown after", { size: 8, placeholder: "Such as 2h" }),
+      ),
       flags.map((flag) => fields.flag(...flag)),
       keptNote(fields.others(...SHOWN, ...FLAGS.map(([key]) => key))),
     );
@@ -85,6 +87,7 @@ function attributeRow(draft, name, redraw) {
   const around = entries(draft.attributes)
     .filter(([, other]) => many(other?.affects).includes(name))
     .map(([key]) => key);
+  const writable = fields.flag("writable", "Scenes can set it");
   const row = h("div.item", { role: "group", "aria-label": name || "A new attribute" });
   show();
   return put(
@@ -94,20 +97,25 @@ function attributeRow(draft, name, redraw) {
       nameField(fields, row),
       field("Type", select(TYPES, typeOf(), { name: fields.nameOf("type"), onchange })),
       details,
-      quiet("Remove", remove),
     ),
+    h("div.row", h("div.grow", writable), quiet("Remove", remove)),
     around.length > 0 &&
       h("p.muted.small", `A limit here does not bind what also changes it: ${around.join(", ")}.`),
-    h("details.more", h("summary", "More"), more),
+    h("details.more", h("summary", { "aria-label": `More of ${name}` }, "More"), more),
   );
 }
 
 export const attributeRows = (draft, redraw) =>
   entries(draft.attributes).map(([name]) => attributeRow(draft, name, redraw));
 
-/** What a device reports and does not declare, as [name, attribute] pairs. */
-export const heardOf = ({ problems }) =>
-  problems.current
-    .filter(({ kind, type }) => kind === "undeclared" && type)
-    .map(({ attribute, type }) => [attribute, { type }])
-    .sort(([a], [b]) => a.localeCompare(b));
+/** What a device reports and does not declare. With `declare`, each is a button. */
+export function heardButtons({ problems }, declare, declared = {}) {
+  const heard = problems.current
+    .filter(({ kind, attribute }) => kind === "undeclared" && !own(declared, attribute))
+    .sort((a, b) => a.attribute.localeCompare(b.attribute));
+  // A list, or a key that has had no value yet, has no type.
+  const offer = ({ attribute: name, type }) =>
+    declare && type ? button(`Declare ${name}`, () => declare(name, { type })) : h("code", name);
+  const label = h("span.muted", "Also reports, but is not declared:");
+  return heard.length > 0 && h("div.row.small", label, heard.map(offer));
+}

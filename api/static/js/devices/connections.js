@@ -130,7 +130,7 @@ export class ConnectionFields {
       if (own(CONNECTIONS, target.value)) this.#choose(draft, target.value);
       changed();
     };
-    const disabled = KEYS.some((key) => product?.[key] !== undefined);
+    const disabled = ["managed", ...KEYS].some((key) => product?.[key] !== undefined);
     const properties = { name: "mqtt/format", "aria-label": "Connection", disabled, onchange };
     return field("Connection", select(options, present.id, properties));
   }
@@ -139,7 +139,9 @@ export class ConnectionFields {
   topics(draft, product) {
     const { topics, hint } = connectionOf(withProduct(draft, product));
     const mqtt = new Fields(draft, "mqtt");
-    const fields = topics.map(([key, label, , more]) => wide(mqtt.text(key, label, more)));
+    const fields = topics.map(([key, label, , more]) =>
+      wide(mqtt.text(key, label, { ...more, disabled: Boolean(product?.managed) })),
+    );
     const follow = (id) =>
       topics.forEach(([key, , usual, { show = String } = {}], index) => {
         fields[index].querySelector("input").placeholder = show(product?.mqtt?.[key] ?? usual)

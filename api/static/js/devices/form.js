@@ -7,6 +7,7 @@ import { Fields, isSet, keptNote } from "../parts/fields.js";
 import { entries, own, without } from "../shapes.js";
 import { button, check, field, select, wide } from "../widgets.js";
 import { addAttribute, attributeRows } from "./attributes.js";
+import { checksOf } from "./commands.js";
 import { ConnectionFields, connectionOf, withProduct } from "./connections.js";
 import { KINDS, presetOf } from "./presets.js";
 
@@ -27,29 +28,19 @@ async function productsOf(site) {
 
 const isPretended = (draft) => isSet(own(draft.metadata, "simulated"));
 
-/** What can be set obeys at once while there is no hardware. */
-function pretend(draft, isOn) {
-  new Fields(draft, "metadata").set("simulated", isOn || undefined);
-  for (const [name, attribute] of entries(draft.attributes)) {
-    const fields = new Fields(draft, "attributes", name);
-    // A binding does not go with it.
-    if (!isSet(attribute?.writable) || attribute.mqtt) continue;
-    fields.set("virtual", isOn || undefined);
-    if (!isOn) fields.set("initial", undefined);
-  }
-}
-
 export class DeviceFields {
   #kind = KINDS[0];
   #preset = {};
+  /** The attributes that are virtual with or without hardware. */
+  #virtual = [];
 
   /**
    * `isProduct` and `isNew` say what is edited, and `bridge` is the name of what has found it.
    * `heard(draft, redraw)` offers attributes that it has reported.
    */
   static async open(site, options) {
-    const [{ checks }, products] = await Promise.all([
-      get(path`sites/${site.id}/readiness`),
+    const [checks, products] = await Promise.all([
+      checksOf(site),
       options.isProduct ? [] : productsOf(site),
     ]);
     const rights = { ...options, mayUseAnyTopic: session.isAdmin };
@@ -75,7 +66,28 @@ export class DeviceFields {
     const attributes = Object.fromEntries([...entries(structuredClone(preset)), ...edited]);
     new Fields(draft).set("attributes", entries(attributes).length ? attributes : undefined);
     this.#preset = preset;
-    if (isPretended(draft)) pretend(draft, true);
+    if (isPretended(draft)) this.#pretend(draft, true);
+  }
+
+  /** What can be set obeys at once while there is no hardware. A binding does not go with that. */
+  #pretend(draft, isOn) {
+    new Fields(draft, "metadata").set("simulated", isOn || undefined);
+    for (const [name, attribute] of entries(draft.attributes)) {
+      if (!isSet(attribute?.writable) || attribute.mqtt || this.#virtual.includes(name)) continue;
+      const fields = new Fields(draft, "attributes", name);
+      fields.set("virtual", isOn || undefined);
+      if (!isOn) fields.set("initial", undefined);
+    }
+  }
+
+  #pretendField(draft, redraw) {
+    const onchange = ({ target }) => {
+      const virtual = entries(draft.attributes).filter(([, each]) => isSet(each?.virtual));
+      if (target.checked) this.#virtual = virtual.map(([name]) => name);
+      redraw(this.#pretend(draft, target.checked));
+    };
+    const label = "No hardware yet: it obeys at once, and I can poke its readings";
+    return check(label, { checked: isPretended(draft), onchange });
   }
 
   #productField(draft, changed) {
@@ -148,8 +160,8 @@ export class DeviceFields {
       if (topics) topics.follow(isProduct ? "{device}" : (idOf(draft) ?? "…"));
     };
     follow();
-    const mayPretend = !(isProduct || isBridge || bridge || way === "virtual");
-    const onchange = ({ target }) => redraw(pretend(draft, target.checked));
+    const isReal = product?.managed || entries(product?.attributes).some(([, a]) => a.writable);
+    const mayPretend = !(isProduct || isBridge || bridge || isReal || way === "virtual");
     const metadata = new Fields(draft, "metadata").others(...(mayPretend ? ["simulated"] : []));
     const others = [
       ...fields.others(...SHOWN, "metadata", ...TIMES.map(([key]) => key)),
@@ -174,11 +186,7 @@ export class DeviceFields {
           ),
       topics.node,
       (!isBridge || draft.attributes) && this.#attributes(draft, product, redraw),
-      mayPretend &&
-        check("No hardware yet: it obeys at once, and I can poke its readings", {
-          checked: isPretended(draft),
-          onchange,
-        }),
+      mayPretend && this.#pretendField(draft, redraw),
       way !== "virtual" && h("div.fields", TIMES.map(time)),
       keptNote(others) ||
         h("p.muted.small", "Named commands, links and a device’s own words are in the YAML."),

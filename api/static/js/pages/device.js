@@ -1,203 +1,172 @@
-// One device: its card, a chart of a span of its history, and the changes in that span.
+// One device: its card, what waits for it, how it is set up, and its history.
 
-import { get, path, request } from "../api.js";
-import { Catalog, attributesOf } from "../catalog.js";
-import { Chart } from "../charts/chart.js";
-import { isRecorded, periodOf, pointsOf } from "../charts/readings.js";
-import { h, showAgain, update } from "../dom.js";
-import { List, dated } from "../lists.js";
-import { deviceAddress, markTone, runAddress } from "../outcomes.js";
-import { own } from "../shapes.js";
-import { watch } from "../store.js";
-import { UNITS, moment, readDuration, showDuration } from "../times.js";
-import { button, complain, download, empty, heading } from "../widgets.js";
+import { api, get, path } from "../api.js";
+import { Catalog, writablesOf } from "../catalog.js";
+import { addAttribute, heardButtons } from "../devices/attributes.js";
+import { checksOf, commandsIn, whyWaiting } from "../devices/commands.js";
+import { connectionOf } from "../devices/connections.js";
+import { historyOf } from "../devices/history.js";
+import { h, redraw, update } from "../dom.js";
+import { dated } from "../lists.js";
+import { deviceAddress, runAddress } from "../outcomes.js";
+import { deletePart } from "../parts/deleting.js";
+import { entries } from "../shapes.js";
+import { isActivity, live, watch } from "../store.js";
+import { showDuration } from "../times.js";
+import { button, check, facts, heading, panel, section, toast } from "../widgets.js";
 import { Words, capital, showValue, spaced } from "../words.js";
-import { deviceCard } from "./devices.js";
+import { editDevicePage } from "./device_form.js";
+import { deviceCard, withoutState } from "./devices.js";
 
-const SPANS = ["10m", "1h", "1d", "7d", "30d"];
-const [USUAL_SPAN, LONGEST_SPAN] = ["1d", 3660 * UNITS.d];
-const MOST_RUNS = 1000;
-// A long span costs more to read, and shows less of each change.
-const pauseFor = (length) => (length > UNITS.d ? 10_000 : 1500);
-const CAUSES = {
-  device: "Reported by the device",
-  person: "A command by hand",
-  silence: "It went silent",
-  edit: "The device was edited",
-};
+const MOST_WAITING = 100;
 
-/** `length` up to `end`, or up to now if that is null. */
-class Span {
-  constructor(query) {
-    const [length, end] = [readDuration(query.get("span")), Date.parse(query.get("until"))];
-    this.length = length >= UNITS.s && length <= LONGEST_SPAN ? length : readDuration(USUAL_SPAN);
-    this.end = end > this.length && end < Date.now() ? end : null;
-  }
+const lines = (items) => items.length > 0 && items.map((each) => h("p", each));
 
-  get bounds() {
-    const until = this.end ?? Date.now();
-    return { since: until - this.length, until, isOpen: !this.end };
-  }
-
-  get query() {
-    const span = SPANS.find((each) => readDuration(each) === this.length);
-    const until = this.end ? `&until=${new Date(this.end).toISOString()}` : "";
-    return `?span=${span ?? `${Math.ceil(this.length / UNITS.s)}s`}${until}`;
-  }
+function rangeOf(type) {
+  const [least, most] = [type.min, type.max].map((n) => n !== undefined && showValue(n, type));
+  if (least && most) return `From ${showValue(type.min)} to ${most}`;
+  if (least || most) return least ? `At least ${least}` : `At most ${most}`;
+  const number = type.unit ? `Any number, in ${type.unit}` : "Any number";
+  const others = { number, boolean: "True or false", string: "Text" };
+  return type.values ? `One of ${type.values.join(", ")}` : others[type.type];
 }
 
-function railsOf(site, id, { items, next }, { since }, words) {
-  const nameOf = ({ scene_id: scene, shadow }) =>
-    scene ? words.catalog.sceneName(scene) + (shadow ? " (shadow)" : "") : "By hand";
-  const mark = (run, { started_at: time, status }, text) => ({
-    at: Date.parse(time),
-    text: `${nameOf(run)}: ${text}${spaced(status)}${run.count > 1 ? `, ${run.count} times` : ""}`,
-    href: runAddress(site, run.id),
-    tone: markTone(status),
-  });
-  const started = items.filter((run) => run.scene_id && run.trigger.device === id);
-  const commands = items.flatMap((run) =>
-    run.steps
-      .filter(({ action }) => action.device === id && !run.shadow)
-      .map((step) => mark(run, step, `${words.action(step.action)}, `)),
-  );
-  const isCut = next && Date.parse(items.at(-1).started_at) > since;
-  const note = isCut ? `only those of the latest ${MOST_RUNS} runs` : undefined;
-  return [
-    { label: "Runs that it started", marks: started.map((run) => mark(run, run, "")), note },
-    { label: "Commands that it got", marks: commands, note },
-  ]
-    .map((rail) => ({ ...rail, marks: rail.marks.filter(({ at }) => at >= since) }))
-    .filter(({ marks }) => marks.length);
+function rangesOf(device) {
+  const writable = new Map(writablesOf(device));
+  const row = ([name, type]) => {
+    const notes = [
+      rangeOf(type),
+      ...entries(type.presets).map(([preset, value]) => `${preset} is ${showValue(value)}`),
+      writable.has(name) && "can be set",
+      type.momentary && "each report is an event",
+      type.stale_after && `unknown after ${showDuration(type.stale_after)}`,
+    ];
+    return [spaced(type.name ?? name), notes.filter(Boolean).join(" · ")];
+  };
+  const rows = entries(device.attributes).map(row);
+  return rows.length > 0 && panel("Ranges", facts(rows));
 }
 
-async function pictureOf(site, device, bounds, words, signal) {
-  const attributes = Object.entries(attributesOf(device)).filter(([, type]) => isRecorded(type));
-  // A run that began earlier may have sent its last command within the span.
-  const period = periodOf({ ...bounds, since: Math.max(0, bounds.since - UNITS.d) });
-  const [points, runs] = await Promise.all([
-    pointsOf(site, device.id, attributes, bounds, signal),
-    get(path`sites/${site.id}/runs`, { device: device.id, ...period, limit: MOST_RUNS }, signal),
-  ]);
-  const isWorthALane = ({ key, type, points }) =>
-    key === "online"
-      ? points.some(({ value, least }) => value === false || least === false)
-      : !type.write_only || points.some(({ value }) => value !== null);
-  const lanes = attributes.map(([key, type], index) => {
-    return { key, label: capital(spaced(type.name ?? key)), type, points: points[index] };
-  });
-  const rails = railsOf(site, device.id, runs, bounds, words);
-  const times = [...points, ...rails.map(({ marks }) => marks)].flat().map(({ at }) => at);
-  const until = times.reduce((latest, at) => Math.max(latest, at), bounds.until);
-  return { ...bounds, until, rails, lanes: lanes.filter(isWorthALane) };
-}
-
-function changeRow(site, { time, attribute, value, cause }, types, catalog) {
-  const type = own(types, attribute);
-  const scene = cause.scene_id ? `A run of ${catalog.sceneName(cause.scene_id)}` : "A scene";
-  const why = own(CAUSES, cause.type) ?? scene;
-  return dated(
-    site,
-    time,
-    [capital(spaced(type?.name ?? attribute)), " ", h("b", showValue(value, type))],
-    cause.run_id
-      ? h("a.small", { href: runAddress(site, cause.run_id) }, why)
-      : h("span.muted.small", why),
+function setupOf(site, device, { topics, found_by: bridge }, checks, catalog) {
+  const { id: way, label } = connectionOf(device);
+  const lacksBroker = !checks.mqtt && !["virtual", "http", "amqp"].includes(way);
+  const listed = (all) => !lacksBroker && lines(all.map((topic) => h("code", topic)));
+  const isHttp = lacksBroker || way === "http";
+  const url = (leaf) => {
+    const { pathname } = new URL(path`api/v1/sites/${site.id}/devices/`, document.baseURI);
+    return isHttp && h("code", pathname + path`${device.id}/${leaf}`);
+  };
+  const link = (id) => h("a", { href: deviceAddress(site, id) }, catalog.name(id));
+  const { offline_after: silence, confirm_within: patience } = device;
+  return panel(
+    "Connection",
+    facts([
+      ["Id", h("code", device.id)],
+      ["Product", device.product && catalog.nameOf("products", device.product)],
+      ["Found by", bridge && link(bridge)],
+      ["Format", lacksBroker ? "HTTP, as this server has no MQTT broker" : label],
+      ["Reports on", url("state") || listed(topics.state)],
+      [
+        way === "tasmota" && !isHttp ? "Commands under" : "Commands on",
+        url("commands") || listed(topics.command),
+      ],
+      ["Availability on", listed(topics.availability)],
+      ["Offline after", silence && `A silence of ${showDuration(silence)}`],
+      ["Confirms within", patience && showDuration(patience)],
+      ["Links", lines(entries(device.links).map(([name, id]) => [`${name}: `, link(id)]))],
+      ["Managed", device.managed && "By this site’s provider"],
+    ]),
   );
 }
 
-export async function devicePage({ site, id, query, signal }) {
-  const target = path`sites/${site.id}/devices/${id}`;
-  const [device, catalog, chart] = await Promise.all([
-    get(target, {}, signal),
-    Catalog.open(site, signal),
-    Chart.open(site.zone, signal, (since, until) => choose(until - since, until).catch(complain)),
-  ]);
-  await Promise.all([catalog.cover({ device: id }), catalog.complete(["scenes"])]);
-  const [span, words] = [new Span(query), new Words(catalog)];
-  const card = deviceCard(site, device, { isAlone: true });
-  const [caption, trouble] = [h("p.muted.small"), h("div.stack", { role: "status" })];
-  const changes = new List({
-    target: `${target}/history`,
-    row: (change) => changeRow(site, change, attributesOf(device), catalog),
-    key: ({ time, attribute, value }) => JSON.stringify([time, attribute, value]),
-    none: empty("No change in this time"),
-    kind: "rows.timeline",
-    signal,
-  });
-
-  let drawings = 0;
-  const draw = async () => {
-    const [number, { bounds }] = [++drawings, span];
-    const period = periodOf(bounds);
-    changes.query = period;
-    const [picture] = await Promise.all([
-      pictureOf(site, device, bounds, words, signal),
-      changes.load(),
-    ]).catch((error) => (error.status === undefined ? Promise.reject(error) : [{ error }]));
-    if (number !== drawings) return;
-    update(trouble, picture.error && h("p.note.warn", picture.error.message));
-    chart.node.classList.toggle("stale", Boolean(picture.error));
-    if (picture.error) return;
-    chart.show(picture);
-    const end = span.end ? moment(period.until, site.zone) : "now";
-    const hint = `, in ${site.zone}. Drag a mouse across a chart to look closer.`;
-    update(caption, "From ", moment(period.since, site.zone), " to ", end, hint);
+function waitingOf(site, device, runs, checks, words) {
+  const row = ([run, step]) => {
+    const text = capital(words.action(step.action));
+    return dated(site, step.started_at, [
+      h("a", { href: runAddress(site, run.id) }, text),
+      h("p.muted.small", `${capital(whyWaiting(step, device, checks))}.`),
+    ]);
   };
+  const rows = commandsIn(runs, device.id).filter(([, { status }]) => status === "pending");
+  return rows.length > 0 && section("Commands that wait", h("ol.rows.timeline", rows.map(row)));
+}
 
-  const press = () => {
-    for (const [each, node] of spans) node.ariaPressed = readDuration(each) === span.length;
-    later.disabled = !span.end;
-  };
-  const choose = (length, end) => {
-    span.length = Math.max(UNITS.s, length);
-    span.end = end && end < Date.now() - UNITS.s ? end : null;
-    history.pushState(null, "", deviceAddress(site, id) + span.query);
-    press();
-    changes.rewind();
-    return draw();
-  };
-  const lasting = (each) => button(showDuration(each), () => choose(readDuration(each), null));
-  const spans = SPANS.map((each) => [each, lasting(each)]);
-  const shift = (sign) => () => choose(span.length, span.bounds.until + sign * span.length);
-  const [earlier, later] = [button("Earlier", shift(-1)), button("Later", shift(1))];
-  const csv = button("Download CSV", async () => {
-    const reply = await request("GET", `${target}/history`, {
-      query: { ...periodOf(span.bounds), format: "csv" },
-    });
-    download(`${id}.csv`, await reply.blob());
-  });
+async function declare(target, seen, name, attribute) {
+  const body = { ...seen };
+  addAttribute(body, name, attribute);
+  try {
+    await api("PUT", target, { body, seen });
+    toast(`${name} is declared. It has a value from its next report on.`);
+  } catch (error) {
+    if (error.status !== 412) throw error;
+    toast(`Somebody else has just changed this device, so ${name} is not declared. Try again.`);
+  }
+}
 
-  press();
-  const matters = (event) => event.event !== "device.state" || event.device_id === id;
-  const refresh = async () => card.refresh(await get(target, {}, signal)) || showAgain();
-  await Promise.all([
-    watch(signal, refresh, { matters }),
-    watch(signal, async () => (span.end && drawings) || draw(), {
-      matters,
-      ms: () => pauseFor(span.length),
-    }),
-  ]);
-
-  const unrecorded = Object.entries(device.attributes).filter(([, type]) => !isRecorded(type));
-  const names = unrecorded.map(([name, type]) => spaced(type.name ?? name)).join(", ");
-  const lengths = spans.map(([, node]) => node);
-  return [
-    heading(device.name || device.id),
-    card,
-    h(
-      "section.card.stack",
-      { "aria-label": "History" },
-      h(
-        "div.row",
-        h("div.segments", { role: "group", "aria-label": "The last" }, lengths),
-        h("div.row", earlier, later),
-      ),
-      trouble,
-      chart.node,
-      names && h("p.muted.small", `No history is kept of: ${names}.`),
-      caption,
-    ),
-    h("section.stack.tight", h("div.heading", h("h2.grow", "Changes"), csv), changes.node),
+async function remove(site, seen) {
+  const mayErase = site.may("manage_people") || site.may("change_managed");
+  const describe = ({ id, name, attributes }) => [
+    h("p", h("b", name || id), ` · ${Object.keys(attributes).join(", ") || "No attributes"}`),
+    h("p", "Its keys stop working. If a bridge still announces it, it is found again."),
   ];
+  const erase =
+    mayErase && check("Also erase its history, and the runs and audit entries about it, for good");
+  if (await deletePart({ site, kind: "devices", seen, describe, erase }))
+    location.replace(path`#/sites/${site.id}/devices`);
+}
+
+export async function devicePage(page) {
+  const { site, id, tab, signal } = page;
+  const mayEdit = site.may("edit_everything");
+  if (tab === "edit" && mayEdit) return editDevicePage(page);
+  const [within, target] = [path`sites/${site.id}`, path`sites/${site.id}/devices/${id}`];
+  const catalog = new Catalog(site, signal);
+  const words = new Words(catalog);
+  const matters = (event) => isActivity(event) || event.device_id === id;
+
+  let device, card;
+  const deleter = button("Delete", () => remove(site, device), "danger");
+  const editor = h("a.button", { href: `${deviceAddress(site, id)}/edit` }, "Edit");
+  const top = heading("", null, mayEdit && h("div.row", editor, deleter));
+  const [holder, heard] = [h("div"), h("div.stack")];
+  const load = async () => {
+    device = await get(target, {}, signal);
+    update(top.querySelector("h1"), device.name || id);
+    if (!card?.refresh(device))
+      redraw(holder, (card = deviceCard(site, device, { isAlone: true })));
+    deleter.hidden = Boolean(device.managed);
+    const mayDeclare = mayEdit && !device.managed && !device.product_managed;
+    const take = (name, attribute) => declare(target, device, name, attribute);
+    update(heard, heardButtons(device, mayDeclare && take));
+  };
+  await Promise.all([watch(signal, load, { matters }), catalog.cover({ device: id })]);
+
+  const readSetup = async () => {
+    const [whole, setup, checks] = await Promise.all([
+      get(target, {}, signal),
+      get(`${target}/setup`, {}, signal),
+      checksOf(site, signal),
+    ]);
+    const devices = [setup.found_by, ...Object.values(whole.links ?? {})];
+    await catalog.cover({ devices, product: whole.product });
+    return [withoutState(whole), setup, checks];
+  };
+  const showSetup = ([whole, setup, checks]) =>
+    h("div.halves", setupOf(site, whole, setup, checks, catalog), rangesOf(whole));
+  const readWaiting = async () => {
+    const query = { device: id, status: "running", limit: MOST_WAITING };
+    const { items } = await get(`${within}/runs`, query, signal);
+    return [items, items.length > 0 && (await checksOf(site, signal))];
+  };
+  const showWaiting = ([runs, checks]) => waitingOf(site, device, runs, checks, words);
+  const unlessNone = (error) =>
+    error.problem?.code === "no_history"
+      ? [h("p.muted", "This server keeps no history.")]
+      : Promise.reject(error);
+  const [waiting, setup, [chart, changes]] = await Promise.all([
+    live(signal, readWaiting, showWaiting, { matters: isActivity, ms: 1000 }),
+    live(signal, readSetup, showSetup),
+    historyOf(page, () => device, words, matters).catch(unlessNone),
+  ]);
+  return [top, holder, heard, waiting, chart, setup, changes];
 }

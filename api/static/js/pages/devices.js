@@ -1,10 +1,12 @@
 import { api, path } from "../api.js";
 import { sensedOf, writablesOf } from "../catalog.js";
+import { sendCommand } from "../devices/commands.js";
+import { connectionOf } from "../devices/connections.js";
 import { h, update } from "../dom.js";
 import { DEVICE_HEALTHS, healthBadge, reasonLine } from "../health.js";
 import { List } from "../lists.js";
 import { deviceAddress, pageButton } from "../outcomes.js";
-import { own } from "../shapes.js";
+import { own, without } from "../shapes.js";
 import { instant } from "../times.js";
 import { choicesOf, firstValue, unitOf, valueInput } from "../values.js";
 import { badge, button, dialog, empty, facts, field, form, heading, toast } from "../widgets.js";
@@ -12,6 +14,9 @@ import { capital, showValue, spaced } from "../words.js";
 
 // With more, a value is asked for in a dialog.
 const MOST_BUTTONS = 4;
+
+export const withoutState = (device) =>
+  without(device, ["state", "last_seen_at", "problems", "health"]);
 
 /** Asks for typed values, unless there are none to ask for. */
 async function withValues(title, types, send, present = () => null) {
@@ -40,13 +45,7 @@ function valueButtons(device, verb, [name, type], present, send) {
 
 function controls(site, device, present) {
   const target = path`sites/${site.id}/devices/${device.id}`;
-  const order = async (body) => {
-    const sent = await api("POST", `${target}/commands`, { body });
-    const name = device.name || device.id;
-    if (sent.status === "failed") toast(`It failed: ${sent.result_message}`);
-    else if (sent.delivery === "kept") toast(`${name} is offline. The command waits for it.`);
-    else toast(`Sent to ${name}.`);
-  };
+  const order = (body) => sendCommand(site, device, body);
   const commands = Object.entries(device.commands).map(([command, { name, params = {} }]) => {
     const [label, types] = [spaced(name ?? command), Object.entries(params)];
     const send = () =>
@@ -62,7 +61,8 @@ function controls(site, device, present) {
   // A Zigbee light has a dozen values that it takes and never reports.
   const more = sets(true);
   // A made-up report from real hardware would only mislead its scenes.
-  const sensed = device.metadata?.simulated && site.may("report") ? sensedOf(device) : [];
+  const mayPoke = site.may("report") && !device.managed && !device.product_managed;
+  const sensed = mayPoke && device.metadata?.simulated ? sensedOf(device) : [];
   const pokes = sensed.map((each) =>
     valueButtons(device, "Poke", each, present, (body) => api("POST", `${target}/state`, { body })),
   );
@@ -75,14 +75,15 @@ function controls(site, device, present) {
   ];
 }
 
-function problems(site, current) {
+/** On its own page, what it does not declare has a place of its own. */
+function problems(site, current, isAlone) {
   const ofKind = (...kinds) => current.filter(({ kind }) => kinds.includes(kind));
   const [undeclared, notices] = [ofKind("undeclared"), ofKind("undeclared", "qos_0")];
   const faults = current.filter((each) => !notices.includes(each));
   const names = undeclared.map(({ attribute }) => attribute).join(", ");
   return [
     faults.map(({ message, time }) => h("p.small.note.warn", message, " ", instant(time, site))),
-    names && h("p.muted.small", `Also reports, but is not declared: ${names}`),
+    names && !isAlone && h("p.muted.small", `Also reports, but is not declared: ${names}`),
     ofKind("qos_0").map(({ message }) => h("p.muted.small", message)),
   ];
 }
@@ -105,21 +106,21 @@ export function deviceCard(site, first, { isAlone = false } = {}) {
     const shown = Object.entries(device.attributes).filter(hasValue);
     const values = shown.map(([name, type]) => [
       spaced(type.name ?? name),
-      h(present(name) === null ? "span.muted" : "b", showValue(present(name), type)),
+      present(name) === null
+        ? h("span.muted", type.momentary ? "an event, so see its history" : "unknown")
+        : h("b", showValue(present(name), type)),
     ]);
-    // Announcements do not count as a bridge's own reports.
-    const isBridge = device.mqtt?.base_topic && !Object.keys(device.attributes).length;
     const seen = device.last_seen_at
-      ? ["heard at ", instant(device.last_seen_at, site)]
-      : !device.virtual && !isBridge && "never heard";
+      ? ["Heard at ", instant(device.last_seen_at, site)]
+      : !device.virtual && !connectionOf(device).isBridge && "Never heard";
     update(
       state,
       facts(values),
-      h("p.muted.small", device.id, seen && " · ", seen),
+      seen && h("p.muted.small", seen),
       device.health.reasons
         .filter(({ code }) => code !== "problems")
         .map((reason) => h("p.small", reasonLine(reason, site))),
-      problems(site, device.problems.current),
+      problems(site, device.problems.current, isAlone),
     );
   };
   show();
@@ -130,8 +131,7 @@ export function deviceCard(site, first, { isAlone = false } = {}) {
     state,
     site.may("command_devices") && h("div.controls.stack.tight", controls(site, device, present)),
   );
-  const shape = ({ attributes, commands, metadata, name }) =>
-    JSON.stringify([attributes, commands, metadata, name]);
+  const shape = (shown) => JSON.stringify(withoutState(shown));
   node.refresh = (latest) => {
     if (shape(latest) !== shape(device)) return false;
     device = latest;
@@ -141,7 +141,7 @@ export function deviceCard(site, first, { isAlone = false } = {}) {
   return node;
 }
 
-export async function devicesPage({ site, signal }) {
+export async function devicesPage({ site, query, signal }) {
   const mayAdd = site.may("edit_everything");
   const none = empty("No device yet", mayAdd && "Add one here, or apply a site file.");
   const list = new List({
@@ -150,6 +150,7 @@ export async function devicesPage({ site, signal }) {
     none,
     signal,
     kind: "cards",
+    address: query,
     matters: ({ event, device_id: id }) =>
       event === "device.state" && (list.filters.health || list.items.some((d) => d.id === id)),
   });

@@ -49,7 +49,8 @@ class Editor {
     this.id = opened.seen?.id;
     this.source = h("textarea.code", { rows: 20, spellcheck: "false", autocapitalize: "off" });
     this.yaml = field(`The ${this.noun} as YAML. Comments are not saved.`, this.source);
-    const telling = (work) => () => work.call(this).catch(({ message }) => this.#tell("bad", message));
+    const telling = (work) => () =>
+      work.call(this).catch(({ message }) => this.#tell("bad", message));
     const [toForm, toYaml, save] = [this.#toForm, this.#toYaml, this.#save].map(telling);
     this.views = [button("Form", toForm), button("YAML", toYaml)];
     [this.body, this.news] = [h("div.stack", { tabindex: -1 }), h("div.stack", { role: "alert" })];
