@@ -77,7 +77,8 @@ async function withProgress(site, node, work) {
   const follow = async () => {
     for (put(node, "Reading the file…"); await pause(PROGRESS_MS), !isDone;) {
       const { stage, checked, total } = await get(path`sites/${site.id}/document/progress`);
-      const words = STAGES[stage] ?? `Checked ${checked} of ${count(total, "part")}…`;
+      const words =
+        STAGES[stage] ?? `Checked ${checked.toLocaleString("en")} of ${count(total, "part")}…`;
       if (!isDone && stage !== "idle") put(node, words);
     }
   };
@@ -107,7 +108,12 @@ function changeRows(changes) {
       h(
         "div.grow",
         names.join(", "),
-        rest.length > 0 && h("details", h("summary", `And ${rest.length} more`), rest.join(", ")),
+        rest.length > 0 &&
+          h(
+            "details",
+            h("summary", `And ${rest.length.toLocaleString("en")} more`),
+            rest.join(", "),
+          ),
       ),
     );
   };
