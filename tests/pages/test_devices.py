@@ -96,6 +96,57 @@ def test_a_device_is_edited_beside_a_colleague_without_a_loss_and_then_erased(si
     expect(page.locator(".device").last).to_contain_text("Newcomer")
 
 
+@pytest.mark.slow
+def test_a_product_is_shared_edited_and_deleted_and_leaves_nothing_on_its_devices(site):
+    site.apply(devices=[], products=[BULB])
+    tab = site.open("settings", expecting=["status of 4", "net::ERR_"])
+    page, dialog = tab.page, tab.page.get_by_role("dialog")
+    tab.click("Add a product")
+    tab.fill(dialog, Name="Bulb", Kind="Thermometer")
+    tab.click("Add the product")
+    expect(dialog.get_by_label("Id", exact=True)).to_have_accessible_description(
+        re.compile("Another product has the id")
+    )
+    tab.fill(dialog, Name="Probe")
+    tab.fill(row(tab, "humidity"), Attribute="temperature")
+    tab.click("YAML")
+    expect(dialog.get_by_label("Attribute", exact=True).last).to_be_focused()
+    tab.fill(row(tab, "humidity"), Attribute="damp", Least="9", Most="1")
+    tab.click("Add the product")
+    expect(row(tab, "humidity").locator(".fault")).to_be_visible()
+    tab.fill(row(tab, "humidity"), Most="")
+    # Its reply is lost.
+    page.route("**/products", lambda route: (route.fetch(), route.abort()), times=1)
+    tab.click("Add the product")
+    expect(dialog).to_contain_text("cannot be reached")
+    tab.click("Add the product")
+    expect(toasts(tab)).to_contain_text("Probe is added.")
+    damp = {"type": "number", "unit": "%", "min": 9}
+    assert list(written(site, "products", "probe")["attributes"].items())[1] == ("damp", damp)
+
+    site.call("PUT", "devices/desk", {"name": "Desk", "product": "bulb"})
+    tab.click("Edit Bulb")
+    tab.fill(dialog, Most="80")
+    tab.click("Save", dialog)
+    expect(toasts(tab)).to_contain_text("Bulb is saved.")
+    tab.click("Delete Bulb")
+    tab.click("Delete the product")
+    tab.click("Desk", dialog)
+    expect(page.locator(".card", has_text="Ranges")).to_contain_text("From 0 to 80")
+    tab.click("Edit")
+    tab.fill(page, Product="Probe")
+    site.call("DELETE", "devices/desk")
+    tab.click("Save")
+    expect(page.get_by_text("Somebody else has deleted this device")).to_be_visible()
+    tab.click("Save")
+    expect(page.locator("h1")).to_have_text("Desk")
+    assert written(site, "devices", "desk") == {"id": "desk", "name": "Desk", "product": "probe"}
+    tab.click("Settings")
+    tab.click("Delete Bulb")
+    tab.click("Delete the product")
+    expect(page.get_by_role("region", name="Products").locator("li")).to_have_count(1)
+
+
 class Listener(Process):
     """Hears all that is published on a broker."""
 
