@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, TypedDict, TypeVar
 
 from msgspec import Meta, MsgspecError
 from msgspec.json import decode, encode
-from sqlalchemy import ColumnElement, Integer, Select, String, and_, literal, true, type_coerce
+from sqlalchemy import ColumnElement, Integer, Select, and_, literal, true
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -142,9 +142,9 @@ def read_cursor(text: str | None) -> int | str | None:
         raise FaultError(NO_CURSOR) from None
 
 
-def mentions(column: str | ColumnElement[str], text: str | None) -> ColumnElement[bool]:
+def mentions(column: str, text: str | None) -> ColumnElement[bool]:
     """For `q`: whether a folded column holds this text, taken literally."""
-    return type_coerce(column, String).contains(normal_id(text or "").casefold(), autoescape=True)
+    return col(column).contains(normal_id(text or "").casefold(), autoescape=True)
 
 
 def among(column: str, ids: Sequence[str]) -> ColumnElement[bool]:

@@ -8,6 +8,7 @@ from msgspec.json import decode
 from sqlmodel import Session, col, func, select
 
 from cuelight.engine.model.devices import Device, Product
+from cuelight.engine.model.scalars import normal_id
 from cuelight.engine.model.shown import always
 from cuelight.engine.site import DeviceMemory
 from cuelight.runtime.access.callers import Caller
@@ -103,7 +104,8 @@ def tags(
         counts = counts.where(col(TagRow.tag).in_(names)).group_by(TagRow.tag).order_by(TagRow.tag)
         return [{"id": tag, "devices": count} for tag, count in session.exec(counts)]
 
-    query = select(TagRow.tag).where(*seen, mentions(func.lower(TagRow.tag), q)).distinct()
+    is_found = col(TagRow.tag).icontains(normal_id(q or ""), autoescape=True)
+    query = select(TagRow.tag).where(*seen, is_found).distinct()
     return page.of_rows(session, query, TagRow.tag, show)
 
 
