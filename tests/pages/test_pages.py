@@ -17,7 +17,7 @@ PORCH = {"id": "porch", "when": DOOR_OPENS, "then": LAMP_ON}
 LOOKING = {
     "Explain",
     "Pause",
-    "Refresh",
+    "Download the site file",
     "Earlier",
     "Later",
     "Download CSV",
@@ -40,16 +40,25 @@ def furnish(site, name):
         {"device": name, "set": {name: {"expr": '"on"'}}},
         {"log": name},
         {"webhook": name},
+        {"delay": "1h"},
     ]
     # A private address, so a post is refused before it is made.
-    hook = {"id": name, "name": name, "url": f"http://{HOST}:{free_port()}/"}
-    site.apply(scene, devices=[device], webhooks=[hook], site={"name": name})
+    named = {"id": name, "name": name}
+    hook = named | {"url": f"http://{HOST}:{free_port()}/"}
+    site.apply(
+        scene,
+        devices=[device],
+        webhooks=[hook],
+        site={"name": name},
+        channels=[named],
+        templates=[named | {"message": name}],
+    )
     own = quote(name, safe="")
     run = site.call("POST", f"scenes/{own}/run")["id"]
     eventually(lambda: site.call("GET", "dead-letters")["items"])
     tabs = [f"scenes/{own}/{tab}" for tab in ("", "why", "runs", "versions")]
     others = ["scenes", "map", "runs", f"runs/{run}", "devices", "weather", "webhooks", "audit"]
-    others += [f"webhooks/{own}", f"devices/{own}"]
+    others += ["settings", f"channels/{own}", f"webhooks/{own}", f"devices/{own}"]
     return [f"sites/{site.id}/{each}" for each in (*tabs, *others)]
 
 
@@ -186,7 +195,7 @@ def test_a_webhook_is_made_pinged_and_its_dead_letter_replayed(site):
     site.call("POST", "scenes/porch/run")
     [letter] = eventually(lambda: site.call("GET", "dead-letters")["items"])
     tab.click("Ping")
-    expect(tab.page.locator("li", has_text="webhook.ping.v1")).to_contain_text("private")
+    expect(tab.page.locator("li", has_text="A ping")).to_contain_text("private")
     tab.click("Replay")
     eventually(
         lambda: [e for e in site.call("GET", "dead-letters")["items"] if e["id"] > letter["id"]]

@@ -238,6 +238,7 @@ def test_each_services_account_is_saved_as_it_was_typed(site):
 def test_a_draft_that_needs_a_position_leads_to_settings_and_is_still_there_afterwards(site):
     site.apply({"id": "porch", "when": {"at": "18:00"}, "then": {"log": "Evening"}})
     tab = site.open("scenes/porch")
+    expect(tab.page.get_by_role("link", name="Set the time zone")).to_be_visible()
     tab.click("YAML")
     tab.page.locator("textarea.code").fill("when: {at: sunset}\nthen: {log: Evening}")
     expect(tab.page.get_by_role("link", name="Set the position")).to_be_visible()

@@ -104,11 +104,9 @@ export async function lettersSection({ site, signal }, query = {}) {
     none: h("p.muted", "None. Nothing has been given up."),
     matters: isActivity,
     ms: 1000,
-    onread: ({ items, next }) => {
-      const isLongList = next && site.may("edit_everything");
-      all.hidden = !isLongList && items.every((letter) => letter.not_replayable);
-    },
+    onread: ({ items, next }) => (all.hidden = !next && items.every((each) => each.not_replayable)),
   });
   await list.load();
-  return h("section.stack.tight", h("div.heading", h("h2.grow", "Dead letters"), all), list.node);
+  const title = h("div.heading", h("h2.grow", "Dead letters"), site.may("edit_everything") && all);
+  return h("section.stack.tight", title, list.node);
 }

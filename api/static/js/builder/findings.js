@@ -4,6 +4,7 @@ import { h, put } from "../dom.js";
 import { cycle } from "../drawings.js";
 import { gravityOf, sceneLink } from "../outcomes.js";
 import { tellFinding } from "../phrases.js";
+import { withRemedy } from "../settings/links.js";
 import { many, own } from "../shapes.js";
 import { showSpan } from "../times.js";
 import { button } from "../widgets.js";
@@ -103,6 +104,7 @@ export function findingsOf(findings, catalog, sceneId, replay, onStep) {
         isOwn: step.scene === sceneId,
       }));
     const drawing = steps && cycle(steps, tone);
+    const message = isLoop(finding) ? finding.message : tellFinding(finding, words);
     const stage = h("div.stack.tight");
     const highlight = (line) => {
       const isShown = ({ scene, pointer }) => scene === line.scene && pointer === line.pointer;
@@ -122,7 +124,7 @@ export function findingsOf(findings, catalog, sceneId, replay, onStep) {
     return h(
       `section.note.finding.${tone}`,
       h("h3", title),
-      h("p", isLoop(finding) ? finding.message : tellFinding(finding, words)),
+      withRemedy(h("p", message), catalog.site, finding.kind),
       drawing?.node,
       put(
         stage,
