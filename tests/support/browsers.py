@@ -34,11 +34,20 @@ class Tab:
         self.page, self.complaints = self.context.new_page(), []
         self.page.on("pageerror", lambda error: self.complaints.append(error.stack))
         self.page.on("console", self._note)
+        self.page.on("request", self._require_condition)
         self.context.route(re.compile(f"^(?!{re.escape(url)}/)"), self._refuse)
 
     def _note(self, message):
         if message.type in ("error", "warning"):
             self.complaints.append(message.text)
+
+    def _require_condition(self, request):
+        has_one = not request.headers.keys().isdisjoint({"if-match", "if-none-match"})
+        is_write = (
+            request.method in ("PUT", "PATCH", "DELETE") and "dry_run=true" not in request.url
+        )
+        if is_write and not has_one:
+            self.complaints.append(f"a write without a condition: {request.method} {request.url}")
 
     def _refuse(self, route):
         self.complaints.append(f"an outside request: {route.request.url}")
