@@ -1,9 +1,9 @@
 // What the server has found about a scene. A loop is drawn, and can be played step by step.
 
 import { h, put } from "../dom.js";
-import { cycle } from "../drawings.js";
 import { gravityOf, sceneLink } from "../outcomes.js";
 import { tellFinding } from "../phrases.js";
+import { cycle } from "../scenes/drawings.js";
 import { withRemedy } from "../settings/links.js";
 import { many, own } from "../shapes.js";
 import { showSpan } from "../times.js";

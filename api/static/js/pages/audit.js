@@ -1,13 +1,13 @@
 // Who has changed what: in one site, or on the whole server.
 
-import { rowButton } from "../acting.js";
 import { get, path } from "../api.js";
 import { Catalog } from "../catalog.js";
+import { rowButton } from "../dialogs.js";
 import { difference } from "../difference.js";
 import { h } from "../dom.js";
-import { grantLine } from "../grants.js";
 import { dated, timeline } from "../lists.js";
 import { runAddress } from "../outcomes.js";
+import { grantLine } from "../people/grants.js";
 import { among } from "../picker.js";
 import { empty, heading, unfolding } from "../widgets.js";
 import { Words, actorOf, capital, sentence, spaced } from "../words.js";

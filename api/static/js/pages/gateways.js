@@ -1,7 +1,7 @@
 // Registering, approving and removing gateways.
 
-import { actOn, rowButton } from "../acting.js";
 import { api, path, session } from "../api.js";
+import { actOn, rowButton } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
 import { among, picker } from "../picker.js";

@@ -2,7 +2,7 @@
 
 import { api, path, session } from "../api.js";
 import { h, put, showAgain } from "../dom.js";
-import { grantLine } from "../grants.js";
+import { grantLine } from "../people/grants.js";
 import { brand } from "../shell.js";
 import { moment } from "../times.js";
 import { button, check, facts, field, form, heading, secret, wide } from "../widgets.js";

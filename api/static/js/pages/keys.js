@@ -1,9 +1,10 @@
 // The server's keys for an admin, and a member's own.
 
-import { actOn, rowButton } from "../acting.js";
 import { api, path, session } from "../api.js";
+import { actOn, rowButton } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
+import { newKey } from "../people/key_form.js";
 import { moment } from "../times.js";
 import {
   badge,
@@ -17,7 +18,6 @@ import {
   wide,
 } from "../widgets.js";
 import { capital, count } from "../words.js";
-import { newKey } from "./key_form.js";
 
 const ROLES = ["member", "viewer", "operator", "editor", "owner", "device", "gateway"];
 const REACHES = {

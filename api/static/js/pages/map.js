@@ -1,9 +1,9 @@
 import { path } from "../api.js";
 import { Catalog } from "../catalog.js";
 import { h, redraw } from "../dom.js";
-import { sheet as drawing } from "../drawings.js";
 import { List } from "../lists.js";
 import { gravityOf, sceneAddress, sceneLink } from "../outcomes.js";
+import { sheet as drawing } from "../scenes/drawings.js";
 import { moment } from "../times.js";
 import { badge, empty, heading } from "../widgets.js";
 import { Words, count } from "../words.js";

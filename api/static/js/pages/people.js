@@ -1,11 +1,11 @@
 // A site's members and invitations. Whoever cannot manage them sees their own grant.
 
-import { actOn, rowButton } from "../acting.js";
 import { api, get, path, session } from "../api.js";
 import { Catalog } from "../catalog.js";
+import { actOn, rowButton } from "../dialogs.js";
 import { h } from "../dom.js";
-import { grantFields, grantLine } from "../grants.js";
 import { List } from "../lists.js";
+import { grantFields, grantLine } from "../people/grants.js";
 import { among, picker } from "../picker.js";
 import { live } from "../store.js";
 import { moment } from "../times.js";

@@ -6,14 +6,14 @@ import { h } from "../dom.js";
 import { dated } from "../lists.js";
 import { deviceAddress, runAddress, sceneLink, statusBadge } from "../outcomes.js";
 import { tellResult } from "../phrases.js";
+import { testTree } from "../scenes/tests.js";
+import { whyAddress } from "../scenes/why.js";
 import { entries, kindOf, many, partAt } from "../shapes.js";
 import { live } from "../store.js";
 import { instant, showSpan } from "../times.js";
 import { badge, button, facts, heading, panel, section } from "../widgets.js";
 import { Words, capital, showParts, showValue, spaced } from "../words.js";
 import { isAllClear, repeatsOf, startOf } from "./runs.js";
-import { testTree } from "./tests.js";
-import { whyAddress } from "./why.js";
 
 const MOST_DEVICES = 12;
 // A start that was put off may be of a version before the latest.

@@ -10,15 +10,15 @@ import { Catalog } from "../catalog.js";
 import { h, redraw, showAgain } from "../dom.js";
 import { healthNote } from "../health.js";
 import { sceneAddress } from "../outcomes.js";
+import { sceneControls } from "../scenes/controls.js";
+import { versionsTab } from "../scenes/versions.js";
+import { whyTab } from "../scenes/why.js";
 import { definitionOf, essenceOf, labelOf, without } from "../shapes.js";
 import { live } from "../store.js";
 import { button, heading, navLink, section, unfolding } from "../widgets.js";
 import { Words, sentence } from "../words.js";
 import { runsTab } from "./runs.js";
-import { sceneControls } from "./scene_actions.js";
 import { sceneBadges } from "./scenes.js";
-import { versionsTab } from "./versions.js";
-import { whyTab } from "./why.js";
 
 async function definitionTab({ scene, catalog }) {
   const { yaml } = await convert({ body: definitionOf(scene) });

@@ -12,11 +12,11 @@ import {
   statusBadge,
   worstOf,
 } from "../outcomes.js";
+import { sceneSwitch } from "../scenes/controls.js";
 import { isActivity } from "../store.js";
 import { moment } from "../times.js";
 import { badge, empty, heading } from "../widgets.js";
 import { Words, capital, sentence } from "../words.js";
-import { sceneSwitch } from "./scene_actions.js";
 import { progress } from "./sites.js";
 
 export function sceneBadges(site, scene) {

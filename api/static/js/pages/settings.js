@@ -4,10 +4,10 @@ import { session } from "../api.js";
 import { applyPanel } from "../settings/applying.js";
 import { channelsSection } from "../settings/channels.js";
 import { exportPanel } from "../settings/exporting.js";
+import { productsSection } from "../settings/products.js";
 import { deletionPanel, sitePanel } from "../settings/site.js";
 import { templatesSection } from "../settings/templates.js";
 import { heading } from "../widgets.js";
-import { productsSection } from "./products.js";
 
 export async function settingsPage(page) {
   const { site } = page;

@@ -1,9 +1,10 @@
 // The server's users, for an admin.
 
-import { actOn } from "../acting.js";
 import { api, get, path, request, session } from "../api.js";
+import { actOn } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
+import { newKey } from "../people/key_form.js";
 import { live } from "../store.js";
 import { moment } from "../times.js";
 import {
@@ -21,7 +22,6 @@ import {
   toast,
   wide,
 } from "../widgets.js";
-import { newKey } from "./key_form.js";
 import { keyList } from "./keys.js";
 
 const LABELS = { name: "Name", email: "Email", external_id: "Id at your identity provider" };

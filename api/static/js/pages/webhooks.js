@@ -2,11 +2,11 @@
 
 import { api, get, path } from "../api.js";
 import { Catalog } from "../catalog.js";
-import { EVENT_WORDS, attemptsSection, lettersSection, waitingBadge } from "../deliveries.js";
 import { h } from "../dom.js";
+import { Destinations, nameField, nameOf } from "../parts/collection.js";
 import { Fields, keptNote } from "../parts/fields.js";
 import { picker } from "../picker.js";
-import { Destinations, nameField, nameOf } from "../settings/destinations.js";
+import { EVENT_WORDS, attemptsSection, lettersSection, waitingBadge } from "../settings/deliveries.js";
 import { many, own } from "../shapes.js";
 import { isActivity, live } from "../store.js";
 import { moment } from "../times.js";

@@ -1,15 +1,15 @@
 // Channels, through which scenes notify people: their list, and the page of one.
 
 import { get, path, session } from "../api.js";
-import { attemptsSection, lettersSection, waitingBadge } from "../deliveries.js";
 import { h } from "../dom.js";
+import { Destinations, nameField, nameOf } from "../parts/collection.js";
 import { Fields, keptNote } from "../parts/fields.js";
 import { many } from "../shapes.js";
 import { isActivity, live } from "../store.js";
 import { showDuration } from "../times.js";
 import { badge, button, empty, facts, field, heading, select, wide } from "../widgets.js";
 import { accountFields } from "./accounts.js";
-import { Destinations, nameField, nameOf } from "./destinations.js";
+import { attemptsSection, lettersSection, waitingBadge } from "./deliveries.js";
 import { settingsAddress } from "./links.js";
 
 const TYPES = { sms: "SMS", email: "Email", push: "Push", whatsapp: "WhatsApp", "": "Other" };

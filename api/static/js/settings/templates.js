@@ -1,9 +1,9 @@
 // Templates: messages that several scenes share.
 
 import { h } from "../dom.js";
+import { Destinations, nameField, nameOf } from "../parts/collection.js";
 import { Fields, keptNote } from "../parts/fields.js";
 import { badge, empty, field, wide } from "../widgets.js";
-import { Destinations, nameField, nameOf } from "./destinations.js";
 
 function templateFields(draft) {
   const fields = new Fields(draft);

@@ -2,9 +2,9 @@
 
 import { api, path } from "../api.js";
 import { h, put } from "../dom.js";
-import { chooser } from "../grants.js";
 import { among, picker } from "../picker.js";
 import { check, complain, dialog, field, form, select, showSecret, wide } from "../widgets.js";
+import { chooser } from "./grants.js";
 
 const FOR_SITES = ["viewer", "operator", "editor", "owner"];
 const KINDS = {

@@ -3,13 +3,13 @@
 import { get, path } from "../api.js";
 import { h, update } from "../dom.js";
 import { runAddress, sceneAddress, shadowBadge, statusBadge } from "../outcomes.js";
+import { allClearBadge, isAllClear } from "../pages/runs.js";
 import { tell, tellResult } from "../phrases.js";
 import { picker } from "../picker.js";
 import { live, watch } from "../store.js";
 import { fromLocal, instant, toLocal } from "../times.js";
 import { badge, button, empty, field, panel } from "../widgets.js";
 import { Words, capital } from "../words.js";
-import { allClearBadge, isAllClear } from "./runs.js";
 import { testTree } from "./tests.js";
 
 // A member’s runs are among those of its device, which other members may command too.

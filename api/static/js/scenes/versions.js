@@ -4,7 +4,7 @@ import { h, put } from "../dom.js";
 import { List } from "../lists.js";
 import { moment } from "../times.js";
 import { badge, button, check, complain, section } from "../widgets.js";
-import { restore } from "./scene_actions.js";
+import { restore } from "./controls.js";
 
 export async function versionsTab({ site, scene, signal }) {
   const target = path`sites/${site.id}/scenes/${scene.id}/versions`;

@@ -1,7 +1,7 @@
 // Scenes as boxes and arrows: one loop as a ring, and a sheet of the map as the server lays it out.
 // The words are HTML, so that the browser fits them, whatever their script.
 
-import { h, svg } from "./dom.js";
+import { h, svg } from "../dom.js";
 
 const MOST_ON_A_RING = 6;
 // A sheet shrinks so far to fit, and is then scrolled.

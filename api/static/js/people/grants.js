@@ -1,10 +1,10 @@
 // A grant, as a member or an invitation has it: in words, and as a form.
 
-import { get, path } from "./api.js";
-import { h, put } from "./dom.js";
-import { moment, toLocal } from "./times.js";
-import { check, complain, field, select, wide } from "./widgets.js";
-import { capital, count } from "./words.js";
+import { get, path } from "../api.js";
+import { h, put } from "../dom.js";
+import { moment, toLocal } from "../times.js";
+import { check, complain, field, select, wide } from "../widgets.js";
+import { capital, count } from "../words.js";
 
 const ROLES = {
   viewer: "Viewer: only looks",

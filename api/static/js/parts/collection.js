@@ -3,10 +3,10 @@
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
-import { deletePart } from "../parts/deleting.js";
-import { partForm } from "../parts/editor.js";
 import { without } from "../shapes.js";
 import { button, dialog, toast } from "../widgets.js";
+import { deletePart } from "./deleting.js";
+import { partForm } from "./editor.js";
 
 const ONLY_SHOWN = ["status", "disabled_reason", "waiting", "secret_changes", "has_url", "managed"];
 
