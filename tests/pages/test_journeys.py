@@ -41,9 +41,9 @@ def test_from_the_demos_link_to_a_loop_its_repair_and_a_run(processes, open_tab)
     command = tab.add(tab.part("Then"), "action", "Command a device", Device="Fan", Power="off")
     expect(tab.verdict).to_contain_text("Endless loop")
     assert demo.api.get("/sites/demo/scenes/save-power").status_code == 404
-    expect(
-        page.get_by_role("img", name="The cycle: Air the room starts Save power")
-    ).to_be_visible()
+    expect(page.get_by_role("list", name="The cycle").locator(".node")).to_have_text(
+        ["Air the room", "Save power"]
+    )
     expect(page.locator(".on-loop")).to_have_attribute("data-pointer", "/then/1")
     tab.click("Replay it step by step")
     heard = []

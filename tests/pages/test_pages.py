@@ -238,4 +238,4 @@ def test_a_device_that_has_left_is_missing_and_a_bridge_is_not_called_unheard(si
     site.apply(devices=[bridge, {"id": "bulb", "missing": True}])
     cards = site.open("devices").page.locator(".card.device")
     expect(cards.filter(has_text="bulb")).to_contain_text("Missing")
-    expect(cards.filter(has_text="finder").locator("p")).to_have_text("finder")
+    expect(cards.filter(has_text="finder")).not_to_contain_text("heard")

@@ -60,12 +60,12 @@ class Tab:
 
     def go(self, address):
         """Returns when the page has been drawn."""
-        self.page.evaluate("document.querySelector('h1')?.remove()")
+        self.page.evaluate("document.querySelector('#app > *')?.classList.add('left')")
         self.page.evaluate(
             "to => { history.pushState(null, '', to); dispatchEvent(new Event('hashchange')); }",
             f"#/{address}",
         )
-        expect(self.page.locator("h1")).to_be_visible()
+        expect(self.page.locator("#app > :not(.left) h1")).to_be_visible()
 
     def click(self, name, within=None):
         place = within or self.page

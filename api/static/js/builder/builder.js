@@ -238,7 +238,8 @@ class Builder {
     if (verdict.trouble) throw verdict.trouble;
     if (this.#errorsOf(verdict).length) {
       this.#focusError();
-      return toast("It is not saved. Mend what is marked first.");
+      toast("It is not saved. Mend what is marked first.");
+      return null;
     }
     const warning = verdict.findings.find(({ severity }) => severity === "warning");
     if (warning) {

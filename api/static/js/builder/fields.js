@@ -146,7 +146,7 @@ export function argument(place, label, type) {
   const compute = () => place.reshape({ expr: JSON.stringify(place.value ?? "") });
   return [
     typed(place, label, type, { isBound: true }),
-    quiet("ƒx", compute, `Calculate ${label}`, "Calculate it"),
+    quiet("ƒx", compute, `ƒx: calculate ${label}`, "Calculate it"),
   ];
 }
 
