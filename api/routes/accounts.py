@@ -40,13 +40,14 @@ async def list_own_keys(ctx: Member, page: Paging) -> Paged[ApiKey]:
 
 @people.post("/me/keys", status_code=201, openapi_extra=takes(OwnKeyForm))
 async def create_own_key(ctx: Member, request: Request) -> NewKey:
-    """Another key with a member's grants, which expires with the one that asks for it."""
+    """Another key with a member's grants, which ends with the one that asks for it."""
     form = await read_form(request, OwnKeyForm)
     return await ctx.runtime.accounts.write(own_keys.create, ctx.caller, form)
 
 
 @people.delete("/me/keys/{id}", status_code=204)
 async def revoke_own_key(ctx: Member, id: str) -> None:
+    """Also those that were made with it, except the one that asks and those made with that."""
     await ctx.runtime.accounts.write(own_keys.revoke, ctx.caller, id)
 
 

@@ -5,6 +5,7 @@ A key names them by id, and an id can be used again by something that the key wa
 
 import json
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Set
 from hashlib import sha256
 from typing import NotRequired, TypedDict, cast, get_args
@@ -85,6 +86,7 @@ class ApiKey(TypedDict):
     deleted_devices: list[str]
     expires_at: Moment | None
     for_company: bool
+    made_with: str | None
 
 
 class NewKey(ApiKey):
@@ -135,6 +137,7 @@ def show(row: KeyRow) -> ApiKey:
         "deleted_devices": row.deleted_devices,
         "expires_at": show_time(row.expires_at),
         "for_company": row.for_company,
+        "made_with": row.made_with,
     }
 
 
@@ -207,6 +210,7 @@ def add(
         created_at=now,
         expires_at=to_instant(form.expires_at) if form.expires_at else None,
         for_company=form.is_for_company,
+        made_with=caller.key_id if caller.role == "member" else None,
     )
     session.add(row)
     caller.audit(session, now, [AuditEntry("key.create", key_id, None, show(row))])
@@ -215,8 +219,26 @@ def add(
 
 
 def revoke_key(session: Session, caller: Caller, now: Instant, key_id: str) -> None:
-    revoke(session, caller, must_exist(session.get(KeyRow, key_id), "key", key_id), now)
-    require_an_admin(session, caller, now)
+    key = must_exist(session.get(KeyRow, key_id), "key", key_id)
+    for each in (key, *_heirs(session, key, spared=caller.key_id)):
+        revoke(session, caller, each, now)
+    if key.role == "admin":
+        require_an_admin(session, caller, now)
+
+
+def _heirs(session: Session, key: KeyRow, spared: str | None) -> list[KeyRow]:
+    """Those made with it, with those, and so on, even by way of a key that is revoked.
+
+    The line ends before the key that is `spared`: a lost phone is shut out from the tablet.
+    """
+    made = defaultdict[str | None, list[KeyRow]](list)
+    for each in session.exec(select(KeyRow).filter_by(user_id=key.user_id, role="member")):
+        if each.id != spared:
+            made[each.made_with].append(each)
+    heirs = made[key.id]
+    for each in heirs:
+        heirs += made[each.id]
+    return heirs
 
 
 def revoke(session: Session, caller: Caller, key: KeyRow, now: Instant) -> None:

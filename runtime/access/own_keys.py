@@ -3,7 +3,7 @@
 Such a key has only its user's grants, so another one reaches no further than the first.
 """
 
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from cuelight.engine.model.base import Model
@@ -13,7 +13,12 @@ from cuelight.engine.model.scalars import Text
 from cuelight.runtime.access import keys
 from cuelight.runtime.access.callers import Caller
 from cuelight.runtime.access.keys import ApiKey, KeyForm, NewKey
-from cuelight.runtime.base.errors import ConflictError, ForbiddenError, must_exist
+from cuelight.runtime.base.errors import (
+    ConflictError,
+    ForbiddenError,
+    UnauthorizedError,
+    must_exist,
+)
 from cuelight.runtime.base.paging import Page, Paged
 from cuelight.runtime.store.tables import KeyRow
 
@@ -38,6 +43,9 @@ def create(session: Session, caller: Caller, now: Instant, form: OwnKeyForm) -> 
     # A key would go on working after the identity provider has shut its user out.
     if caller.key_id is None:
         raise ForbiddenError("A token cannot make a key. Sign in with your provider there too.")
+    # It may have been revoked since the request came in, and would then leave an heir.
+    if session.get_one(KeyRow, caller.key_id).revoked_at is not None:
+        raise UnauthorizedError(keys.REVOKED)
     if session.exec(count).one() >= MAX_OWN_KEYS:
         raise ConflictError("too_many", f"You have {MAX_OWN_KEYS} keys. Revoke one first.")
     end = None if caller.expires_at == NEVER else show_instant(caller.expires_at)
@@ -46,5 +54,5 @@ def create(session: Session, caller: Caller, now: Instant, form: OwnKeyForm) -> 
 
 
 def revoke(session: Session, caller: Caller, now: Instant, key_id: str) -> None:
-    key = session.scalar(_working(caller, now).where(col(KeyRow.id) == key_id))
-    keys.revoke(session, caller, must_exist(key, "key", key_id), now)
+    must_exist(session.scalar(_working(caller, now).filter_by(id=key_id)), "key", key_id)
+    keys.revoke_key(session, caller, now, key_id)

@@ -593,6 +593,8 @@ class KeyRow(SQLModel, table=True):
     )
     expires_at: int | None = Field(default=None, sa_type=BigInteger)
     for_company: bool = Field(sa_column_kwargs={"server_default": true()})
+    # The key with which its user has made it for themselves.
+    made_with: str | None = None
 
 
 class GatewayRow(SQLModel, table=True):

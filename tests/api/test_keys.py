@@ -1,6 +1,8 @@
 import pytest
 
 from cuelight.engine.model.limits import MAX_OWN_KEYS
+from cuelight.runtime.access import own_keys
+from cuelight.runtime.base.errors import UnauthorizedError
 from support.server import ADMIN_KEY, ok, problem
 
 
@@ -108,6 +110,41 @@ async def test_a_member_makes_and_revokes_keys_that_reach_no_further_than_their_
     for _ in range(MAX_OWN_KEYS - 2):
         ok(await tablet.post("/me/keys", json={"name": "More"}))
     problem(await tablet.post("/me/keys", json={"name": "More"}), 409, "too_many")
+
+
+@pytest.mark.contract
+async def test_a_key_ends_those_made_with_it_except_the_line_of_the_one_that_asks(server):
+    await server.home()
+    clients = {"phone": await server.member("viewer")}
+    clients["apart"] = await server.client_as("member", [], user_id=clients["phone"].user_id)
+    ids = {name: ok(await client.get("/me"))["key_id"] for name, client in clients.items()}
+    makers = {"tablet": "phone", "laptop": "tablet", "stolen": "phone", "copy": "stolen"}
+    for name, maker in makers.items():
+        made = ok(await clients[maker].post("/me/keys", json={"name": name}))
+        assert made["made_with"] == ids[maker]
+        clients[name], ids[name] = server.client(made["key"]), made["id"]
+
+    async def working():
+        return {name for name, each in clients.items() if (await each.get("/me")).is_success}
+
+    ok(await clients["copy"].delete(f"/me/keys/{ids['stolen']}"))
+    assert await working() == clients.keys() - {"stolen"}
+    ok(await clients["tablet"].delete(f"/me/keys/{ids['phone']}"))
+    assert await working() == {"apart", "tablet", "laptop"}
+    ok(await server.api.delete(f"/keys/{ids['phone']}"))
+    assert await working() == {"apart"}
+
+
+async def test_a_key_that_is_revoked_during_its_request_makes_no_other(server):
+    user_id = ok(await server.api.post("/users", json={"name": "Ada"}))["id"]
+    key, accounts = (
+        ok(await server.api.post("/keys", json={"user_id": user_id})),
+        server.runtime.accounts,
+    )
+    caller = await accounts.identify(key["key"])
+    ok(await server.api.delete(f"/keys/{key['id']}"))
+    with pytest.raises(UnauthorizedError):
+        await accounts.write(own_keys.create, caller, own_keys.OwnKeyForm(name="Late"))
 
 
 @pytest.mark.contract

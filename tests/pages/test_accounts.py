@@ -165,6 +165,7 @@ def test_a_member_keeps_their_keys_and_every_tab_says_what_has_ended(site, cueli
     other.goto(f"{phone.url}/#key={second_key}")
     other.get_by_role("link", name="My keys").click()
     phone.click("Revoke From the invitation", other)
+    expect(other.get_by_text("made with it, except the one in use here.")).to_be_visible()
     phone.click("Revoke the key", other)
     expect(other.locator(".rows > li")).to_have_text([re.compile("TabletIn use here")])
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")

@@ -55,7 +55,7 @@ const OWN = { "member.create": "Join the site", "member.delete": "Leave the site
 const OF_GRANTS = ["member", "invitation", "access"];
 // Their first line says it all.
 const PLAIN = ["scene.run", "scene.enable", "scene.disable", "run.cancel"];
-const ONLY_FOR_PROGRAMS = ["user_id", "created_at", "revoked_at"];
+const ONLY_FOR_PROGRAMS = ["user_id", "created_at", "revoked_at", "made_with"];
 
 /** A state as indented lines, without brackets or quotes. */
 function outline(state, indent = "") {

@@ -64,10 +64,14 @@ function summary(key, isOwn) {
   ];
 }
 
-function warningFor(key) {
-  if (key.id === session.me.key_id) return "You are signed in with it, and will be signed out.";
-  const others = " Whoever had it could make more keys, so revoke any that you do not know too.";
-  return `It stops working at once, for good.${key.role === "member" ? others : ""}`;
+function warningFor(key, isOwn) {
+  const isInUse = key.id === session.me.key_id;
+  const but = isOwn && !isInUse && session.me.key_id ? ", except the one in use here" : "";
+  return [
+    "It stops working at once, for good.",
+    key.role === "member" && ` So does any key that was made with it${but}.`,
+    isInUse && " You are signed in with it, and will be signed out.",
+  ];
 }
 
 /** `target` is "keys", or "me/keys". */
@@ -78,7 +82,7 @@ export function keyList(target, options) {
       seen: key,
       title: "Revoke this key?",
       describe: () => summary(key, isOwn),
-      fields: h("p", warningFor(key)),
+      fields: h("p", warningFor(key, isOwn)),
       label: "Revoke the key",
       isDanger: true,
       work: () => api("DELETE", target + path`/${key.id}`, { seen: "*" }),
