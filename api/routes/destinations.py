@@ -71,7 +71,7 @@ async def ping_webhook(ctx: Editor, id: PathId, etags: ETags) -> DeliveryAttempt
 
 @router.post("/webhooks/{id}/retry", tags=["webhooks"])
 async def retry_webhook(ctx: Editor, id: PathId, etags: ETags) -> Retry:
-    """What waits for a later attempt is tried now. That counts as one of its retries."""
+    """What waits for a later attempt is tried now. If that fails, its retries stay."""
     return await ctx.operations.deliveries.retry(ctx.caller, ctx.site, id, _as_read(ctx, id, etags))
 
 

@@ -165,10 +165,7 @@ class DeliveryControls:
 
         def work(turn: Turn) -> ReplayedLetters:
             rows, now = sendable[:_REPLAYED_PER_PASS], turn.now
-            stored = (decode(row.input, type=Delivery) for row in rows)
-            again = [
-                structs.replace(each, queued_at=now, due_at=now, attempts=0) for each in stored
-            ]
+            again = [decode(row.input, type=Delivery).anew(now) for row in rows]
             self._deliveries.queue(turn, again)
             gone = delete(DeadLetterRow).where(col(DeadLetterRow.id).in_([row.id for row in rows]))
             turn.writes.edits.append(lambda session: session.exec(gone))

@@ -135,11 +135,7 @@ class DeliveryQueue(Observer):
         endpoint = self._addressee(lane, delivery)
         attempt, record = await self.send(lane, delivery)
         lane.is_failing = attempt.fault is not None and delivery.event is not None
-        waits, now = _RETRIES[key_of(lane.name)[0]], self._batches.clock()
-        retry_at = None
-        if attempt.fault and not attempt.is_hopeless and delivery.attempts < len(waits):
-            wait = waits[delivery.attempts] * random.uniform(1, 1 + _JITTER)
-            retry_at = now + max(round(wait), attempt.retry_after)
+        retry_at = _retry_at(delivery, attempt, self._batches.clock())
         record["next_attempt_at"] = show_time(retry_at)
         is_gone = attempt.status == HTTPStatus.GONE and delivery.event is not None
         if is_gone and endpoint and endpoint is not lane.gone:
@@ -166,7 +162,11 @@ class DeliveryQueue(Observer):
             return
         endpoint, ok = self._addressee(lane, delivery), record["ok"]
         tried = structs.replace(
-            delivery, attempts=delivery.attempts + 1, due_at=retry_at or delivery.due_at
+            delivery,
+            attempts=delivery.attempts + 1,
+            due_at=retry_at or delivery.due_at,
+            early_by=0,
+            early_attempts=delivery.early_attempts + bool(delivery.early_by),
         )
         if endpoint is not None:
             began_at = to_instant(read_datetime(record["time"]))
@@ -195,6 +195,16 @@ class DeliveryQueue(Observer):
         state = structs.replace(endpoint.state, disabled_reason=reason)
         turn.update_endpoints(self.endpoints, {key: replace(endpoint, state=state)})
         turn.audit(SYSTEM, [AuditEntry("webhook.disable", key[1], None, {"reason": reason})])
+
+
+def _retry_at(delivery: Delivery, attempt: Attempt, now: Instant) -> Instant | None:
+    if not attempt.fault or attempt.is_hopeless:
+        return None
+    earliest = now + attempt.retry_after
+    if delivery.early_by:
+        return max(earliest, delivery.due_at + delivery.early_by)
+    waits = _RETRIES[key_of(delivery.lane)[0]][delivery.attempts - delivery.early_attempts :]
+    return max(earliest, now + round(waits[0] * random.uniform(1, 1 + _JITTER))) if waits else None
 
 
 def deliveries_of(

@@ -3,9 +3,10 @@
 from collections.abc import Set
 
 from msgspec import Raw, Struct, structs
-from msgspec.json import decode
-from sqlmodel import Session, col, delete, func, select, update
+from msgspec.json import decode, encode
+from sqlmodel import Session, col, delete, func, select
 
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.runtime.store.shards import Shard
 from cuelight.runtime.store.tables import AttemptRow, DeadLetterRow, DeliveryRow
@@ -31,6 +32,14 @@ class Delivery(Struct, omit_defaults=True, gc=False):
     is_reserved: bool = False
     # Of the parts of a notification that have left, and are not sent again.
     receipts: tuple[str, ...] = ()
+    # By how much somebody has hurried it. Such an attempt is besides its retries, which stay.
+    early_by: Millis = 0
+    early_attempts: int = 0
+
+    def anew(self, now: Instant) -> "Delivery":
+        """With all of its retries before it."""
+        untried = structs.replace(self, attempts=0, early_by=0, early_attempts=0)
+        return structs.replace(untried, queued_at=now, due_at=now)
 
 
 def lanes_in_use(session: Session, shard: Shard) -> list[tuple[str, str]]:
@@ -51,8 +60,10 @@ def postponed(session: Session, site_id: str, lane: str, now: Instant) -> list[s
 
 
 def make_due(site_id: str, lane: str, ids: list[str], now: Instant, session: Session) -> None:
-    own = update(DeliveryRow).filter_by(site_id=site_id, lane=lane)
-    session.exec(own.where(col(DeliveryRow.id).in_(ids)).values(due_at=now))
+    own = select(DeliveryRow).filter_by(site_id=site_id, lane=lane).where(DeliveryRow.due_at > now)
+    for row in session.exec(own.where(col(DeliveryRow.id).in_(ids))).all():
+        hurried = structs.replace(decode(row.body, type=Delivery), early_by=row.due_at - now)
+        row.due_at, row.body = now, encode(hurried)
 
 
 def delete_deliveries(site_id: str, session: Session) -> None:

@@ -185,6 +185,23 @@ async def test_retries_follow_the_schedule_and_end_in_a_dead_letter_to_replay(ho
     problem(await home.api.post(f"{LETTERS}/{letter['id']}/replay"), 404)
 
 
+async def test_a_retry_by_hand_neither_uses_up_nor_moves_those_of_the_schedule(home, receiver):
+    receiver.answer = 500
+    await subscribe(home, receiver)
+    await press(home)
+    for number, seconds in enumerate(RETRY_SECONDS):
+        planned = (await attempts(home, 2 * number + 1))[-1]["next_attempt_at"]
+        assert seconds * 1000 <= instant(planned) - home.now <= seconds * 1100
+        move_to(home, home.now + 1000)
+        assert ok(await home.api.post(f"{HOOK}/retry")) == {"retried": 1}
+        assert (await attempts(home, 2 * number + 2))[-1]["next_attempt_at"] == planned
+        move_to(home, instant(planned))
+    [letter] = await soon(lambda: letters(home))
+    assert letter["attempts"] == 13
+    ok(await home.api.post(f"{LETTERS}/{letter['id']}/replay"))
+    assert instant((await attempts(home, 14))[-1]["next_attempt_at"]) - home.now <= 5_500
+
+
 async def test_a_retry_waits_for_retry_after_also_across_a_restart(home, receiver):
     receiver.answer, receiver.headers = 429, {"retry-after": "120"}
     await subscribe(home, receiver)
