@@ -121,7 +121,9 @@ async def get_map(ctx: Viewer, page: Paging, q: Search = None) -> Paged[MapSheet
 async def get_document(
     ctx: Viewer, response: TaggedResponse, known: IfNoneMatch = None
 ) -> DocumentData:
-    return tagged(response, await ctx.runtime.read(sites.document, ctx.caller, ctx.site), known)
+    """Its ETag also changes with a secret or a channel's URL, which it leaves out."""
+    applied = await ctx.runtime.read(sites.applied, ctx.caller, ctx.site)
+    return tagged(response, applied, known)["document"]
 
 
 @router.get("/{site}/document/progress")
@@ -147,7 +149,7 @@ async def put_document(
     if etags == NO_ETAGS:
         check = Precondition(lambda db: sites.one(db, ctx.site))
     else:
-        check = Precondition(lambda db: sites.document(db, ctx.caller, ctx.site), etags)
+        check = Precondition(lambda db: sites.applied(db, ctx.caller, ctx.site), etags)
     options = Options(
         may_create_site=True,
         dry_run=dry_run,

@@ -1,7 +1,7 @@
 """Sites, and a whole site as a document."""
 
 from hashlib import blake2b
-from typing import Any, NotRequired, cast
+from typing import Any, NotRequired, TypedDict, cast
 
 from msgspec.json import decode, encode
 from sqlmodel import Session, col, select
@@ -13,6 +13,7 @@ from cuelight.runtime.access.callers import Caller
 from cuelight.runtime.access.policy.visibility import destination_for, in_reach, visible
 from cuelight.runtime.base.paging import Page, Paged, mentions
 from cuelight.runtime.base.replies import MaybeJudged
+from cuelight.runtime.store.state.endpoints import EndpointState
 from cuelight.runtime.store.tables import (
     DestinationRow,
     DeviceRow,
@@ -28,6 +29,14 @@ class SavedSite(MaybeJudged):
     __rest__: NotRequired[Settings]
     id: str
     created_at: Moment
+
+
+class Applied(TypedDict):
+    """All that a site file can change."""
+
+    document: DocumentData
+    # For each destination, what tells its secret from an earlier one, and if it is disabled.
+    unwritten: list[tuple[str, int, bool, bool]]
 
 
 def digest_of(definition: Any) -> str:
@@ -82,6 +91,14 @@ def document(session: Session, caller: Caller, site_id: str) -> DocumentData:
             for scene_id, enabled, definition in session.exec(scenes)
         ],
     }
+
+
+def applied(session: Session, caller: Caller, site_id: str) -> Applied:
+    query = select(DestinationRow.state).filter_by(site_id=site_id)
+    bodies = session.exec(query.order_by(col(DestinationRow.position)))
+    states = (decode(body, type=EndpointState) for body in bodies)
+    marks = [(s.token, s.secret_changes, not s.secret, not s.disabled_reason) for s in states]
+    return {"document": document(session, caller, site_id), "unwritten": marks}
 
 
 def site_of_file(session: Session, path: str, digest: str) -> str | None:

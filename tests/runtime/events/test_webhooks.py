@@ -320,6 +320,25 @@ async def test_a_new_secret_or_url_outdates_what_was_read_before(home, receiver)
     problem(await home.api.delete(channel, headers={"If-Match": first.headers["etag"]}), 412)
 
 
+async def test_a_site_file_is_not_applied_over_a_secret_or_url_that_its_plan_never_saw(
+    home, receiver
+):
+    await subscribe(home, receiver)
+    channel, file = "/sites/home/channels/sms", "/sites/home/document"
+    ok(await home.api.put(channel, json={}))
+    for method, path, body in [
+        ("POST", f"{HOOK}/rotate", None),
+        ("PUT", channel, {"url": f"json://{HOST}:1/first"}),
+        ("PUT", channel, {"url": f"json://{HOST}:1/second"}),
+    ]:
+        read = await home.api.get(file)
+        seen = {"json": ok(read), "headers": {"If-Match": read.headers["etag"]}}
+        ok(await home.api.put(file, **seen))
+        ok(await home.api.request(method, path, json=body))
+        assert await home.get(file) == ok(read)
+        problem(await home.api.put(file, **seen), 412)
+
+
 async def test_the_webhook_action_posts_its_payload_once_and_then_succeeds(home, receiver):
     secret, receiver.answer = await subscribe(home, receiver, events=[REQUESTED]), "hang"
     await post_on_press(home)
