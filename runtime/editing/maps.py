@@ -40,8 +40,8 @@ _Guarded = Mapping[str, tuple[GuardDeed, Instant]]
 class _Kept:
     used_at: Instant
     disabled: Set[str]
-    # By the scenes that are hidden from its readers.
-    atlases: dict[frozenset[str], Atlas] = field(default_factory=dict)
+    # By whether its readers see reserved scenes. A narrowed grant has no map.
+    atlases: dict[bool, Atlas] = field(default_factory=dict)
     pages: dict[Hashable, Paged[MapSheet]] = field(default_factory=dict)
 
 
@@ -57,11 +57,11 @@ class Maps(Observer):
     async def page(
         self, caller: Caller, site_id: str, text: str | None, page: Page
     ) -> Paged[MapSheet]:
-        start = page.after_as(int) or 0
-        hidden = await self._database.read(hidden_scenes, caller, site_id)
-        if (kept := self._kept.get(site_id)) is None or hidden not in kept.atlases:
-            kept = await self._survey(site_id, hidden)
-        atlas, now = kept.atlases[hidden], self._batches.clock()
+        assert caller.narrowing is None
+        start, is_whole = page.after_as(int) or 0, caller.sees_everything
+        if (kept := self._kept.get(site_id)) is None or is_whole not in kept.atlases:
+            kept = await self._survey(caller, site_id)
+        atlas, now = kept.atlases[is_whole], self._batches.clock()
         marks = await self._batches.call(site_id, _guarded, urgent=True)
         guarded = {
             name: (deed, at)
@@ -69,7 +69,7 @@ class Maps(Observer):
             if name in atlas.scenes
             and (deed == "disabled" or now - at < _NEWS_LIFE or atlas.loops_of([name]))
         }
-        key, kept.used_at = (hidden, text, page, *guarded.items()), now
+        key, kept.used_at = (is_whole, text, page, *guarded.items()), now
         if (shown := kept.pages.pop(key, None)) is None:
             shown = await asyncio.to_thread(_page, atlas, text, guarded, start, page.limit)
         kept.pages = dict([*kept.pages.items(), (key, shown)][-_MOST_PAGES_KEPT:])
@@ -89,7 +89,7 @@ class Maps(Observer):
     def _forget(self, site_id: str) -> None:
         self._kept.pop(site_id, None)
 
-    async def _survey(self, site_id: str, hidden: frozenset[str]) -> _Kept:
+    async def _survey(self, caller: Caller, site_id: str) -> _Kept:
         def survey(own: SiteAnalysis) -> tuple[Atlas, bool]:
             is_pending = own.follow(site.definition, kept.disabled, Plan()).is_pending
             subject = Subject.after(site.definition, Plan(), kept.disabled)
@@ -100,8 +100,10 @@ class Maps(Observer):
             disabled = {name for name, memory in site.scenes.items() if not memory.enabled}
             # It is filed first, so that a scene which is switched meanwhile outdates it.
             kept = self._kept.setdefault(site_id, _Kept(self._batches.clock(), disabled))
-            if hidden not in kept.atlases:
-                kept.atlases[hidden], is_pending = await self._analyses.use(site_id, survey)
+            if (is_whole := caller.sees_everything) not in kept.atlases:
+                # Under the lock, or a reserved scene that is just being saved would be drawn.
+                hidden = await self._database.read(hidden_scenes, caller, site_id)
+                kept.atlases[is_whole], is_pending = await self._analyses.use(site_id, survey)
                 # If the guard or an action has switched a scene, no edit has asked for this.
                 if is_pending:
                     self._analyses.finish_later(site_id)

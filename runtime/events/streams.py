@@ -153,7 +153,8 @@ class Streams:
                     for skip, is_reserved in skips.values()
                     if caller.sees_scene(skip["run"]["scene_id"], is_reserved=is_reserved)
                 )
-                if follower.is_changed:
+                # A guest is not told when the rest of the site is edited or switched.
+                if follower.is_changed and caller.narrowing is None:
                     follower.is_changed = False
                     hint = SiteChangedEvent(event=CHANGED, site_id=site_id)
                     items.append(StreamItem(CHANGED, None, encode(hint).decode()))

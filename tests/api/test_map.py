@@ -92,3 +92,16 @@ async def test_an_editor_sees_a_loop_without_its_reserved_scene(server):
     [sheet] = ok(await (await server.client_as("editor")).get(MAP))["items"]
     assert "secret" not in str(sheet)
     assert sheet["loops"][0]["finding"]["code"] == "loop_hidden"
+
+
+async def test_a_reserved_scene_that_is_saved_while_a_map_waits_is_not_on_it(server, monkeypatch):
+    survey = maps.Maps._survey
+
+    async def overtaken(*given):
+        ok(await server.api.put(f"{SCENES}/secret", json=DOWN | {"id": "secret", "source": "fota"}))
+        return await survey(*given)
+
+    await server.home(UP)
+    monkeypatch.setattr(maps.Maps, "_survey", overtaken)
+    [sheet] = ok(await (await server.client_as("editor")).get(MAP))["items"]
+    assert "secret" not in str(sheet)

@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 import pytest
 
-from cuelight.runtime.access.callers import SYSTEM
+from cuelight.runtime.access.callers import SYSTEM, Caller
 from support.processes import PATIENCE
 from support.server import DOOR_OPENS, LAMP_ON, ok, problem
 
@@ -153,6 +153,18 @@ async def test_a_stream_says_when_a_part_is_saved_or_a_scene_is_switched(server)
                 while not (hints := [i for i in await anext(following) if "changed" in i.event]):
                     pass
             assert json.loads(hints[-1].data) == {"event": "site.changed", "site_id": "home"}
+
+
+async def test_a_guest_is_not_told_when_a_hidden_scene_is_switched(server):
+    user_id = (await server.member("viewer", devices=["room"])).user_id
+    accounts = server.runtime.accounts
+    guest = await accounts.in_site(Caller(user_id=user_id, role="member"), "home")
+    async with aclosing(server.runtime.streams.follow(guest, "home", None)) as following:
+        await anext(following)
+        ok(await server.api.post("/sites/home/scenes/update/disable"))
+        await server.report("room", temperature=21)
+        events = [item.event for item in await anext(following)]
+        assert "device.state" in events and "site.changed" not in events
 
 
 async def test_only_an_admin_hears_of_a_reserved_scene(server):
