@@ -270,12 +270,15 @@ class LoopGuard:
             if closing
             else Ending.loop_stopped(scenes=circle)
         )
+        # A chain that is stopped already may come back by way of other scenes.
+        enabled = [each for each in closing if self._scenes.memories[each.id].enabled]
+        for each in enabled:
+            self._notify(each, run, "loop_disabled")
+            self._scenes.switch(each.id, False)
         if run.chain not in memory.stopped and not run.is_shadow:
             memory.stopped = [*memory.stopped, run.chain][-_CHAINS_REMEMBERED:]
-            for each in closing or [scene]:
-                self._notify(each, run, ending.code)
-        for each in closing:
-            self._scenes.switch(each.id, False)
+            if not enabled:
+                self._notify(scene, run, "loop_stopped")
         for each in closing or [scene]:
             self._note(each, run, "disabled" if closing else "stopped")
         return ending

@@ -282,6 +282,19 @@ def test_disable_closes_the_scene():
     assert notices(result) == [("a", "loop_disabled")]
 
 
+def test_each_scene_that_is_disabled_is_told_of_though_its_chain_was_stopped_before():
+    both = {
+        "when": [turns("s0", "on"), turns("s1", "on")],
+        "then": [turn("s0", "off"), turn("s1", "off")],
+    }
+    ways = [link(name, name, "off", name, "on", on_loop="disable") for name in ("s0", "s1")]
+    result = play(
+        [both | {"id": "a", "mode": "parallel"}, *ways], "0s s1 power=on", "0s s0 power=on"
+    )
+    told = [name for name, code in notices(result) if code == "loop_disabled"]
+    assert sorted(told) == ["s0", "s1"]
+
+
 @pytest.mark.parametrize("other", ["stop", "slow", "allow", "disable"])
 @pytest.mark.parametrize("first", ["on", "off"])
 def test_disable_closes_its_scene_whichever_meets_the_guard_first(first, other):
