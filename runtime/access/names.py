@@ -1,5 +1,6 @@
 """What things are called just now, for the records that hold only their ids."""
 
+import re
 from collections.abc import Collection
 
 from msgspec import Struct
@@ -20,8 +21,13 @@ class _Named(Struct):
 
 
 def has(text: str, *columns: str | None) -> ColumnElement[bool]:
-    """For a search: whether one of the columns holds this text, taken literally."""
-    return or_(*(col(each).icontains(text, autoescape=True) for each in columns))
+    """For a search: whether one of the columns holds this text, in any case."""
+    if text.isascii():
+        return or_(*(col(each).icontains(text, autoescape=True) for each in columns))
+    # Either database knows the other case only of an ASCII letter.
+    cases = (map(re.escape, sorted({each, each.lower(), each.upper()})) for each in text)
+    pattern = "".join(f"(?:{'|'.join(each)})" for each in cases)
+    return or_(*(col(each).regexp_match(pattern) for each in columns))
 
 
 def of_user(session: Session, user_id: int) -> str | None:

@@ -12,6 +12,7 @@ from cuelight.engine.model.scalars import normal_id
 from cuelight.engine.model.shown import always
 from cuelight.engine.site import DeviceMemory
 from cuelight.runtime.access.callers import Caller
+from cuelight.runtime.access.names import has
 from cuelight.runtime.access.policy.visibility import visible_device
 from cuelight.runtime.base.errors import must_exist
 from cuelight.runtime.base.paging import Page, Paged, among, mentions
@@ -104,8 +105,7 @@ def tags(
         counts = counts.where(col(TagRow.tag).in_(names)).group_by(TagRow.tag).order_by(TagRow.tag)
         return [{"id": tag, "devices": count} for tag, count in session.exec(counts)]
 
-    is_found = col(TagRow.tag).icontains(normal_id(q or ""), autoescape=True)
-    query = select(TagRow.tag).where(*seen, is_found).distinct()
+    query = select(TagRow.tag).where(*seen, has(normal_id(q or ""), TagRow.tag)).distinct()
     return page.of_rows(session, query, TagRow.tag, show)
 
 

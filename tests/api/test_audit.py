@@ -1,3 +1,5 @@
+import pytest
+
 from cuelight.engine.model.instants import show_instant
 from support.server import LAMP_ON, START, ok
 
@@ -81,3 +83,13 @@ async def test_the_trails_are_filtered_and_call_things_by_their_names(server):
     ok(await server.api.delete("/sites/home"))
     await server.home({"id": "s", "name": "Another", "then": LAMP_ON})
     assert await found("/audit", by="Ada", site="home") == [["scene.disable", None, None, None]]
+
+
+@pytest.mark.contract("embedded", "postgres")
+async def test_people_are_found_in_either_case_of_any_letter(server):
+    await server.home()
+    user = await server.member("editor", name="Özge Çağ (50%)")
+    ok(await user.put("/sites/home/scenes/x", json={"then": LAMP_ON}))
+    for text, count in {"özge çAĞ (50%": 1, "ZGE": 1, "ö.ge": 0, "ö\\": 0, "ö\0": 0}.items():
+        for path, key in (("/users", "q"), ("/keys", "q"), ("/sites/home/audit", "by")):
+            assert len(await server.ids(path, **{key: text})) == count, (path, text)

@@ -20,7 +20,7 @@ async def home(server):
 async def test_a_list_gives_only_the_ids_that_are_asked_for(server, home):
     for kind in PARTS:
         assert await server.ids(f"/sites/home/{kind}", ids=["Ü", "gone", "b,c"]) == ["b,c", "Ü"]
-    assert await server.ids("/sites/home/tags", q="Öl-hA") == ["Öl-Hall"]
+    assert await server.ids("/sites/home/tags", q="öl-hA") == ["Öl-Hall"]
     for ids in (["a"] * 101, ["a/b"]):
         [pointer] = pointers(await server.api.get("/sites/home/devices", params={"ids": ids}))
         assert pointer.startswith("/ids")
