@@ -21,7 +21,7 @@ _SCENES = 10_000
 _COPY_RUNS = """INSERT INTO runs
 SELECT site_id, number + :shift, scene_id, device_id, status, started_at + :later, is_open,
     CAST(json_set(CAST(body AS TEXT), '$.number', number + :shift,
-        '$.started_at', started_at + :later) AS BLOB), NULL, is_shadow
+        '$.started_at', started_at + :later) AS BLOB), NULL, is_shadow, member_id
 FROM runs WHERE number < :step ORDER BY number"""
 _COPY_TARGETS = """INSERT INTO run_targets
 SELECT site_id, device_id, number + :shift, started_at + :later FROM originals"""

@@ -94,10 +94,8 @@ SOURCES = {
         "runtime.store.history.recordings.MAX_REPLAYED_ENTRIES "
         "runtime.history.replays.MAX_REPLAY_SECONDS"
     ),
-    "How far [`explain`](why.md#asking-about-a-past-moment) looks back without `since`; "
-    "a fleet's runs that it searches for a member's": (
-        "runtime.history.hindsight.LOOK_BACK runtime.history.hindsight.LOOK_BACK_ENTRIES "
-        "runtime.history.hindsight._MOST_SEARCHED"
+    "How far [`explain`](why.md#asking-about-a-past-moment) looks back without `since`": (
+        "runtime.history.hindsight.LOOK_BACK runtime.history.hindsight.LOOK_BACK_ENTRIES"
     ),
     "Replays at once": (
         "runtime.history.replays.MAX_REPLAYS runtime.history.replays.MAX_REPLAYS_A_SITE "

@@ -16,12 +16,13 @@ async def list_runs(
     period: During,
     scene: IdFilter = None,
     device: IdFilter = None,
+    member: IdFilter = None,
     status: RunStatus | None = None,
     shadow: bool | None = None,
 ) -> Paged[ShownRun]:
     """Newest first. `device` has started the run, is commanded by it, or is its `member`."""
     return await ctx.runtime.read(
-        runs.page, ctx.caller, ctx.site, page, scene, device, status, shadow, period
+        runs.page, ctx.caller, ctx.site, page, scene, device, status, shadow, period, member
     )
 
 

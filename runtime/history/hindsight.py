@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import TypedDict, cast
 
-from msgspec.json import decode, encode
+from msgspec.json import decode
 from sqlmodel import Session, col, select
 
 from cuelight.engine.model.durations import DAY
@@ -22,8 +22,6 @@ from cuelight.runtime.store.tables import RunRow, SceneRow
 
 # Unless it is asked to, it looks back over so long, and on a busy site over about so many inputs.
 LOOK_BACK, LOOK_BACK_ENTRIES = DAY, 200_000
-# Of a fleet's runs on either side of the moment, for those of one member.
-_MOST_SEARCHED = 20_000
 
 
 class _RunsAround(TypedDict):
@@ -120,16 +118,15 @@ def _around(
 ) -> tuple[Run | None, Run | None]:
     """The stored runs on either side of a moment, by which the site had drawn about that number."""
     its, position = {"site_id": site_id, "scene_id": scene_id}, col(RunRow.number)
+    its |= {"member_id": member} if member else {}
     later = select(position).filter_by(**its).where(position > number, RunRow.started_at > at)
     edge = session.scalar(later.order_by(position).limit(1)) or NEVER
-    own = select(RunRow.body).filter_by(**its).limit(_MOST_SEARCHED if member else 1)
-    own, mark = own.execution_options(yield_per=100), encode(member) if member else b""
-
-    def first(bodies: Iterable[bytes]) -> Run | None:
-        runs = (decode(body, type=Run) for body in bodies if mark in body)
-        return next((run for run in runs if member in (None, run.member)), None)
-
-    with session.exec(own.where(position < edge).order_by(position.desc())) as bodies:
-        before = first(bodies)
-    with session.exec(own.where(position >= edge).order_by(position)) as bodies:
-        return before, first(bodies)
+    own = select(RunRow.body).filter_by(**its).limit(1)
+    sides = (
+        own.where(position < edge).order_by(position.desc()),
+        own.where(position >= edge).order_by(position),
+    )
+    before, after = (
+        decode(body, type=Run) if body else None for body in map(session.scalar, sides)
+    )
+    return before, after

@@ -107,11 +107,12 @@ def page(
     status: str | None,
     shadow: bool | None,
     period: Period,
+    member: str | None = None,
 ) -> Paged[ShownRun]:
     token = site_row(session, site_id).token
     query = _seen_by(caller, site_id).where(period.has(RunRow.started_at))
     page = page.during(session, period, RunRow.number, RunRow.started_at, RunRow.site_id == site_id)
-    filters = (RunRow.scene_id, scene), (RunRow.status, status)
+    filters = (RunRow.scene_id, scene), (RunRow.status, status), (RunRow.member_id, member)
     query = query.where(*(column == value for column, value in filters if value is not None))
     if status not in (None, "succeeded"):
         query = query.where(UNUSUAL_RUN)
@@ -132,18 +133,19 @@ def page(
 
 
 def _concerning(device: str, runs: SelectOfScalar[RunRow], page: Page) -> CompoundSelect[Any]:
-    """The numbers of a page of the runs that it has started, and of those that have commanded it.
+    """The numbers of a page of the runs that it has started, is the member of, or was commanded by.
 
-    Each half is read in the order of its own index, so a device's older runs cost nothing.
+    Each part is read in the order of its own index, so a device's older runs cost nothing.
     """
     numbers = runs.with_only_columns(col(RunRow.number))
     its_run = col(TargetRow.site_id) == RunRow.site_id, col(TargetRow.number) == RunRow.number
-    halves = (
+    parts = (
         (numbers.where(col(RunRow.device_id) == device), RunRow.number),
+        (numbers.where(col(RunRow.member_id) == device), RunRow.number),
         (numbers.where(col(TargetRow.device_id) == device, *its_run), TargetRow.number),
     )
     return union_all(
-        *(page.narrow(half, key, newest_first=True).subquery().select() for half, key in halves)
+        *(page.narrow(part, key, newest_first=True).subquery().select() for part, key in parts)
     )
 
 

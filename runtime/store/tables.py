@@ -296,6 +296,7 @@ class SnapshotRow(_OfSite, table=True):
 UNUSUAL_RUN = text("status != 'succeeded'")
 SHADOW_RUN = text("is_shadow")
 _MERGED_RUN = text("first_number IS NOT NULL")
+_FLEETS_RUN = text("member_id IS NOT NULL")
 
 
 class RunRow(_OfSite, table=True):
@@ -305,6 +306,12 @@ class RunRow(_OfSite, table=True):
     __table_args__ = (
         Index("runs_by_scene", "site_id", "scene_id", "number"),
         Index("runs_by_device", "site_id", "device_id", "number"),
+        Index(
+            "runs_by_member",
+            *("site_id", "member_id", "number"),
+            sqlite_where=_FLEETS_RUN,
+            postgresql_where=_FLEETS_RUN,
+        ),
         Index(
             "runs_by_status",
             *("site_id", "status", "number"),
@@ -342,10 +349,11 @@ class RunRow(_OfSite, table=True):
     # A record of several skips has the `number` of the latest, and its id from this one.
     first_number: int | None = Field(default=None, sa_type=BigInteger)
     is_shadow: bool = Field(default=False, sa_column_kwargs={"server_default": false()})
+    member_id: str | None = None
 
 
 class TargetRow(_OfSite, table=True):
-    """A device that a run has commanded or is for, unless the run's own row names it."""
+    """A device that a run has commanded, unless the run's own row names it."""
 
     __tablename__ = "run_targets"
     __table_args__ = (Index("run_targets_by_age", "started_at"), {"sqlite_with_rowid": False})

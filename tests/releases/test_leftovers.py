@@ -153,6 +153,8 @@ async def test_they_are_put_right(location):
 
         assert await server.ids("/directory") == ["north", "siteless"]
         assert [run["scene_id"] for run in await server.runs(device="valve")] == ["confirm"]
+        alarms = await server.runs(scene="alarm")
+        assert alarms[0] in await server.runs(member=alarms[0]["member"])
 
         editor = await server.client_as("editor")
         assert len(await server.commands("speaker")) == 1

@@ -54,7 +54,7 @@ def rewrite(session: Session, site_id: str, traces: Traces) -> None:
     _rewrite_memory(session, site_id, rewriter)
     for row in session.exec(select(RunRow).filter_by(**own).where(col(RunRow.is_open))).all():
         run = traces.run_without(decode(row.body, type=Run))
-        row.body, row.device_id = encode(run), run.trigger.device
+        row.body, row.device_id, row.member_id = encode(run), run.trigger.device, run.member
     holds_it = col(VersionRow.definition).contains(traces.hint)
     for version in session.exec(select(VersionRow).filter_by(**own).where(holds_it)).all():
         if rewriter.part("scenes", version.definition) != version.definition:

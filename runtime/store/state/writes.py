@@ -99,11 +99,6 @@ class Writes:
             for run, step in changes.steps
             if (device_id := step.action.get("device")) not in (None, run.trigger.device)
         ]
-        targets += (
-            (site_id, run.member, run.position, run.started_at)
-            for run in changes.runs.values()
-            if run.member not in (None, run.trigger.device)
-        )
         self.add(_PUT_TARGET, targets)
         switches = [
             (site_id, scene_id, m.enabled, m.snoozed_until, m.status, m.dormant)
@@ -146,7 +141,7 @@ class Writes:
 def _row_of(site_id: str, run: Run) -> Row:
     listed_by = run.scene, run.trigger.device, run.status, run.started_at, run.is_open
     first_number = run.number if run.latest else None
-    return site_id, run.position, *listed_by, encode(run), first_number, run.is_shadow
+    return site_id, run.position, *listed_by, encode(run), first_number, run.is_shadow, run.member
 
 
 @dataclass(frozen=True, slots=True)

@@ -45,16 +45,21 @@ async def test_members_in_alarm_are_listed_and_stay_so_over_a_restart(server, gr
     assert await commands(server) == [2, 0, 1]
 
 
-async def test_a_members_runs_are_found_by_it_though_they_never_touch_it(server, grid):
-    await grid(ALARM | {"when": {"event": "go"}, "if": HIGH, "then": {"log": "high"}})
+@pytest.mark.contract("embedded", "postgres")
+async def test_a_members_runs_are_found_by_it_though_another_device_starts_them(server, grid):
+    when = {"device": "m3", "attribute": "volts"}
+    await grid(ALARM | {"when": when, "if": HIGH, "then": {"log": "high"}})
     await server.report("m1", volts=260)
-    for _ in range(2):
-        ok(await server.api.post(f"{SITE}/events/go"))
-    found = [await server.runs(device=name) for name in ("m1", "m2")]
-    assert [[(run["member"], run["count"]) for run in runs] for runs in found] == [
-        [("m1", 1), ("m1", 1)],
-        [("m2", 2)],
-    ]
+    for volts in (1, 2, 3):
+        await server.report("m3", volts=volts)
+
+    async def found(**filters):
+        return [(run["member"], run["count"]) for run in await server.runs(**filters)]
+
+    assert await found(device="m1") == await found(member="m1") == [("m1", 1)] * 2
+    assert await found(device="m2") == await found(member="m2") == [("m2", 2)]
+    assert len(await found(device="m3")) == 4
+    assert await found(member="m3", scene="alarm") == [("m3", 2)]
 
 
 async def test_members_come_in_pages(server, grid):

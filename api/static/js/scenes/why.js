@@ -12,9 +12,6 @@ import { badge, button, empty, field, panel } from "../widgets.js";
 import { Words, capital } from "../words.js";
 import { testTree } from "./tests.js";
 
-// A member’s runs are among those of its device, which other members may command too.
-const RUNS_SEARCHED = 20;
-
 /** Of one member, if `device` is given, and at a past moment, if `at` is. */
 export function whyAddress(site, sceneId, { device, at } = {}) {
   const query = new URLSearchParams(Object.entries({ device, at }).filter(([, value]) => value));
@@ -54,9 +51,8 @@ function explanation(why, view, ...runs) {
 /** Of the member, if there is one. */
 async function lastRun({ site, signal }, scene, member) {
   if (!scene.last_run) return null;
-  const query = { scene: scene.id, device: member, limit: member ? RUNS_SEARCHED : 1 };
-  const { items } = await get(path`sites/${site.id}/runs`, query, signal);
-  return items.find((run) => !member || run.member === member);
+  const query = { scene: scene.id, member, limit: 1 };
+  return (await get(path`sites/${site.id}/runs`, query, signal)).items[0];
 }
 
 /** A skip is shown with what it read, beside what the same tests give now. */
