@@ -288,9 +288,8 @@ def test_each_scene_that_is_disabled_is_told_of_though_its_chain_was_stopped_bef
         "then": [turn("s0", "off"), turn("s1", "off")],
     }
     ways = [link(name, name, "off", name, "on", on_loop="disable") for name in ("s0", "s1")]
-    result = play(
-        [both | {"id": "a", "mode": "parallel"}, *ways], "0s s1 power=on", "0s s0 power=on"
-    )
+    state = {"s0": {"power": "off"}, "s1": {"power": "on"}}
+    result = play([both | {"id": "a", "mode": "parallel"}, *ways], "0s s0 power=on", state=state)
     told = [name for name, code in notices(result) if code == "loop_disabled"]
     assert sorted(told) == ["s0", "s1"]
 
