@@ -33,6 +33,7 @@ from cuelight.engine.model.spelling import composed, number_hint, trimmed
 from cuelight.engine.wording.faults import Wrong
 
 ONLINE = "online"
+GATEWAY_STATUSES = ("online", "delayed", "maintenance", "stopped", "unknown")
 
 # How firmware and bridges say that a sensor has no reading.
 NO_READING = re.compile(f"unavailable|unknown|null|none|{NO_NUMBER}")
@@ -248,6 +249,11 @@ class Device(Product):
     def label(self) -> str:
         """What people call it."""
         return self.name or self.id
+
+    @property
+    def is_gateway(self) -> bool:
+        status = self.attributes.get("status")
+        return status is not None and {*GATEWAY_STATUSES} <= {*status.values}
 
     def attribute(self, name: str) -> Attribute | None:
         return self.attributes.get(name) or (_BUILT_IN_ONLINE if name == ONLINE else None)

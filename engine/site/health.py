@@ -174,6 +174,9 @@ def _ailments(device: Device, memory: DeviceMemory, now: Instant) -> _Ailments:
     if is_online is False:
         found["missing" if device.missing else "offline", ""] = at
     for name in memory.stale:
+        # A heartbeat is free to leave out a field that the one before it had.
+        if name in memory.gaps and device.is_gateway:
+            continue
         attribute = None if name in memory.gaps else device.attributes.get(name)
         silence = attribute and attribute.stale_after
         found["stale", name] = min(now, memory.values[name][1] + silence) if silence else now

@@ -13,7 +13,6 @@ from cuelight.runtime.base.errors import BadRequestError
 
 _Status = Literal["running", "waiting", "maintenance", "stopped"]
 REPORTED = get_args(_Status)
-SHOWN = ("online", "delayed", "maintenance", "stopped", "unknown")
 COUNTS = ("round", "total_rounds", "active_workers")
 LENGTHS = {"protocol": 10, "version": 30, "message": 120}
 # Beyond it, a JSON number is not exact everywhere.

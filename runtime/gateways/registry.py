@@ -12,7 +12,7 @@ from sqlmodel import Session, col, func, select, update
 
 from cuelight.connectors.waits import LONGEST_SLEEP, wait_at_most
 from cuelight.engine.model.base import Model
-from cuelight.engine.model.devices import Device
+from cuelight.engine.model.devices import GATEWAY_STATUSES
 from cuelight.engine.model.durations import MINUTE, SECOND
 from cuelight.engine.model.faults import invalid, quote
 from cuelight.engine.model.instants import NEVER, Instant
@@ -40,7 +40,7 @@ _log = structlog.get_logger()
 MAX_HEARTBEATS_A_MINUTE = 6
 
 _ATTRIBUTES = {
-    "status": {"type": "enum", "values": list(heartbeats.SHOWN)},
+    "status": {"type": "enum", "values": list(GATEWAY_STATUSES)},
     **{name: {"type": "number"} for name in heartbeats.COUNTS},
     **{name: {"type": "string"} for name in heartbeats.LENGTHS},
 }
@@ -196,7 +196,7 @@ class Gateways:
             turn.writes.edits.append(lambda session: session.exec(statement))
             # Its device may have been deleted, and the id given to another.
             device = turn.site.definition.devices.get(row.id) if turn.site else None
-            if device and _is_gateway(device):
+            if device and device.is_gateway:
                 unknown = {name: None for name in lacking if name in device.attributes}
                 turn.apply(Report(row.id, unknown | values))
 
@@ -218,14 +218,9 @@ class Gateways:
         if device is None:
             raw = {"id": row.id, "name": row.name, "transport": "http", "attributes": _ATTRIBUTES}
             await self._save(caller, site_id, Edit(parts={"devices": [((), raw)]}))
-        elif not _is_gateway(device):
+        elif not device.is_gateway:
             message = (
                 f"The site's device {quote(row.id)} is not a gateway. Register under another id, "
-                f"or give the device a `status` with the values {', '.join(heartbeats.SHOWN)}."
+                f"or give the device a `status` with the values {', '.join(GATEWAY_STATUSES)}."
             )
             raise errors.ConflictError("exists", message)
-
-
-def _is_gateway(device: Device | None) -> bool:
-    status = device.attributes.get("status") if device else None
-    return status is not None and {*heartbeats.SHOWN} <= {*status.values}

@@ -299,6 +299,7 @@ async def test_a_gateways_device_keeps_no_field_that_its_last_heartbeat_lacks(se
         return {name: values[name] for name in WHOLE if values.get(name) is not None}
 
     assert await known() == {"status": "online", "round": 2}
+    assert (await server.get("/sites/home/devices/north"))["health"]["status"] == "ok"
     await server.advance("16m")
     await device_turns(server, "delayed")
     assert await known() == {"status": "delayed", "round": 2}
