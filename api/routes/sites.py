@@ -96,7 +96,7 @@ async def put_site(
 @router.delete("/{site}", status_code=204, responses=MAY_GO_ON)
 async def delete_site(ctx: SiteAdmin, etags: ETags, erase: Erase = False) -> Response:
     """Deletes all that the site holds, its waiting runs and unsent commands too."""
-    check = Precondition(lambda db: sites.one(db, ctx.site), etags, must_exist=True)
+    check = Precondition(lambda db: sites.one(db, ctx.site), etags, None if erase else True)
     # Without a tag to compare, nothing is read, so that a damaged site can be deleted too.
     asked = ctx.caller, ctx.site, None if etags == NO_ETAGS else check
     if erase:

@@ -239,6 +239,16 @@ async def test_a_stale_etag_erases_nothing(server):
     assert server.stored() == before
 
 
+async def test_if_none_match_erases_what_was_deleted_and_nothing_that_has_its_id_again(server):
+    await server.home()
+    await server.report("door", open=True)
+    only_if_gone = {"params": ERASE, "headers": {"If-None-Match": "*"}}
+    for path in ("/sites/home/devices/door", "/sites/home"):
+        problem(await server.api.delete(path, **only_if_gone), 412)
+        ok(await server.api.delete(path))
+        assert (await server.api.delete(path, **only_if_gone)).status_code == 204
+
+
 async def test_a_sites_people_erase_only_the_devices_that_they_may_delete(server):
     await server.home()
     user_id = ok(await server.api.post("/users", json={"name": "Ada"}))["id"]
