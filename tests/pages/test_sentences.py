@@ -41,7 +41,7 @@ TESTS = {
         "it is after sunset and before dawn on mon, tue"
     ),
     "{after: sunset}": "it is between sunset and midnight",
-    "{dates: {from: 11-15, to: 03-01}}": "it is any time from 11-15 to 03-01",
+    "{dates: {from: 11-15, to: 03-01}}": "it is any time from 15 Nov to 1 Mar",
     "{at: '2099-03-01T07:00'}": "it is 2099-03-01 07:00",
     "{every: 1h, count: 2}": "another 1 h has passed (2 times)",
     "{cron: 0 7 * * *}": "the schedule “0 7 * * *” is due",

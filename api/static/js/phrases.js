@@ -6,7 +6,7 @@
 import { h } from "./dom.js";
 import { entries, many, own } from "./shapes.js";
 import { fromLocal, moment, showDuration } from "./times.js";
-import { capital, standingAlone } from "./words.js";
+import { capital, isolated, standingAlone } from "./words.js";
 
 const TIME_OR_CODE = /(\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]*\d)?(?:Z|[+-]\d\d:\d\d)?)|`([^`]+)`/;
 // A failure has no parameters, and quotes the id of what it is about.
@@ -40,6 +40,7 @@ const PARAMETERS = new Map([
   ...each("failure first_failure error", failure),
   ...each("cooldown grace interval longest held period", showDuration),
   ...each("device devices", nameAmong("devices")),
+  ["scenes", isolated],
   ...["channel", "webhook", "product"].map((name) => [name, nameAmong(`${name}s`)]),
 ]);
 
@@ -74,6 +75,10 @@ function capitalised(nodes) {
 export const tellFinding = (finding, words) => capitalised(parts(finding, words, true));
 
 /** Of a run or a step, if it has one. */
-export function tellResult({ result_message: message, result_params: params }, words) {
-  return message && capitalised(tell({ message, params: params ?? { failure: message } }, words));
+export function tellResult({ result_message: message, result_params: params, steps }, words) {
+  if (!message) return null;
+  // A run has the words of its failed step, whose "it" is what that step was about.
+  const step = steps?.find((each) => each.status === "failed" && each.result_message === message);
+  const about = step && /^it /i.test(message) && `Could not ${words.action(step.action)}. `;
+  return [about, capitalised(tell({ message, params: params ?? { failure: message } }, words))];
 }

@@ -32,6 +32,14 @@ function format(zone, options, date) {
   return formats.get(key).format(date);
 }
 
+/** With its month as a word, since many would take "03-01" for a day in January. */
+export function showDate(raw) {
+  const [, year, day] = /^(\d{4}-)?(\d\d-\d\d)$/.exec(raw) ?? [];
+  const date = new Date(`${year ?? "2000-"}${day}`);
+  if (!day || date.toJSON()?.slice(5, 10) !== day) return raw;
+  return format("UTC", { year: year && "numeric", month: "short", day: "numeric" }, date);
+}
+
 /** In the site's zone. Without one, in the reader's. */
 export function moment(iso, zone, { seconds = false } = {}) {
   if (!iso) return null;

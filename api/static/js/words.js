@@ -3,7 +3,7 @@
 import { attributesOf } from "./catalog.js";
 import { h } from "./dom.js";
 import { deviceKeyIn, entries, kindOf, many, operatorsOf, own, schema } from "./shapes.js";
-import { showDuration } from "./times.js";
+import { showDate, showDuration } from "./times.js";
 
 export const OPERATOR_WORDS = {
   is: "is",
@@ -15,12 +15,17 @@ export const OPERATOR_WORDS = {
   at_most: "is at most",
 };
 export const JUNCTIONS = { all: "All of these", any: "Any of these", not: "Not this" };
+const LATER = { on_failure: "on a failure", finally: "finally", on_clear: "once it is over" };
 const MOST_ACTIONS = 4;
 // The parts of a kind's sentence, as engine/language/sentences.py describes them.
 const FIELD = /\{([\w.]*)(?:\?(\w*)|:(\w+)(?::(.+?))?)?\}/g;
 const PART = /\[(.*?)\]|\{.*?\}/g;
 const DURATION = /(?<=\b(?:for|over|next|every|within) )(?:[\d.]+(?:ms|[dhms]))+\b/g;
+const DATES = /\bfrom ([\d-]{5,10}) to ([\d-]{5,10})/g;
+const RIGHT_TO_LEFT = /[\u0590-\u08ff]/;
 
+/** Two names in Hebrew or Arabic would otherwise change places around the arrow between them. */
+export const isolated = (name) => (RIGHT_TO_LEFT.test(name) ? `\u2068${name}\u2069` : name);
 export const spaced = (name) => String(name).replaceAll("_", " ").replace(/^uv /, "UV ");
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number, noun) =>
@@ -70,9 +75,9 @@ const pairs =
 
 /** Each takes a key's value, the `words`, `item`, `device` and `type` around it, and an argument. */
 const FORMATS = {
-  text: each(String),
-  name: each(spaced),
-  moment: each((at) => String(at).replace(/(?<=\d)T/, " ")),
+  text: each((value) => showValue(value)),
+  name: each((name) => spaced(showValue(name))),
+  moment: each((at) => showDate(showValue(at)).replace(/(?<=\d)T/, " ")),
   duration: each((raw) => (own(raw, "expr") === undefined ? showDuration(raw) : showValue(raw))),
   value: each((value, { type }) => showValue(value, type)),
   device: each((id, { words }) => words.name(id)),
@@ -142,7 +147,9 @@ export class Words {
           .map((attribute) => [`${id} ${attribute}`, this.subject(id, attribute)]),
       ),
     );
-    const timed = text.replace(DURATION, (raw) => showDuration(raw));
+    const timed = text
+      .replace(DURATION, (raw) => showDuration(raw))
+      .replace(DATES, (_, from, to) => `from ${showDate(from)} to ${showDate(to)}`);
     if (!subjects.size) return timed;
     return timed.replace(standingAlone([...subjects.keys()]), (raw) => subjects.get(raw));
   }
@@ -194,11 +201,14 @@ export class Words {
 export function sentence(scene, catalog) {
   const words = new Words(catalog, scene.for_each);
   const clauses = [
-    ["for each of", words.fill("[{for_each.tag}|{for_each.product:product}]", scene)],
+    ["for each", words.fill("[device tagged {for_each.tag}|{for_each.product:product}]", scene)],
     ["when", words.fill("{when:condition: or }", scene) || "run by hand"],
     ["if", words.fill("{if:condition: and }", scene)],
     ["then", words.actions(scene.then)],
-    ["finally", many(scene.finally).length && words.actions(scene.finally)],
+    ...Object.entries(LATER).map(([key, word]) => [
+      word,
+      many(scene[key]).length && words.actions(scene[key]),
+    ]),
   ].filter(([, text]) => text);
   const parts = clauses.map(([word, text], index) => [
     index ? ", " : "",
@@ -213,6 +223,7 @@ export function sentence(scene, catalog) {
 export function actorOf({ user_id: userId, user_name: name, key_id: keyId, key_name: keyName }) {
   // User 0 is no person. One without a name has been deleted, or is not for this reader to know.
   const user = userId ? (name ?? "someone") : null;
-  const key = keyId && (keyName ? `the key “${keyName}”` : !user && "a key");
+  const named = keyName === "invited" ? "the invitation’s key" : `the key “${keyName}”`;
+  const key = keyId && (keyName ? named : !user && "a key");
   return [user, key && `with ${key}`].filter(Boolean).join(", ");
 }

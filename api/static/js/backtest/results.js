@@ -6,7 +6,7 @@ import { startOf } from "../pages/runs.js";
 import { tell } from "../phrases.js";
 import { UNITS, instant, moment, showSpan } from "../times.js";
 import { badge, button, unfolding } from "../widgets.js";
-import { capital, count } from "../words.js";
+import { capital, count, isolated } from "../words.js";
 
 const [AT_FIRST, MOST_ACTIONS] = [5, 3];
 const TONES = { added: "good", removed: "bad", moved: "warn", changed: "warn" };
@@ -16,10 +16,23 @@ const ownPart = ({ scenes }, id) =>
   scenes.find((scene) => scene.id === String(id)) ?? { before: NONE, after: NONE };
 const figures = ({ runs, commands }) => `${count(runs, "run")} and ${count(commands, "command")}`;
 
-/** It quotes the id of its scene. */
-function tellNote({ message, scene_id: id }, words, draftId) {
-  const name = () => (id === draftId ? "this draft" : `“${words.catalog.sceneName(id)}”`);
-  return tell({ message: capital(message.replace(JSON.stringify(id ?? ""), name)) }, words);
+/** It quotes the ids of its scene and of a reading, or ends in those of a loop. */
+function tellNote({ kind, message, scene_id: id }, words, draftId) {
+  const { catalog } = words;
+  const name = (each) => (each === draftId ? "this draft" : `“${catalog.sceneName(each)}”`);
+  const loop = (ids) => ids.split(" → ").map(name).map(isolated).join(" → ");
+  const reading = (quoted, key) => {
+    const device = [...catalog.devices.keys()].find((each) => key.startsWith(`${each}.`));
+    return device ? words.subject(device, key.slice(device.length + 1)) : quoted;
+  };
+  const named =
+    kind === "loop"
+      ? message.replace(/(?<=: ).+(?=\.$)/, loop)
+      : message
+          .replace(/(?<= reads )"(.+?)"/, reading)
+          .replace(JSON.stringify(id ?? ""), () => name(id));
+  const params = kind === "refused" ? { failure: named.slice(named.indexOf(": ") + 2) } : {};
+  return tell({ message: capital(named), params }, words);
 }
 
 export function gistOf(result, id, draft) {

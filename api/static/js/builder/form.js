@@ -34,6 +34,15 @@ const IN_A_FORM = {
   key_required: "Fill this in.",
   empty_window: "Give a time, or under More some days or dates.",
   else_needs_timeout: "Say after how long it goes on anyway.",
+  dates_differ_in_year: "Give a year in both dates, or in neither.",
+  dates_reversed: "The first date is later than the last.",
+  not_an_action: "The form does not know this action. Remove it, or mend it in the YAML.",
+  ...Object.fromEntries(
+    ["device", "product", "scene", "webhook", "channel", "template"].map((noun) => [
+      `no_${noun}`,
+      `The site has no such ${noun}. Choose another.`,
+    ]),
+  ),
 };
 
 function fleet(place) {
@@ -51,7 +60,7 @@ function fleet(place) {
       ? "Once, for the site"
       : each.tag
         ? `Each device tagged ${each.tag}`
-        : `Each ${each.product}`,
+        : `Each ${place.catalog.nameOf("products", each.product)}`,
   ]);
   const onchange = ({ target }) => place.reshape(all[target.value]);
   return placed(
@@ -151,12 +160,14 @@ export class Form {
         pointer: input.closest("[data-pointer]").dataset.pointer,
         message: input.validationMessage,
       }));
-    const wordsOf = ({ pointer, code, message }) => {
+    const wordsOf = ({ pointer, code, message, params }) => {
       const value = partAt(this.scene, pointer);
       if (value === "") return "Fill this in.";
       const isUnchosen = isMapping(value) && !Object.keys(value).length;
       if (isUnchosen && /^not_a_(trigger|condition)$/.test(code)) return "Choose a condition.";
-      return IN_A_FORM[code] ?? message;
+      const id = params?.device;
+      const named = id ? message.replace(`"${id}"`, () => this.catalog.name(id)) : message;
+      return IN_A_FORM[code] ?? named.replaceAll("`", "");
     };
     const others = errors.filter(({ pointer }) =>
       own.every((each) => !`${pointer}/`.startsWith(`${each.pointer}/`)),
