@@ -11,6 +11,7 @@ const [MOST_WAITS, LONGEST_WAIT_SECONDS] = [3, 2];
 const PATIENCE_MS = 90_000;
 // The POSTs that change nothing.
 const ONLY_ASKS = /^convert$|^invitations\/preview$|\/scenes\/check$|\/backtests$/;
+const OUTDATED = "It has changed meanwhile, so nothing was done. Look at it again.";
 const tags = new WeakMap();
 
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -81,7 +82,8 @@ export async function request(method, target, options) {
     return await exchange(method, target, options);
   } finally {
     // Also after a refusal, which may be because the page is behind.
-    if (method !== "GET" && !ONLY_ASKS.test(target)) dispatchEvent(new Event("written"));
+    const onlyAsks = method === "GET" || (method === "POST" && ONLY_ASKS.test(target));
+    if (!onlyAsks) dispatchEvent(new Event("written"));
   }
 }
 
@@ -111,7 +113,10 @@ async function exchange(method, target, options = {}) {
   }
   if ([403, 404].includes(response.status)) doubtAccess();
   const fallback = { detail: `The server answered with ${response.status}.` };
-  throw new ApiError(response.status, await response.json().catch(() => fallback));
+  const problem = await response.json().catch(() => fallback);
+  // The server's words for this are about headers.
+  if (response.status === 412) problem.detail = OUTDATED;
+  throw new ApiError(response.status, problem);
 }
 
 /** A whole number that is too long for JavaScript is kept as it was written. */
@@ -135,8 +140,32 @@ export function get(target, query, signal, patience = PATIENCE_MS) {
   return api("GET", target, { query, signal: AbortSignal.any(signals) });
 }
 
-/** A document as `data` and as `yaml`, or its `errors`. */
-export const convert = (source) => api("POST", "convert", source);
+/** A list's pages as one, until it has `most` items. */
+export async function getAll(target, query, signal, most = Infinity) {
+  let [page, items] = [{}, []];
+  do {
+    page = await get(target, { ...query, cursor: page.next }, signal);
+    items = items.concat(page.items);
+  } while (page.next && items.length < most);
+  return { ...page, items };
+}
+
+export const getFile = async (target, query) =>
+  reaching((await request("GET", target, { query })).blob());
+
+/** Null for what is gone. */
+export const unlessGone = (promise) =>
+  promise.catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+/** Gives a function that posts a new thing. Sent again after a lost reply, it is made only once. */
+export function creator(target) {
+  const keys = new Map();
+  return (body) => {
+    const text = JSON.stringify(body);
+    if (!keys.has(text)) keys.set(text, randomKey());
+    return api("POST", target, { body, headers: { "Idempotency-Key": keys.get(text) } });
+  };
+}
 
 async function reaching(promise) {
   try {
@@ -148,4 +177,4 @@ async function reaching(promise) {
 }
 
 /** crypto.randomUUID needs TLS, which a server at home may not have. */
-export const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+const randomKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");

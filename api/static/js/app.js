@@ -64,8 +64,8 @@ const notFound = () => [
 ];
 
 /** One whose only access has expired is shown that, and not an empty list. */
-function home({ grants, expired_grants: [expired] }) {
-  return expired && !grants.length ? path`#/sites/${expired.site_id}` : homeAddress();
+function home({ grants, expired_grants: [expired] }, signal) {
+  return expired && !grants.length ? path`#/sites/${expired.site_id}` : homeAddress(signal);
 }
 
 /** One who is given some devices has come for those. */
@@ -80,13 +80,14 @@ async function render(signal) {
   try {
     const [first, siteId, word, id, tab] = address.split("/").slice(1).map(decodeURIComponent);
     const refusal = await admit();
+    signal.throwIfAborted();
     section = first;
     enter(session.me && first === "sites" ? siteId : undefined);
     if (first === "directory") return framed(await directoryPage({ signal }));
     if (first === "invitation" && (session.me || !query.has("sign-in")))
       return await invitationPage();
     if (!session.me) return signInPage(refusal);
-    if (!first) return location.replace(await home(session.me));
+    if (!first) return location.replace(await home(session.me, signal));
     if (sectionsBeside(session.me)[first]) {
       const page = BESIDE_THE_SITES.get(first)?.[siteId ? 1 : 0] ?? notFound;
       return framed(await page({ id: siteId, query, signal }));

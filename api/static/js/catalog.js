@@ -3,7 +3,7 @@
 // A site may have too much to fetch, so a catalog notes what it is asked about, and keeps that as
 // the server has it. `cover` fetches ahead, so that no id is shown while a name is on its way.
 
-import { get, path } from "./api.js";
+import { get, getAll, path } from "./api.js";
 import { among } from "./picker.js";
 import { deviceKeyIn, many, own, schema } from "./shapes.js";
 import { noteRenaming, watch } from "./store.js";
@@ -68,21 +68,13 @@ export class Catalog {
     return catalog;
   }
 
-  get isWhole() {
-    return !this.partial.has("devices");
-  }
-
   /** For the builder's lists: each kind that the caller can use. */
-  async complete(kinds = EXTRAS) {
+  async complete() {
     const load = async (kind) => {
       // A scene cannot post to a webhook whose URL its author is not shown.
       this[kind] = (await this.#first(kind)).filter((each) => !each.origin_only);
     };
-    await Promise.all(kinds.map(load));
-  }
-
-  async search(q) {
-    return (await this.source("devices").find(q)).items;
+    await Promise.all(EXTRAS.map(load));
   }
 
   /** For a picker of one kind. */
@@ -180,7 +172,11 @@ export class Catalog {
       const lacking = [...wanted].filter((id) => !items.has(id));
       const ids = lacking.filter((id) => !asked.has(id));
       const asking = this.#fetch(kind, ids);
-      for (const id of ids) asked.set(id, asking.catch(() => asked.delete(id)));
+      for (const id of ids)
+        asked.set(
+          id,
+          asking.catch(() => asked.delete(id)),
+        );
       for (const id of [...wanted].slice(0, -MOST_FOLLOWED)) wanted.delete(id);
       await Promise.all([asking, ...lacking.map((id) => asked.get(id))]);
     };
@@ -210,21 +206,18 @@ export class Catalog {
   async #first(kind) {
     if (!this.#mayRead(kind)) return [];
     const most = SEARCHED.includes(kind) ? AT_FIRST : MOST_OFFERED;
-    let [all, cursor] = [[], null];
-    do {
-      const page = await this.#list(kind, { limit: Math.min(most, LARGEST_PAGE), cursor });
-      [all, cursor] = [all.concat(page.items), page.next];
-    } while (cursor && all.length < most);
-    if (cursor) this.partial.add(kind);
-    return all;
+    const { items, next } = await this.#list(kind, { limit: Math.min(most, LARGEST_PAGE) }, most);
+    if (next) this.partial.add(kind);
+    return items;
   }
 
   #mayRead(kind) {
     return NARROWED.includes(kind) || this.site.may("read_everything");
   }
 
-  async #list(kind, query) {
-    return this.#keep(kind, await get(path`sites/${this.site.id}/${kind}`, query, this.signal));
+  async #list(kind, query, most = 0) {
+    const target = path`sites/${this.site.id}/${kind}`;
+    return this.#keep(kind, await getAll(target, query, this.signal, most));
   }
 
   #keep(kind, page) {

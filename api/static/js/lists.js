@@ -14,6 +14,8 @@ const TYPING_MS = 200;
 export class List {
   #rows = new Map();
   #cursors = [undefined];
+  // The cursors of the pages before and after the one that is shown.
+  #turns = [];
   #loads = 0;
   #watching = null;
 
@@ -63,14 +65,21 @@ export class List {
       const isKept = old?.text === text || old?.node.refresh?.(item);
       rows.set(key, { text, node: isKept ? old.node : this.#replace(old?.node, this.row(item)) });
     }
-    for (const [key, { node }] of this.#rows) if (!rows.has(key)) node.remove();
-    [...rows.values()].forEach(({ node }, index) => {
-      if (this.body.children[index] !== node)
-        this.body.insertBefore(node, this.body.children[index]);
-    });
+    this.#arrange(rows);
     [this.#rows, this.items] = [rows, page.items];
     this.#showFoot(page);
     this.onread?.(page);
+  }
+
+  /** A row loses the focus when it is moved. That of one which has gone stays in the list. */
+  #arrange(rows) {
+    const { body } = this;
+    const focused = body.contains(document.activeElement) && document.activeElement;
+    for (const [key, { node }] of this.#rows) if (!rows.has(key)) node.remove();
+    [...rows.values()].forEach(({ node }, index) => {
+      if (body.children[index] !== node) body.insertBefore(node, body.children[index]);
+    });
+    if (focused) (focused.isConnected ? focused : body).focus({ preventScroll: true });
   }
 
   #replace(old, fresh) {
@@ -86,32 +95,21 @@ export class List {
       this.#cursors.length,
       isFiltered,
     ]);
-    this.next = next;
+    this.#turns = [this.#cursors.slice(0, -1), [...this.#cursors, next]];
     if (state === this.footState) return;
     this.footState = state;
-    const turn = (change) => async () => {
-      change();
-      this.#keepPlace();
-      await this.load();
-      this.body.focus();
-    };
+    const turn = (label, index) =>
+      button(label, async () => {
+        this.#cursors = this.#turns[index];
+        this.#keepPlace();
+        await this.load();
+        this.body.focus();
+      });
     const turns = [
-      this.#cursors.length > 1 &&
-        button(
-          "Previous page",
-          turn(() => this.#cursors.pop()),
-        ),
-      next &&
-        button(
-          "Next page",
-          turn(() => this.#cursors.push(this.next)),
-        ),
+      this.#cursors.length > 1 && turn("Previous page", 0),
+      next && turn("Next page", 1),
     ];
-    put(
-      this.foot,
-      !items.length && this.#nothing(),
-      h("div.row", turns),
-    );
+    put(this.foot, !items.length && this.#nothing(), h("div.row", turns));
   }
 
   #nothing() {

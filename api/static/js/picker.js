@@ -1,8 +1,9 @@
-// A choice of one among any number of things, which are searched for as one types.
+// A choice of one, or of several, among any number of things, which are searched for as one types.
 
 import { get } from "./api.js";
 import { h, newId, put } from "./dom.js";
-import { complain, field } from "./widgets.js";
+import { check, complain, field } from "./widgets.js";
+import { capital } from "./words.js";
 
 const OFFERED = 30;
 
@@ -91,4 +92,35 @@ export function picker(label, { find, chosen = null, blank, onchange }) {
   node.classList.add("picker");
   node.append(popup);
   return node;
+}
+
+/** Chips that keep the set `chosen`. Of many things, the others are searched for. */
+export async function chooser(kind, target, chosen, { query, nameOf = String } = {}) {
+  const [chips, names] = [h("div.chips"), new Map()];
+  let searches = 0;
+  const offer = async (q) => {
+    const number = ++searches;
+    const page = await among(target, null, query)(q);
+    if (number !== searches) return page;
+    for (const { id, name } of page.items) names.set(id, name);
+    const chip = (id) =>
+      check(names.get(id) || nameOf(id), {
+        checked: chosen.has(id),
+        onchange: ({ target }) => chosen[target.checked ? "add" : "delete"](id),
+      });
+    put(chips, [...new Set([...chosen, ...page.items.map(({ id }) => id)])].map(chip));
+    return page;
+  };
+  const { next } = await offer();
+  const search = h("input", {
+    type: "search",
+    maxlength: 200,
+    placeholder: `Find other ${kind}`,
+    "aria-label": `Find other ${kind}`,
+    oninput: ({ target }) => offer(target.value).catch(complain),
+    onkeydown: (event) => event.key === "Enter" && event.preventDefault(),
+  });
+  const content = [next && search, chips];
+  const hidden = !chips.children.length;
+  return h("fieldset.field", { name: kind, hidden }, h("legend", capital(kind)), content);
 }

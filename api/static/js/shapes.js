@@ -7,7 +7,7 @@ export let schema;
 export const loadSchema = async () => (schema ??= await get("schema"));
 
 export const isMapping = (value) =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
+  typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON?.(value);
 export const own = (holder, key) =>
   holder && Object.hasOwn(holder, key) ? holder[key] : undefined;
 export const many = (value) => (value === undefined || value === null ? [] : [value].flat());
@@ -56,7 +56,7 @@ export const slug = (name) =>
     .replace(/^-|-$/g, "")
     .toWellFormed();
 
-/** The id and the name of a new site, device or webhook. */
+/** The id and the name of a new site or gateway. */
 export const naming = (name) => ({ id: slug(name) || undefined, name: name.trim() });
 
 export const without = (mapping, keys) =>

@@ -3,6 +3,7 @@
 import { get, path, session } from "./api.js";
 import { connection } from "./connection.js";
 import { h, showAgain, update } from "./dom.js";
+import { labelOf } from "./shapes.js";
 import { watch } from "./store.js";
 import { navLink, quiet } from "./widgets.js";
 
@@ -94,7 +95,7 @@ export function shell(site, current, content, signal) {
       h(
         "a.button.site-picker",
         { href: "#/sites" },
-        h("span", site.name || site.id),
+        h("span", labelOf(site)),
         h("span.unseen", ": change the site"),
         h("span.muted", { "aria-hidden": true }, "▾"),
       ),

@@ -60,11 +60,17 @@ export function enter(siteId) {
     // The views then find out what is wrong, if anything is.
     if (!isStreaming) refresh();
   };
-  follow(siteId, own.signal, refresh, onState).then(() => stream === own && (stream = null));
+  // It ends by itself only if it is refused, and nothing is then reconnecting.
+  follow(siteId, own.signal, refresh, onState).then(() => {
+    if (stream !== own) return;
+    stream = null;
+    note({ isStreaming: null });
+  });
 }
 
 /** For `matters`: anything but a device's report. */
 export const isActivity = ({ event }) => event !== "device.state";
+export const isOfRun = (id) => (event) => (event.data?.run_id ?? event.run?.id) === id;
 
 /**
  * Runs `load`, and again whenever what it reads may have changed, until the signal is aborted.

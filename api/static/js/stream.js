@@ -60,6 +60,7 @@ export function throttled(work, ms, signal) {
   };
 }
 
-export function every(ms, signal, work) {
-  const timer = setInterval(() => (signal.aborted ? clearInterval(timer) : work()), ms);
+/** For the progress of a request, which itself tells of a failure. */
+export async function every(ms, signal, work) {
+  for (await pause(ms); !signal.aborted; await pause(ms)) await work().catch(() => {});
 }

@@ -1,6 +1,6 @@
 // The small parts that many pages share.
 
-import { h, newId, put } from "./dom.js";
+import { h, newId } from "./dom.js";
 
 const TOAST_MS = 5000;
 
@@ -89,20 +89,28 @@ export function button(label, work, kind = "", properties = {}) {
 export const quiet = (label, work, name, title) =>
   button(label, work, "quiet", { "aria-label": name, title });
 
+/** `name` says which row it is in, for those who cannot see that. */
+export const rowButton = (label, name, work, kind) =>
+  button(label, work, kind, { "aria-label": `${label} ${name}` });
+
+/** Meanwhile the node has the promise as its `work`. */
 async function whileBusy(node, work) {
   if (node.ariaBusy === "true") return;
   node.ariaBusy = "true";
   try {
-    await work();
+    await (node.work = work());
   } finally {
     node.ariaBusy = null;
   }
 }
 
-/** The server's errors go beside the input whose name is the start of their pointer. */
-export function form(children, label, submit) {
-  const send = h("button.primary", label);
-  const node = h("form.stack", children, h("div.row", send));
+/**
+ * The server's errors go beside the input whose name is the start of their pointer.
+ * An error may have `more`, which are nodes. `look` is the button's, and `beside` follows it.
+ */
+export function form(children, label, submit, { look = "primary", beside } = {}) {
+  const send = h(`button.${look}`, label);
+  const node = h("form.stack", children, h("div.row", send, beside));
   node.addEventListener("input", () => (node.dataset.touched = true));
   node.addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -111,6 +119,7 @@ export function form(children, label, submit) {
       await whileBusy(send, submit);
       delete node.dataset.touched;
     } catch (error) {
+      if (!node.isConnected) return complain(error);
       const named = [...node.querySelectorAll("[name]")].sort(
         (a, b) => b.name.length - a.name.length,
       );
@@ -118,6 +127,7 @@ export function form(children, label, submit) {
         const input = named.find((each) => `${pointer}/`.startsWith(`/${each.name}/`));
         addFault(input?.closest(".field") ?? node, message, input).role = "alert";
       }
+      if (error.more) node.append(h("div.fault", error.more));
       node.querySelector("[aria-invalid]")?.focus();
     }
   });
@@ -140,30 +150,6 @@ export function clearFaults(root) {
   }
 }
 
-/** Resolves to what `close` is called with, or to undefined if it is dismissed. */
-export function dialog(title, content) {
-  return new Promise((resolve) => {
-    const id = newId();
-    const node = h("dialog", { "aria-labelledby": id });
-    const close = (result) => {
-      resolve(result);
-      node.close();
-    };
-    const dismiss = h("button.quiet", { "aria-label": "Close", onclick: () => close() }, "✕");
-    put(
-      node,
-      h("div.stack", h("div.heading", h("h2.grow", { id }, title), dismiss), content(close)),
-    );
-    node.addEventListener("close", () => {
-      resolve();
-      node.remove();
-    });
-    document.body.append(node);
-    node.showModal();
-    node.querySelector("input, select")?.focus();
-  });
-}
-
 /** What the server shows only once. Without TLS a browser has no clipboard to offer. */
 export function secret(text) {
   const copy = () =>
@@ -174,21 +160,3 @@ export function secret(text) {
     h("p", "Copy it now. It is never shown again."),
   ];
 }
-
-export const showSecret = (title, text, note) =>
-  dialog(title, (close) => [
-    note && h("p", note),
-    secret(text),
-    h("div", button("Done", close, "primary")),
-  ]);
-
-/** `work`, once they have confirmed it. */
-export const confirming = (title, text, label, work) => () =>
-  dialog(title, (close) => [
-    h("p", text),
-    h(
-      "div.row",
-      button(label, () => close(true), "danger"),
-      button("Cancel", () => close()),
-    ),
-  ]).then((isSure) => isSure && work());

@@ -1,12 +1,13 @@
 // Under a draft: what it would have done in the last week. It asks once the draft's check is in.
 
-import { api, convert, get, parse, path, pause } from "../api.js";
+import { api, get, parse, path, pause } from "../api.js";
 import { Chart } from "../charts/chart.js";
 import { h, put } from "../dom.js";
 import { many } from "../shapes.js";
 import { every } from "../stream.js";
 import { badge, button, download, toast } from "../widgets.js";
 import { Words, count } from "../words.js";
+import { yamlOf } from "../yaml.js";
 import { changesOf, gistOf, railsOf, summaryOf } from "./results.js";
 import { lanesOf } from "./subjects.js";
 
@@ -112,7 +113,7 @@ export class BacktestPanel {
     const waiting = new AbortController();
     const own = AbortSignal.any([waiting.signal, signal]);
     every(PROGRESS_MS, own, async () => {
-      const { played, total } = await get(`${this.target}/progress`, {}, signal).catch(() => ({}));
+      const { played, total } = await get(`${this.target}/progress`, {}, signal);
       if (total && !own.aborted)
         this.#mark(false, badge(`Replaying… ${Math.floor((100 * played) / total)} %`, "busy"));
     });
@@ -134,7 +135,7 @@ export class BacktestPanel {
     }
     if (!scenario) return toast("This run depends on more than a scenario can hold.");
     // JSON is YAML too, and stands in where the scenario is too long to convert.
-    const { yaml } = await convert({ body: scenario }).catch(() => ({}));
+    const yaml = await yamlOf(scenario).catch(() => null);
     const time = (change.after ?? change.before).started_at.slice(0, 19).replaceAll(":", "");
     const text = yaml ?? JSON.stringify(scenario, null, 2);
     return download(`${change.scene_id}-${time}.yaml`, new Blob([text]));

@@ -1,25 +1,16 @@
 // The builder: one draft, as a form or as YAML, beside what the server says of it.
 
-import { ApiError, convert } from "../api.js";
 import { BacktestPanel } from "../backtest/panel.js";
+import { confirming } from "../dialogs.js";
 import { h, put, showAgain, update } from "../dom.js";
 import { sceneAddress, worstOf } from "../outcomes.js";
 import { withRemedy } from "../settings/links.js";
 import { definitionOf, without } from "../shapes.js";
 import { watch } from "../store.js";
 import { moment } from "../times.js";
-import {
-  addFault,
-  badge,
-  button,
-  clearFaults,
-  confirming,
-  field,
-  panel,
-  quiet,
-  toast,
-} from "../widgets.js";
+import { addFault, badge, button, clearFaults, field, panel, quiet, toast } from "../widgets.js";
 import { count, sentence } from "../words.js";
+import { yamlOf } from "../yaml.js";
 import { Checker } from "./checker.js";
 import { culpritsOf, findingsOf } from "./findings.js";
 import { Form } from "./form.js";
@@ -113,9 +104,7 @@ class Builder {
     if (this.isYaml) return;
     for (let sent; sent !== JSON.stringify(this.draft.data);) {
       sent = JSON.stringify(this.draft.data);
-      const { yaml, errors } = await convert({ body: this.draft.data });
-      if (errors.length) throw new ApiError(400, { detail: errors[0].message });
-      this.source.value = yaml;
+      this.source.value = await yamlOf(this.draft.data);
     }
     this.#view(true);
     this.checker.check(0);

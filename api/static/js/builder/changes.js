@@ -1,19 +1,18 @@
 // How one version of a scene differs from another, and who has saved it.
 
-import { convert, get, parse, path, session } from "../api.js";
+import { get, parse, path, session } from "../api.js";
 import { difference } from "../difference.js";
 import { definitionOf, essenceOf, without } from "../shapes.js";
 import { moment } from "../times.js";
+import { yamlOf } from "../yaml.js";
 
 /** Either may be null, for no scene. */
 export async function changesBetween(...scenes) {
-  const yamlOf = async (scene) => {
-    if (!scene) return null;
+  const textOf = (scene) => {
     const unused = ["when", "if"].filter((key) => scene[key]?.length === 0);
-    const body = without(definitionOf(parse(essenceOf(scene))), unused);
-    return (await convert({ body })).yaml;
+    return yamlOf(without(definitionOf(parse(essenceOf(scene))), unused));
   };
-  return difference(...(await Promise.all(scenes.map(yamlOf))));
+  return difference(...(await Promise.all(scenes.map((scene) => scene && textOf(scene)))));
 }
 
 /** User 0 is no person. */

@@ -1,7 +1,8 @@
 // Asks the server about a draft as it changes: one request at a time, and the latest state last.
 
-import { api, convert, get, path, pause } from "../api.js";
-import { isMapping, slug } from "../shapes.js";
+import { api, get, path, pause } from "../api.js";
+import { slug } from "../shapes.js";
+import { readYaml } from "../yaml.js";
 
 const TYPING_MS = 60;
 const RETRY_MS = 2000;
@@ -85,17 +86,11 @@ export class Checker {
     const { draft } = this;
     const { yaml } = draft;
     if (yaml === null) return this.#ask({}, this.signal);
-    const { data, errors, lines } = await convert({ yaml, signal: this.signal });
-    if (errors.length) return { errors, isUnreadable: true };
-    if (!isMapping(data))
-      return {
-        errors: [{ pointer: "", message: "expected a scene, with keys such as when and then." }],
-        isUnreadable: true,
-      };
+    const expected = "a scene, with keys such as when and then";
+    const { data, errors, lineOf } = await readYaml(yaml, expected, this.signal);
+    if (errors) return { errors, isUnreadable: true };
     if (draft.yaml === yaml) draft.data = data;
     const verdict = await this.#ask({}, this.signal);
-    const lineOf = (pointer) =>
-      lines[pointer] ?? (pointer && lineOf(pointer.slice(0, pointer.lastIndexOf("/"))));
     return {
       ...verdict,
       errors: verdict.errors.map((error) => ({ ...error, line: lineOf(error.pointer) })),

@@ -1,10 +1,11 @@
 // The form's inputs. Each carries its place's pointer, by which the server's errors find it.
 
 import { h } from "../dom.js";
+import { picker as searchingPicker } from "../picker.js";
 import { entries, isMapping, many } from "../shapes.js";
 import { UNITS, UNIT_NAMES, readDuration } from "../times.js";
 import { firstValue, numberInput, unitOf, valueInput } from "../values.js";
-import { complain, field, quiet, select, wide } from "../widgets.js";
+import { field, quiet, select, wide } from "../widgets.js";
 import { renamed } from "./places.js";
 
 export function placed(place, node) {
@@ -199,18 +200,13 @@ export function device(place, label, fits, change) {
     ...own.map((id) => [id, id === "this" ? "Each member" : `Its ${id.slice(5)}`]),
     ...named([...catalog.devices.values()].filter(fits)),
   ];
-  const search = async ({ target }) => {
-    const found = (await catalog.search(target.value)).filter(fits);
-    const best = found.find(({ id }) => id === target.value) ?? found[0];
-    if (best) change(best.id);
-    else complain({ status: 404, message: `No device fits “${target.value}”.` });
+  const find = async (q) => {
+    const page = await catalog.source("devices").find(q);
+    return { ...page, items: page.items.filter(fits) };
   };
   const finder =
-    !catalog.isWhole &&
-    field(
-      "Find a device",
-      h("input", { type: "search", size: 12, onchange: (event) => search(event).catch(complain) }),
-    );
+    catalog.partial.has("devices") &&
+    searchingPicker("Find a device", { find, onchange: ({ id }) => change(id) });
   return [choice(place, label, options, change), finder];
 }
 

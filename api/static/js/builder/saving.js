@@ -1,11 +1,15 @@
 // Saving a draft, past a loop's warning, a lost reply and somebody else's edit.
 
-import { api, get, path } from "../api.js";
+import { api, get, path, unlessGone } from "../api.js";
+import { dialog } from "../dialogs.js";
 import { h } from "../dom.js";
 import { essenceOf } from "../shapes.js";
-import { button, check, dialog } from "../widgets.js";
+import { button, check } from "../widgets.js";
 import { changesBetween, savedBy } from "./changes.js";
 import { ON_LOOP } from "./form.js";
+
+// A save is tried again if the scene has changed between its read and its write.
+const MOST_TRIES = 3;
 
 /** Resolves to the scene with the `on_loop` that they choose, or to nothing if they go back. */
 export function acceptLoop(scene, warning, verb, back = "Cancel") {
@@ -41,11 +45,9 @@ export async function save(draft, body, spelt) {
   const scenes = path`sites/${draft.site.id}/scenes`;
   const target = `${scenes}/${encodeURIComponent(body.id)}`;
   const essence = essenceOf(spelt);
-  for (;;) {
+  for (let tries = 1; ; tries++) {
     const mayExist = draft.savedId || draft.sent?.id === body.id;
-    const theirs = mayExist
-      ? await get(target).catch((error) => (error.status === 404 ? null : Promise.reject(error)))
-      : null;
+    const theirs = mayExist ? await unlessGone(get(target)) : null;
     const present = theirs && essenceOf(theirs);
     // An earlier try has arrived, and only its reply was lost.
     const isMine = present === draft.sent?.essence;
@@ -63,7 +65,7 @@ export async function save(draft, body, spelt) {
     } catch (error) {
       if (error.status >= 400 && error.status < 500 && !theirs) draft.sent = null;
       draft.keep();
-      if (error.status !== 412) throw error;
+      if (error.status !== 412 || tries === MOST_TRIES) throw error;
     }
   }
 }

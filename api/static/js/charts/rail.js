@@ -1,8 +1,8 @@
 // Marks along a chart's time. They are links, and those too near to tell apart open as a list.
 
+import { dialog } from "../dialogs.js";
 import { h, update } from "../dom.js";
 import { instant } from "../times.js";
-import { dialog } from "../widgets.js";
 
 const MARK_PIXELS = 9;
 const MOST_LISTED = 100;

@@ -1,6 +1,6 @@
 // A device's history, as the lanes of a chart.
 
-import { get, path } from "../api.js";
+import { getAll, path } from "../api.js";
 
 const BUCKETS = 400;
 // Of what is no number, so many changes are drawn exactly. More are drawn by their buckets.
@@ -19,12 +19,8 @@ export const periodOf = ({ since, until, isOpen }) => ({
 
 /** All pages as one, oldest first. */
 async function whole(target, query, signal) {
-  let [page, items] = [{}, []];
-  do {
-    page = await get(target, { ...query, cursor: page.next }, signal);
-    items = items.concat(page.items);
-  } while (page.next);
-  return { ...page, items: items.reverse() };
+  const all = await getAll(target, query, signal);
+  return { ...all, items: all.items.reverse() };
 }
 
 function pointOf({ time, least, mean, most, value, count }, type, since) {

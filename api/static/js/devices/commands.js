@@ -1,7 +1,8 @@
 // A command by hand, and what comes of it.
 
 import { api, get, path } from "../api.js";
-import { watch } from "../store.js";
+import { labelOf } from "../shapes.js";
+import { isOfRun, watch } from "../store.js";
 import { toast } from "../widgets.js";
 
 /** The steps of these runs that command a device, each as [run, step]. */
@@ -36,7 +37,7 @@ export function whyWaiting({ delivery }, device, checks) {
 
 function outcomeOf(step, device, checks) {
   const { status, delivery, result_message: reason } = step;
-  const name = device.name || device.id;
+  const name = labelOf(device);
   if (status === "pending" && delivery === "sent")
     return `Sent to ${name}, which has not confirmed it yet.`;
   if (status === "pending")
@@ -67,9 +68,8 @@ export async function sendCommand(site, device, body) {
     } catch (error) {
       if ([401, 403, 404].includes(error.status)) following.abort();
       else if (told) throw error;
-      else told = toast(`The server has the command for ${device.name || device.id}.`);
+      else told = toast(`The server has the command for ${labelOf(device)}.`);
     }
   };
-  const matters = (event) => (event.data?.run_id ?? event.run?.id) === first.run_id;
-  return watch(following.signal, load, { matters });
+  return watch(following.signal, load, { matters: isOfRun(first.run_id) });
 }

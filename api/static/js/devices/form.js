@@ -1,6 +1,6 @@
 // The fields of a device, which a product shares.
 
-import { get, path, session } from "../api.js";
+import { getAll, path, session } from "../api.js";
 import { h, newId } from "../dom.js";
 import { idOf, isSame } from "../parts/editor.js";
 import { Fields, isSet, keptNote } from "../parts/fields.js";
@@ -17,15 +17,6 @@ const TIMES = [
   ["confirm_within", "Must confirm a command within", "Such as 30s"],
 ];
 
-async function productsOf(site) {
-  let [page, items] = [{}, []];
-  do {
-    page = await get(path`sites/${site.id}/products`, { limit: 1000, cursor: page.next });
-    items = items.concat(page.items);
-  } while (page.next);
-  return items;
-}
-
 const isPretended = (draft) => isSet(own(draft.metadata, "simulated"));
 
 export class DeviceFields {
@@ -39,9 +30,9 @@ export class DeviceFields {
    * `heard(draft, redraw)` offers attributes that it has reported.
    */
   static async open(site, options) {
-    const [checks, products] = await Promise.all([
+    const [checks, { items: products = [] }] = await Promise.all([
       checksOf(site),
-      options.isProduct ? [] : productsOf(site),
+      options.isProduct ? {} : getAll(path`sites/${site.id}/products`, { limit: 1000 }),
     ]);
     const rights = { ...options, mayUseAnyTopic: session.isAdmin };
     const connections = new ConnectionFields(site, checks, rights);

@@ -1,6 +1,6 @@
 // A chart of a span of a device's history, and the changes in that span.
 
-import { get, path, request } from "../api.js";
+import { get, getFile, path } from "../api.js";
 import { attributesOf } from "../catalog.js";
 import { Chart } from "../charts/chart.js";
 import { isRecorded, periodOf, pointsOf } from "../charts/readings.js";
@@ -170,10 +170,7 @@ export async function historyOf({ site, id, query, signal }, latest, words, matt
   const shift = (sign) => () => choose(span.length, span.bounds.until + sign * span.length);
   const [earlier, later] = [button("Earlier", shift(-1)), button("Later", shift(1))];
   const csv = button("Download CSV", async () => {
-    const reply = await request("GET", target, {
-      query: { ...periodOf(span.bounds), format: "csv" },
-    });
-    download(`${id}.csv`, await reply.blob());
+    download(`${id}.csv`, await getFile(target, { ...periodOf(span.bounds), format: "csv" }));
   });
 
   press();

@@ -2,14 +2,13 @@
 
 import { get, path } from "../api.js";
 import { Catalog } from "../catalog.js";
-import { rowButton } from "../dialogs.js";
 import { difference } from "../difference.js";
 import { h } from "../dom.js";
 import { dated, timeline } from "../lists.js";
 import { runAddress } from "../outcomes.js";
 import { grantLine } from "../people/grants.js";
 import { among } from "../picker.js";
-import { empty, heading, unfolding } from "../widgets.js";
+import { empty, heading, rowButton, unfolding } from "../widgets.js";
 import { Words, actorOf, capital, sentence, spaced } from "../words.js";
 import { keyName } from "./keys.js";
 import { eraseDeleted } from "./users.js";

@@ -14,7 +14,8 @@ export const hasExpiredIn = (me, id) => Boolean(grantIn(me.expired_grants, id));
 function reasonOf(me, id) {
   const end = grantIn(me.expired_grants, id)?.expires_at;
   if (end) return ["Your access expired at ", moment(end), ". An owner can extend it."];
-  if (me.role !== "member") return "It has been deleted.";
+  if (me.role === "admin") return "It has been deleted.";
+  if (me.role !== "member") return "It has been deleted, or this key does not reach it.";
   return "You have left it or been removed from it, or it has been deleted.";
 }
 

@@ -2,6 +2,7 @@
 
 import { api, get, path } from "../api.js";
 import { Catalog, writablesOf } from "../catalog.js";
+import { askToDelete } from "../deleting.js";
 import { addAttribute, heardButtons } from "../devices/attributes.js";
 import { checksOf, commandsIn, whyWaiting } from "../devices/commands.js";
 import { connectionOf } from "../devices/connections.js";
@@ -9,11 +10,10 @@ import { historyOf } from "../devices/history.js";
 import { h, redraw, update } from "../dom.js";
 import { dated } from "../lists.js";
 import { deviceAddress, runAddress } from "../outcomes.js";
-import { deletePart } from "../parts/deleting.js";
 import { entries } from "../shapes.js";
 import { isActivity, live, watch } from "../store.js";
 import { showDuration } from "../times.js";
-import { button, check, facts, heading, panel, section, toast } from "../widgets.js";
+import { button, facts, heading, panel, section, toast } from "../widgets.js";
 import { Words, capital, showValue, spaced } from "../words.js";
 import { editDevicePage } from "./device_form.js";
 import { deviceCard, withoutState } from "./devices.js";
@@ -94,25 +94,23 @@ function waitingOf(site, device, runs, checks, words) {
 async function declare(target, seen, name, attribute) {
   const body = { ...seen };
   addAttribute(body, name, attribute);
-  try {
-    await api("PUT", target, { body, seen });
-    toast(`${name} is declared. It has a value from its next report on.`);
-  } catch (error) {
-    if (error.status !== 412) throw error;
-    toast(`Somebody else has just changed this device, so ${name} is not declared. Try again.`);
-  }
+  await api("PUT", target, { body, seen });
+  toast(`${name} is declared. It has a value from its next report on.`);
 }
 
-async function remove(site, seen) {
+async function remove(site, target, seen) {
   const mayErase = site.may("manage_people") || site.may("change_managed");
-  const describe = ({ id, name, attributes }) => [
-    h("p", h("b", name || id), ` · ${Object.keys(attributes).join(", ") || "No attributes"}`),
-    h("p", "Its keys stop working. If a bridge still announces it, it is found again."),
-  ];
-  const erase =
-    mayErase && check("Also erase its history, and the runs and audit entries about it, for good");
-  if (await deletePart({ site, kind: "devices", seen, describe, erase }))
-    location.replace(path`#/sites/${site.id}/devices`);
+  const isGone = await askToDelete({
+    site,
+    target,
+    seen,
+    noun: "device",
+    describe: ({ id, name, attributes }) =>
+      h("p", h("b", name || id), ` · ${Object.keys(attributes).join(", ") || "No attributes"}`),
+    warning: "Its keys stop working. If a bridge still announces it, it is found again.",
+    erase: mayErase && "Also erase its history, and the runs and audit entries about it, for good",
+  });
+  if (isGone) location.replace(path`#/sites/${site.id}/devices`);
 }
 
 export async function devicePage(page) {
@@ -125,7 +123,7 @@ export async function devicePage(page) {
   const matters = (event) => isActivity(event) || event.device_id === id;
 
   let device, card;
-  const deleter = button("Delete", () => remove(site, device), "danger");
+  const deleter = button("Delete", () => remove(site, target, device), "danger");
   const editor = h("a.button", { href: `${deviceAddress(site, id)}/edit` }, "Edit");
   const top = heading("", null, mayEdit && h("div.row", editor, deleter));
   const [holder, heard] = [h("div"), h("div.stack")];

@@ -1,13 +1,13 @@
 // Adding a device, which is the second of three steps from nothing to a scene, and editing one.
 
-import { get, path } from "../api.js";
+import { get, path, unlessGone } from "../api.js";
 import { addAttribute, heardButtons } from "../devices/attributes.js";
 import { DeviceFields } from "../devices/form.js";
 import { h, update } from "../dom.js";
 import { deviceAddress } from "../outcomes.js";
 import { partForm } from "../parts/editor.js";
 import { Fields } from "../parts/fields.js";
-import { unlessGone } from "../parts/refusals.js";
+import { labelOf } from "../shapes.js";
 import { watch } from "../store.js";
 import { heading, toast, wide } from "../widgets.js";
 import { progress } from "./sites.js";
@@ -69,7 +69,7 @@ export async function editDevicePage({ site, id, signal }) {
     opened.bridge && get(path`sites/${site.id}/devices/${opened.bridge}`, {}, signal),
     managed || isBound ? undefined : followHeard(target, signal),
   ]);
-  const options = { bridge: bridge && (bridge.name || bridge.id), heard };
+  const options = { bridge: bridge && labelOf(bridge), heard };
   const fields = managed ? labelFields : (await DeviceFields.open(site, options)).draw;
   const done = (saved) => {
     toast(`${saved.name || id} is saved.`);

@@ -2,14 +2,15 @@ import { api, path } from "../api.js";
 import { sensedOf, writablesOf } from "../catalog.js";
 import { sendCommand } from "../devices/commands.js";
 import { connectionOf } from "../devices/connections.js";
+import { ask } from "../dialogs.js";
 import { h, update } from "../dom.js";
 import { DEVICE_HEALTHS, healthBadge, reasonLine } from "../health.js";
 import { List } from "../lists.js";
 import { deviceAddress, pageButton } from "../outcomes.js";
-import { own, without } from "../shapes.js";
+import { labelOf, own, without } from "../shapes.js";
 import { instant } from "../times.js";
 import { choicesOf, firstValue, unitOf, valueInput } from "../values.js";
-import { badge, button, dialog, empty, facts, field, form, heading, toast } from "../widgets.js";
+import { badge, button, empty, facts, field, heading } from "../widgets.js";
 import { capital, showValue, spaced } from "../words.js";
 
 // With more, a value is asked for in a dialog.
@@ -29,14 +30,12 @@ async function withValues(title, types, send, present = () => null) {
     });
     return field(capital(spaced(type.name ?? name)), input, unitOf(type));
   });
-  return dialog(title, (close) =>
-    form(h("div.fields", inputs), "Send", async () => close(await submit())),
-  );
+  return ask(title, h("div.fields", inputs), "Send", submit);
 }
 
 function valueButtons(device, verb, [name, type], present, send) {
   const [choices, label] = [choicesOf(type), spaced(type.name ?? name)];
-  const title = `${verb} ${device.name || device.id}`;
+  const title = `${verb} ${labelOf(device)}`;
   const named = (text, work) => button(text, work, "", { "aria-label": `${title}: ${text}` });
   if (choices?.length <= MOST_BUTTONS)
     return choices.map((value) => named(`${label} ${value}`, () => send({ [name]: value })));
@@ -51,7 +50,7 @@ function controls(site, device, present) {
     const send = () =>
       withValues(capital(label), types, (values) => order({ command, with: values }));
     return button(types.length ? `${label}…` : label, send, "", {
-      "aria-label": `Tell ${device.name || device.id}: ${label}`,
+      "aria-label": `Tell ${labelOf(device)}: ${label}`,
     });
   });
   const sets = (isWriteOnly) =>
@@ -96,8 +95,7 @@ export function deviceCard(site, first, { isAlone = false } = {}) {
   const show = () => {
     update(
       head,
-      !isAlone &&
-        h("h2.grow", h("a", { href: deviceAddress(site, device.id) }, device.name || device.id)),
+      !isAlone && h("h2.grow", h("a", { href: deviceAddress(site, device.id) }, labelOf(device))),
       healthBadge(device.health),
       device.virtual && badge("Virtual"),
       device.tags.map((tag) => badge(tag)),

@@ -2,6 +2,7 @@
 
 import { h } from "../dom.js";
 import { List } from "../lists.js";
+import { labelOf } from "../shapes.js";
 import { moment } from "../times.js";
 import { badge, empty, facts, heading } from "../widgets.js";
 import { capital } from "../words.js";
@@ -29,7 +30,7 @@ export function gatewayDetails(beat) {
 const row = (gateway) =>
   h(
     "li",
-    h("div.grow", h("p.title", gateway.name || gateway.id), gatewayDetails(gateway)),
+    h("div.grow", h("p.title", labelOf(gateway)), gatewayDetails(gateway)),
     gatewayBadge(gateway),
   );
 

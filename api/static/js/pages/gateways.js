@@ -1,29 +1,17 @@
 // Registering, approving and removing gateways.
 
 import { api, path, session } from "../api.js";
-import { actOn, rowButton } from "../dialogs.js";
+import { actOn, ask, showSecret } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
 import { among, picker } from "../picker.js";
-import { naming } from "../shapes.js";
+import { labelOf, naming } from "../shapes.js";
 import { moment } from "../times.js";
-import {
-  badge,
-  button,
-  dialog,
-  empty,
-  field,
-  form,
-  heading,
-  showSecret,
-  wide,
-} from "../widgets.js";
+import { badge, button, empty, field, heading, rowButton, wide } from "../widgets.js";
 import { gatewayBadge, gatewayDetails } from "./directory.js";
 
-const nameOf = (gateway) => gateway.name || gateway.id;
-
 const describe = (gateway) => [
-  h("p.title", nameOf(gateway)),
+  h("p.title", labelOf(gateway)),
   h("p.muted", `In ${gateway.site_name ?? "no site"} · registered `, moment(gateway.created_at)),
 ];
 
@@ -38,22 +26,20 @@ async function register() {
     h("div.fields", wide(picker("Site", { find, blank, onchange: (chosen) => (site = chosen) }))),
     h("p.muted.small", "Once it is approved, it is also a device of its site, with this id."),
   ];
-  const made = await dialog("Register a gateway", (close) =>
-    form(fields, "Register it", async () => {
-      if (!site && !blank) throw new Error("Choose its site.");
-      const body = { ...naming(name.value), site: site?.id };
-      body.id = id.value.trim() || body.id;
-      close(await api("POST", "gateways", { body }));
-    }),
-  );
+  const made = await ask("Register a gateway", fields, "Register it", () => {
+    if (!site && !blank) throw new Error("Choose its site.");
+    const body = { ...naming(name.value), site: site?.id };
+    body.id = id.value.trim() || body.id;
+    return api("POST", "gateways", { body });
+  });
   if (!made) return;
   const address = new URL("api/v1/gateways/heartbeat", document.baseURI);
   const note = `With it the gateway posts its heartbeats to ${address}, once an admin has approved it.`;
-  await showSecret(`The key of ${nameOf(made)}`, made.key, note);
+  await showSecret(`The key of ${labelOf(made)}`, made.key, note);
 }
 
 function row(gateway) {
-  const [target, name] = [path`gateways/${gateway.id}`, nameOf(gateway)];
+  const [target, name] = [path`gateways/${gateway.id}`, labelOf(gateway)];
   const approve = () =>
     actOn({
       target,
@@ -70,7 +56,7 @@ function row(gateway) {
       describe,
       fields: h("p", "Its key is revoked. If it is a device of a site, that device stays."),
       label: "Remove it",
-      isDanger: true,
+      look: "danger",
       work: (seen) => api("DELETE", target, { seen }),
     });
   const details = gateway.approved && gatewayDetails({ ...gateway, ...gateway.heartbeat });

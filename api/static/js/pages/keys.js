@@ -1,22 +1,12 @@
 // The server's keys for an admin, and a member's own.
 
 import { api, path, session } from "../api.js";
-import { actOn, rowButton } from "../dialogs.js";
+import { ask, showSecret } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
 import { newKey } from "../people/key_form.js";
 import { moment } from "../times.js";
-import {
-  badge,
-  button,
-  dialog,
-  empty,
-  field,
-  form,
-  heading,
-  showSecret,
-  wide,
-} from "../widgets.js";
+import { badge, button, empty, field, heading, rowButton, wide } from "../widgets.js";
 import { capital, count } from "../words.js";
 
 const ROLES = ["member", "viewer", "operator", "editor", "owner", "device", "gateway"];
@@ -77,16 +67,11 @@ function warningFor(key, isOwn) {
 /** `target` is "keys", or "me/keys". */
 export function keyList(target, options) {
   const isOwn = target === "me/keys";
-  const revoke = (key) =>
-    actOn({
-      seen: key,
-      title: "Revoke this key?",
-      describe: () => summary(key, isOwn),
-      fields: h("p", warningFor(key, isOwn)),
-      label: "Revoke the key",
-      isDanger: true,
-      work: () => api("DELETE", target + path`/${key.id}`, { seen: "*" }),
-    });
+  const revoke = (key) => {
+    const fields = [h("div.stack.tight", summary(key, isOwn)), h("p", warningFor(key, isOwn))];
+    const work = () => api("DELETE", target + path`/${key.id}`, { seen: "*" });
+    return ask("Revoke this key?", fields, "Revoke the key", work, "danger");
+  };
   const row = (key) =>
     h(
       "li",
@@ -119,10 +104,12 @@ export async function keysPage({ query, signal }) {
 
 async function newOwnKey() {
   const name = h("input", { name: "name", required: true, placeholder: "My tablet" });
-  const made = await dialog("New key", (close) =>
-    form(h("div.fields", wide(field("Name", name))), "Make the key", async () =>
-      close(await api("POST", "me/keys", { body: { name: name.value.trim() } })),
-    ),
+  const make = () => api("POST", "me/keys", { body: { name: name.value.trim() } });
+  const made = await ask(
+    "New key",
+    h("div.fields", wide(field("Name", name))),
+    "Make the key",
+    make,
   );
   if (!made) return;
   const note = `On the other device, open ${new URL(".", location)} and sign in with it.`;

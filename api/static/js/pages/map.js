@@ -4,6 +4,7 @@ import { h, redraw } from "../dom.js";
 import { List } from "../lists.js";
 import { gravityOf, sceneAddress, sceneLink } from "../outcomes.js";
 import { sheet as drawing } from "../scenes/drawings.js";
+import { labelOf } from "../shapes.js";
 import { moment } from "../times.js";
 import { badge, empty, heading } from "../widgets.js";
 import { Words, count } from "../words.js";
@@ -16,7 +17,6 @@ const DEEDS = {
   disabled: ["Disabled by the guard", "The guard stopped a loop by disabling "],
 };
 
-const labelOf = ({ id, name }) => name || id;
 const gravest = (tones) => GRAVEST_FIRST.find((tone) => tones.includes(tone)) ?? "";
 const listed = (texts) => new Intl.ListFormat("en").format(texts);
 

@@ -2,23 +2,22 @@
 
 import { api, get, path, session } from "../api.js";
 import { Catalog } from "../catalog.js";
-import { actOn, rowButton } from "../dialogs.js";
+import { actOn, ask, showSecret } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
 import { grantFields, grantLine } from "../people/grants.js";
 import { among, picker } from "../picker.js";
+import { labelOf } from "../shapes.js";
 import { live } from "../store.js";
 import { moment } from "../times.js";
 import {
   badge,
   button,
-  dialog,
   empty,
   field,
-  form,
   heading,
+  rowButton,
   section,
-  showSecret,
   toast,
   wide,
 } from "../widgets.js";
@@ -45,12 +44,11 @@ const memberSummary = (page, member, ...badges) =>
 async function invite({ site, catalog }) {
   const name = h("input", { name: "name", placeholder: "A note for the owners" });
   const { fields, read } = await grantFields(catalog, { role: "operator", devices: [] });
-  const made = await dialog("Invite someone", (close) =>
-    form([h("div.fields", wide(field("For", name))), fields], "Make the link", async () => {
-      const body = { ...read(), name: name.value.trim() || null };
-      close(await api("POST", path`sites/${site.id}/invitations`, { body }));
-    }),
-  );
+  const all = [h("div.fields", wide(field("For", name))), fields];
+  const made = await ask("Invite someone", all, "Make the link", () => {
+    const body = { ...read(), name: name.value.trim() || null };
+    return api("POST", path`sites/${site.id}/invitations`, { body });
+  });
   if (!made) return;
   const note = ["It works once, for anyone, until ", moment(made.valid_until, site.zone), "."];
   await showSecret("Send them this link", invitationLink(made.token), note);
@@ -61,15 +59,18 @@ async function add({ site, catalog }) {
   let user = null;
   const pick = picker("User", { find: among("users"), onchange: (chosen) => (user = chosen) });
   const { fields, read } = await grantFields(catalog, { role: "viewer" });
-  await dialog("Add a user to this site", (close) =>
-    form([h("div.fields", wide(pick)), fields], "Add them", async () => {
-      if (!user) throw new Error("Choose a user.");
-      await api("PUT", memberPath(site, user.id), { body: read(), seen: null }).catch((error) => {
-        throw error.status === 412 ? new Error(`${user.name} is a member already.`) : error;
-      });
-      close();
-    }),
-  );
+  await ask("Add a user to this site", [h("div.fields", wide(pick)), fields], "Add them", () => {
+    if (!user) throw new Error("Choose a user.");
+    return api("PUT", memberPath(site, user.id), { body: read(), seen: null }).catch((error) => {
+      throw error.status === 412 ? new Error(`${user.name} is a member already.`) : error;
+    });
+  });
+}
+
+/** A member who has just been read may reach things whose names are not here yet. */
+async function describe(page, member) {
+  await page.catalog.cover(member);
+  return memberSummary(page, member);
 }
 
 async function change(page, id) {
@@ -80,7 +81,7 @@ async function change(page, id) {
     target,
     seen: member,
     title: `The access of ${nameOf(member)}`,
-    describe: (seen) => seen !== member && memberSummary(page, seen),
+    describe: (seen) => seen !== member && describe(page, seen),
     fields,
     label: "Save",
     work: (seen) => api("PUT", target, { body: read(), seen }),
@@ -92,10 +93,10 @@ function end(page, id, title, warning, label) {
   return actOn({
     target,
     title,
-    describe: (member) => memberSummary(page, member),
+    describe: (member) => describe(page, member),
     fields: h("p", warning),
     label,
-    isDanger: true,
+    look: "danger",
     work: (seen) => api("DELETE", target, { seen }),
   });
 }
@@ -105,7 +106,7 @@ function leaveButton(page) {
   const leave = async () => {
     if (!(await end(page, session.me.user.id, "Leave this site?", warning, "Leave the site")))
       return;
-    toast(`You have left ${page.site.name || page.site.id}.`);
+    toast(`You have left ${labelOf(page.site)}.`);
     location.hash = "#/sites";
   };
   return button("Leave", leave, "danger");

@@ -9,7 +9,7 @@ import { tellResult } from "../phrases.js";
 import { testTree } from "../scenes/tests.js";
 import { whyAddress } from "../scenes/why.js";
 import { entries, kindOf, many, partAt } from "../shapes.js";
-import { live } from "../store.js";
+import { isOfRun, live } from "../store.js";
 import { instant, showSpan } from "../times.js";
 import { badge, button, facts, heading, panel, section } from "../widgets.js";
 import { Words, capital, showParts, showValue, spaced } from "../words.js";
@@ -64,7 +64,10 @@ function stepRow(step, run, scene, words, site) {
   ].filter(Boolean);
   const body = [
     h("p", capital(text)),
-    h("p.muted.small", notes.map((note, index) => [index > 0 && " · ", note])),
+    h(
+      "p.muted.small",
+      notes.map((note, index) => [index > 0 && " · ", note]),
+    ),
     testsOf(step, written ? scene : null, words, site),
   ];
   return dated(site, step.started_at, body, statusBadge(step.status));
@@ -163,6 +166,5 @@ export function runPage({ site, id, signal }) {
       rows.length > 0 && section("Steps", omitted, h("ol.rows.timeline", rows)),
     ];
   };
-  const matters = (event) => (event.data?.run_id ?? event.run?.id) === id;
-  return live(signal, load, render, { matters });
+  return live(signal, load, render, { matters: isOfRun(id) });
 }

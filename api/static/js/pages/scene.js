@@ -1,6 +1,6 @@
 // One scene, with its tabs; and the start of a new one.
 
-import { convert, get, parse, path } from "../api.js";
+import { get, parse, path } from "../api.js";
 import { builder } from "../builder/builder.js";
 import { changesBetween, savedBy } from "../builder/changes.js";
 import { Draft } from "../builder/drafts.js";
@@ -14,14 +14,15 @@ import { sceneControls } from "../scenes/controls.js";
 import { versionsTab } from "../scenes/versions.js";
 import { whyTab } from "../scenes/why.js";
 import { definitionOf, essenceOf, labelOf, without } from "../shapes.js";
-import { live } from "../store.js";
+import { live, store } from "../store.js";
 import { button, heading, navLink, section, unfolding } from "../widgets.js";
 import { Words, sentence } from "../words.js";
+import { yamlOf } from "../yaml.js";
 import { runsTab } from "./runs.js";
 import { sceneBadges } from "./scenes.js";
 
 async function definitionTab({ scene, catalog }) {
-  const { yaml } = await convert({ body: definitionOf(scene) });
+  const yaml = await yamlOf(definitionOf(scene));
   const findings = findingsOf(scene.findings, catalog, scene.id);
   return [h("div.card", sentence(scene, catalog)), findings, h("pre", yaml)];
 }
@@ -39,7 +40,7 @@ function tabOf(page, make) {
     const key = JSON.stringify([
       scene.version,
       essenceOf(scene),
-      make === definitionTab && scene.findings,
+      make === definitionTab && [scene.findings, store.renamings],
     ]);
     page.editor?.follow(scene);
     if (key === shown || page.editor?.draft.isChanged) return;

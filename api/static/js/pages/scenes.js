@@ -1,7 +1,7 @@
 import { get, path } from "../api.js";
 import { Catalog } from "../catalog.js";
 import { h } from "../dom.js";
-import { healthBadge, reasonLine, SCENE_HEALTHS } from "../health.js";
+import { SCENE_HEALTHS, healthBadge, reasonLine } from "../health.js";
 import { List } from "../lists.js";
 import {
   pageButton,
@@ -13,7 +13,8 @@ import {
   worstOf,
 } from "../outcomes.js";
 import { sceneSwitch } from "../scenes/controls.js";
-import { isActivity } from "../store.js";
+import { labelOf } from "../shapes.js";
+import { isActivity, live } from "../store.js";
 import { moment } from "../times.js";
 import { badge, empty, heading } from "../widgets.js";
 import { Words, capital, sentence } from "../words.js";
@@ -45,7 +46,7 @@ export async function scenesPage({ site, query, signal }) {
   const catalog = new Catalog(site, signal);
   const row = (scene) => {
     const [last, words] = [scene.last_run, new Words(catalog, scene.for_each)];
-    const title = h("a.title", { href: sceneAddress(site, scene.id) }, scene.name || scene.id);
+    const title = h("a.title", { href: sceneAddress(site, scene.id) }, labelOf(scene));
     return h(
       "li",
       site.may("edit_scenes") && sceneSwitch(site, scene),
@@ -71,23 +72,21 @@ export async function scenesPage({ site, query, signal }) {
       ),
     );
   };
-  const devices = await get(path`sites/${site.id}/devices`, { limit: 1 }, signal);
-  const none = firstSteps(site, devices.items.length > 0);
+  const hasDevices = async () =>
+    (await get(path`sites/${site.id}/devices`, { limit: 1 }, signal)).items.length > 0;
+  const none = await live(signal, hasDevices, (has) => firstSteps(site, has));
   const target = path`sites/${site.id}/scenes`;
   const following = { signal, matters: isActivity, ms: 1000 };
-  const list = await new List({ target, row, none, catalog, address: query, ...following }).load();
+  const onread = ({ items }) => (filters.hidden = !items.length && !list.isFiltered);
+  const list = new List({ target, row, none, catalog, onread, address: query, ...following });
+  const filters = h(
+    "div.fields",
+    list.search("Search scenes"),
+    list.choice("Status", "status", ["active", "disabled", "completed", "failed"]),
+    shadowChoice(list),
+    list.choice("Health", "health", SCENE_HEALTHS),
+  );
+  await list.load();
   const add = site.may("create_scenes") && pageButton(site, "new-scene", "New scene");
-  const statuses = ["active", "disabled", "completed", "failed"];
-  return [
-    heading("Scenes", `Times are in ${site.zone}.`, add),
-    (list.items.length > 0 || list.isFiltered) &&
-      h(
-        "div.fields",
-        list.search("Search scenes"),
-        list.choice("Status", "status", statuses),
-        shadowChoice(list),
-        list.choice("Health", "health", SCENE_HEALTHS),
-      ),
-    list.node,
-  ];
+  return [heading("Scenes", `Times are in ${site.zone}.`, add), filters, list.node];
 }

@@ -17,6 +17,6 @@ export async function settingsPage(page) {
     await Promise.all(sections.map((section) => section(page))),
     exportPanel(site),
     site.may("edit_everything") && applyPanel(site),
-    session.isAdmin && deletionPanel(site),
+    session.isAdmin && deletionPanel(page),
   ];
 }

@@ -1,6 +1,6 @@
 // Picking a site, and making one: the first of three steps from nothing to a scene.
 
-import { api, get, path, randomKey, session } from "../api.js";
+import { creator, get, path, session } from "../api.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
 import { placeFields } from "../settings/site.js";
@@ -29,8 +29,8 @@ export const progress = (at) =>
 export const rememberSite = (site) => localStorage.setItem(LAST, site.id);
 export const wasOpen = (id) => id === localStorage.getItem(LAST);
 
-export async function homeAddress() {
-  const { items } = await get("sites", { limit: 100 });
+export async function homeAddress(signal) {
+  const { items } = await get("sites", { limit: 100 }, signal);
   const site = items.length === 1 ? items[0] : items.find(({ id }) => wasOpen(id));
   if (site) return path`#/sites/${site.id}`;
   return !items.length && session.isAdmin ? "#/new-site" : "#/sites";
@@ -68,12 +68,9 @@ export async function newSitePage() {
   if (!session.isAdmin) return location.replace("#/sites");
   const isFirst = !(await get("sites", { limit: 1 })).items.length;
   const draft = { timezone: Intl.DateTimeFormat().resolvedOptions().timeZone };
-  const keys = {};
+  const create = creator("sites");
   const submit = async () => {
-    const body = { ...draft, ...naming(draft.name) };
-    // So that one which is sent again after a lost reply is made only once.
-    const headers = { "Idempotency-Key": (keys[JSON.stringify(body)] ??= randomKey()) };
-    const made = await api("POST", "sites", { body, headers }).catch((error) => {
+    const made = await create({ ...draft, ...naming(draft.name) }).catch((error) => {
       if (error.problem?.code === "exists")
         error.errors = [
           { pointer: "/name", message: "another site has, or began with, this name." },

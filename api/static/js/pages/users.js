@@ -1,7 +1,8 @@
 // The server's users, for an admin.
 
-import { api, get, path, request, session } from "../api.js";
-import { actOn } from "../dialogs.js";
+import { api, creator, get, getFile, path, session } from "../api.js";
+import { askToDelete, sendDeletion } from "../deleting.js";
+import { actOn, ask } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
 import { newKey } from "../people/key_form.js";
@@ -10,16 +11,12 @@ import { moment } from "../times.js";
 import {
   badge,
   button,
-  check,
-  dialog,
   download,
   empty,
   facts,
   field,
-  form,
   heading,
   section,
-  toast,
   wide,
 } from "../widgets.js";
 import { keyList } from "./keys.js";
@@ -44,9 +41,8 @@ function userFields(user = {}) {
 
 async function newUser() {
   const { fields, read } = userFields();
-  const made = await dialog("New user", (close) =>
-    form(fields, "Add the user", async () => close(await api("POST", "users", { body: read() }))),
-  );
+  const create = creator("users");
+  const made = await ask("New user", fields, "Add the user", () => create(read()));
   if (made) location.hash = `#/users/${made.id}`;
 }
 
@@ -64,46 +60,24 @@ async function edit(target) {
   });
 }
 
-async function erase(target, seen) {
-  const { status } = await request("DELETE", target, { query: { erase: true }, seen });
-  toast(
-    status === 202 ? "The erasure has begun, and goes on by itself." : "They have been erased.",
-  );
+/** For one who has been deleted earlier. */
+export function eraseDeleted(user) {
+  const fields = [describe(user), h("p", `This takes ${ERASURE}.`)];
+  const erase = () => sendDeletion(path`users/${user.id}`, null, user.name, true);
+  return ask("Erase this user?", fields, "Erase them", erase, "danger");
 }
 
-/** For one who has been deleted earlier. */
-export const eraseDeleted = (user) =>
-  actOn({
-    seen: user,
-    title: "Erase this user?",
-    describe,
-    fields: h("p", `This takes ${ERASURE}.`),
-    label: "Erase them",
-    isDanger: true,
-    work: () => erase(`users/${user.id}`, null),
-  });
-
 async function remove(target) {
-  const erasing = check(`Also erase ${ERASURE}`);
   const warning = "Their keys are revoked, and they leave every site. Their scenes stay.";
-  const isDone = await actOn({
-    target,
-    title: "Delete this user?",
-    describe,
-    fields: [h("p", warning), erasing],
-    label: "Delete the user",
-    isDanger: true,
-    async work(seen) {
-      await (erasing.firstChild.checked ? erase(target, seen) : api("DELETE", target, { seen }));
-    },
-  });
-  if (isDone) location.replace("#/users");
+  if (
+    await askToDelete({ target, noun: "user", describe, warning, erase: `Also erase ${ERASURE}` })
+  )
+    location.replace("#/users");
 }
 
 export async function userPage({ id, signal }) {
   const target = path`users/${id}`;
-  const save = async () =>
-    download(`user-${id}.zip`, await (await request("GET", `${target}/export`)).blob());
+  const save = async () => download(`user-${id}.zip`, await getFile(`${target}/export`));
   const render = (user) => [
     heading(
       user.name,

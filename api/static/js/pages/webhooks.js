@@ -2,27 +2,30 @@
 
 import { api, get, path } from "../api.js";
 import { Catalog } from "../catalog.js";
+import { actOn, showSecret } from "../dialogs.js";
 import { h } from "../dom.js";
-import { Destinations, nameField, nameOf } from "../parts/collection.js";
+import { Collection, nameField } from "../parts/collection.js";
 import { Fields, keptNote } from "../parts/fields.js";
 import { picker } from "../picker.js";
-import { EVENT_WORDS, attemptsSection, lettersSection, waitingBadge } from "../settings/deliveries.js";
-import { many, own } from "../shapes.js";
+import {
+  EVENT_WORDS,
+  attemptsSection,
+  lettersSection,
+  waitingBadge,
+} from "../settings/deliveries.js";
+import { labelOf, many, own } from "../shapes.js";
 import { isActivity, live } from "../store.js";
 import { moment } from "../times.js";
 import {
   badge,
   button,
   check,
-  dialog,
   empty,
   facts,
   field,
-  form,
   heading,
   quiet,
   select,
-  showSecret,
   toast,
   wide,
 } from "../widgets.js";
@@ -94,16 +97,15 @@ function hookFields(catalog, seen, draft, redraw) {
   ];
 }
 
+const describe = (hook) => h("p", h("b", labelOf(hook)), ` · ${urlOf(hook)}`);
+
 function webhooksOf(page, catalog = new Catalog(page.site, page.signal)) {
-  const fieldsFor = async (seen) => {
+  const formFor = async (seen) => {
     await catalog.cover(seen ?? {});
-    return (draft, redraw) => hookFields(catalog, seen, draft, redraw);
+    return { fields: (draft, redraw) => hookFields(catalog, seen, draft, redraw) };
   };
-  const describe = (hook) => [
-    h("p", h("b", nameOf(hook)), ` · ${urlOf(hook)}`),
-    h("p", "What waits for it is not delivered."),
-  ];
-  return new Destinations(page, "webhooks", { fieldsFor, describe });
+  const warning = "What waits for it is not delivered.";
+  return new Collection(page, "webhooks", { formFor, describe, warning });
 }
 
 export async function webhooksPage(page) {
@@ -121,7 +123,7 @@ export async function webhooksPage(page) {
       "li",
       h(
         "div.grow",
-        h("a.title", { href: `#/${hooks.targetOf(hook.id)}` }, nameOf(hook)),
+        h("a.title", { href: `#/${hooks.targetOf(hook.id)}` }, labelOf(hook)),
         h("p.muted", urlOf(hook)),
       ),
       h("div.row", stateOf(hook)),
@@ -139,26 +141,24 @@ export async function webhooksPage(page) {
 }
 
 async function rotate(site, target, hook) {
-  let seen = hook;
   const overlap = select(OVERLAPS, OVERLAPS[0][0], { name: "overlap" });
   const fields = [
     h("p", "Posts are signed with both secrets for a while, so that you can update the receiver."),
     field("The old secret signs too", overlap),
   ];
-  const submit = (close) => async () => {
-    try {
-      const body = { overlap: overlap.value };
-      close(await api("POST", `${target}/rotate`, { body, seen }));
-    } catch (error) {
-      if (error.status !== 412) throw error;
-      seen = await get(target);
-      const what = seen.secret_changes === hook.secret_changes ? "this webhook" : "its secret";
-      throw new Error(`Somebody has just changed ${what}. To rotate all the same, press again.`);
-    }
-  };
-  const made = await dialog(`A new secret for ${nameOf(hook)}`, (close) =>
-    form(fields, "Make a new secret", submit(close)),
-  );
+  const isRotated = (seen) => seen.secret_changes !== hook.secret_changes;
+  const made = await actOn({
+    target,
+    seen: hook,
+    title: `A new secret for ${labelOf(hook)}`,
+    describe: (seen) => [
+      describe(seen),
+      isRotated(seen) && h("p", "It has just got a new secret."),
+    ],
+    fields,
+    label: "Make a new secret",
+    work: (seen) => api("POST", `${target}/rotate`, { body: { overlap: overlap.value }, seen }),
+  });
   if (!made) return;
   const until = ["The old one signs too until ", moment(made.old_secret_signs_until, site.zone)];
   await showSecret("Its new signing secret", made.secret, overlap.value !== "0s" && [until, "."]);
@@ -167,14 +167,8 @@ async function rotate(site, target, hook) {
 /** Each acts on the webhook as it is shown, or not at all. */
 function controlsOf(hooks, hook) {
   const [{ site }, target] = [hooks, hooks.targetOf(hook.id)];
-  const asShown = (method, leaf, say, body) => async () => {
-    try {
-      toast(say(await api(method, target + leaf, { body, seen: hook })));
-    } catch (error) {
-      if (error.status !== 412) throw error;
-      toast("Somebody else has changed this webhook, so nothing was done. Look at it again.");
-    }
-  };
+  const asShown = (method, leaf, say, body) => async () =>
+    toast(say(await api(method, target + leaf, { body, seen: hook })));
   const enable = asShown("PUT", "", () => "It is enabled.", hook);
   const ping = asShown("POST", "/ping", ({ ok, error_message: error }) =>
     ok ? "The ping was delivered." : `The ping failed. ${capital(error)}`,
@@ -212,7 +206,7 @@ export function webhookPage(page) {
       ["Scenes", hook.scenes.map((each) => catalog.sceneName(each)).join(", ")],
     ]);
     const controls = !hook.origin_only && h("div.row", controlsOf(hooks, hook));
-    return [heading(nameOf(hook), null, controls), h("div.card", about)];
+    return [heading(labelOf(hook), null, controls), h("div.card", about)];
   };
   return Promise.all([
     live(signal, () => get(target, {}, signal), render, FOLLOWING),

@@ -1,65 +1,55 @@
-// What webhooks, channels and templates share: their dialogs, and a list of them.
+// The parts of one kind in a site, such as its channels: their list, and their dialogs.
 
-import { get, path } from "../api.js";
+import { path } from "../api.js";
+import { askToDelete } from "../deleting.js";
+import { dialog } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List } from "../lists.js";
-import { without } from "../shapes.js";
-import { button, dialog, toast } from "../widgets.js";
-import { deletePart } from "./deleting.js";
-import { partForm } from "./editor.js";
-
-const ONLY_SHOWN = ["status", "disabled_reason", "waiting", "secret_changes", "has_url", "managed"];
-
-export const nameOf = (part) => part.name || part.id;
-
-async function read(target) {
-  const seen = await get(target);
-  return { seen, data: without(seen, ONLY_SHOWN) };
-}
+import { labelOf } from "../shapes.js";
+import { button, rowButton, toast } from "../widgets.js";
+import { listOf, partForm, readPart } from "./editor.js";
 
 /**
- * One kind of them in a site. `fieldsFor(seen)` gives the form's fields, and gets nothing for a
- * new one, whose draft is `blank`. `describe(part)` says what would be deleted.
+ * `formFor(seen)` gives the `fields` for `partForm`. For a new part it gets nothing, and may also
+ * give a `blank` draft. `deletion` is what `askToDelete` says of one.
  */
-export class Destinations {
-  constructor({ site, signal }, kind, options) {
-    Object.assign(this, { site, signal, kind, noun: kind.slice(0, -1), blank: {}, ...options });
+export class Collection {
+  constructor({ site, signal }, kind, { formFor, ...deletion }) {
+    Object.assign(this, { site, signal, kind, noun: kind.slice(0, -1), formFor, deletion });
   }
 
   targetOf(id) {
-    return path`sites/${this.site.id}/${this.kind}/${id}`;
+    return listOf(this.site, this.kind) + path`/${id}`;
   }
 
   /** Without an id, it is a new one. Resolves to what was saved, if anything was. */
   async edit(id) {
     const { site, kind, noun } = this;
-    const opened = id ? await read(this.targetOf(id)) : { data: this.blank };
-    const fields = await this.fieldsFor(opened.seen);
-    const label = id ? "Save" : `Add the ${noun}`;
-    const saved = await dialog(id ? `Edit ${nameOf(opened.seen)}` : `New ${noun}`, (done) =>
-      partForm({ site, kind, opened, read, fields, label, done }),
+    const part = id && (await readPart(this.targetOf(id)));
+    const { fields, blank = {} } = await this.formFor(part?.seen);
+    const [opened, label] = [part ?? { data: blank }, id ? "Save" : `Add the ${noun}`];
+    const saved = await dialog(id ? `Edit ${labelOf(part.seen)}` : `New ${noun}`, (done) =>
+      partForm({ site, kind, opened, fields, label, done }),
     );
-    if (saved) toast(`${nameOf(saved)} is ${id ? "saved" : "added"}.`);
+    if (saved) toast(`${labelOf(saved)} is ${id ? "saved" : "added"}.`);
     return saved;
   }
 
-  async remove(id) {
-    const { site, kind, describe } = this;
-    return deletePart({ site, kind, describe, seen: await get(this.targetOf(id)) });
+  remove(id) {
+    const { site, noun, deletion } = this;
+    return askToDelete({ site, target: this.targetOf(id), noun, ...deletion });
   }
 
   rowButtons(part) {
-    const act = (label, work, look) =>
-      button(label, work, look, { "aria-label": `${label} ${nameOf(part)}` });
     return [
-      act("Edit", () => this.edit(part.id)),
-      act("Delete", () => this.remove(part.id), "danger"),
+      rowButton("Edit", labelOf(part), () => this.edit(part.id)),
+      rowButton("Delete", labelOf(part), () => this.remove(part.id), "danger"),
     ];
   }
 
   list(options) {
     const { site, kind, signal } = this;
-    return new List({ target: path`sites/${site.id}/${kind}`, signal, ...options }).load();
+    return new List({ target: listOf(site, kind), signal, ...options }).load();
   }
 
   async section(title, mayAdd, options) {

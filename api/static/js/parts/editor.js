@@ -1,14 +1,25 @@
 // One part of a site, such as a device or a template, as a form or as YAML of the same draft.
 
-import { api, convert, get, parse, path, randomKey } from "../api.js";
+import { api, creator, get, parse, path, unlessGone } from "../api.js";
+import { usersOf } from "../deleting.js";
 import { difference } from "../difference.js";
 import { h, put, redraw } from "../dom.js";
 import { isMapping, own, slug, without } from "../shapes.js";
-import { addFault, button, clearFaults, field } from "../widgets.js";
-import { unlessGone, usersOf } from "./refusals.js";
+import { addFault, button, clearFaults, complain, field } from "../widgets.js";
+import { readYaml, yamlOf } from "../yaml.js";
 
 // Such a tab has this one's key, and the draft stays where it is.
 const NEW_TAB = { target: "_blank", rel: "opener" };
+// What replies have beside the keys that can be written.
+const ONLY_SHOWN = [
+  "managed",
+  "created_at",
+  "has_url",
+  "status",
+  "disabled_reason",
+  "waiting",
+  "secret_changes",
+];
 
 const copyOf = (data) => parse(JSON.stringify(data));
 const keysOf = (...mappings) => [...new Set(mappings.flatMap(Object.keys))];
@@ -29,7 +40,7 @@ function rebased(base, mine, theirs) {
 /** What is `seen` of a part, with its ETag, and the `data` to edit. */
 export async function readPart(target) {
   const seen = await get(target);
-  return { seen, data: without(seen, ["managed"]) };
+  return { seen, data: without(seen, ONLY_SHOWN) };
 }
 
 /** The site itself is edited like a part, among the "sites". */
@@ -40,12 +51,12 @@ export const idOf = (draft) => draft.id ?? (slug(String(draft.name ?? "")) || un
 
 class Editor {
   /** Null while the form is shown. */
-  #lines = null;
-  #attempt = {};
+  #lineOf = null;
 
   constructor({ opened, label, read = readPart, ...options }) {
     Object.assign(this, options, { opened, read, draft: copyOf(opened.data) });
     this.target = listOf(this.site, this.kind);
+    this.create = creator(this.target);
     this.id = opened.seen?.id;
     this.source = h("textarea.code", { rows: 20, spellcheck: "false", autocapitalize: "off" });
     this.yaml = field(`The ${this.noun} as YAML. Comments are not saved.`, this.source);
@@ -76,7 +87,7 @@ class Editor {
   }
 
   #draw() {
-    const isYaml = this.#lines !== null;
+    const isYaml = this.#lineOf !== null;
     [this.views[0].ariaPressed, this.views[1].ariaPressed] = [!isYaml, isYaml];
     clearFaults(this.node);
     const again = () => this.#draw(this.#touch());
@@ -89,21 +100,21 @@ class Editor {
   }
 
   async #toYaml() {
-    if (this.#lines) return;
+    if (this.#lineOf) return;
     // What is at fault in this way may not be in the draft.
     const faulty = [...this.node.elements].find(({ validity }) => validity.customError);
     if (faulty) return faulty.reportValidity();
     for (let sent; sent !== JSON.stringify(this.draft);) {
       sent = JSON.stringify(this.draft);
-      this.source.value = await yamlOf(this.draft);
+      this.source.value = await yamlOfPart(this.draft);
     }
-    this.#lines = {};
+    this.#lineOf = () => null;
     this.#draw();
   }
 
   async #toForm() {
-    if (!this.#lines || !(await this.#readYaml())) return;
-    this.#lines = null;
+    if (!this.#lineOf || !(await this.#readYaml())) return;
+    this.#lineOf = null;
     this.#draw();
   }
 
@@ -112,13 +123,10 @@ class Editor {
     clearFaults(this.node);
     for (let sent; sent !== this.source.value;) {
       sent = this.source.value;
-      const { data, errors, lines } = await convert({ yaml: sent }).catch((error) => ({
-        errors: [error],
-      }));
-      if (!errors.length && !isMapping(data))
-        errors.push({ message: `expected a ${this.noun}, with keys such as id.` });
-      if (errors.length) return Boolean(this.#showFaults(errors));
-      [this.draft, this.#lines] = [data, lines];
+      const expected = `a ${this.noun}, with keys such as id`;
+      const { data, errors, lineOf } = await readYaml(sent, expected);
+      if (errors) return Boolean(this.#showFaults(errors));
+      [this.draft, this.#lineOf] = [data, lineOf];
     }
     return true;
   }
@@ -126,9 +134,9 @@ class Editor {
   /** Each at its field or with its line, and else with its place. */
   #showFaults(errors) {
     const inputs = [...this.body.querySelectorAll("[name]")];
-    for (const { pointer = "", message, line = this.#lineOf(pointer) } of errors) {
+    for (const { pointer = "", message, line = pointer && this.#lineOf?.(pointer) } of errors) {
       const isAt = ({ name }) => pointer.replace(/\/\d+$/, "") === `/${name}`;
-      const input = this.#lines ? this.source : inputs.find(isAt);
+      const input = this.#lineOf ? this.source : inputs.find(isAt);
       const keys = pointer.split("/").slice(1).join(" › ");
       const place = [line && `Line ${line}`, !inputs.includes(input) && keys].filter(Boolean);
       const text = place.length ? `${place.join(", ")}: ${message}` : message;
@@ -138,40 +146,39 @@ class Editor {
     this.node.querySelector("[aria-invalid]")?.focus();
   }
 
-  #lineOf(pointer) {
-    if (!this.#lines || !pointer) return undefined;
-    return this.#lines[pointer] ?? this.#lineOf(pointer.slice(0, pointer.lastIndexOf("/")));
-  }
-
   async #save() {
     put(this.news);
     clearFaults(this.node);
     // The browser says what is at fault in a field.
     const isFaulty = [...this.node.elements].some(({ validity }) => !validity.valid);
-    if (isFaulty || (this.#lines && !(await this.#readYaml()))) return;
+    if (isFaulty || (this.#lineOf && !(await this.#readYaml()))) return;
     // What is typed meanwhile would be dropped.
+    const focused = document.activeElement;
     this.body.inert = true;
     const saved = await this.#write()
-      .finally(() => (this.body.inert = false))
+      .finally(() => {
+        this.body.inert = false;
+        if (document.activeElement === document.body)
+          (focused.isConnected ? focused : this.body).focus({ preventScroll: true });
+      })
       .catch((error) => this.#explain(error));
     if (!saved) return;
     delete this.node.dataset.touched;
     await this.done(saved);
   }
 
+  /** Resolves to the saved part, or to nothing if there is a difference to look at first. */
   #write() {
-    const { id, draft, target } = this;
-    if (id) return api("PUT", target + path`/${id}`, { body: draft, seen: this.opened.seen });
-    const body = { ...draft, id: idOf(draft) };
-    // So that one which is sent again after a lost reply is made only once.
-    if (!isSame(body, this.#attempt.body)) this.#attempt = { body: copyOf(body), key: randomKey() };
-    return api("POST", target, { body, headers: { "Idempotency-Key": this.#attempt.key } });
+    const { id, draft, target, opened } = this;
+    if (!id) return this.create({ ...draft, id: idOf(draft) });
+    return api("PUT", target + path`/${id}`, { body: draft, seen: opened.seen }).catch((error) =>
+      error.status === 412 && this.node.isConnected ? this.#catchUp() : Promise.reject(error),
+    );
   }
 
-  /** Resolves to the saved part, if it turns out to be saved. */
   async #explain(error) {
-    const { status, errors = [], problem = {}, message } = error;
-    if (status === 412) return this.#catchUp();
+    const { errors = [], problem = {}, message } = error;
+    if (!this.node.isConnected) return complain(error);
     if (errors.length) return this.#showFaults(errors);
     if (problem.code === "exists" && !this.id) {
       const key = this.draft.id || this.body.querySelector("[name=id]") ? "id" : "name";
@@ -187,14 +194,17 @@ class Editor {
   async #catchUp() {
     const theirs = await unlessGone(this.read(this.target + path`/${this.id}`));
     const { data: base } = this.opened;
-    this.opened = theirs ?? { seen: null, data: base };
     const somebody = (verb) => `Somebody else has ${verb} this ${this.noun}. Yours is not saved.`;
-    if (!theirs) return this.#tell("warn", `${somebody("deleted")} Save again to bring it back.`);
+    if (!theirs) {
+      this.opened = { seen: null, data: base };
+      return this.#tell("warn", `${somebody("deleted")} Save again to bring it back.`);
+    }
     const draft = copyOf(rebased(base, this.draft, theirs.data));
     // As when an earlier try has arrived, and only its reply was lost.
     if (isSame(draft, theirs.data)) return theirs.seen;
-    this.draft = draft;
-    const [before, after] = await Promise.all([theirs.data, draft].map(yamlOf));
+    const [before, after] = await Promise.all([theirs.data, draft].map(yamlOfPart));
+    // Theirs counts as seen only now that it can be shown.
+    [this.opened, this.draft] = [theirs, draft];
     this.source.value = after;
     this.#draw();
     const next = "Your changes now lie on top of theirs. Saving again changes theirs like this:";
@@ -207,11 +217,7 @@ function unfold(input) {
   if (details) details.open = true;
 }
 
-export async function yamlOf(data) {
-  const { yaml, errors } = await convert({ body: { id: data.id, name: data.name, ...data } });
-  if (errors.length) throw new Error(errors[0].message);
-  return yaml;
-}
+export const yamlOfPart = (data) => yamlOf({ id: data.id, name: data.name, ...data });
 
 /**
  * A form that saves one of a site's parts. `kind` is their word in the API's paths.

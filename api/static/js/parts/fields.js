@@ -37,11 +37,10 @@ export class Fields {
     return [...this.keys, key].join("/");
   }
 
-  /** `show` and `read` go from the key's value to the input's text, and back. */
-  text(key, label, { show = String, read = (text) => text.trim(), ...properties } = {}) {
+  /** `show` and `read` go from the value to the input's text, and back. No text stands for `none`. */
+  text(key, label, { show = String, read = (text) => text.trim(), none, ...properties } = {}) {
     const value = show(this.get(key) ?? "");
-    const oninput = ({ target }) =>
-      this.set(key, target.value.trim() ? read(target.value) : undefined);
+    const oninput = ({ target }) => this.set(key, target.value.trim() ? read(target.value) : none);
     return field(label, h("input", { name: this.nameOf(key), value, oninput, ...properties }));
   }
 

@@ -1,9 +1,10 @@
 // A grant, as a member or an invitation has it: in words, and as a form.
 
-import { get, path } from "../api.js";
-import { h, put } from "../dom.js";
+import { path } from "../api.js";
+import { h } from "../dom.js";
+import { chooser } from "../picker.js";
 import { moment, toLocal } from "../times.js";
-import { check, complain, field, select, wide } from "../widgets.js";
+import { field, select, wide } from "../widgets.js";
 import { capital, count } from "../words.js";
 
 const ROLES = {
@@ -17,7 +18,6 @@ const REACHES = {
   devices: "Devices, with their scenes",
   scenes: "Devices and chosen scenes",
 };
-const MOST_OFFERED = 40;
 
 const reachOf = ({ devices, tags, scenes }) =>
   scenes ? "scenes" : devices || tags ? "devices" : "site";
@@ -35,37 +35,6 @@ export function grantLine(grant, site, catalog) {
   ];
   const reach = reachOf(grant) === "site" ? "the whole site" : named.join(", ") || "nothing";
   return [`${capital(role)} of ${reach}`, end && [", until ", moment(end, site.zone)]];
-}
-
-/** Chips that keep the set `chosen`. Of many things, the others are searched for. */
-export async function chooser(kind, target, chosen, { query, nameOf = String } = {}) {
-  const [chips, names] = [h("div.chips"), new Map()];
-  let searches = 0;
-  const offer = async (q) => {
-    const number = ++searches;
-    const page = await get(target, { limit: MOST_OFFERED, q, ...query });
-    if (number !== searches) return page;
-    for (const { id, name } of page.items) names.set(id, name);
-    const chip = (id) =>
-      check(names.get(id) || nameOf(id), {
-        checked: chosen.has(id),
-        onchange: ({ target }) => chosen[target.checked ? "add" : "delete"](id),
-      });
-    put(chips, [...new Set([...chosen, ...page.items.map(({ id }) => id)])].map(chip));
-    return page;
-  };
-  const { next } = await offer();
-  const search = h("input", {
-    type: "search",
-    maxlength: 200,
-    placeholder: `Find other ${kind}`,
-    "aria-label": `Find other ${kind}`,
-    oninput: ({ target }) => offer(target.value).catch(complain),
-    onkeydown: (event) => event.key === "Enter" && event.preventDefault(),
-  });
-  const content = [next && search, chips];
-  const hidden = !chips.children.length;
-  return h("fieldset.field", { name: kind, hidden }, h("legend", capital(kind)), content);
 }
 
 /** Resolves to the `fields`, and to what will `read` the grant from them. */

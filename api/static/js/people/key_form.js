@@ -1,10 +1,10 @@
 // An admin makes a key of any kind. A gateway gets its own when it is registered.
 
 import { api, path } from "../api.js";
+import { ask, showSecret } from "../dialogs.js";
 import { h, put } from "../dom.js";
-import { among, picker } from "../picker.js";
-import { check, complain, dialog, field, form, select, showSecret, wide } from "../widgets.js";
-import { chooser } from "./grants.js";
+import { among, chooser, picker } from "../picker.js";
+import { check, complain, field, select, wide } from "../widgets.js";
 
 const FOR_SITES = ["viewer", "operator", "editor", "owner"];
 const KINDS = {
@@ -83,8 +83,7 @@ export async function newKey(user = null) {
     ofDevice.node,
     h("div.fields", ofUser, field("Until (optional)", until)),
   ];
-  const made = await dialog("New key", (close) =>
-    form(fields, "Make the key", async () => close(await api("POST", "keys", { body: read() }))),
-  );
+  const make = () => api("POST", "keys", { body: read() });
+  const made = await ask("New key", fields, "Make the key", make);
   if (made) await showSecret(`The key “${made.name}”`, made.key);
 }

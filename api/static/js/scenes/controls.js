@@ -3,17 +3,18 @@
 import { ApiError, api, get, path, pause } from "../api.js";
 import { Draft } from "../builder/drafts.js";
 import { acceptLoop } from "../builder/saving.js";
+import { confirming, dialog } from "../dialogs.js";
 import { h } from "../dom.js";
 import { runAddress } from "../outcomes.js";
 import { definitionOf, essenceOf, labelOf, without } from "../shapes.js";
 import { setPaused } from "../store.js";
-import { button, complain, confirming, dialog, toast } from "../widgets.js";
+import { button, complain, toast } from "../widgets.js";
 
 // By then the store has drawn a switch anew, unless the server has it as it was.
 const CATCH_UP_MS = 3000;
 
 /** It is read again, since a list's item has no tag, and a tag also changes with the switch. */
-async function actOn(site, shown, method, suffix, options) {
+async function asShown(site, shown, method, suffix, options) {
   const target = path`sites/${site.id}/scenes/${shown.id}`;
   const outdated = () => {
     setPaused(false);
@@ -33,14 +34,14 @@ async function actOn(site, shown, method, suffix, options) {
  */
 async function pastLoop(site, shown, suffix, verb, outcome) {
   try {
-    return await actOn(site, shown, "POST", suffix, { query: { strict: true } });
+    return await asShown(site, shown, "POST", suffix, { query: { strict: true } });
   } catch (error) {
     if (error.problem?.code !== "endless_loop") throw error;
     const body = await acceptLoop(outcome, error.problem.findings[0], verb);
     if (!body) return null;
     return body.on_loop === outcome.on_loop
-      ? actOn(site, shown, "POST", suffix)
-      : actOn(site, shown, "PUT", "", { body });
+      ? asShown(site, shown, "POST", suffix)
+      : asShown(site, shown, "PUT", "", { body });
   }
 }
 
@@ -48,7 +49,7 @@ export function sceneSwitch(site, scene) {
   const turn = (isOn) =>
     isOn
       ? pastLoop(site, scene, "/enable", "Switch on", { ...definitionOf(scene), enabled: true })
-      : actOn(site, scene, "POST", "/disable");
+      : asShown(site, scene, "POST", "/disable");
   const onchange = async ({ target }) => {
     const switched = await turn(target.checked).catch(complain);
     if (switched) await pause(CATCH_UP_MS);
@@ -108,7 +109,7 @@ export function sceneControls(page, scene) {
   const { site } = page;
   const run = async () => {
     const chosen = await meant(scene, page.editor, "run");
-    if (chosen) location.hash = runAddress(site, (await actOn(site, chosen, "POST", "/run")).id);
+    if (chosen) location.hash = runAddress(site, (await asShown(site, chosen, "POST", "/run")).id);
   };
   const goLive = async () => {
     const chosen = await meant(scene, page.editor, "go live");
@@ -120,7 +121,7 @@ export function sceneControls(page, scene) {
     duplicate(site, { id: scene.id, ...(page.editor?.draft.data ?? definitionOf(scene)) });
   const warning = "Its versions go with it, and its waiting runs are cancelled.";
   const remove = confirming("Delete this scene?", warning, "Delete the scene", async () => {
-    await actOn(site, scene, "DELETE", "");
+    await asShown(site, scene, "DELETE", "");
     new Draft(site, scene).discard();
     location.hash = path`#/sites/${site.id}/scenes`;
   });

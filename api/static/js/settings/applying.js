@@ -1,9 +1,11 @@
 // Applying a site file: first its plan, and then exactly that plan.
 
-import { api, get, path, pause } from "../api.js";
+import { api, get, path } from "../api.js";
+import { showSecret } from "../dialogs.js";
 import { h, put } from "../dom.js";
 import { gravityOf } from "../outcomes.js";
-import { button, check, field, panel, showSecret, toast } from "../widgets.js";
+import { every } from "../stream.js";
+import { button, check, complain, field, panel, toast } from "../widgets.js";
 import { capital, count, spaced } from "../words.js";
 
 const PROGRESS_MS = 400;
@@ -72,20 +74,19 @@ async function planOf(site, source, prune) {
   }
 }
 
-async function withProgress(site, node, work) {
-  let isDone = false;
-  const follow = async () => {
-    for (put(node, "Reading the file…"); await pause(PROGRESS_MS), !isDone;) {
-      const { stage, checked, total } = await get(path`sites/${site.id}/document/progress`);
-      const words =
-        STAGES[stage] ?? `Checked ${checked.toLocaleString("en")} of ${count(total, "part")}…`;
-      if (!isDone && stage !== "idle") put(node, words);
-    }
-  };
-  // The work itself tells of a failure.
-  follow().catch(() => {});
+function withProgress(site, node, work) {
+  const working = new AbortController();
+  put(node, "Reading the file…");
+  every(PROGRESS_MS, working.signal, async () => {
+    const { stage, checked, total } = await get(path`sites/${site.id}/document/progress`);
+    if (working.signal.aborted || stage === "idle") return;
+    put(
+      node,
+      STAGES[stage] ?? `Checked ${checked.toLocaleString("en")} of ${count(total, "part")}…`,
+    );
+  });
   return work().finally(() => {
-    isDone = true;
+    working.abort();
     put(node);
   });
 }
@@ -215,9 +216,11 @@ export function applyPanel(site) {
   };
   const apply = async (source, isPruned, seen) => {
     const own = edits;
-    const done = await send(site, source, { prune: isPruned }, seen).catch((error) =>
-      error.status === 412 ? null : Promise.reject(error),
-    );
+    const done = await send(site, source, { prune: isPruned }, seen).catch((error) => {
+      // They have gone on to something else, so the form will not show it.
+      if (own !== edits || !node.isConnected) complain(error);
+      return error.status === 412 ? null : Promise.reject(error);
+    });
     const late = "The site has changed since that plan, so it was not applied. Look at it again.";
     if (!done) return [h("p.note.warn", { role: "alert" }, late), await planned(source, isPruned)];
     toast(`Applied ${count(done.changes.length, "change")}.`);

@@ -2,9 +2,9 @@
 
 import { get, path, session } from "../api.js";
 import { h } from "../dom.js";
-import { Destinations, nameField, nameOf } from "../parts/collection.js";
+import { Collection, nameField } from "../parts/collection.js";
 import { Fields, keptNote } from "../parts/fields.js";
-import { many } from "../shapes.js";
+import { labelOf, many } from "../shapes.js";
 import { isActivity, live } from "../store.js";
 import { showDuration } from "../times.js";
 import { badge, button, empty, facts, field, heading, select, wide } from "../widgets.js";
@@ -27,6 +27,11 @@ function fieldsFor(seen) {
   const account = session.isAdmin
     ? accountFields(seen)
     : () => h("p.muted", "Only an admin can give it an account.");
+  // An empty list lets it send to nobody, and typing and erasing here must not open it to anyone.
+  const unlisted =
+    seen?.recipients?.length === 0
+      ? { none: [], placeholder: "Nobody" }
+      : { placeholder: "Anyone" };
   return (draft, redraw) => {
     const fields = new Fields(draft);
     const type = String(draft.type ?? "").toLowerCase();
@@ -37,7 +42,7 @@ function fieldsFor(seen) {
       account(draft, redraw),
       h(
         "div.fields",
-        wide(fields.list("recipients", "Recipients", { placeholder: "Anyone" })),
+        wide(fields.list("recipients", "Recipients", unlisted)),
         fields.text("timeout", "Timeout", { size: 5, placeholder: TIMEOUT }),
       ),
       h(
@@ -49,13 +54,13 @@ function fieldsFor(seen) {
   };
 }
 
-const describe = (channel) => [
-  h("p", h("b", nameOf(channel)), ` · ${typeOf(channel)} · ${recipientsOf(channel)}`),
-  h("p", "Its account is forgotten, and what waits for it is not sent."),
-];
-
 const channelsOf = (page) =>
-  new Destinations(page, "channels", { fieldsFor, describe, blank: { type: "sms" } });
+  new Collection(page, "channels", {
+    formFor: (seen) => ({ fields: fieldsFor(seen), blank: { type: "sms" } }),
+    describe: (channel) =>
+      h("p", h("b", labelOf(channel)), ` · ${typeOf(channel)} · ${recipientsOf(channel)}`),
+    warning: "Its account is forgotten, and what waits for it is not sent.",
+  });
 
 export function channelsSection(page) {
   const [{ site }, channels] = [page, channelsOf(page)];
@@ -65,7 +70,7 @@ export function channelsSection(page) {
       "li",
       h(
         "div.grow",
-        h("a.title", { href: path`#/sites/${site.id}/channels/${channel.id}` }, nameOf(channel)),
+        h("a.title", { href: path`#/sites/${site.id}/channels/${channel.id}` }, labelOf(channel)),
         h("p.muted.small", `${typeOf(channel)} · ${recipientsOf(channel)}`),
       ),
       h("div.row", stateOf(channel), mayEdit && channels.rowButtons(channel)),
@@ -81,7 +86,7 @@ export async function channelPage(page) {
   const remove = async () => (await channels.remove(id)) && (location.hash = settingsAddress(site));
   const render = (channel) => [
     heading(
-      nameOf(channel),
+      labelOf(channel),
       ["A channel, in ", h("a", { href: settingsAddress(site) }, "Settings")],
       site.may("change_managed") &&
         h("div.row", [button("Edit", () => channels.edit(id)), button("Delete", remove, "danger")]),

@@ -1,12 +1,13 @@
 // What has been sent to a webhook or through a channel: the attempts, and the dead letters.
 
 import { api, path } from "../api.js";
+import { confirming } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List, dated, timeline } from "../lists.js";
 import { runAddress } from "../outcomes.js";
 import { isActivity } from "../store.js";
 import { moment, showSpan } from "../times.js";
-import { badge, button, confirming, facts, section, toast, unfolding } from "../widgets.js";
+import { badge, button, facts, section, toast, unfolding } from "../widgets.js";
 import { capital, count } from "../words.js";
 
 export const EVENT_WORDS = {

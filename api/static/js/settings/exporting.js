@@ -1,26 +1,20 @@
 // Downloading the site's file, and all that is stored of it.
 
-import { path, request } from "../api.js";
+import { getFile, path } from "../api.js";
 import { h } from "../dom.js";
 import { button, download, panel } from "../widgets.js";
 
 // A larger site can be applied again only as JSON.
 const MOST_YAML_BYTES = 4 * 2 ** 20;
 
-async function fetchWhole(target) {
-  return (await request("GET", target)).blob().catch(() => {
-    throw Object.assign(new Error("The download broke off. Try again."), { status: 0 });
-  });
-}
-
 export function exportPanel(site) {
   const own = path`sites/${site.id}`;
   const file = async () => {
-    const yaml = await fetchWhole(`${own}/document/yaml`);
+    const yaml = await getFile(`${own}/document/yaml`);
     if (yaml.size <= MOST_YAML_BYTES) download(`${site.id}.yaml`, yaml);
-    else download(`${site.id}.json`, await fetchWhole(`${own}/document`));
+    else download(`${site.id}.json`, await getFile(`${own}/document`));
   };
-  const all = async () => download(`${site.id}.zip`, await fetchWhole(`${own}/export`));
+  const all = async () => download(`${site.id}.zip`, await getFile(`${own}/export`));
   const offer = (text, label, work) => h("div.row", h("p.grow.muted", text), button(label, work));
   return panel(
     "Export",

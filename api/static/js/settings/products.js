@@ -1,16 +1,13 @@
 // A site's products: what many devices share.
 
-import { path } from "../api.js";
 import { connectionOf } from "../devices/connections.js";
 import { DeviceFields } from "../devices/form.js";
+import { dialog } from "../dialogs.js";
 import { h } from "../dom.js";
-import { List } from "../lists.js";
-import { deletePart } from "../parts/deleting.js";
-import { partForm, readPart, yamlOf } from "../parts/editor.js";
-import { entries } from "../shapes.js";
-import { badge, button, dialog, empty, toast } from "../widgets.js";
-
-const kind = "products";
+import { Collection } from "../parts/collection.js";
+import { readPart, yamlOfPart } from "../parts/editor.js";
+import { entries, labelOf } from "../shapes.js";
+import { badge, empty, rowButton } from "../widgets.js";
 
 const summaryOf = (product) => {
   const names = [...entries(product.attributes), ...entries(product.commands)];
@@ -18,62 +15,32 @@ const summaryOf = (product) => {
   return [connectionOf(product).label, has].filter(Boolean).join(" · ");
 };
 
-/** Without what was `opened`, it is a new one. */
-async function edit(site, opened) {
-  const isNew = !opened;
-  const fields = await DeviceFields.open(site, { isNew, isProduct: true });
-  const title = isNew ? "Add a product" : `Edit ${opened.seen.name || opened.seen.id}`;
-  const saved = await dialog(title, (close) => [
-    h("p.muted", "Each device of this product follows it, except where the device differs."),
-    partForm({
-      site,
-      kind,
-      opened: opened ?? { data: fields.blank() },
-      fields: fields.draw,
-      label: isNew ? "Add the product" : "Save",
-      done: close,
-    }),
-  ]);
-  if (saved) toast(`${saved.name || saved.id} is ${isNew ? "added" : "saved"}.`);
-}
+const about = (product) => [h("p.title", labelOf(product)), h("p.muted.small", summaryOf(product))];
 
-function productRow(site, product) {
-  const name = product.name || product.id;
-  const act = (label, work, look) => {
-    const open = async () => work(await readPart(path`sites/${site.id}/products/${product.id}`));
-    return button(label, open, look, { "aria-label": `${label} ${name}` });
+export function productsSection(page) {
+  const { site } = page;
+  const formFor = async (seen) => {
+    const own = await DeviceFields.open(site, { isNew: !seen, isProduct: true });
+    const note = "Each device of this product follows it, except where the device differs.";
+    const fields = (draft, redraw) => [h("p.muted", note), own.draw(draft, redraw)];
+    return { fields, blank: own.blank() };
   };
-  const describe = (shown) => [
-    h("p", h("b", shown.name || shown.id), ` · ${summaryOf(shown)}`),
-    h("p", "It cannot be brought back."),
-  ];
-  const show = async ({ data }) => {
-    const yaml = await yamlOf(data);
-    return dialog(name, () => h("pre", yaml));
+  const warning = "It cannot be brought back.";
+  const products = new Collection(page, "products", { formFor, describe: about, warning });
+  const show = async (product) => {
+    const yaml = await yamlOfPart((await readPart(products.targetOf(product.id))).data);
+    await dialog(labelOf(product), () => h("pre", yaml));
   };
-  const actions =
-    site.may("edit_everything") && !product.managed
-      ? [
-          act("Edit", (opened) => edit(site, opened)),
-          act("Delete", ({ seen }) => deletePart({ site, kind, seen, describe }), "danger"),
-        ]
-      : [product.managed && badge("Managed by the provider"), act("Show", show)];
-  const about = h("div.grow", h("p.title", name), h("p.muted.small", summaryOf(product)));
-  return h("li", about, h("div.row", actions));
-}
-
-export async function productsSection({ site, signal }) {
-  const list = await new List({
-    target: path`sites/${site.id}/products`,
-    row: (product) => productRow(site, product),
+  const mayEdit = site.may("edit_everything");
+  const controls = (product) =>
+    mayEdit && !product.managed
+      ? products.rowButtons(product)
+      : [
+          product.managed && badge("Managed by the provider"),
+          rowButton("Show", labelOf(product), () => show(product)),
+        ];
+  return products.section("Products", mayEdit, {
+    row: (each) => h("li", h("div.grow", about(each)), h("div.row", controls(each))),
     none: empty("No product yet", "A product holds what many devices share, such as attributes."),
-    signal,
-  }).load();
-  const add = site.may("edit_everything") && button("Add a product", () => edit(site));
-  return h(
-    "section.stack.tight",
-    { "aria-label": "Products" },
-    h("div.heading", h("h2.grow", "Products"), add),
-    list.node,
-  );
+  });
 }

@@ -2,13 +2,12 @@
 
 import { get, path } from "../api.js";
 import { h } from "../dom.js";
-import { deletePart } from "../parts/deleting.js";
-import { partForm } from "../parts/editor.js";
+import { Collection } from "../parts/collection.js";
 import { Fields, keptNote } from "../parts/fields.js";
-import { many, without } from "../shapes.js";
+import { labelOf, many } from "../shapes.js";
 import { live } from "../store.js";
 import { numberInput } from "../values.js";
-import { button, check, dialog, facts, field, panel, select, toast, wide } from "../widgets.js";
+import { button, facts, field, panel, select, wide } from "../widgets.js";
 
 const KEYS = ["id", "name", "timezone", "latitude", "longitude", "country", "holidays", "workdays"];
 const COUNTRIES = new Intl.DisplayNames("en", { type: "region" });
@@ -56,25 +55,27 @@ function allFields(draft) {
   ];
 }
 
-async function read(target) {
-  const seen = await get(target);
-  return { seen, data: without(seen, ["created_at"]) };
-}
+const sitesOf = (page) =>
+  new Collection(page, "sites", {
+    formFor: () => ({ fields: allFields }),
+    describe: (site) =>
+      h(
+        "p",
+        h("b", labelOf(site)),
+        " goes with all its devices, scenes, history, runs and members.",
+      ),
+    warning: "This cannot be undone. To keep a copy, download everything first.",
+    erase: "Also erase its audit trail, and all else that names it",
+  });
 
-async function edit(site) {
-  const opened = await read(path`sites/${site.id}`);
-  const options = { site, kind: "sites", opened, read, fields: allFields, label: "Save" };
-  if (await dialog("Edit the site", (done) => partForm({ ...options, done })))
-    toast("The site is saved.");
-}
-
-export function sitePanel({ site, signal }) {
+export function sitePanel(page) {
+  const { site, signal } = page;
   const lacking = (what) => h("span.muted", `None, so scenes cannot use ${what}.`);
   const render = ({ id, name, timezone, latitude, longitude, country, holidays, workdays }) => [
     h(
       "div.heading",
       h("h2.grow", "The site"),
-      site.may("edit_everything") && button("Edit the site", () => edit(site)),
+      site.may("edit_everything") && button("Edit the site", () => sitesOf(page).edit(site.id)),
     ),
     facts([
       ["Name", name || id],
@@ -95,16 +96,9 @@ export function sitePanel({ site, signal }) {
   return live(signal, load, render).then((node) => h("div.card", node));
 }
 
-export function deletionPanel(site) {
-  const describe = ({ id, name }) => [
-    h("p", h("b", name || id), " goes with all its devices, scenes, history, runs and members."),
-    h("p", "This cannot be undone. To keep a copy, download everything first."),
-  ];
-  const remove = async () => {
-    const seen = await get(path`sites/${site.id}`);
-    const erase = check("Also erase its audit trail, and all else that names it");
-    if (await deletePart({ site, kind: "sites", seen, describe, erase })) location.hash = "#/sites";
-  };
+export function deletionPanel(page) {
+  const remove = async () =>
+    (await sitesOf(page).remove(page.site.id)) && (location.hash = "#/sites");
   const note = h("p.grow.muted", "Its scenes stop, and nobody can open it again.");
   return panel("Deletion", h("div.row", note, button("Delete this site", remove, "danger")));
 }

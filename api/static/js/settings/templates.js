@@ -1,8 +1,9 @@
 // Templates: messages that several scenes share.
 
 import { h } from "../dom.js";
-import { Destinations, nameField, nameOf } from "../parts/collection.js";
+import { Collection, nameField } from "../parts/collection.js";
 import { Fields, keptNote } from "../parts/fields.js";
+import { labelOf } from "../shapes.js";
 import { badge, empty, field, wide } from "../widgets.js";
 
 function templateFields(draft) {
@@ -22,13 +23,16 @@ function templateFields(draft) {
 }
 
 const about = (template) => [
-  h("p.title", nameOf(template)),
+  h("p.title", labelOf(template)),
   h("p.muted.small", template.title && h("b", `${template.title} `), template.message),
 ];
 
 export function templatesSection(page) {
-  const options = { fieldsFor: () => templateFields, describe: about };
-  const templates = new Destinations(page, "templates", options);
+  const templates = new Collection(page, "templates", {
+    formFor: () => ({ fields: templateFields }),
+    describe: about,
+    warning: "It cannot be brought back.",
+  });
   const mayEdit = page.site.may("edit_everything");
   const controls = (template) =>
     template.managed ? badge("Managed by the provider") : templates.rowButtons(template);
