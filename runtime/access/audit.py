@@ -1,7 +1,9 @@
 """The audit trail."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Literal, TypedDict
 
 from msgspec.json import decode
@@ -81,7 +83,7 @@ def page(
     if filters.site:
         query = query.where(AuditRow.site_id == filters.site)
     show = partial(_show, session, caller)
-    return page.of(session, query, AuditRow.id, show, newest_first=True)
+    return page.of_rows(session, query, AuditRow.id, show, newest_first=True)
 
 
 def _scene_concerned(site_id: str, token: str) -> ColumnElement[str]:
@@ -94,22 +96,39 @@ def _scene_concerned(site_id: str, token: str) -> ColumnElement[str]:
     )
 
 
-def _target_name(session: Session, row: AuditRow, site_id: str | None) -> str | None:
-    if (kind := row.action.partition(".")[0]) == "gateway":
-        return session.scalar(select(GatewayRow.name).filter_by(id=row.target))
-    if site_id and kind in names.PARTS:
-        return names.of_parts(session, kind, site_id, [row.target]).get(row.target)
-    return None
+def _show(session: Session, caller: Caller, rows: Sequence[AuditRow]) -> list[ShownAuditEntry]:
+    """Each name is looked up once, since an open page asks every few seconds."""
+    site_name, user_name = (cache(partial(f, session)) for f in (names.of_site, names.of_user))
+    entries = [_unnamed(caller, row) for row in rows]
+    groups = defaultdict[tuple[str, str | None], list[ShownAuditEntry]](list)
+    for row, entry in zip(rows, entries, strict=True):
+        kind = row.action.partition(".")[0]
+        entry["site_name"] = site_name(row.site_id, row.site_token) if row.site_id else None
+        groups[kind, entry["site_name"] and row.site_id].append(entry)
+        # Only admins read these entries. A site's own `access` names nobody.
+        if kind == "key" and (holder := (entry["after"] or {}).get("user_id")):
+            entry["holder_name"] = user_name(holder)
+    for (kind, site_id), group in groups.items():
+        found = _target_names(session, kind, site_id, {entry["target"] for entry in group})
+        for entry in group:
+            entry["target_name"] = found.get(entry["target"])
+    return entries
 
 
-def _show(session: Session, caller: Caller, row: AuditRow) -> ShownAuditEntry:
+def _target_names(
+    session: Session, kind: str, site_id: str | None, ids: set[str]
+) -> Mapping[str, str | None]:
+    if kind == "gateway":
+        query = select(GatewayRow.id, GatewayRow.name).where(col(GatewayRow.id).in_(ids))
+        return dict(session.exec(query).all())
+    return names.of_parts(session, kind, site_id, ids) if site_id and kind in names.PARTS else {}
+
+
+def _unnamed(caller: Caller, row: AuditRow) -> ShownAuditEntry:
     before, after = (decode(text) if text else None for text in (row.before, row.after))
     # Its id may since have passed from the company to the site's people.
     if row.action.startswith("webhook.") and not (caller.for_company and caller.may("edit")):
         before, after = (each and with_origin_only(each) for each in (before, after))
-    site_name = names.of_site(session, row.site_id, row.site_token) if row.site_id else None
-    # Only admins read these entries. A site's own `access` names nobody.
-    holder = (after or {}).get("user_id") if row.action.startswith("key.") else None
     return {
         "id": row.id or 0,
         "time": show_instant(row.at),
@@ -122,7 +141,7 @@ def _show(session: Session, caller: Caller, row: AuditRow) -> ShownAuditEntry:
         "target": row.target,
         "before": before,
         "after": after,
-        "site_name": site_name,
-        "target_name": _target_name(session, row, site_name and row.site_id),
-        "holder_name": names.of_user(session, holder) if holder else None,
+        "site_name": None,
+        "target_name": None,
+        "holder_name": None,
     }
