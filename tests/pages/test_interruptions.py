@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from support.server import DEVICES, DOOR_OPENS, LAMP_ON, POWER
+from support.server import DOOR_OPENS, LAMP_ON
 
 pytestmark = pytest.mark.slow
 
@@ -59,16 +59,13 @@ def test_the_first_steps_follow_a_colleague_and_a_refused_save_ends(site):
     tab = site.open("scenes", expecting=["status of 412"])
     page, main = tab.page, tab.page.get_by_role("main")
     expect(main).to_contain_text("No device yet")
-    plugs = [{"id": f"plug-{n}", "attributes": {"power": POWER}} for n in range(100, 401)]
-    site.apply(devices=[*DEVICES, *plugs])
+    site.apply()
     expect(main).to_contain_text("Build the first scene")
     site.call("PUT", "scenes/a", {"when": DOOR_OPENS, "then": LAMP_ON})
     expect(page.get_by_label("Search scenes")).to_be_visible()
 
     tab.click("a")
-    tab.part("Then").get_by_role("combobox", name="Find a device").fill("plug-400")
-    page.get_by_role("option", name="plug-400").and_(page.locator("li")).click()
-    expect(page.locator(".sentence")).to_contain_text("plug-400")
+    tab.fill(page, Name="Mine")
 
     def refuse(route):
         is_write = route.request.method == "PUT"

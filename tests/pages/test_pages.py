@@ -174,7 +174,8 @@ def test_a_device_takes_commands_and_only_a_simulated_one_can_be_poked(site):
 def test_a_device_beyond_the_first_hundreds_can_be_found_in_the_builder(site):
     site.apply(devices=[{"id": f"plug-{n}", "attributes": {"power": POWER}} for n in range(400)])
     tab = site.open("new-scene")
-    item = tab.add(tab.part("Then"), "action", "Command a device", Find_a_device="plug-399")
+    item = tab.add(tab.part("Then"), "action", "Command a device")
+    item.get_by_role("combobox", name="Find a device").fill("plug-399")
     tab.page.keyboard.press("Enter")
     expect(tab.page.locator(".sentence")).to_contain_text("plug-399")
     tab.fill(item, Power="off")
