@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from support.browsers import NARROW
@@ -60,3 +61,13 @@ def test_search_reaches_any_scene_and_is_kept_in_the_address(site):
     expect(page.get_by_label("Find a scene")).to_have_value("hub")
     tab.click("Next page")
     expect(page.locator(".map").get_by_role("link", name="Step 199")).to_be_visible()
+
+
+@pytest.mark.slow
+def test_a_scene_that_is_found_far_down_a_chain_is_in_sight(site):
+    chain = [{"id": f"s{n}", "name": f"Step {n}", "then": {"run": f"s{n + 1}"}} for n in range(12)]
+    site.apply(*chain, {"id": "s12", "name": "End", "then": {"log": "x"}})
+    page = site.open("map").page
+    for name in ("End", "Step 0"):
+        page.get_by_label("Find a scene").fill(name)
+        expect(page.locator(".map .found", has_text=name)).to_be_in_viewport()

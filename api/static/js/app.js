@@ -2,7 +2,7 @@
 
 import { openSite } from "./access.js";
 import { notePlace, returnToPlace } from "./address.js";
-import { path, session } from "./api.js";
+import { get, path, session } from "./api.js";
 import { h, put } from "./dom.js";
 import { auditPage, serverAuditPage } from "./pages/audit.js";
 import { closedPage, hasExpiredIn } from "./pages/closed.js";
@@ -29,6 +29,7 @@ import { channelPage } from "./settings/channels.js";
 import { loadSchema } from "./shapes.js";
 import { applyTheme, sectionsBeside, sectionsOf, shell } from "./shell.js";
 import { enter } from "./store.js";
+import { every } from "./stream.js";
 import { button, empty, heading } from "./widgets.js";
 
 // For each word of an address: the list, the page of one item, the section that they are in,
@@ -55,6 +56,10 @@ const BESIDE_THE_SITES = new Map([
   ["audit", [serverAuditPage]],
 ]);
 
+// No answer, or only a proxy's.
+const UNREACHED = [0, 502, 503, 504];
+const RETRY_MS = 5000;
+
 const root = document.getElementById("app");
 let leaving = new AbortController();
 
@@ -71,6 +76,8 @@ function home({ grants, expired_grants: [expired] }, signal) {
 /** One who is given some devices has come for those. */
 const startOf = ({ access: { grant } }) =>
   grant?.devices?.length || grant?.tags?.length ? "devices" : "scenes";
+
+const showIfBack = (signal) => get("schema", {}, signal).then(show);
 
 async function render(signal) {
   const [address, search] = location.hash.slice(1).split("?");
@@ -115,6 +122,8 @@ async function render(signal) {
       const closed = await closedPage(wanted, signal).catch(() => null);
       if (closed) return framed(closed);
     }
+    // What it says would stay there, beside "Live", after the server is back.
+    if (UNREACHED.includes(error.status)) every(RETRY_MS, signal, () => showIfBack(signal));
     const trouble = empty(error.message, null, error.status !== 404 && button("Try again", show));
     const title = heading(error.status === 404 ? "Not found" : "This page could not be shown");
     return framed([title, trouble]);

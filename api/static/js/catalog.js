@@ -13,6 +13,8 @@ const [AT_FIRST, LARGEST_PAGE, MOST_OFFERED] = [300, 1000, 10_000];
 const SEARCHED = ["devices", "scenes"];
 const FOUND_AT_A_GO = 30;
 const MOST_FOLLOWED = 500;
+// Each takes a request of its own.
+const MOST_RECALLED = 50;
 // The API's limit for `ids`, and a length of URL that every proxy takes.
 const [MOST_IDS, LONGEST_QUERY] = [100, 6000];
 const ONLINE = { type: "boolean" };
@@ -43,9 +45,13 @@ function queriesFor(ids) {
   return queries;
 }
 
-/** Of one kind: the `items`, the ids that are `wanted` or were `shown`, and what has `asked`. */
+/**
+ * Of one kind: the `items`, the ids that are `wanted` or were `shown`, what has `asked`,
+ * and the names of the `absent`, which the site has no longer or not yet.
+ */
 function newShelf() {
-  return { items: new Map(), wanted: new Set(), shown: new Set(), asked: new Map() };
+  const [items, asked, absent] = [new Map(), new Map(), new Map()];
+  return { items, wanted: new Set(), shown: new Set(), asked, absent };
 }
 
 export class Catalog {
@@ -123,9 +129,13 @@ export class Catalog {
     return id === "this" ? member : this.#item("devices", own(member?.links, id.slice(5)));
   }
 
-  /** What has no name, or is gone, goes by its id. */
+  /** What has no name goes by its id. */
   nameOf(kind, id) {
-    return this.#item(kind, id)?.name || String(id);
+    return (this.#item(kind, id) ?? this.absent(kind).get(id))?.name || String(id);
+  }
+
+  absent(kind) {
+    return this.#shelves[kind].absent;
   }
 
   /** Of what has been covered. */
@@ -171,7 +181,7 @@ export class Catalog {
       const { items, wanted, asked } = this.#shelves[kind];
       const lacking = [...wanted].filter((id) => !items.has(id));
       const ids = lacking.filter((id) => !asked.has(id));
-      const asking = this.#fetch(kind, ids);
+      const asking = this.#fetch(kind, ids).then(() => this.#recall(kind, ids));
       for (const id of ids)
         asked.set(
           id,
@@ -193,6 +203,25 @@ export class Catalog {
       }
     };
     await Promise.all(queriesFor(ids).map(fetch));
+  }
+
+  /** The audit trail still knows what those were called that have been deleted. */
+  async #recall(kind, ids) {
+    const [{ items, absent, shown }, noun] = [this.#shelves[kind], kind.slice(0, -1)];
+    const gone = ids.filter((id) => !items.has(id) && !absent.has(id)).slice(0, MOST_RECALLED);
+    if (!gone.length || !this.site.may("read_everything")) return;
+    const queries = SEARCHED.includes(kind)
+      ? gone.map((id) => ({ [noun]: id, limit: 1 }))
+      : [{ kind: noun }];
+    const read = (query) =>
+      get(path`sites/${this.site.id}/audit`, query, this.signal).catch((error) =>
+        error.status === 400 ? { items: [] } : Promise.reject(error),
+      );
+    const entries = (await Promise.all(queries.map(read))).flatMap((page) => page.items);
+    for (const { action, target, before } of entries.reverse())
+      if (action === `${noun}.delete`)
+        absent.set(target, { name: `${before?.name || target} (deleted)` });
+    if (gone.some((id) => shown.has(id) && absent.has(id))) noteRenaming();
   }
 
   async #sample(key, id) {

@@ -1,7 +1,7 @@
 // Deleting or erasing a thing as the person has seen it, and what stands in the way of that.
 
 import { get, path, request, unlessGone } from "./api.js";
-import { actOn } from "./dialogs.js";
+import { actOn, ask } from "./dialogs.js";
 import { h } from "./dom.js";
 import { labelOf } from "./shapes.js";
 import { check, toast } from "./widgets.js";
@@ -27,11 +27,28 @@ export async function usersOf(site, problem, properties) {
   );
 }
 
+/** Why a deletion was refused, as an error for its form. */
+export async function explainUse(site, error) {
+  if (error.problem?.code !== "in_use") throw error;
+  const text = "It is not deleted. First change or delete what uses it:";
+  throw Object.assign(new Error(text), { more: await usersOf(site, error.problem) });
+}
+
 /** With null for `seen`, it erases what is left of something that is gone. */
 export async function sendDeletion(target, seen, name, isErased) {
   const { status } = await request("DELETE", target, { query: { erase: isErased || null }, seen });
   const erasure = status === 202 ? ". The erasure goes on by itself" : " and erased";
   toast(`${name} is deleted${isErased ? erasure : ""}.`);
+}
+
+/** For a site or a device that was deleted earlier. */
+export function askToErase(target, name, warning) {
+  const erase = () =>
+    sendDeletion(target, null, name, true).catch((error) => {
+      if (error.status !== 412) throw error;
+      throw new Error("A newer one has its id, and would go with it. So nothing is erased.");
+    });
+  return ask(`Erase ${name}?`, h("p", warning), "Erase it", erase, "danger");
 }
 
 /**
@@ -42,11 +59,7 @@ export async function askToDelete({ site, target, seen, noun, describe, warning,
   seen ??= await get(target);
   const box = erase && check(erase);
   const isErased = () => box && box.firstChild.checked;
-  const explain = async (error) => {
-    if (error.problem?.code !== "in_use") throw error;
-    const text = "It is not deleted. First change or delete what uses it:";
-    throw Object.assign(new Error(text), { more: await usersOf(site, error.problem) });
-  };
+  const explain = (error) => explainUse(site, error);
   return actOn({
     target,
     seen,

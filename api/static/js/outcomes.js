@@ -43,6 +43,8 @@ export function deviceAddress(site, id, run) {
   return path`#/sites/${site.id}/devices/${id}` + (run ? `?span=1h${until}` : "");
 }
 
+export const isLoop = ({ kind }) => ["loop", "race"].includes(kind);
+
 /** Its `title`, and a `tone` unless it is harmless. */
 export function gravityOf({ kind, verdict, severity, period, if_live: ifLive }) {
   if (ifLive && verdict !== "settles")

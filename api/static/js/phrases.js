@@ -4,6 +4,7 @@
 // may be somebody's own text, stay as they are.
 
 import { h } from "./dom.js";
+import { isLoop } from "./outcomes.js";
 import { entries, many, own } from "./shapes.js";
 import { fromLocal, moment, showDuration } from "./times.js";
 import { capital, isolated, standingAlone } from "./words.js";
@@ -71,8 +72,9 @@ function capitalised(nodes) {
   return [typeof first === "string" ? capital(first) : first, rest];
 }
 
-/** Its parameters call devices by their names already. */
-export const tellFinding = (finding, words) => capitalised(parts(finding, words, true));
+/** Its parameters call devices by their names already, and a loop's has nothing else. */
+export const tellFinding = (finding, words) =>
+  isLoop(finding) ? finding.message : capitalised(parts(finding, words, true));
 
 /** Of a run or a step, if it has one. */
 export function tellResult({ result_message: message, result_params: params, steps }, words) {

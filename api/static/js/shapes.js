@@ -8,6 +8,7 @@ export const loadSchema = async () => (schema ??= await get("schema"));
 
 export const isMapping = (value) =>
   typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON?.(value);
+export const isBlank = (value) => isMapping(value) && !Object.keys(value).length;
 export const own = (holder, key) =>
   holder && Object.hasOwn(holder, key) ? holder[key] : undefined;
 export const many = (value) => (value === undefined || value === null ? [] : [value].flat());

@@ -147,6 +147,11 @@ export class Words {
           .map((attribute) => [`${id} ${attribute}`, this.subject(id, attribute)]),
       ),
     );
+    for (const id of this.catalog.absent("devices").keys())
+      for (const rest of this.catalog.devices.has(id) ? [] : text.split(`${id} `).slice(1)) {
+        const attribute = /^\S+(?= is | changes)/.exec(rest)?.[0];
+        if (attribute) subjects.set(`${id} ${attribute}`, this.subject(id, attribute));
+      }
     const timed = text
       .replace(DURATION, (raw) => showDuration(raw))
       .replace(DATES, (_, from, to) => `from ${showDate(from)} to ${showDate(to)}`);

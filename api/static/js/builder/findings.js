@@ -1,7 +1,7 @@
 // What the server has found about a scene. A loop is drawn, and can be played step by step.
 
 import { h, put } from "../dom.js";
-import { gravityOf, sceneLink } from "../outcomes.js";
+import { gravityOf, isLoop, sceneLink } from "../outcomes.js";
 import { tellFinding } from "../phrases.js";
 import { cycle } from "../scenes/drawings.js";
 import { withRemedy } from "../settings/links.js";
@@ -13,7 +13,6 @@ import { Words, showValue } from "../words.js";
 const STEPS_IN_SIGHT = 4;
 const MOST_FINDINGS = 8;
 
-const isLoop = ({ kind }) => ["loop", "race"].includes(kind);
 const isCycle = (finding) => isLoop(finding) && finding.steps?.length > 0;
 
 /** A cycle has the names of its own scenes, a draft among them. */
@@ -104,7 +103,6 @@ export function findingsOf(findings, catalog, sceneId, replay, onStep) {
         isOwn: step.scene === sceneId,
       }));
     const drawing = steps && cycle(steps, tone);
-    const message = isLoop(finding) ? finding.message : tellFinding(finding, words);
     const stage = h("div.stack.tight");
     const highlight = (line) => {
       const isShown = ({ scene, pointer }) => scene === line.scene && pointer === line.pointer;
@@ -124,7 +122,7 @@ export function findingsOf(findings, catalog, sceneId, replay, onStep) {
     return h(
       `section.note.finding.${tone}`,
       h("h3", title),
-      withRemedy(h("p", message), catalog.site, finding.kind),
+      withRemedy(h("p", tellFinding(finding, words)), catalog.site, finding.kind),
       drawing?.node,
       put(
         stage,

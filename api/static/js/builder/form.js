@@ -2,7 +2,7 @@
 
 import { h, newId, put } from "../dom.js";
 import { withRemedy } from "../settings/links.js";
-import { isMapping, partAt } from "../shapes.js";
+import { isBlank, partAt } from "../shapes.js";
 import { addFault, check, clearFaults, field, select } from "../widgets.js";
 import { ACTIONS, block } from "./actions.js";
 import { CONDITIONS, TRIGGERS } from "./conditions.js";
@@ -163,8 +163,8 @@ export class Form {
     const wordsOf = ({ pointer, code, message, params }) => {
       const value = partAt(this.scene, pointer);
       if (value === "") return "Fill this in.";
-      const isUnchosen = isMapping(value) && !Object.keys(value).length;
-      if (isUnchosen && /^not_a_(trigger|condition)$/.test(code)) return "Choose a condition.";
+      if (isBlank(value) && /^not_a_(trigger|condition)$/.test(code))
+        return /\/\d+$/.test(pointer) ? IN_A_FORM.empty_window : "Choose a condition.";
       const id = params?.device;
       const named = id ? message.replace(`"${id}"`, () => this.catalog.name(id)) : message;
       return IN_A_FORM[code] ?? named.replaceAll("`", "");

@@ -1,7 +1,7 @@
 // A list of triggers, conditions or actions, with the buttons that add, move and remove them.
 
 import { h, newId } from "../dom.js";
-import { kindOf, own } from "../shapes.js";
+import { isBlank, kindOf, own } from "../shapes.js";
 import { button, quiet } from "../widgets.js";
 import { kept, placed } from "./fields.js";
 
@@ -12,7 +12,9 @@ import { kept, placed } from "./fields.js";
  * any. Any other kind is shown as it is written.
  */
 function item(place, family, controls) {
-  const kind = own(family.kinds, kindOf(place.value, family.among)?.kind);
+  // A span from midnight to midnight has no key until it is given its days or dates.
+  const name = isBlank(place.value) ? "after" : kindOf(place.value, family.among)?.kind;
+  const kind = own(family.kinds, name);
   const id = newId();
   const fields = kind
     ? [kind.fields(place), place.unshown().length > 0 && kept(place, place.unshown())]

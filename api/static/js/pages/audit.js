@@ -2,6 +2,7 @@
 
 import { get, path } from "../api.js";
 import { Catalog } from "../catalog.js";
+import { askToErase } from "../deleting.js";
 import { difference } from "../difference.js";
 import { h } from "../dom.js";
 import { dated, timeline } from "../lists.js";
@@ -73,19 +74,35 @@ function outline(state, indent = "") {
     .join("");
 }
 
-function nameOf(kind, entry) {
+function nameOf(kind, entry, catalog) {
   const state = entry.after ?? entry.before;
   if (kind === "key" || kind === "access") return keyName(state);
   if (kind === "member") return state?.name ?? "someone whose name is not on record";
-  return state?.name || entry.target_name || entry.target;
+  const former = ["device", "scene"].includes(kind) && catalog?.nameOf(`${kind}s`, entry.target);
+  return state?.name || entry.target_name || former || entry.target;
 }
 
-function deedOf(entry) {
+function deedOf(entry, catalog) {
   const { action, target, user_id: author, holder_name: holder } = entry;
   const [kind, verb] = action.split(".");
   if (OWN[action] && target === String(author)) return OWN[action];
   const deed = DEEDS[action] ?? capital(spaced(`${verb} ${kind}`));
-  return WHOLE_DEEDS[action] ?? [deed, " ", h("b", nameOf(kind, entry)), holder && ` of ${holder}`];
+  const name = h("b", nameOf(kind, entry, catalog));
+  return WHOLE_DEEDS[action] ?? [deed, " ", name, holder && ` of ${holder}`];
+}
+
+/** What has only been deleted can be erased from the entry that says so. */
+function eraserOf({ action, target, before, target_name: heir }, site) {
+  const name = before?.name || target;
+  const offer = (at, what) =>
+    rowButton("Erase", name, () => askToErase(at, name, `This takes ${what}, for good.`));
+  if (action === "user.delete") return rowButton("Erase", name, () => eraseDeleted(before));
+  if (action === "site.delete")
+    return offer(path`sites/${target}`, "its audit trail, and all else that names it");
+  const mayErase = site.id && (site.may("manage_people") || site.may("change_managed"));
+  if (action !== "device.delete" || heir || !mayErase) return null;
+  const what = "its history, and the runs and audit entries about it";
+  return offer(path`sites/${site.id}/devices/${target}`, what);
 }
 
 /** `site` is an empty object on the server's trail, which has no `catalog` either. */
@@ -114,11 +131,10 @@ async function trail({ site = {}, catalog, target, query, signal }) {
   const row = (entry) => {
     const isInSite = !site.id && entry.site_id && !entry.action.startsWith("site.");
     const place = isInSite && h("span.muted", ` in ${entry.site_name ?? "a deleted site"}`);
-    const { before: user } = entry;
     const what = [
-      h("p", deedOf(entry), place),
+      h("p", deedOf(entry, catalog), place),
       detailsOf(entry, site, catalog),
-      entry.action === "user.delete" && rowButton("Erase", user.name, () => eraseDeleted(user)),
+      eraserOf(entry, site),
     ];
     const author = entry.user_id ? `by ${actorOf(entry)}` : actorOf(entry) || "by the server";
     return dated(site, entry.time, what, h("span.muted.small", author));

@@ -28,7 +28,7 @@ export async function newDevicePage({ site, signal }) {
   return [
     heading("Add a device", "Say how it is reached, what it reports, and what can be set."),
     isFirst && progress(1),
-    h("div.card", partForm({ site, kind, opened, fields: fields.draw, label, done })),
+    h("div.card", partForm({ site, kind, opened, read, fields: fields.draw, label, done })),
   ];
 }
 

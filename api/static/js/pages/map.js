@@ -144,19 +144,25 @@ function sheetRow(first, site, words) {
         guard.deed === "slowed" ? "), as it kept starting." : ").",
       ),
     );
+  let foundId;
+  // A large drawing opens at the scene which it is about, and goes to one that is found.
+  const centre = ({ scenes, ...sheet }) => {
+    const found = scenes.find((scene) => scene.is_match);
+    if (foundId === (found?.id ?? null)) return;
+    foundId = found?.id ?? null;
+    const { x, y, width } = found ?? scenes[0];
+    const scale = picture.scrollWidth / sheet.width;
+    picture.scrollLeft = (x + width / 2) * scale - picture.clientWidth / 2;
+    picture.scrollTop = y * scale - picture.clientHeight / 2;
+  };
   const refresh = (sheet) => {
     const loops = sheet.loops.map((loop) => judged(loop, sheet.scenes));
     redraw(picture, pictureOf(sheet, loops, site, words));
+    requestAnimationFrame(() => centre(sheet));
     redraw(notes, sheet.scenes.map(deed), loops.map(remarkOn), inWords(sheet, site, words));
     return true;
   };
   refresh(first);
-  // A drawing that is too wide opens at the scene which it is about.
-  requestAnimationFrame(() => {
-    const [{ x, width }] = first.scenes;
-    const middle = ((x + width / 2) / first.width) * picture.scrollWidth;
-    picture.scrollLeft = middle - picture.clientWidth / 2;
-  });
   // The row stays, so that a wide drawing keeps how far it is scrolled.
   return Object.assign(h("li.card.sheet", picture, notes), { refresh });
 }

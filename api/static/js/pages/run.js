@@ -12,7 +12,7 @@ import { entries, kindOf, many, partAt } from "../shapes.js";
 import { isOfRun, live } from "../store.js";
 import { instant, showSpan } from "../times.js";
 import { badge, button, facts, heading, panel, section } from "../widgets.js";
-import { Words, capital, showParts, showValue, spaced } from "../words.js";
+import { Words, capital, isolated, showParts, showValue, spaced } from "../words.js";
 import { isAllClear, repeatsOf, startOf } from "./runs.js";
 
 const MOST_DEVICES = 12;
@@ -120,7 +120,7 @@ function summary(run, scene, words, site) {
     ["Data", entries(trigger.data).length > 0 && showParts(trigger.data)],
     ["Devices", devices.length > 0 && h("span.row", devices)],
     ["Cause", cause && h("a", { href: runAddress(site, cause.run_id) }, causer)],
-    ["Chain", run.chain.length > 1 && run.chain.map(nameOf).join(" → ")],
+    ["Chain", run.chain.length > 1 && run.chain.map(nameOf).map(isolated).join(" → ")],
     ["Ended", instant(run.ended_at, site)],
   ]);
 }

@@ -20,11 +20,14 @@ import { badge, empty, heading } from "../widgets.js";
 import { Words, capital, sentence } from "../words.js";
 import { progress } from "./sites.js";
 
+const STATUSES = ["active", "disabled", "completed", "failed"].map((each) => [each, capital(each)]);
+
 export function sceneBadges(site, scene) {
   const worst = worstOf(scene.findings);
   return [
     shadowBadge(scene),
     scene.status !== "active" &&
+      !scene.snoozed_until &&
       badge(capital(scene.status), scene.status === "failed" ? "bad" : ""),
     scene.snoozed_until && badge(["Snoozed until ", moment(scene.snoozed_until, site.zone)]),
     worst && badge(worst.title, worst.tone),
@@ -82,7 +85,7 @@ export async function scenesPage({ site, query, signal }) {
   const filters = h(
     "div.fields",
     list.search("Search scenes"),
-    list.choice("Status", "status", ["active", "disabled", "completed", "failed"]),
+    list.choice("Status", "status", STATUSES),
     shadowChoice(list),
     list.choice("Health", "health", SCENE_HEALTHS),
   );

@@ -52,6 +52,8 @@ export const idOf = (draft) => draft.id ?? (slug(String(draft.name ?? "")) || un
 class Editor {
   /** Null while the form is shown. */
   #lineOf = null;
+  /** The new part as it was last sent without an answer. */
+  #unanswered = null;
 
   constructor({ opened, label, read = readPart, ...options }) {
     Object.assign(this, options, { opened, read, draft: copyOf(opened.data) });
@@ -170,10 +172,24 @@ class Editor {
   /** Resolves to the saved part, or to nothing if there is a difference to look at first. */
   #write() {
     const { id, draft, target, opened } = this;
-    if (!id) return this.create({ ...draft, id: idOf(draft) });
+    if (!id) return this.#add(copyOf({ ...draft, id: idOf(draft) }));
     return api("PUT", target + path`/${id}`, { body: draft, seen: opened.seen }).catch((error) =>
       error.status === 412 && this.node.isConnected ? this.#catchUp() : Promise.reject(error),
     );
+  }
+
+  async #add(body) {
+    try {
+      return await this.create(body);
+    } catch (error) {
+      if (error.status === 0) this.#unanswered ??= body;
+      const earlier = this.#unanswered;
+      if (error.problem?.code !== "exists" || earlier?.id !== body.id) throw error;
+      // This is refused too, unless the one that exists is their own.
+      await this.create(earlier);
+      [this.id, this.opened] = [body.id, { seen: null, data: earlier }];
+      return this.#catchUp("Your earlier try has arrived. Saving again changes it like this:");
+    }
   }
 
   async #explain(error) {
@@ -191,7 +207,7 @@ class Editor {
     return this.#tell("bad", "It is not saved, because that would break:", users, why);
   }
 
-  async #catchUp() {
+  async #catchUp(news) {
     const theirs = await unlessGone(this.read(this.target + path`/${this.id}`));
     const { data: base } = this.opened;
     const somebody = (verb) => `Somebody else has ${verb} this ${this.noun}. Yours is not saved.`;
@@ -208,7 +224,7 @@ class Editor {
     this.source.value = after;
     this.#draw();
     const next = "Your changes now lie on top of theirs. Saving again changes theirs like this:";
-    return this.#tell("warn", `${somebody("changed")} ${next}`, difference(before, after));
+    return this.#tell("warn", news ?? `${somebody("changed")} ${next}`, difference(before, after));
   }
 }
 

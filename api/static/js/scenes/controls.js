@@ -3,7 +3,8 @@
 import { ApiError, api, get, path, pause } from "../api.js";
 import { Draft } from "../builder/drafts.js";
 import { acceptLoop } from "../builder/saving.js";
-import { confirming, dialog } from "../dialogs.js";
+import { explainUse } from "../deleting.js";
+import { ask, confirming, dialog } from "../dialogs.js";
 import { h } from "../dom.js";
 import { runAddress } from "../outcomes.js";
 import { definitionOf, essenceOf, labelOf, without } from "../shapes.js";
@@ -120,11 +121,16 @@ export function sceneControls(page, scene) {
   const copy = () =>
     duplicate(site, { id: scene.id, ...(page.editor?.draft.data ?? definitionOf(scene)) });
   const warning = "Its versions go with it, and its waiting runs are cancelled.";
-  const remove = confirming("Delete this scene?", warning, "Delete the scene", async () => {
-    await asShown(site, scene, "DELETE", "");
+  const remove = async () => {
+    // A newer version is on the page behind the dialog, which therefore closes.
+    const refused = (error) =>
+      error.status === 412 ? (complain(error), false) : explainUse(site, error);
+    const work = () => asShown(site, scene, "DELETE", "").catch(refused);
+    if (!(await ask("Delete this scene?", h("p", warning), "Delete the scene", work, "danger")))
+      return;
     new Draft(site, scene).discard();
     location.hash = path`#/sites/${site.id}/scenes`;
-  });
+  };
   const mayEdit = site.may("edit_scenes");
   return h(
     "div.row",

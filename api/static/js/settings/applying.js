@@ -1,12 +1,15 @@
 // Applying a site file: first its plan, and then exactly that plan.
 
 import { api, get, path } from "../api.js";
+import { Catalog } from "../catalog.js";
+import { usersOf } from "../deleting.js";
 import { showSecret } from "../dialogs.js";
 import { h, put } from "../dom.js";
 import { gravityOf } from "../outcomes.js";
+import { tellFinding } from "../phrases.js";
 import { every } from "../stream.js";
 import { button, check, complain, field, panel, toast } from "../widgets.js";
-import { capital, count, spaced } from "../words.js";
+import { Words, capital, count, spaced } from "../words.js";
 
 const PROGRESS_MS = 400;
 const MOST_LISTED = 20;
@@ -121,13 +124,22 @@ function changeRows(changes) {
   return [...groups.values()].sort((a, b) => rank(a) - rank(b)).map(row);
 }
 
-function planView({ changes, kept, findings, analysis }) {
+/** For the findings, which are also about devices that the site has yet to get. */
+async function wordsFor(site, { changes, findings }) {
+  const catalog = await Catalog.open(site);
+  for (const change of changes)
+    if (change.kind === "device") catalog.absent("devices").set(change.id, change);
+  await catalog.cover(findings.map(({ params }) => params));
+  return new Words(catalog);
+}
+
+function planView({ changes, kept, findings, analysis }, words) {
   const staying = Object.entries(kept)
     .filter(([, number]) => number)
     .map(([kind, number]) => count(number, kind.slice(0, -1)));
   const note = (finding) => {
     const { title, tone } = gravityOf(finding);
-    return h(`div.note.${tone}`, h("p", h("b", `${title}. `), capital(finding.message)));
+    return h(`div.note.${tone}`, h("p", h("b", `${title}. `), tellFinding(finding, words)));
   };
   return [
     h("h3", changes.length ? "The plan" : "This file changes nothing"),
@@ -137,6 +149,16 @@ function planView({ changes, kept, findings, analysis }) {
     analysis === "pending" &&
       h("p.muted", "The search for loops has not ended. It goes on once the file is applied."),
   ];
+}
+
+async function breakageView(site, { problem, message }) {
+  return h(
+    "div.note.bad",
+    { role: "alert" },
+    h("p", "This file cannot be applied, because that would break:"),
+    await usersOf(site, problem, { target: "_blank", rel: "opener" }),
+    h("details.small", h("summary", "Why"), message),
+  );
 }
 
 /** With `editor`, an error's line leads to its place there. */
@@ -199,6 +221,7 @@ export function applyPanel(site) {
     const own = edits;
     const view = await withProgress(site, progress, work).catch((error) => {
       if (error.status === undefined) throw error;
+      if (error.problem?.code === "in_use") return breakageView(site, error);
       return faultsView(error, editor.value && editor);
     });
     if (own === edits) put(result, view).focus();
@@ -210,7 +233,7 @@ export function applyPanel(site) {
     const go = () => showing(() => apply(source, isPruned, plan.seen));
     const kind = hasLoop || plan.changes.some(({ action }) => action === "delete");
     return [
-      planView(plan),
+      planView(plan, plan.findings.length > 0 && (await wordsFor(site, plan))),
       plan.changes.length > 0 && h("div", button(label, go, kind ? "danger" : "primary")),
     ];
   };

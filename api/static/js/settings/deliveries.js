@@ -1,6 +1,7 @@
 // What has been sent to a webhook or through a channel: the attempts, and the dead letters.
 
 import { api, path } from "../api.js";
+import { Catalog } from "../catalog.js";
 import { confirming } from "../dialogs.js";
 import { h } from "../dom.js";
 import { List, dated, timeline } from "../lists.js";
@@ -60,14 +61,18 @@ function contentOf({ type, payload, error_message: error }) {
   ]);
 }
 
-function letterRow(site, letter, replay) {
+const destinationOf = ({ webhook_id: webhook, channel_id: channel }) =>
+  webhook ? ["webhooks", webhook] : ["channels", channel];
+
+function letterRow(catalog, letter, replay) {
+  const { site } = catalog;
   const { type, payload, scene_id: sceneId, not_replayable: obstacle } = letter;
   if (type === "input") {
     const title = h("p.title", "Something that cuelight could not process");
     return dated(site, letter.time, [title, unfolding("What it held", () => contentOf(letter))]);
   }
-  const name = letter.destination_name ?? letter.webhook_id ?? letter.channel_id;
-  const [scene, runId] = [letter.scene_name ?? sceneId, payload.data?.run_id];
+  const name = letter.destination_name ?? catalog.nameOf(...destinationOf(letter));
+  const [scene, runId] = [sceneId && catalog.sceneName(sceneId), payload.data?.run_id];
   const body = [
     h("p.title", subjectOf(letter), type === "webhook" ? `, for ${name}` : ` by ${name}`),
     scene && h("p", "From ", runId ? h("a", { href: runAddress(site, runId) }, scene) : scene),
@@ -96,12 +101,14 @@ export async function lettersSection({ site, signal }, query = {}) {
       () => replay("replay", { query }),
     ),
   );
+  const catalog = new Catalog(site, signal);
   const list = new List({
+    catalog,
     target,
     query,
     signal,
     kind: "rows.timeline",
-    row: (letter) => letterRow(site, letter, () => replay(`${letter.id}/replay`)),
+    row: (letter) => letterRow(catalog, letter, () => replay(`${letter.id}/replay`)),
     none: h("p.muted", "None. Nothing has been given up."),
     matters: isActivity,
     ms: 1000,
