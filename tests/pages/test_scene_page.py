@@ -197,3 +197,22 @@ def test_a_draft_beyond_a_grant_says_so_and_can_be_mended(site):
     tab.fill(tab.part("When"), Device="lamp", Test="is")
     tab.fill(tab.part("Then"), Does="Set power")
     tab.save()
+
+
+@pytest.mark.slow
+def test_an_open_builder_offers_a_new_device(site):
+    site.apply(PORCH)
+    tab = site.open("scenes/porch")
+    site.call("PUT", "devices/gate", {"name": "Gate", "attributes": {"open": {"type": "boolean"}}})
+    tab.fill(tab.part("When"), Device="Gate")
+    expect(tab.page.locator(".sentence")).to_contain_text("When Gate open")
+
+
+@pytest.mark.slow
+def test_a_scene_that_only_sets_a_loop_off_is_offered_no_choice_for_the_guard(site):
+    is_open = {"if": DOOR_OPENS}
+    site.apply(UP | is_open, DOWN | is_open, PORCH | {"enabled": False})
+    tab = site.open("scenes", expecting=["status of 409"])
+    tab.page.get_by_role("switch", name="Porch: enabled").click()
+    expect(tab.page.locator("dialog")).to_contain_text("This scene is not on the loop.")
+    expect(tab.page.get_by_role("radio")).to_have_count(0)

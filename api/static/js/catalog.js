@@ -70,7 +70,7 @@ export class Catalog {
   /** With the site's first devices. Names need none of them. */
   static async open(site, signal) {
     const catalog = new Catalog(site, signal);
-    await catalog.#first("devices");
+    await catalog.first("devices");
     return catalog;
   }
 
@@ -78,9 +78,15 @@ export class Catalog {
   async complete() {
     const load = async (kind) => {
       // A scene cannot post to a webhook whose URL its author is not shown.
-      this[kind] = (await this.#first(kind)).filter((each) => !each.origin_only);
+      this[kind] = (await this.first(kind)).filter((each) => !each.origin_only);
     };
     await Promise.all(EXTRAS.map(load));
+  }
+
+  /** The ids in the builder's lists, as one text. */
+  get offers() {
+    const lists = [[...this.devices.values()], ...EXTRAS.map((kind) => this[kind])];
+    return JSON.stringify(lists.map((items) => items.map(({ id }) => id)));
   }
 
   /** For a picker of one kind. */
@@ -232,7 +238,7 @@ export class Catalog {
     );
   }
 
-  async #first(kind) {
+  async first(kind) {
     if (!this.#mayRead(kind)) return [];
     const most = SEARCHED.includes(kind) ? AT_FIRST : MOST_OFFERED;
     const { items, next } = await this.#list(kind, { limit: Math.min(most, LARGEST_PAGE) }, most);

@@ -16,7 +16,7 @@ import { culpritsOf, findingsOf } from "./findings.js";
 import { Form } from "./form.js";
 import { acceptLoop, save } from "./saving.js";
 
-const REVIEW_MS = 1000;
+const [REVIEW_MS, OFFERS_MS] = [1000, 5000];
 const NAMELESS = { pointer: "/name", message: "give the scene a name." };
 
 /** Its id and its switch stay as they were given, or left out. */
@@ -84,6 +84,21 @@ class Builder {
     this.#describe();
     this.checker.check(0);
     watch(signal, () => this.checker.review(), { ms: REVIEW_MS });
+    this.offers = catalog.offers;
+    watch(signal, () => this.#followOffers(), { ms: OFFERS_MS });
+  }
+
+  /** A device may be added in another tab. The form is not drawn anew under someone's typing. */
+  async #followOffers() {
+    const { catalog, form } = this;
+    // The first time, the catalog has just been read.
+    if (this.isFollowing) await Promise.all([catalog.first("devices"), catalog.complete()]);
+    this.isFollowing = true;
+    const isInUse = document.hasFocus() && form.node.contains(document.activeElement);
+    if (catalog.offers === this.offers || isInUse) return;
+    this.offers = catalog.offers;
+    this.#view(this.isYaml);
+    this.checker.check(0);
   }
 
   /** Takes the saved scene as it is now. */
@@ -233,6 +248,7 @@ class Builder {
     const warning = verdict.findings.find(({ severity }) => severity === "warning");
     if (warning) {
       const accepted = await acceptLoop(
+        verdict.id,
         respelt(draft.data, verdict.scene),
         warning,
         "Save",

@@ -12,7 +12,7 @@ import { ON_LOOP } from "./form.js";
 const MOST_TRIES = 3;
 
 /** Resolves to the scene with the `on_loop` that they choose, or to nothing if they go back. */
-export function acceptLoop(scene, warning, verb, back = "Cancel") {
+export function acceptLoop(id, scene, warning, verb, back = "Cancel") {
   let policy = scene.on_loop === "stop" ? undefined : scene.on_loop;
   const choices = ON_LOOP.map(([value, label]) =>
     check(
@@ -21,14 +21,19 @@ export function acceptLoop(scene, warning, verb, back = "Cancel") {
       "radio",
     ),
   );
-  return dialog(`${verb} with an endless loop?`, (close) => [
-    h("p.note.bad", warning.message),
+  const guarding = [
     h("fieldset.field", h("legend", "When it does loop, the guard should"), choices),
     warning.scenes.length > 1 &&
       h(
         "p.muted.small",
         "The strictest choice on a loop counts. It goes on only if each of its scenes lets it.",
       ),
+  ];
+  return dialog(`${verb} with an endless loop?`, (close) => [
+    h("p.note.bad", warning.message),
+    warning.scenes.includes(id)
+      ? guarding
+      : h("p", "This scene is not on the loop. The guard does what the loop’s own scenes say."),
     h(
       "div.row",
       button(back, () => close(), "primary"),

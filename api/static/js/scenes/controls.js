@@ -38,7 +38,7 @@ async function pastLoop(site, shown, suffix, verb, outcome) {
     return await asShown(site, shown, "POST", suffix, { query: { strict: true } });
   } catch (error) {
     if (error.problem?.code !== "endless_loop") throw error;
-    const body = await acceptLoop(outcome, error.problem.findings[0], verb);
+    const body = await acceptLoop(shown.id, outcome, error.problem.findings[0], verb);
     if (!body) return null;
     return body.on_loop === outcome.on_loop
       ? asShown(site, shown, "POST", suffix)
