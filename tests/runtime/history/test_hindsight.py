@@ -269,7 +269,9 @@ async def test_on_a_random_site_it_says_what_was_said_at_the_time(server, seed):
             "then": then
         }
 
-    devices, scenes = stories.site(dice)["devices"], {name: some_scene(name) for name in "abc"}
+    drawn, scenes = stories.site(dice), {name: some_scene(name) for name in "abc"}
+    devices = drawn["devices"]
+    ok(await server.api.put("/sites/home/document", json={"site": drawn["site"]}))
     await server.home(*scenes.values(), devices=devices)
     for _ in range(25):
         for device, values in stories.reports(dice):

@@ -57,8 +57,6 @@ class Oracle:
     def save(self, document):
         edit = replace(edit_of_document(document), made_at=self._clock())
         plan = make_plan(self.site.definition, edit)
-        if not self.site.definition.devices:
-            plan.settings = self.site.definition.settings
         self.apply(Save(plan, made_at=self._clock()))
 
     def wake(self):

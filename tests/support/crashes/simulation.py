@@ -262,8 +262,9 @@ class _Simulation:
         ok(await self._server.request("POST", "/reports", body))
 
     async def _post_event(self):
-        self._oracle.apply(inputs.PostEvent("go", {}))
-        ok(await self._server.request("POST", "/events/go"))
+        body = {"door": self._dice.choice(("front", "back"))}
+        self._oracle.apply(inputs.PostEvent("go", body))
+        ok(await self._server.request("POST", "/events/go", body))
 
     async def _run(self):
         scene_id = self._dice.choice(stories.SCENE_IDS)

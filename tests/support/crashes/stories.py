@@ -1,4 +1,4 @@
-"""Random sites, and what devices say to them."""
+"""Random sites, and what devices say to them. A new kind or key is a line in one of the tables."""
 
 from functools import cache
 
@@ -8,12 +8,15 @@ _POWER = "attributes: {power: {type: enum, values: [on, off], writable: true}}"
 _TOGGLE = "commands: {toggle: {toggles: power}}"
 POLLING = "valve"
 _SITE = data(f"""
+    # The sun rises there in a story's first minutes.
+    site: {{timezone: UTC, latitude: 0, longitude: -15}}
     devices:
       - {{id: {POLLING}, transport: http, {_POWER}, {_TOGGLE}}}
       - {{id: fan, confirm_within: 90s, {_POWER}, {_TOGGLE}}}
       - {{id: pump-1, tags: pumps, {_POWER}}}
       - {{id: pump-2, tags: pumps, {_POWER}}}
     channels: [{{id: sms}}]
+    templates: [{{id: note, message: "Level {{{{ level }}}}"}}]
     webhooks:
       - {{id: hook, url: "https://hook.invalid/", events: ["automation.job.failed.*"]}}
 """)
@@ -22,21 +25,35 @@ _LEAVES = (
     "device: probe, attribute: level, above: 2, hysteresis: 1",
     "device: probe, attribute: level, above: 1",
     "device: probe, attribute: level, above: 1, average: 2m",
+    "device: probe, attribute: level, at_least: 1, below: 3",
+    "device: probe, attribute: level, at_most: 2, is_not: 1",
+    "device: probe, attribute: level, in: [0, 3]",
     "device: door, attribute: open, is: true",
     "device: lamp, attribute: power, is: on",
     "device: flags, attribute: away, is: false",
     "device: meter, attribute: online, is: false",
     "tag: pumps, attribute: power, is: on",
+    "tag: pumps, attribute: power, is: off, count: {at_least: 2}",
     "after: '07:04', before: '07:15'",
+    "after: '07:02', days: [mon, wed], dates: {from: 01-01, to: 01-04}",
+    "sun: elevation, above: 0.5",
     "expr: devices.probe.level > 1 or devices.door.open",
 )
 _CHANGES = (
     "event: go",
     "device: probe, attribute: level",
     "device: door, attribute: open, to: true",
+    "device: probe, attribute: level, from: [0, 1], to: [2, 3]",
     "device: button, attribute: press, is: single",
 )
-_SCHEDULES = ("every: 7m", "every: 4m, count: 2", "at: '07:03'", "cron: '*/9 * * * *', grace: 1d")
+_SCHEDULES = (
+    "every: 7m",
+    "every: 4m, count: 2",
+    "every: 11m, starting: '2027-01-04T06:55', grace: 1m",
+    "at: '07:03'",
+    "at: '07:02', days: [mon, tue], dates: {from: 01-01, to: 01-04}, grace: 1h",
+    "cron: '*/9 * * * *', grace: 1d",
+)
 _ALARM = (
     "device: probe, attribute: level, above: 2, clear: {device: probe, attribute: level, is: 0}"
 )
@@ -48,21 +65,40 @@ _ACTIONS = (
     "device: fan, set: {power: on}",
     "device: fan, set: {power: off}",
     "device: fan, command: toggle",
+    "device: [lamp, fan], set: {power: off}",
+    "device: lamp, command: dim, with: {to: {expr: devices.probe.level * 40}}",
     f"device: {POLLING}, set: {{power: on}}",
     f"device: {POLLING}, command: toggle",
     "device: flags, set: {away: {expr: not devices.flags.away}}",
     "notify: sms, to: '+15555550100', message: 'At {{ trigger.device }}'",
     "notify: sms, to: '+15555550100', message: Again, digest: 2m",
+    "notify: sms, to: ['+15555550100', '+15555550101'], title: Probe, template: note,"
+    " with: {level: {expr: devices.probe.level}}",
     "webhook: hook, with: {level: 1}",
+    "webhook: hook, with: {away: {expr: devices.flags.away}}",
     "disable: a, for: 5m",
+    "disable: b",
+    "enable: b",
 )
 _SLOW_ACTIONS = (
     "delay: 2m",
     "delay: 45s",
+    "delay: {expr: devices.probe.level * 30}",
+    "wait: {event: go}, timeout: {expr: devices.probe.level * 60}",
     "repeat: 2, do: [{delay: 90}, {log: lap}]",
+    "repeat: 3, while: {device: flags, attribute: away, is: false}, do: {delay: 50}",
+    "run: called, with: {away: {expr: devices.flags.away}}",
     "tag: pumps, set: {power: off}, spread: 1m",
     "stop: enough",
 )
+# Each with the share of scenes that have it.
+_KEYS = {
+    "cooldown: 1m": 0.3,
+    "enabled: false": 0.05,
+    "on_loop: slow": 0.05,
+    "on_loop: disable": 0.05,
+}
+_CALLED = "id: called, then: [{delay: 70s}, {log: '{{ trigger.data.away }}'}]"
 # Every site has it, since a toggle is what a crash can hurt most.
 _BUSY = "id: busy, when: {device: button, attribute: press}, then: {device: lamp, command: toggle}"
 _REPORTS = (
@@ -111,7 +147,7 @@ def _action(dice):
     if shape == 0:
         return {"wait": _trigger(dice), "timeout": "6m", "else": _quick_action(dice)}
     if shape == 1:
-        return {"if": _condition(dice), "then": _quick_action(dice)}
+        return {"if": _condition(dice), dice.choice(("then", "else")): _quick_action(dice)}
     return _one(dice, _SLOW_ACTIONS if shape < 5 else _ACTIONS)
 
 
@@ -125,10 +161,13 @@ def scene(dice, scene_id):
         made |= {"when": _read(_ALARM), "on_clear": _quick_action(dice), "recheck": True}
     elif shape == 3:
         made |= _read("for_each: {tag: pumps}, when: {device: this, attribute: power, is: on}")
+    elif shape == 4:
+        made["when"].append(_read("id: front, event: go, match: {door: front}"))
     if dice.random() < 0.3:
         made["if"] = _condition(dice)
-    if dice.random() < 0.3:
-        made["cooldown"] = "1m"
+    for keys, share in _KEYS.items():
+        if dice.random() < share:
+            made |= _read(keys)
     if dice.random() < 0.3:
         made["finally"] = _quick_action(dice)
     if dice.random() < 0.4:
@@ -137,7 +176,7 @@ def scene(dice, scene_id):
 
 
 def site(dice):
-    scenes = [*(scene(dice, scene_id) for scene_id in SCENE_IDS), _read(_BUSY)]
+    scenes = [*(scene(dice, scene_id) for scene_id in SCENE_IDS), _read(_CALLED), _read(_BUSY)]
     return _SITE | {"devices": HOME["devices"] + _SITE["devices"], "scenes": scenes}
 
 
