@@ -49,7 +49,7 @@ SOURCES = {
     ),
     "Faults in one file or request": "MAX_FAULTS",
     "A scenario": "MAX_PLAYED_STEPS",
-    "A report or an event": "MAX_REPORT_BYTES",
+    "A report or an event, also an emitted one": "MAX_REPORT_BYTES",
     "Undeclared keys that a device's `problems` name": "MAX_NAMED_KEYS",
     "A batch of reports": "MAX_REPORTS_PER_BATCH MAX_JSON_BYTES",
     "A document for `/convert`": (

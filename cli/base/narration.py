@@ -9,7 +9,8 @@ from cuelight.engine.site import OUTGOING, Run, Step
 
 def describe_trigger(trigger: Firing) -> str:
     if trigger.event is not None:
-        return f"event {trigger.event}" + (f" with {pairs(trigger.data)}" if trigger.data else "")
+        text = f"event {trigger.event}" + (f" with {pairs(trigger.data)}" if trigger.data else "")
+        return text + (f" (by {trigger.cause.scene})" if trigger.cause else "")
     if trigger.kind in ("schedule", "clock"):
         what = "on schedule" if trigger.kind == "schedule" else "the time has come"
         return what + (f" ({trigger.id})" if trigger.id else "")

@@ -28,6 +28,7 @@ from cuelight.engine.language.actions import wait
 from cuelight.engine.language.actions import repeat
 from cuelight.engine.language.actions import stop
 from cuelight.engine.language.actions import run
+from cuelight.engine.language.actions import emit
 from cuelight.engine.language.actions import switch
 from cuelight.engine.language.actions import log
 from cuelight.engine.language.actions import branch

@@ -17,6 +17,7 @@ from cuelight.engine.loops.analysis import Analysis, Loop, Subject
 from cuelight.engine.loops.graph import Via
 from cuelight.engine.loops.layout import Arrow
 from cuelight.engine.model.scalars import normal_id
+from cuelight.engine.rules.keys import event_key
 
 MOST_BOXES = 20
 # A sheet with so many gets no further box, unless that belongs to the loop which it is about.
@@ -142,6 +143,7 @@ class Atlas:
             arrow = step["scene"], step["starts"]
             if not self.has(*arrow):
                 key = (step["device"], step["attribute"]) if step["device"] else None
+                key = event_key(step["event"]) if "event" in step else key
                 self._add_source(arrow[0], arrow, Via(key, step["value"], None))
                 self._add_target(arrow[1], arrow, is_off=True)
 

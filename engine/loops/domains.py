@@ -9,6 +9,7 @@ from typing import Any
 from cuelight.engine.loops.summaries import SceneSummary
 from cuelight.engine.model.devices import Attribute
 from cuelight.engine.model.scalars import Value, tidy
+from cuelight.engine.rules.keys import is_event
 from cuelight.engine.rules.libraries import rule_engine
 from cuelight.engine.rules.nodes import Changed, Compare, Evaluate, Hysteresis, Node
 from cuelight.engine.rules.references import DeviceReference
@@ -26,6 +27,8 @@ def domains_of(summaries: Sequence[SceneSummary]) -> dict[Key, tuple[Value, ...]
             for key in node.own_keys():
                 constants[key].update(_constants(node))
         for key, value in ((link.key, link.value) for link in summary.links if link.key):
+            if is_event(key):
+                continue
             attribute = summary.attribute(key)
             constants[key].update((value, attribute.min, attribute.max))
             if value is None and summary.references:

@@ -24,12 +24,16 @@ from cuelight.engine.program.instructions import (
     Emit,
     Instruction,
     SetEnabled,
+    Signal,
     Suspend,
     Write,
 )
 from cuelight.engine.program.strands import Frame, Strand
 from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.keys import event_key
+from cuelight.engine.rules.nodes import Posted
 from cuelight.engine.rules.operands import Computed, RefusedError
+from cuelight.engine.rules.references import TriggerReference
 from cuelight.engine.rules.scope import Firing, Key
 from cuelight.engine.site import effect_of
 from cuelight.engine.wording.findings import Doubt
@@ -123,6 +127,8 @@ class SearchExecutor(Executor[_Running]):
     def __init__(self, summaries: dict[str, SceneSummary], evaluator: Evaluator) -> None:
         self._summaries, self._evaluator = list(summaries.values()), evaluator
         self._attributes = evaluator.attributes
+        nodes = (node for summary in self._summaries for node in summary.program.nodes())
+        self._matched = {node.event for node in nodes if isinstance(node, Posted) and node.match}
         self._revisions = {name: revision for revision, name in enumerate(summaries)}
         self._reports: dict[tuple[str, str, str], list[tuple[int, QueuedReport]]] = {}
 
@@ -211,6 +217,26 @@ class SearchExecutor(Executor[_Running]):
 
     def emit(self, run: _Running, strand: Strand, message: Emit) -> None:
         """No scene can notice a message."""
+
+    def signal(self, run: _Running, strand: Strand, signal: Signal) -> None:
+        step, state, key = run.step, run.step.state, event_key(signal.event)
+        if key not in self._attributes:
+            return
+        try:
+            data = json.dumps(self.work_out(run, strand, signal.operands), sort_keys=True)
+        except RefusedError:
+            return
+        read = signal.references()
+        if any(isinstance(each, TriggerReference) and each.field == "data" for each in read):
+            # It may be counting, and would then never repeat itself.
+            state.doubt = Doubt.depends_on_calculation
+        elif read and signal.event in self._matched:
+            # No domain holds the values that a `match` names.
+            state.doubt = state.doubt or Doubt.depends_on_event_data
+        if step.does((key, data)):
+            sender = self._summary(strand).id, strand.frames[-1].path
+            step.sent[0].append(report := QueuedReport(((key, data),), True, sender))
+            state.queues = (*state.queues[0], report), state.queues[1]
 
     def set_enabled(self, run: _Running, strand: Strand, switch: SetEnabled) -> None:
         state = run.step.state

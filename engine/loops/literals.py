@@ -1,12 +1,23 @@
 """What one written value can do to a condition, with everything else unknown."""
 
+import json
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from cuelight.engine.loops.summaries import SceneSummary
 from cuelight.engine.model.scalars import Value
-from cuelight.engine.rules.nodes import Changed, Compare, Hold, Hysteresis, Junction, Negation, Node
-from cuelight.engine.rules.scope import Key, Truth
+from cuelight.engine.rules.keys import is_event
+from cuelight.engine.rules.nodes import (
+    Changed,
+    Compare,
+    Hold,
+    Hysteresis,
+    Junction,
+    Negation,
+    Node,
+    Posted,
+)
+from cuelight.engine.rules.scope import Key, Scope, StateChange, Truth
 
 
 class Literal(NamedTuple):
@@ -21,6 +32,9 @@ class Literal(NamedTuple):
 
 def fired_by(summary: SceneSummary, key: Key, value: Value | None) -> list[Literal]:
     """The literals through which a write may start the scene. None is any value."""
+    if is_event(key):
+        rules = (trigger.rule for trigger in summary.triggers)
+        return [Literal(rule, True, True, True) for rule in rules if _hears(rule, key[1], value)]
     if summary.source.is_rough:
         change = Changed(summary.triggers[0].rule.source, key)
         return [Literal(change, True, summary.attribute(key).momentary, at_once=True)]
@@ -49,6 +63,13 @@ def is_rearmed(literal: Literal, value: Value | None, others: Collection[Value |
     if isinstance(literal.leaf, Changed):
         return value is None or any(other != value for other in others)
     return any(_can_turn(literal.leaf, not literal.wanted, other) for other in others)
+
+
+def _hears(rule: Node, event: str, data: Value | None) -> bool:
+    if not isinstance(rule, Posted) or rule.event != event:
+        return False
+    posted = StateChange(event=event, data=rule.match if data is None else json.loads(str(data)))
+    return bool(rule.truth(Scope({}, posted)))
 
 
 def _leaves(node: Node, wanted: bool) -> Iterator[tuple[Node, bool]]:

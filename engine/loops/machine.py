@@ -1,5 +1,6 @@
 """One step of an execution, by the core's rules: a report is delivered, or a timer fires."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from cuelight.engine.model.instants import NEVER
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.program.programs import Test
 from cuelight.engine.rules.causes import Cause
+from cuelight.engine.rules.keys import event_key, is_event
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.nodes import Hold, Hysteresis, Posted
 from cuelight.engine.rules.scope import Firing, Key, StateChange
@@ -48,7 +50,8 @@ class Machine:
         self._owners = {node: watch for watch in followed for node in watch.remembering}
         self._watches: dict[Key, list[Test]] = {}
         for watch in followed:
-            for key in watch.keys:
+            keys = [event_key(watch.rule.event)] if isinstance(watch.rule, Posted) else watch.keys
+            for key in keys:
                 self._watches.setdefault(key, []).append(watch)
 
     def at_rest(self) -> State:
@@ -68,8 +71,7 @@ class Machine:
             self._executor.start(step, summary, encode(Firing("manual")), by_hand=True)
         elif isinstance(trigger.rule, Posted):
             event = StateChange(event=trigger.rule.event, data=trigger.rule.match)
-            listeners = [watch for watch in self._rank if isinstance(watch.rule, Posted)]
-            self._react(step, View(step.state, None, before, {}, event), listeners, None)
+            self._post(step, before, event)
         elif self._is_active(step.state, stimulus.scene) and (
             trigger.schedule or self._evaluator.of(trigger.rule, view)
         ):
@@ -101,7 +103,15 @@ class Machine:
             self._executor.resume(step, timer.subject, gave_up=timer.kind == "wait")
         return step
 
+    def _post(self, step: Transition, before: State, event: StateChange) -> None:
+        listeners = self._watches[event_key(str(event.event))]
+        self._react(step, View(step.state, None, before, {}, event), listeners, None)
+
     def _deliver(self, step: Transition, before: State, report: QueuedReport) -> None:
+        first, data = report.effect[0]
+        if is_event(first):
+            self._post(step, before, StateChange(event=first[1], data=json.loads(str(data))))
+            return
         state, reported = step.state, dict[Key, Value]()
         for key, value in report.effect:
             attribute = self.attributes[key]
@@ -135,6 +145,9 @@ class Machine:
                 step.links.append((link, scene_id))
 
     def _origin(self, step: Transition, view: View, watch: Test) -> tuple[Key, Link | None] | None:
+        if view.event and step.taken and step.taken.sender:
+            [(event, data)] = step.taken.effect
+            return event, Link(*step.taken.sender, True, event, data)
         key = next((key for key in watch.keys if key in view.reported), None)
         if key is None or step.taken is None or (sender := step.taken.sender) is None:
             return key and (key, None)
@@ -174,7 +187,11 @@ class Machine:
         fields, firing = self._trigger_fields, Firing("")
         if fields:
             firing.id, firing.data = watch.rule.source.id, view.event.data if view.event else None
-        if fields and origin:
+        if fields and view.event:
+            source = self.summaries[self._scenes[watch]].source
+            firing.device = source.member
+            firing.cause = _SOME_SCENE if origin and not source.scene.is_reserved else None
+        elif fields and origin:
             firing.device, firing.attribute = key = origin[0]
             firing.cause = _SOME_SCENE if origin[1] else None
             firing.threshold = watch.threshold(key) if "threshold" in fields else None

@@ -6,7 +6,8 @@ from typing import TypedDict
 
 from cuelight.engine.loops.analysis import Analysis
 from cuelight.engine.loops.graph import Graph
-from cuelight.engine.model.scalars import Value, show
+from cuelight.engine.loops.sentences import MapWay, way_of
+from cuelight.engine.model.scalars import show
 from cuelight.engine.rules.libraries import nx
 
 # Beyond this, no picture can be read.
@@ -25,13 +26,10 @@ class GraphNode(TypedDict):
     row: int
 
 
-class GraphEdge(TypedDict):
+class GraphEdge(MapWay):
     source: str
     target: str
     pointer: str
-    device: str | None
-    attribute: str | None
-    value: Value | None
 
 
 class SceneGraph(TypedDict):
@@ -89,9 +87,7 @@ def _edges(graph: Graph, saved: Mapping[str, str]) -> Iterator[GraphEdge]:
                         "source": saved[name],
                         "target": saved[target],
                         "pointer": pointer,
-                        "device": device,
-                        "attribute": attribute,
-                        "value": link.value,
+                        **way_of(link.key, link.value),
                     }
 
 
@@ -104,6 +100,7 @@ def mermaid(picture: SceneGraph) -> str:
         lines.append(f"  {numbers[node['id']]}[{_label(text)}]{style}")
     for edge in picture["edges"]:
         text = f"{edge['device']} {edge['attribute']}" if edge["device"] else "run"
+        text = f"event {edge['event']}" if "event" in edge else text
         text += "" if edge["value"] is None else f" {show(edge['value'])}"
         lines.append(f"  {numbers[edge['source']]} -->|{_label(text)}| {numbers[edge['target']]}")
     lines += [f"  classDef {name} stroke:{hue},stroke-width:3px" for name, hue in _COLOURS.items()]

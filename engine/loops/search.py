@@ -13,6 +13,7 @@ from cuelight.engine.loops.states import QueuedReport, SplitError, State
 from cuelight.engine.loops.summaries import Link
 from cuelight.engine.model.devices import ONLINE
 from cuelight.engine.model.durations import Millis
+from cuelight.engine.rules.keys import is_event
 from cuelight.engine.rules.libraries import nx
 from cuelight.engine.rules.nodes import Posted
 from cuelight.engine.wording.findings import Doubt
@@ -79,7 +80,8 @@ class Search:
 
     def _changes(self, scene_ids: Iterable[str]) -> list[QueuedReport]:
         machine, reports = self._machine, []
-        for key in sorted({key for name in scene_ids for key in machine.summaries[name].watched}):
+        watched = {key for name in scene_ids for key in machine.summaries[name].watched}
+        for key in sorted(key for key in watched if not is_event(key)):
             online = key[0], ONLINE
             also = ((online, True),) if online != key and online in machine.attributes else ()
             reports += [

@@ -1,16 +1,34 @@
 """A cycle in words for a householder, and as data for a builder."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 from cuelight.engine.loops.summaries import Link, SceneSummary
 from cuelight.engine.model.devices import ONLINE
 from cuelight.engine.model.durations import Millis, show_duration
-from cuelight.engine.model.scalars import show
+from cuelight.engine.model.scalars import Value, show
+from cuelight.engine.rules.keys import is_event
+from cuelight.engine.rules.scope import Key
 from cuelight.engine.wording.findings import Deed, Remark
 from cuelight.engine.wording.phrases import Phrase
 
 _MOST_TOLD = 6
+
+
+class MapWay(TypedDict):
+    """A `run` has no device, nor has an `event`. A value is null where it may be any."""
+
+    device: str | None
+    attribute: str | None
+    value: Value | None
+    event: NotRequired[str]
+
+
+def way_of(key: Key | None, value: Value | None) -> MapWay:
+    if key and not is_event(key):
+        return {"device": key[0], "attribute": key[1], "value": value}
+    way: MapWay = {"device": None, "attribute": None, "value": None}
+    return way | {"event": key[1]} if key else way
 
 
 def endless(cycle: list[Phrase], period: Millis, is_meant: bool) -> Phrase:
@@ -47,6 +65,8 @@ def name_of(summary: SceneSummary) -> Phrase | str:
 
 def _deed(link: Link, summary: SceneSummary) -> Phrase:
     assert link.key is not None
+    if is_event(link.key):
+        return Deed.emits_event(event=link.key[1])
     device, attribute = summary.devices[link.key[0]], link.key[1]
     if attribute == ONLINE and ONLINE not in device.attributes:
         return Deed.gets_answer(device=device.label)
@@ -59,12 +79,5 @@ def _deed(link: Link, summary: SceneSummary) -> Phrase:
 
 
 def step_of(link: Link, following: Link, name: str) -> dict[str, Any]:
-    """A `run` has no device. A value is None where it may be any."""
-    device, attribute = link.key or (None, None)
     place = {"scene": link.scene, "pointer": link.pointer, "starts": following.scene}
-    return place | {
-        "scene_name": name,
-        "device": device,
-        "attribute": attribute,
-        "value": link.value,
-    }
+    return {**place, "scene_name": name, **way_of(link.key, link.value)}

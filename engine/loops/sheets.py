@@ -9,9 +9,9 @@ from msgspec import structs
 from cuelight.engine.loops.analysis import Loop
 from cuelight.engine.loops.atlas import Atlas
 from cuelight.engine.loops.layout import BOX_HEIGHT, BOX_WIDTH, Arrow, Point, lay_out
+from cuelight.engine.loops.sentences import MapWay, way_of
 from cuelight.engine.model.findings import ShownFinding
 from cuelight.engine.model.instants import Instant, show_instant
-from cuelight.engine.model.scalars import Value
 from cuelight.engine.site import GuardDeed
 
 _MOST_WAYS = 4
@@ -39,14 +39,6 @@ class MapBox(TypedDict):
     y: int
     width: int
     height: int
-
-
-class MapWay(TypedDict):
-    """A `run` has no device. A value is null where it may be any."""
-
-    device: str | None
-    attribute: str | None
-    value: Value | None
 
 
 class MapArrow(TypedDict):
@@ -126,14 +118,7 @@ def _arrow(atlas: Atlas, arrow: Arrow, route: list[Point]) -> MapArrow:
         "source": arrow[0],
         "target": arrow[1],
         "is_off": all(way.is_off for way in atlas.ways(arrow)),
-        "ways": [
-            {
-                "device": key[0] if key else None,
-                "attribute": key[1] if key else None,
-                "value": value,
-            }
-            for key, value, _ in ways[:_MOST_WAYS]
-        ],
+        "ways": [way_of(key, value) for key, value, _ in ways[:_MOST_WAYS]],
         "has_more_ways": len(ways) > _MOST_WAYS,
         "route": [*map(list, route)],
     }

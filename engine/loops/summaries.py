@@ -1,5 +1,6 @@
 """What a scene reads, writes, runs and switches, with both arms of every `if` taken."""
 
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,16 +14,21 @@ from cuelight.engine.model.members import Members
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.weather import FIELDS
 from cuelight.engine.program import instructions
+from cuelight.engine.rules.keys import event_key, is_event
 from cuelight.engine.rules.measures import is_weather, measure_of
+from cuelight.engine.rules.nodes import Posted
 from cuelight.engine.rules.operands import Computed
 from cuelight.engine.rules.references import Reference, TriggerReference, bound_reference, keys_in
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.site import Effect, effect_of
 
+# An event is followed as a press, whose value is its data as JSON.
+_AN_EVENT = Attribute(type="string", momentary=True)
+
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    """An action by which a scene may start another: it writes a value, or it is a `run`."""
+    """An action by which a scene may start another: it writes a value, emits, or is a `run`."""
 
     scene: str
     pointer: str
@@ -58,6 +64,8 @@ class SceneSummary:
         self.reads = {key for test in tests for key in test.keys} | source.also_watched
         self.reads.update(keys_in(self.references))
         self.devices |= {key[0]: devices[key[0]] for key in self.reads if not is_weather(key)}
+        self.watched |= {event_key(t.rule.event) for t in self.triggers if type(t.rule) is Posted}
+        self.reads.update(map(event_key, self.program.events_heard()))
 
     def as_saved(self, link: Link) -> Link:
         """One of its links, in the scene that the user wrote."""
@@ -68,6 +76,8 @@ class SceneSummary:
         return {name for name, _ in self.switches} | {each.runs for each in self.links if each.runs}
 
     def attribute(self, key: Key) -> Attribute:
+        if is_event(key):
+            return _AN_EVENT
         if is_weather(key):
             return FIELDS[measure_of(key[1]).field]
         attribute = self.devices[key[0]].attribute(key[1])
@@ -105,6 +115,10 @@ class SceneSummary:
                         self.links += [
                             Link(self.id, pointer, at_once, key, value) for key, value in changes
                         ]
+                case instructions.Signal():
+                    is_known = not any(isinstance(v, Computed) for v in each.operands.values())
+                    data = json.dumps(each.operands) if is_known else None
+                    self.links.append(Link(self.id, pointer, at_once, event_key(each.event), data))
                 case instructions.Invoke():
                     self.links.append(Link(self.id, pointer, at_once, runs=each.scene))
                 case instructions.SetEnabled():

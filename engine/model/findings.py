@@ -87,6 +87,7 @@ class FindingStep(TypedDict):
     device: NotRequired[str | None]
     attribute: NotRequired[str | None]
     value: NotRequired[Value | None]
+    event: NotRequired[str]
 
 
 class ReplayStep(TypedDict):

@@ -24,6 +24,7 @@ from cuelight.engine.program.instructions import (
     Record,
     Select,
     SetEnabled,
+    Signal,
     Suspend,
     Write,
 )
@@ -93,6 +94,8 @@ class Executor(ABC, Generic[R]):
             self.emit(run, strand, instruction)
         elif isinstance(instruction, SetEnabled):
             self.set_enabled(run, strand, instruction)
+        elif isinstance(instruction, Signal):
+            self.signal(run, strand, instruction)
         else:
             frame, values = strand.frames[-1], dict[str, Any]()
             outcome: RefusedError | str | None
@@ -180,6 +183,9 @@ class Executor(ABC, Generic[R]):
 
     @abstractmethod
     def emit(self, run: R, strand: Strand, message: Emit) -> None: ...
+
+    @abstractmethod
+    def signal(self, run: R, strand: Strand, signal: Signal) -> None: ...
 
     @abstractmethod
     def set_enabled(self, run: R, strand: Strand, switch: SetEnabled) -> None: ...

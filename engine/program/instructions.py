@@ -1,4 +1,4 @@
-"""The instructions. The first three have effects outside their run, and the rest steer it."""
+"""The instructions. The first four have effects outside their run, and the rest steer it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
@@ -82,6 +82,12 @@ class Emit(_Instruction, frozen=True, kw_only=True):
         return [*self.placeholders, *references_in(self.operands.values())]
 
 
+class Signal(_Instruction, frozen=True, kw_only=True):
+    """Queues an event for the site's scenes, with the operands as its data."""
+
+    event: str
+
+
 class SetEnabled(_Instruction, frozen=True, kw_only=True):
     """Switches a scene on or off, or snoozes it."""
 
@@ -131,6 +137,6 @@ class Halt(_Instruction, frozen=True, kw_only=True):
     reason: str
 
 
-SideEffect = Write | Emit | SetEnabled
+SideEffect = Write | Emit | Signal | SetEnabled
 Control = Suspend | Select | Loop | Invoke | Fork | Assign | Halt
 Instruction = SideEffect | Control

@@ -6,8 +6,23 @@ from hashlib import blake2b
 from sys import intern
 from typing import Literal
 
-from cuelight.engine.program.instructions import Block, Instruction, Invoke, SetEnabled, Suspend
-from cuelight.engine.rules.nodes import Compare, Evaluate, Hysteresis, Node, Remembering, Scheduled
+from cuelight.engine.program.instructions import (
+    Block,
+    Instruction,
+    Invoke,
+    SetEnabled,
+    Signal,
+    Suspend,
+)
+from cuelight.engine.rules.nodes import (
+    Compare,
+    Evaluate,
+    Hysteresis,
+    Node,
+    Posted,
+    Remembering,
+    Scheduled,
+)
 from cuelight.engine.rules.references import Reference, keys_in
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.rules.timed import dial_of
@@ -98,6 +113,13 @@ class Program:
 
     def rules_at(self, path: str) -> list[Node]:
         return [self.tests[name].rule for name in self.names.get(path, ())]
+
+    def events_heard(self) -> set[str]:
+        """Those that start it, or that it waits for."""
+        return {node.event for node in self.nodes() if isinstance(node, Posted)}
+
+    def events_emitted(self) -> set[str]:
+        return {each.event for each in self.instructions() if isinstance(each, Signal)}
 
     def named_scenes(self) -> set[str]:
         """The scenes that it runs or switches."""

@@ -12,7 +12,7 @@ from cuelight.engine.rules.scope import Key
 Partners = Mapping[str, str]
 
 # No id holds a slash, so these keys are no device's own.
-_GROUP = "group/"
+_GROUP, _EVENT = "group/", "event/"
 
 
 def partners_of(member: Device) -> dict[str, str]:
@@ -35,6 +35,15 @@ def span_of(key: Key) -> Millis:
 
 def group_name(tag: str, attribute: str, test: object) -> str:
     return f"{_GROUP}{tag}/{attribute}/{test!r}"
+
+
+def event_key(name: str) -> Key:
+    """For following an event from scene to scene as if it were a press. No site has its value."""
+    return _EVENT, name
+
+
+def is_event(key: Key) -> bool:
+    return key[0] == _EVENT
 
 
 def is_group(key: Key) -> bool:

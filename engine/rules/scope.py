@@ -56,6 +56,8 @@ class Firing(Struct, omit_defaults=True, gc=False):
     trace: int | None = None
     # The cause set another attribute, which the same report has changed too.
     is_side_effect: bool = False
+    # Of an emitted event: the device that its run was about, with which this one is erased.
+    about: str | None = None
 
     @property
     def by_scene(self) -> bool:
@@ -80,6 +82,8 @@ class StateChange(Struct, gc=False):
     time: Instant | None = None
     # The site's number when a virtual report's values were set.
     number: int | None = None
+    # See `Firing.about`.
+    about: str | None = None
 
 
 QUIET: Final = StateChange()

@@ -52,6 +52,7 @@ from cuelight.engine.site.state.memory import (
 )
 from cuelight.engine.site.state.problems import NOTICES, problems_of
 from cuelight.engine.site.state.records import (
+    EFFECTS,
     OUTGOING,
     Command,
     Delivery,

@@ -46,6 +46,7 @@ class Deed(Wording):
     can_start_scene = "{scene} {deed}, which can start {target}"
     and_so_on = "and so on, through {count} more"
 
+    emits_event = "emits the event {event:quoted}"
     gets_answer = "gets an answer from {device}"
     turns_on = "turns {device} on"
     turns_off = "turns {device} off"

@@ -11,7 +11,7 @@ from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.faults import invalid
 from cuelight.engine.model.instants import NEVER, Instant, show_instant
 from cuelight.engine.simulation.strays import Strays
-from cuelight.engine.site import NoSceneThen, Run, SceneThen, Site
+from cuelight.engine.site import Changes, NoSceneThen, Run, SceneThen, Site
 from cuelight.engine.site.history import Entry
 from cuelight.engine.wording.faults import Wrong
 from cuelight.runtime.base.errors import BadRequestError, NotFoundError
@@ -93,9 +93,9 @@ def _play(
     since: Instant,
     at: Instant,
 ) -> tuple[SceneThen | NoSceneThen, Run | None]:
-    def take(entry: Entry) -> Iterable[Run]:
+    def take(entry: Entry) -> Changes | None:
         site.replay(entry)
-        return site.take_changes().runs.values() if site.changes.runs else ()
+        return site.take_changes() if site.changes.runs else None
 
     entries = iter(entries)
     for entry in entries:

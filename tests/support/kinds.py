@@ -14,6 +14,7 @@ EXAMPLES = data("""
     Repeat: {repeat: 2, while: {expr: devices.flags.away}, do: {disable: b}}
     Stop: {stop: enough}
     Call: {run: b, with: {n: {expr: devices.flags.count}}}
+    EmitEvent: {emit: go, with: {open: {expr: devices.door.open}}}
     Enable: {enable: b}
     Disable: {disable: b, for: 1s}
     DeviceTest: {device: room, attribute: humidity, above: 1, hysteresis: 1}

@@ -1,7 +1,7 @@
 """A difference as a scenario: the one scene, its devices, and what they said around that time.
 
-Other scenes are left out, or disabled, and what they did comes in as reports. Each scenario is
-played here, and is given only if it shows what the backtest has found.
+Other scenes are left out, or disabled, and what they did comes in as reports and events. Each
+scenario is played here, and is given only if it shows what the backtest has found.
 """
 
 from collections.abc import Callable, Iterator
@@ -22,7 +22,7 @@ from cuelight.engine.rules.measures import is_weather, location_of, measure_of
 from cuelight.engine.schedule.occurrences import Interval
 from cuelight.engine.simulation.backtests.differences import SAME_TIME, Difference, do_the_same
 from cuelight.engine.simulation.backtests.plays import Start, is_effect
-from cuelight.engine.simulation.backtests.transcripts import Transcript
+from cuelight.engine.simulation.backtests.transcripts import EMITTED, Transcript
 from cuelight.engine.simulation.backtests.trials import Trial, memory_of
 from cuelight.engine.simulation.expectations import compare
 from cuelight.engine.simulation.player import Line, Playback, play
@@ -68,6 +68,7 @@ class _Excerpt:
             named = (self._site.scenes[name] for name in sorted(each.lower().named_scenes()))
             self._scenes += [other for other in named if other not in self._scenes]
         self._devices = self._cast()
+        self._events = {name for each in self._scenes for name in each.lower().events_heard()}
         self._weather = {k for s in self._scenes for k in s.lower().keys_read() if is_weather(k)}
         runs = [run for run in (difference.before, difference.after) if run]
         self._until = SAME_TIME + max(run.lines[-1].at if run.lines else run.at for run in runs)
@@ -82,9 +83,10 @@ class _Excerpt:
 
     def from_(self, start: Instant) -> _Data | None:
         between, most = self._transcript.between, MAX_EXCERPT - len(self._devices)
-        entries = (e for name in ("", *self._devices) for e in between(name, start, self._until))
+        sources = "", *self._devices, EMITTED
+        entries = (e for name in sources for e in between(name, start, self._until))
         steps = ((e.number, e.at, step) for e in entries if (step := self._step(e, start)))
-        if most < 0 or len(some := sorted(islice(steps, most + 1))) > most:
+        if most < 0 or len(some := sorted(islice(steps, most + 1), key=lambda s: s[0])) > most:
             return None
         run, sky = self._difference.run, self._sky_before(start)
         scenario = {
@@ -185,7 +187,7 @@ class _Excerpt:
                 return step | ({"time": show_instant(event.time)} if event.time else {})
             case Derived(cause="scene" | "person") if event.scene != self._scene.id:
                 return {"device": entry.device, "report": event.values}
-            case PostEvent() if any(f'"event":"{event.name}"' in s.as_json() for s in self._scenes):
+            case PostEvent() if event.name in self._events and entry.device != self._scene.id:
                 return {"event": event.name} | ({"data": event.data} if event.data else {})
             case RunByHand() if event.scene == self._scene.id:
                 given = {"run": event.scene, "device": event.member, "with": event.data}

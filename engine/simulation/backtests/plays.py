@@ -8,12 +8,10 @@ from cuelight.engine.model.instants import Instant
 from cuelight.engine.rules.scope import Firing
 from cuelight.engine.simulation.backtests.transcripts import Transcript
 from cuelight.engine.simulation.player import Line
-from cuelight.engine.site import OUTGOING, LoopNotice, Site, Step
+from cuelight.engine.site import EFFECTS, LoopNotice, Site, Step
 
 # Of one play. They are held in memory, and a backtest has up to three plays.
 MAX_BACKTEST_STEPS = 200_000
-
-_EFFECTS = OUTGOING | {"enable", "disable"}
 
 
 def _is_refused(step: Step) -> bool:
@@ -22,7 +20,7 @@ def _is_refused(step: Step) -> bool:
 
 
 def is_effect(step: Step) -> bool:
-    return not _EFFECTS.isdisjoint(step.action) and not _is_refused(step)
+    return not EFFECTS.isdisjoint(step.action) and not _is_refused(step)
 
 
 class OverrunError(Exception):
@@ -86,7 +84,7 @@ class Play:
             elif _is_refused(step):
                 self.refusals.setdefault(start.scene, step)
         if self.transcript:
-            self.transcript.add(changes.entries)
+            self.transcript.add(changes)
         for notice in changes.loops:
             if (at := changes.runs[notice.run].started_at) >= self._since:
                 self.loops.setdefault(notice.scene, (at, notice))

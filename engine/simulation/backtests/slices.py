@@ -1,8 +1,9 @@
 """The part of a site in which an edit can make a difference. Only that is played a second time.
 
 Two scenes belong together if one runs or switches the other, or commands a device that the other
-heeds. Sharing a sensor does not join them, nor does sharing a lamp that no scene heeds. Every
-version counts that a scene or a device has had, in the history or in a draft.
+heeds. Sharing a sensor does not join them, nor does sharing a lamp that no scene heeds. An event is
+taken for a device, which `emit` commands. Every version counts that a scene or a device has had, in
+the history or in a draft.
 """
 
 from collections import defaultdict
@@ -14,6 +15,7 @@ from cuelight.engine.model.devices import Device
 from cuelight.engine.model.members import Fleet, Members
 from cuelight.engine.model.scalars import is_relative
 from cuelight.engine.program.instructions import Write
+from cuelight.engine.rules.keys import event_key
 from cuelight.engine.rules.nodes import GroupCount
 from cuelight.engine.validation.definitions import Definition, Plan
 
@@ -79,6 +81,8 @@ class Ties:
         read = {*self._resolved(scene, [key[0] for key in scene.lower().keys_read()])}
         read.update(self._tagged(n.tag for n in program.nodes() if isinstance(n, GroupCount)))
         read.update(each.id for each in self._members_of(scene))
+        written.update("".join(event_key(name)) for name in program.events_emitted())
+        read.update("".join(event_key(name)) for name in program.events_heard())
         touched = written | read
         self._heeded |= touched if scene.on_failure else read
         self._touched[scene.id] |= touched

@@ -18,7 +18,7 @@ from cuelight.engine.model.destinations import Template
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import THIS, is_relative
-from cuelight.engine.program.instructions import Emit, Invoke, Write
+from cuelight.engine.program.instructions import Emit, Invoke, Signal, Write
 from cuelight.engine.rules.operands import placeholders
 from cuelight.engine.rules.references import keys_in
 from cuelight.engine.rules.scope import Firing
@@ -87,6 +87,7 @@ class Traces(Struct, dict=True):
                 found[key] = max(until, found.get(key, 0))
             if isinstance(part, Scene):
                 uses += [(key, used, until) for used in _parts_used(part)]
+                uses += [(("events", name), key, until) for name in _events_with_data(part)]
                 if any(name != THIS and is_relative(name) for name in named):
                     self.linking.add(part.id)
         while later := {
@@ -123,7 +124,8 @@ class Traces(Struct, dict=True):
 
     def owns_start(self, scene_id: str | None, trigger: Firing, at: Instant) -> bool:
         return (
-            trigger.device == self.device
+            self.device in (trigger.device, trigger.about)
+            or (trigger.about in self.partners and trigger.data is not None)
             or at <= self.scenes.get(scene_id or "", -1)
             or (trigger.kind == DIGEST and self.may_concern(scene_id))
             or (scene_id in self.linking and trigger.device in self.partners)
@@ -192,7 +194,7 @@ class Traces(Struct, dict=True):
             return list(map(self._cleaned, data))
         if not isinstance(data, dict):
             return data
-        if "kind" in data and data.get("device") == self.device:
+        if "kind" in data and self.device in (data.get("device"), data.get("about")):
             return {key: data[key] for key in ("kind", "id", "path") if key in data}
         if "kind" in data and self.is_grouped and "device" not in data:
             data.pop("context", None)
@@ -203,7 +205,14 @@ class Traces(Struct, dict=True):
         }
 
 
+def _events_with_data(scene: Scene) -> set[str]:
+    """Those that may pass on what it has read."""
+    instructions = scene.lower().instructions()
+    return {each.event for each in instructions if isinstance(each, Signal) and each.references()}
+
+
 def _parts_used(scene: Scene) -> Iterator[tuple[str, str]]:
+    yield from (("events", name) for name in scene.lower().events_heard())
     for each in scene.lower().instructions():
         if isinstance(each, Invoke):
             yield "scenes", each.scene

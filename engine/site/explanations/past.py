@@ -1,6 +1,6 @@
 """Why a scene was or was not running at a past moment, from a replay that leads up to it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import cast
 
@@ -9,7 +9,7 @@ from msgspec import structs
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.words import count
 from cuelight.engine.rules.keys import attribute_in, is_group
-from cuelight.engine.rules.nodes import GroupCount
+from cuelight.engine.rules.nodes import GroupCount, Posted
 from cuelight.engine.rules.scope import QUIET, Key
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.site import history
@@ -19,6 +19,7 @@ from cuelight.engine.site.explanations.shapes import NoSceneThen, SceneThen, Tri
 from cuelight.engine.site.explanations.tracks import Track
 from cuelight.engine.site.runs.lifecycle import Runs
 from cuelight.engine.site.scenes.versions import SceneVersion, Watch
+from cuelight.engine.site.state.journal import Changes
 from cuelight.engine.site.state.records import CLEAR, Run, member_key
 from cuelight.engine.wording.phrases import Phrase
 from cuelight.engine.wording.runs import Detail, Why
@@ -40,21 +41,28 @@ class Hindsight:
     def __post_init__(self) -> None:
         self._meet(self.since)
 
-    def follow(self, entry: history.Entry, runs: Iterable[Run]) -> None:
-        """After the site has taken the entry, with the runs that this has touched."""
+    def follow(self, entry: history.Entry, changes: Changes | None) -> None:
+        """After the site has taken the entry, with its changes if it has touched a run."""
         scenes, fired = self.runs.scenes, None
         if isinstance(entry.event, history.Ahead):
             entry = structs.replace(entry, event=entry.event.event)
         if isinstance(entry.event, history.Edited):
             self._meet(entry.at)
-        for run in runs:
+        for run in changes.runs.values() if changes else ():
             is_own = run.scene == self.scene_id and self.member in (None, run.member)
             if is_own and run.position > entry.drawn:
                 self.last_run = run
                 fired = run if run.trigger.path and run.trigger.kind != CLEAR else fired
         for watch in self._triggers():
             scope, memory = scenes.watches.scope(watch, QUIET), scenes.memories[self.scene_id]
-            self._tracks[watch.name].follow(watch, scope, memory, entry, fired)
+            track, rule = self._tracks[watch.name], watch.rule
+            track.follow(watch, scope, memory, entry, fired)
+            if changes and isinstance(rule, Posted):
+                for event in (step.emitted for _, step in changes.steps):
+                    if event and event.name == rule.event:
+                        track.follow(
+                            watch, scope, memory, structs.replace(entry, event=event), fired
+                        )
 
     def explain(self, at: Instant) -> SceneThen | NoSceneThen:
         if (version := self._version) is None:
@@ -137,10 +145,15 @@ class Hindsight:
         scenes = self.runs.scenes
         state = scenes.evidence.state
         devices = (state.definition.devices.get(key[0]) for w in watches for key in w.keys)
-        if state.devices.unrecorded and any(each and each.virtual for each in devices):
-            every = [watch for each in scenes.current.values() for watch in each.watches.values()]
-            if keys := self._unrecorded(every):
+        versions = scenes.current.values() if state.devices.unrecorded else ()
+        if keys := self._unrecorded(
+            [watch for each in versions for watch in each.watches.values()]
+        ):
+            if any(each and each.virtual for each in devices):
                 yield _lacks(keys, "what scenes did by that, and may have virtual values wrong")
+            heard = {watch.rule.event for watch in watches if isinstance(watch.rule, Posted)}
+            if any(heard & each.program.events_emitted() for each in versions):
+                yield _lacks(keys, "which events scenes emitted by that")
 
     def _sentences(self, data: SceneThen, conditions: list[Watch]) -> Iterator[str]:
         if data["status"] in ("completed", "failed"):

@@ -16,7 +16,7 @@ from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.durations import MINUTE, show_duration
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.limits import MAX_DEFERRED, MAX_PRESS_DELAY
-from cuelight.engine.program.instructions import Emit, Invoke, Write
+from cuelight.engine.program.instructions import Emit, Invoke, Signal, Write
 from cuelight.engine.rules.causes import FINGERPRINT, PACED, PRESSED, Laps, scenes_on
 from cuelight.engine.rules.operands import RefusedError
 from cuelight.engine.site.guard.buckets import GuardBucket, GuardBuckets
@@ -214,7 +214,9 @@ class LoopGuard:
             if isinstance(each, Write) and not each.tag:
                 devices = (self._devices.get(partners.get(name, name)) for name in each.devices)
                 is_virtual += [bool(device and device.virtual) for device in devices]
-            elif isinstance(each, Write | Invoke) or (isinstance(each, Emit) and each.needs):
+            elif isinstance(each, Write | Invoke | Signal) or (
+                isinstance(each, Emit) and each.needs
+            ):
                 return False
         return bool(is_virtual) and all(is_virtual)
 

@@ -10,10 +10,11 @@ from itertools import islice
 from typing import Any
 
 from msgspec import structs
+from msgspec.json import encode
 
 from cuelight.engine.model.durations import Millis, show_duration
 from cuelight.engine.model.faults import quote
-from cuelight.engine.model.limits import MAX_OPEN_BLOCKS, MAX_TESTED_STEPS
+from cuelight.engine.model.limits import KIB, MAX_OPEN_BLOCKS, MAX_REPORT_BYTES, MAX_TESTED_STEPS
 from cuelight.engine.program.executor import Executor
 from cuelight.engine.program.instructions import (
     Block,
@@ -26,6 +27,7 @@ from cuelight.engine.program.instructions import (
     Record,
     SetEnabled,
     SideEffect,
+    Signal,
     Suspend,
     Write,
 )
@@ -160,6 +162,21 @@ class RunExecutor(Executor[Run]):
             send = to and partial(self.messages.send_or_gather, run, step, message, to)
             self._carry_out(run, step, message, send)
 
+    def signal(self, run: Run, strand: Strand, signal: Signal) -> None:
+        step = self._step(run, strand, strand.frames[-1], {"emit": signal.event})
+        try:
+            if data := self.work_out(run, strand, signal.operands):
+                step.action["with"] = data
+            if len(encode(data)) > MAX_REPORT_BYTES:
+                limit = f"{MAX_REPORT_BYTES // KIB} KiB for an event"
+                raise RefusedError("unresolved_value", f"over the limit of {limit}.")
+        except RefusedError as error:
+            step.action = signal.source.record()
+            step.fail(error)
+        self._carry_out(
+            run, step, signal, None if run.is_shadow else partial(self._emit, run, step)
+        )
+
     def set_enabled(self, run: Run, strand: Strand, switch: SetEnabled) -> None:
         record: Record = {"enable" if switch.enabled else "disable": switch.scene}
         record |= {"for": show_duration(switch.snooze)} if switch.snooze else {}
@@ -278,6 +295,11 @@ class RunExecutor(Executor[Run]):
             trigger = structs.replace(run.trigger, kind=CALL, data=data, cause=run.as_cause())
             trigger.is_side_effect = not run.trigger.by_scene
             self.start_aside(callee, trigger)
+
+    def _emit(self, run: Run, step: Step) -> None:
+        event = StateChange(event=step.action["emit"], data=step.action.get("with", {}))
+        event.cause, event.about = run.as_cause(), run.trigger.device or run.trigger.about
+        self.state.virtual.put_event(event)
 
     def _switch(self, run: Run, switch: SetEnabled) -> None:
         self._current(switch.scene)

@@ -27,7 +27,7 @@ from cuelight.engine.site.state.records import (
     CALL,
     CLEAR,
     DIGEST,
-    OUTGOING,
+    EFFECTS,
     SCHEDULE,
     Command,
     Delivery,
@@ -43,7 +43,6 @@ from cuelight.engine.wording.runs import Ending
 
 # Starts that pass no `if` and no cooldown.
 _UNCONDITIONAL = BY_HAND, CALL
-_EFFECTS = OUTGOING | {"enable", "disable"}
 
 
 @dataclass
@@ -355,7 +354,7 @@ def _conclude(run: Run) -> None:
     elif any(
         step.status in ("succeeded", "shadowed")
         and step.part != "on_failure"
-        and _EFFECTS & step.action.keys()
+        and EFFECTS & step.action.keys()
         for step in run.steps
     ):
         run.note_result(Ending.partial_failure(first_failure=run.failure))

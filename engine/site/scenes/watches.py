@@ -266,7 +266,10 @@ class Watches:
     def firing(self, watch: Watch, change: StateChange) -> Firing:
         """What a run that this trigger starts now sees as `trigger`."""
         if change.event is not None:
-            firing = Firing("event", event=change.event, data=change.data)
+            firing = Firing("event", event=change.event, data=change.data, cause=change.cause)
+            # A person's scene must get no further with a reserved one than that person's post.
+            firing.is_side_effect = bool(change.cause) and watch.version.scene.is_reserved
+            firing.about = change.about
         elif change.changed or change is TICK or watch.memory.origin is None:
             firing = self._origin(watch, change, watch.keys)
         else:

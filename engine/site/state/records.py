@@ -14,7 +14,7 @@ from cuelight.engine.program.tested import TestsRead
 from cuelight.engine.rules.causes import Cause, Laps, paced
 from cuelight.engine.rules.operands import RefusedError
 from cuelight.engine.rules.scope import Firing
-from cuelight.engine.site.inputs import Actor
+from cuelight.engine.site.inputs import Actor, PostEvent
 from cuelight.engine.site.state import timer_kinds
 from cuelight.engine.site.state.memory import Memory
 from cuelight.engine.wording.phrases import Phrase, Verbatim
@@ -28,6 +28,8 @@ Delivery = Literal["kept", "sent", "confirmed"]
 
 # The keys of the actions that leave a scene.
 OUTGOING = frozenset({"device", "notify", "webhook", "log"})
+# Those, and the ones that only other scenes notice.
+EFFECTS = OUTGOING | {"emit", "enable", "disable"}
 
 # Kinds of trigger.
 CLEAR = "clear"
@@ -121,6 +123,13 @@ class Step(Memory):
     delivery: Delivery | None = None
     # What its `if` or its `while` has read.
     read: TestsRead | None = None
+
+    @property
+    def emitted(self) -> PostEvent | None:
+        """The event that it has given to the site's scenes. No history holds those."""
+        if self.status != "succeeded" or "emit" not in self.action:
+            return None
+        return PostEvent(self.action["emit"], self.action.get("with", {}))
 
     def fail(self, error: RefusedError) -> None:
         self.status, self.code, self.message = "failed", error.code, str(error)

@@ -1,7 +1,8 @@
 """Virtual attributes obey at once, yet the site takes one report at a time.
 
 So an order queues a report, which triggers and `if` see when its turn comes. Actions cannot wait
-for that: they read the site's values with all that is queued laid over them.
+for that: they read the site's values with all that is queued laid over them. The events that runs
+emit take their turns in the same queue.
 """
 
 from collections import ChainMap, deque
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.causes import Cause
-from cuelight.engine.rules.scope import IDLE, Idle, Key, Known, Values
+from cuelight.engine.rules.scope import IDLE, Idle, Key, Known, StateChange, Values
 from cuelight.engine.site.state.groups import Groups
 from cuelight.engine.site.state.journal import Journal
 
@@ -43,11 +44,11 @@ class VirtualReport:
 
 
 class VirtualReports:
-    """The queue of what virtual attributes have been set to."""
+    """The queue of what virtual attributes have been set to, and of emitted events."""
 
     def __init__(self, journal: Journal, values: Values, groups: Groups) -> None:
         self._journal, self._values, self._groups = journal, values, groups
-        self.queue: deque[VirtualReport] = deque()
+        self.queue: deque[VirtualReport | StateChange] = deque()
         self._ahead: ChainMap[Key, Value | Idle] = ChainMap({}, values)
 
     @property
@@ -61,6 +62,11 @@ class VirtualReports:
         copy.queue += self.queue
         copy._ahead.maps[0].update(self._ahead.maps[0])
         return copy
+
+    def put_event(self, event: StateChange) -> None:
+        if not self.queue:
+            self._ahead.maps[0].clear()
+        self.queue.append(event)
 
     def put(self, device: Device, effect: Effect, cause: Cause | None) -> None:
         if not self.queue:

@@ -102,19 +102,26 @@ class ReportHandler:
                 self.starter.recheck()
                 continue
             if self.dispatcher.work < most:
-                self.dispatcher.react(self._store_virtual(reports.popleft()))
+                self.dispatcher.react(self._take(reports.popleft()))
                 continue
             # Few steps, but each heard by many scenes. The rest count as one report, and the last.
-            rest = StateChange({}, {}, certainty_changed=True)
+            # Of the events, the latest of each name follows.
+            rest, events = StateChange({}, {}, certainty_changed=True), {}
             while reports:
-                change = self._store_virtual(reports.popleft())
+                change = self._take(reports.popleft())
+                if change.event is not None:
+                    events[change.event] = change
                 rest.changed = change.changed | rest.changed
                 rest.pressed = rest.pressed | change.pressed
                 if change.cause:
                     rest.cause = change.cause
                     self.chains.exhaust(change.cause.chain)
-            self.dispatcher.react(rest)
+            for change in (rest, *events.values()):
+                self.dispatcher.react(change)
         self.dispatcher.shadow_work = None
+
+    def _take(self, queued: VirtualReport | StateChange) -> StateChange:
+        return queued if isinstance(queued, StateChange) else self._store_virtual(queued)
 
     def _store_virtual(self, report: VirtualReport) -> StateChange:
         # The edit that cancelled a run may have removed what its `finally` has set.

@@ -16,7 +16,7 @@ from cuelight.engine.model.scalars import THIS
 from cuelight.engine.program.instructions import Emit, Write
 from cuelight.engine.rules.keys import is_group
 from cuelight.engine.rules.measures import is_weather
-from cuelight.engine.rules.nodes import GroupCount, Posted
+from cuelight.engine.rules.nodes import GroupCount
 from cuelight.engine.site import RowKind, SceneMemory
 from cuelight.runtime.access.policy.rights import Access, Narrowing, SiteRole
 from cuelight.runtime.store.tables import (
@@ -52,7 +52,9 @@ class Footprint:
         tags = [fleet.tag if fleet else None, *(each.tag for each in writes)]
         tags += (each.tag for each in nodes if isinstance(each, GroupCount))
         others = {
-            "a posted event": any(isinstance(each, Posted) for each in nodes),
+            "a posted event": program.events_heard(),
+            # Any scene of the site may be listening.
+            "`emit`": program.events_emitted(),
             "a channel or a webhook": any(isinstance(i, Emit) and i.needs for i in instructions),
             "another scene": program.named_scenes() - {scene.id},
             # Its runs show the trigger of any scene that runs it.

@@ -128,6 +128,7 @@ async def test_a_stream_has_only_its_devices_and_ends_when_the_grant_changes(ser
         {"then": [LAMP_ON, {"wait": DOOR_OPENS}]},
         {"then": [LAMP_ON, {"notify": "sms", "message": "Hello"}]},
         {"then": [LAMP_ON, {"run": "other"}]},
+        {"then": [LAMP_ON, {"emit": "bell"}]},
         {"then": {"device": "this", "set": {"power": "off"}}, "for_each": {"tag": "doors"}},
         {"then": {"device": "this.by", "set": {"power": "off"}}, "for_each": {"tag": "lights"}},
         {"then": {"log": "Nothing"}},

@@ -79,6 +79,8 @@ _ACTIONS = (
     "disable: a, for: 5m",
     "disable: b",
     "enable: b",
+    "emit: go",
+    "emit: go, with: {door: {expr: \"devices.door.open ? 'front' : 'back'\"}}",
 )
 _SLOW_ACTIONS = (
     "delay: 2m",

@@ -271,6 +271,14 @@ export const ACTIONS = {
       ],
     },
     run: ofScene("run", "Run a scene", (place) => pairs(place.at("with"), "Data")),
+    emit: {
+      ...withText("emit", "Emit an event"),
+      needs: "edit_everything",
+      fields: (place) => [
+        text(place.at("emit"), "Event name", { needed: true }),
+        pairs(place.at("with"), "Data"),
+      ],
+    },
     enable: ofScene("enable", "Enable a scene"),
     disable: ofScene("disable", "Disable a scene", (place) =>
       duration(place.at("for"), "Only for"),

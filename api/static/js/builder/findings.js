@@ -87,9 +87,11 @@ function player(finding, played, words, nameOf, highlight) {
 export function findingsOf(findings, catalog, sceneId, replay, onStep) {
   const words = new Words(catalog);
   const rank = (finding) => ["bad", "warn", ""].indexOf(gravityOf(finding).tone);
-  const labelOf = ({ device, attribute, value }) =>
+  const labelOf = ({ device, attribute, value, event }) =>
     !device
-      ? "runs it"
+      ? event
+        ? `emits “${event}”`
+        : "runs it"
       : `${words.subject(device, attribute)}${value === null || value === undefined ? "" : ` → ${showValue(value, words.typeOf(device, attribute))}`}`;
   const card = (finding) => {
     const { title, tone } = gravityOf(finding);

@@ -69,7 +69,8 @@ function stateOf({ enabled, shadow, guard }) {
 }
 
 function waysOf({ ways, has_more_ways: hasMore }, words) {
-  const told = ways.map(({ device, attribute, value }) => {
+  const told = ways.map(({ device, attribute, value, event }) => {
+    if (event) return `by the event “${event}”`;
     if (!device) return "by running it";
     if (value === null) return `when ${words.subject(device, attribute)} changes`;
     return `when ${words.reading(device, attribute, value)}`;

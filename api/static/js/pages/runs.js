@@ -39,7 +39,7 @@ export function startOf(run, words) {
   if (isAllClear(run)) return `The alarm was over${reading ? `: ${reading}` : ""}`;
   if (starter) return ["By hand", actorOf(starter)].filter(Boolean).join(": ");
   if (reading) return capital(reading);
-  if (trigger.event) return `The event “${trigger.event}” was posted`;
+  if (trigger.event) return `The event “${trigger.event}” was ${run.cause ? "emitted" : "posted"}`;
   return run.scene_id ? capital(STARTS[trigger.type] ?? spaced(trigger.type)) : "By hand";
 }
 
