@@ -38,6 +38,7 @@ class Scene(Model):
     mode: Annotated[Literal["restart", "single", "queued", "parallel"], ANY_CASE] = "restart"
     cooldown: Duration | None = None
     on_loop: Annotated[Literal["stop", "slow", "disable", "allow"], ANY_CASE] = "stop"
+    on_error: Annotated[Literal["continue", "stop"], ANY_CASE] = "continue"
     for_each: Fleet | None = None
     recheck: Flag = False
     when: Many[AnyTrigger] = ()
@@ -58,6 +59,11 @@ class Scene(Model):
     @property
     def is_reserved(self) -> bool:
         return self.source != "api"
+
+    @property
+    def heeds_failures(self) -> bool:
+        """Whether what it does can depend on how its actions end."""
+        return bool(self.on_failure) or self.on_error == "stop"
 
     def describe_triggers(self) -> str:
         return " or ".join(trigger.clause() for trigger in self.when) or "by hand"

@@ -111,8 +111,8 @@ class Component:
         is_pending = quick is not None and budget.steps < 0
         if best:
             return Judgement((best,), is_pending)
-        has_rescue = any("/on_failure" in machine.summaries[name].program.blocks for name in core)
-        if doubt := self._doubt() or search.doubt or (has_rescue and Doubt.depends_on_failure):
+        may_fail = any(summary.scene.heeds_failures for summary in self.slice)
+        if doubt := self._doubt() or search.doubt or (may_fail and Doubt.depends_on_failure):
             return Judgement((self._unproved(core, graph, doubt),), is_pending)
         races = [] if quick or not may_be_tight else self._races(machine, core)
         return Judgement(

@@ -42,6 +42,7 @@ class Ending(Wording):
     stopped = "{reason}"
     action_failed = "{failure}"
     partial_failure = "{first_failure}"
+    stopped_on_error = "It stopped at an error: {failure}"
 
 
 @unique

@@ -44,6 +44,7 @@ FEATURES = (
     {"action": "{emit: go, with: {v: $flag}}", "trigger": "{event: go, match: {v: $flag}}"},
     {"action": "{emit: go, with: $read}", "trigger": "{event: go, match: {v: $flag}}"},
     {"action": "$failure", "scene": "{on_failure: $block}"},
+    {"action": "$failure", "scene": "{on_error: stop, finally: $block}"},
     {"condition": "{expr: devices.d0.v != devices.d1.v, if_unknown: $flag}"},
     {"condition": "{expr: devices.d2.v + 1 > $number}"},
     {"condition": "{device: d2, attribute: v, above: 1.5, hysteresis: 1}"},

@@ -220,8 +220,9 @@ export function sentence(scene, catalog) {
     h("b", index ? word : capital(word)),
     ` ${text}`,
   ]);
+  const stops = scene.on_error === "stop" && " It stops if an action fails.";
   const aside = scene.shadow === true && " In shadow: it only records what it would have done.";
-  return h("p.sentence", parts, ".", aside);
+  return h("p.sentence", parts, ".", stops, aside);
 }
 
 /** Who has started a run, or made an entry of the audit trail. */

@@ -84,7 +84,7 @@ class Ties:
         written.update("".join(event_key(name)) for name in program.events_emitted())
         read.update("".join(event_key(name)) for name in program.events_heard())
         touched = written | read
-        self._heeded |= touched if scene.on_failure else read
+        self._heeded |= touched if scene.heeds_failures else read
         self._touched[scene.id] |= touched
         for name in touched:
             self._users[name].add(scene.id)

@@ -88,6 +88,7 @@ def explain(runs: Runs, scene_id: str, member: str | None, now: Instant) -> Expl
         "cooldown_until": show_instant(cooldown_until) if cooldown_until > now else None,
         "mode": scene.mode,
         "on_loop": scene.on_loop,
+        "on_error": scene.on_error,
         "deferred_starts": len(own.guard.deferred) if own.guard else 0,
         "waiting_runs": [public_id(journal.memory.token, run.number) for run in runs.active(key)],
     }

@@ -61,6 +61,7 @@ class Explanation(_Explained, Outlook):
     cooldown_until: Moment | None
     mode: str
     on_loop: str
+    on_error: str
     deferred_starts: int
     # Of a whole fleet.
     members: NotRequired[int]

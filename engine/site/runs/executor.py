@@ -41,6 +41,7 @@ from cuelight.engine.site.guard.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, Cha
 from cuelight.engine.site.guard.guard import LoopGuard
 from cuelight.engine.site.runs import shadows
 from cuelight.engine.site.runs.broadcasts import members_due
+from cuelight.engine.site.runs.failures import OWN_PARTS, STOPPED_ON_ERROR, heed_failure
 from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import SceneVersion, Watch
 from cuelight.engine.site.state.records import CALL, Run, Step, StepStatus, order_data
@@ -101,6 +102,8 @@ class RunExecutor(Executor[Run]):
         return self.scenes.by_revision[frame.revision].program.blocks.get(frame.block, ())
 
     def allows(self, run: Run, strand: Strand, instruction: Instruction) -> bool:
+        if run.code == STOPPED_ON_ERROR and strand.part in OWN_PARTS:
+            return strand.frames[-1].progress is not None
         steps = max(1, len(instruction.devices)) if isinstance(instruction, Write) else 1
         # The name of a branch grows with each fork above it, so those count too.
         has_room = len(strand.frames) + len(strand.branch) <= MAX_OPEN_BLOCKS
@@ -234,9 +237,11 @@ class RunExecutor(Executor[Run]):
             step.status = "shadowed"
         else:
             step.code, step.status = outcome, "waiting" if strand.paused else "succeeded"
-        if isinstance(instruction, Halt) and strand.part in ("then", "on_clear"):
+        if isinstance(instruction, Halt) and strand.part in OWN_PARTS:
             run.note_result(Ending.stopped(reason=instruction.reason))
         self.state.journal.record(run, step)
+        if step.status == "failed" and step.part in OWN_PARTS:
+            heed_failure(self.scenes, run)
 
     def _keep_tests(self, run: Run, strand: Strand, step: Step, key: str) -> None:
         watches, scope = self._version(strand).watches_at(step.path), self.scope(run, strand, QUIET)
@@ -277,16 +282,17 @@ class RunExecutor(Executor[Run]):
     def _carry_out(
         self, run: Run, step: Step, effect: SideEffect, act: Callable[[], None] | None
     ) -> None:
-        if self.skips and self.skips(effect, step):
-            return
-        try:
-            if act and step.status != "failed":
-                act()
-        except RefusedError as error:
-            step.fail(error)
-        if run.is_shadow and step.status == "succeeded":
-            step.status = "shadowed"
-        self.state.journal.record(run, step)
+        if not (self.skips and self.skips(effect, step)):
+            try:
+                if act and step.status != "failed":
+                    act()
+            except RefusedError as error:
+                step.fail(error)
+            if run.is_shadow and step.status == "succeeded":
+                step.status = "shadowed"
+            self.state.journal.record(run, step)
+        if step.status == "failed" and step.part in OWN_PARTS:
+            heed_failure(self.scenes, run)
 
     def _call_aside(self, run: Run, callee: SceneVersion, data: dict[str, Any]) -> None:
         """Inside the live run, its delays and its `stop` would be felt."""

@@ -16,6 +16,7 @@ from cuelight.engine.site.guard.chains import CHAIN_ENDING, CHAIN_TOO_LONG, Chai
 from cuelight.engine.site.guard.guard import LoopGuard
 from cuelight.engine.site.inputs import Result, RunByHand, SendByHand
 from cuelight.engine.site.runs.executor import RunExecutor
+from cuelight.engine.site.runs.failures import STOPPED_ON_ERROR, heed_failure, is_amid_an_order
 from cuelight.engine.site.runs.replacements import finish_replaced
 from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import SceneVersion
@@ -219,9 +220,14 @@ class Runs:
             else:
                 del run.messages[sent.id]
         # A message's attempts are its own affair, but a command that is late is an alarm already.
-        if result.final or isinstance(sent, Command):
+        if message is not None and (result.final or isinstance(sent, Command)):
             run.failure = run.failure or message
-        self._settle(run)
+            heed_failure(self.scenes, run)
+        if run.main and run.code == STOPPED_ON_ERROR:
+            self._advance(run)
+            self._begin_queued(run.lane)
+        else:
+            self._settle(run)
 
     def note_delivery(self, command: Command, delivery: Delivery | None) -> None:
         run = self.open[command.run]
@@ -286,11 +292,18 @@ class Runs:
             self._begin(runs[0])
 
     def _advance(self, run: Run) -> None:
-        if run.main is None or self.executor.advance(run, run.main):
+        if run.main is None or self.executor.advance(run, run.main) or self._stops(run, run.main):
             run.main = None
             self._leave(run)
             self._finally(run)
         self._settle(run)
+
+    def _stops(self, run: Run, root: Strand) -> bool:
+        """Ends the waits of a run that has to stop at an error."""
+        if run.code != STOPPED_ON_ERROR or is_amid_an_order(self.scenes, root):
+            return False
+        self.executor.halt(run, root)
+        return True
 
     def _leave(self, run: Run) -> None:
         lane = run.lane
@@ -351,6 +364,8 @@ def _conclude(run: Run) -> None:
     run.status = "failed"
     if run.code == CHAIN_TOO_LONG:
         run.note_result(CHAIN_ENDING)
+    elif run.code == STOPPED_ON_ERROR:
+        run.note_result(Ending.stopped_on_error(failure=run.failure))
     elif any(
         step.status in ("succeeded", "shadowed")
         and step.part != "on_failure"

@@ -6,7 +6,6 @@ rehearsed, with nothing sent or recorded, for its `finally` may depend on virtua
 sets. The old `finally` leaves out what the new one does both at its first wait and at its end.
 """
 
-from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 
@@ -30,7 +29,8 @@ def finish_replaced(executor: RunExecutor, run: Run, successor: Run) -> None:
 
 def _rehearse(executor: RunExecutor, run: Run) -> set[bytes]:
     stage, _ = _stage(executor)
-    if (root := stage.new(run, "then")) is None or stage.advance(run, root):
+    run.main = root = stage.new(run, "then")
+    if root is None or stage.advance(run, root):
         return _finally(stage, run)
     at_first_wait = _finally(stage, run)
     while root.frames:
@@ -55,13 +55,15 @@ def _stage(executor: RunExecutor) -> tuple[RunExecutor, set[bytes]]:
     state.virtual = state.virtual.scratch()
 
     def note(instruction: SideEffect, step: Step) -> bool:
-        is_repeatable = True
-        with suppress(RefusedError):
+        is_repeatable, gist = True, _gist(step)
+        try:
             if isinstance(instruction, Write) and step.status != "failed":
                 is_repeatable = executor.commands.rehearse(state.virtual, step)
+        except RefusedError as error:
+            step.fail(error)
         # Two toggles are not as good as one.
         if is_repeatable:
-            done.add(_gist(step))
+            done.add(gist)
         return True
 
     chains = ChainBudget(REHEARSED_STEPS)

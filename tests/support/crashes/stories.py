@@ -97,6 +97,7 @@ _SLOW_ACTIONS = (
 _KEYS = {
     "cooldown: 1m": 0.3,
     "enabled: false": 0.05,
+    "on_error: stop": 0.3,
     "on_loop: slow": 0.05,
     "on_loop: disable": 0.05,
 }

@@ -23,6 +23,10 @@ export const ON_LOOP = [
   ["disable", "Disable this scene"],
   ["allow", "Let it run: it is meant to"],
 ];
+const ON_ERROR = [
+  [undefined, "Go on with the next"],
+  ["stop", "Stop the run"],
+];
 const LATER_BLOCKS = {
   finally: "Finally, however it ends",
   on_failure: "If an action fails",
@@ -100,6 +104,7 @@ function options(root, isNew) {
       choice(root.at("mode"), "If it fires while it waits", MODES),
       duration(root.at("cooldown"), "Least time between runs"),
       choice(root.at("on_loop"), "If it loops", ON_LOOP),
+      choice(root.at("on_error"), "After a failed action", ON_ERROR),
       fleet(root.at("for_each")),
     ),
     flag(root.at("recheck"), "Look at If again while the trigger stays true"),
