@@ -23,6 +23,7 @@ from cuelight.engine.language.triggers import change
 from cuelight.engine.language.actions import notify
 from cuelight.engine.language.actions import webhook
 from cuelight.engine.language.actions import order
+from cuelight.engine.language.actions import among
 from cuelight.engine.language.actions import delay
 from cuelight.engine.language.actions import wait
 from cuelight.engine.language.actions import repeat

@@ -8,7 +8,8 @@ from typing import Any
 
 from cuelight.engine.loops.summaries import SceneSummary
 from cuelight.engine.model.devices import Attribute
-from cuelight.engine.model.scalars import Value, tidy
+from cuelight.engine.model.scalars import Value, as_number, tidy
+from cuelight.engine.program.instructions import Write
 from cuelight.engine.rules.keys import is_event
 from cuelight.engine.rules.libraries import rule_engine
 from cuelight.engine.rules.nodes import Changed, Compare, Evaluate, Hysteresis, Node
@@ -41,11 +42,21 @@ def domains_of(summaries: Sequence[SceneSummary]) -> dict[Key, tuple[Value, ...]
                 constants[key].update(_constants(node))
     if not any(summary.references for summary in summaries):
         copied.clear()
-    pool = set().union(*(constants[key] for key in copied))
+    pool = set().union(*(constants[key] for key in copied), *map(_names_among, summaries))
     return {
         key: _domain(attribute, pool if key in copied else constants[key])
         for key, attribute in attributes.items()
     }
+
+
+def _names_among(summary: SceneSummary) -> Iterator[str | Decimal]:
+    """A value that is one of these may name a computed target, as text or as a number."""
+    for each in summary.program.instructions():
+        if isinstance(each, Write) and each.target:
+            for name in (*each.devices, *summary.source.targets(each)):
+                yield name
+                if (number := as_number(name)) is not None:
+                    yield Decimal(number)
 
 
 def _runs_others(summary: SceneSummary) -> bool:

@@ -197,6 +197,9 @@ class SearchExecutor(Executor[_Running]):
         step, summary, path = run.step, self._summary(strand), strand.frames[-1].path
         try:
             arguments = self.work_out(run, strand, order.operands)
+            chosen = order.target and self._named(
+                run, strand, order.target, summary.source.partners
+            )
         except RefusedError:
             return
         if (known := (summary.id, path, repr(arguments))) not in self._reports:
@@ -204,6 +207,8 @@ class SearchExecutor(Executor[_Running]):
         queues, deed = list(step.state.queues), (order.command, repr(sorted(arguments.items())))
         for queue, report in self._reports[known]:
             (device_id, _), _ = report.effect[0]
+            if chosen not in (None, device_id):
+                continue
             device = summary.devices[device_id]
             command = device.commands.get(order.command or "")
             is_relative = device.takes_a_step(command.sets if command else arguments)

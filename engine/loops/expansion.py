@@ -33,7 +33,9 @@ class _Seen:
     def devices(self) -> set[str]:
         names = {key[0] for test in self.program.tests.values() for key in test.keys}
         for each in self.program.instructions():
-            names.update(key[0] for key in keys_in(references_in(each.operands.values())))
+            target = each.target if isinstance(each, Write) else None
+            read = references_in((target, *each.operands.values()))
+            names.update(key[0] for key in keys_in(read))
             names.update(each.devices if isinstance(each, Write) else ())
         return names
 

@@ -109,6 +109,8 @@ def instances_of(
     for each in program.instructions():
         devices.update(bound_key(key, partners)[0] for key in keys_in(each.references()))
         devices.update(first.targets(each) if isinstance(each, Write) else ())
+        if isinstance(each, Write) and each.target and each.tag and groups.is_sampled:
+            reducer.doubt = reducer.doubt or Doubt.depends_on_members
         if isinstance(each, Write) and each.spread:
             reducer.doubt = reducer.doubt or Doubt.depends_on_spread
         if isinstance(each, Fork | Assign):

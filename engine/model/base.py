@@ -172,15 +172,19 @@ class Kinds:
         self._valid: set[str] = set()
 
     def kind(
-        self, *keys: str, hints: Sequence[str] = (), listed: bool = True
+        self, *keys: str, hints: Sequence[str] = (), listed: bool = True, ahead: bool = False
     ) -> Callable[[type[M]], type[M]]:
-        """Registers a class. `hints` tell it only if no kind's own keys are there."""
+        """Registers a class. `hints` tell it only if no kind's own keys are there.
+
+        One that also takes the key of an earlier kind has to be tried `ahead` of that.
+        """
 
         def register(model: type[M]) -> type[M]:
             if missing := model.__abstractmethods__ | self._needs.difference(model.wire_keys()):
                 lacks = ", ".join(sorted(missing))
                 raise TypeError(f"the {self._noun} {model.__name__} lacks {lacks}")
-            self._keys |= dict.fromkeys(keys, model)
+            own = dict.fromkeys(keys, model)
+            self._keys = {**own, **self._keys} if ahead else {**self._keys, **own}
             self._hints |= dict.fromkeys(hints, model)
             self._listed += keys if listed else ()
             self._valid.update(model.wire_keys())
@@ -229,6 +233,15 @@ def mapping_with(key: str) -> Discriminator:
     def choose(raw: Any) -> str:
         special = isinstance(raw, Model) or (isinstance(raw, dict) and key in raw)
         return SPECIAL if special else ORDINARY
+
+    return Discriminator(choose)
+
+
+def by_shape() -> Discriminator:
+    """Tells any mapping, tagged SPECIAL, from any other value, tagged ORDINARY."""
+
+    def choose(raw: Any) -> str:
+        return SPECIAL if isinstance(raw, Model | dict) else ORDINARY
 
     return Discriminator(choose)
 

@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar, assert_never
 
 from cuelight.engine.model.durations import Millis, read_duration, show_duration
 from cuelight.engine.model.limits import MAX_ACTIONS
+from cuelight.engine.model.scalars import normal_id, show
 from cuelight.engine.program.instructions import (
     Assign,
     Block,
@@ -29,6 +30,7 @@ from cuelight.engine.program.instructions import (
     Write,
 )
 from cuelight.engine.program.strands import Frame, Strand
+from cuelight.engine.rules.keys import Partners
 from cuelight.engine.rules.operands import Computed, RefusedError
 from cuelight.engine.rules.scope import Truth
 
@@ -153,6 +155,11 @@ class Executor(ABC, Generic[R]):
             values["timeout" if wait.tests else "delay"] = show_duration(length)
             return int(length)
         return None
+
+    def _named(self, run: R, strand: Strand, target: Computed, partners: Partners | None) -> str:
+        """The id that a computed target gives. It may be one of no device."""
+        name = normal_id(show(self.work_out(run, strand, {"device": target})["device"]))
+        return partners.get(name, name) if partners else name
 
     def _unfinished(self, frames: list[Frame]) -> int:
         """How many frames a call leaves open. Not those with nothing left, or none could recur."""

@@ -10,7 +10,7 @@ from cuelight.engine.model.destinations import DestinationKey, Destinations
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.scalars import is_relative
 from cuelight.engine.rules.nodes import Node
-from cuelight.engine.rules.operands import references_in
+from cuelight.engine.rules.operands import Computed, references_in
 from cuelight.engine.rules.references import Reference
 from cuelight.engine.rules.scope import Scope
 
@@ -56,6 +56,8 @@ class Write(_Instruction, frozen=True, kw_only=True):
     # It stands for the devices that have it, who get their orders evenly over `spread`.
     tag: str | None = None
     spread: Millis | None = None
+    # With this, the devices or the tag are only those that it may name, and one gets the order.
+    target: Computed | None = None
     command: str | None = None
     expires_after: Millis | None = None
     # Whether the save has read every operand by its type, so that no run needs to again.
@@ -64,7 +66,12 @@ class Write(_Instruction, frozen=True, kw_only=True):
     @property
     def is_for_a_group(self) -> bool:
         """Whether it goes to several devices, and to the same ones for every member of a fleet."""
+        if self.target:
+            return False
         return bool(self.tag) or (len(self.devices) > 1 and not any(map(is_relative, self.devices)))
+
+    def references(self) -> list[Reference]:
+        return list(references_in((self.target, *self.operands.values())))
 
 
 class Emit(_Instruction, frozen=True, kw_only=True):

@@ -154,6 +154,13 @@ class Wrong(Wording):
     with_needs_command = "`with` belongs to `command`, not to `set`."
     empty_set = "`set` names no attribute."
     no_devices_listed = "the list holds no device."
+    expression_needs_among = (
+        "a device that is worked out needs `among`, which says what it may be. "
+        "Add among: [a, b] or among: {{tag: lights}}."
+    )
+    among_needs_expression = (
+        "with `among`, write {{expr: …}} here. A named device needs no `among`."
+    )
     repeat_out_of_range = "the limits of a repeat are 1 and {limit:,} times."
     no_actions_listed = "the list holds no action."
     fleet_cannot_be_run = "{scene:quoted} has `for_each`, so no scene can run it."

@@ -27,6 +27,11 @@ FEATURES = (
     {"action": "{device: d2, command: move, with: {to: {expr: 2 - devices.d2.v}}}"},
     {"action": "{tag: both, set: {v: $flag}}", "condition": "{tag: both, attribute: v, is: $flag}"},
     {"action": "{tag: both, command: toggle, spread: $span}"},
+    {"action": "{device: {expr: trigger.device}, among: [d0, d1], command: toggle}"},
+    {
+        "action": "{device: {expr: \"devices.d0.v ? 'd1' : 'd0'\"}, among: {tag: both},"
+        " set: {v: $flag}}"
+    },
     {"action": "{delay: {expr: devices.d2.v}}"},
     {"action": "{wait: $trigger}"},
     {"action": "{wait: $trigger, timeout: $span, else: $block}"},

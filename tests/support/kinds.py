@@ -5,6 +5,7 @@ from support.engine import data
 EXAMPLES = data("""
     Send: {device: lamp, set: {level: {expr: devices.room.humidity}}}
     Broadcast: {tag: none, set: {level: 1}, spread: 1s}
+    SendAmong: {device: {expr: 'devices.door.open ? "lamp" : ""'}, among: lamp, command: blink}
     Notify: {notify: sms, message: "{{ devices.room.note }}"}
     Post: {webhook: hook, with: {open: {expr: devices.door.open}}}
     Log: {log: "{{ devices.door.open }}"}

@@ -176,7 +176,7 @@ export class Words {
   /** One pass, so that brackets and braces in somebody's text stay as they are. */
   fill(sentence, item) {
     const [id] = many(own(item, deviceKeyIn(sentence)));
-    const device = this.device(id) ?? this.catalog.members(item)[0];
+    const device = this.device(id) ?? this.catalog.members(item.among ?? item)[0];
     const type = own(attributesOf(device), item.attribute) ?? own(schema.weather, item.weather);
     const attempt = (choice) => {
       let isWhole = true;

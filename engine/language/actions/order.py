@@ -1,9 +1,9 @@
 """Orders: `{device, set}`, `{device, command, with}`, and the same for a `tag`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from cuelight.engine.checks.places import Place
 from cuelight.engine.checks.types import type_of
@@ -43,10 +43,16 @@ class Order(Model):
     def arguments(self) -> Mapping[str, Value | Computed]:
         return self.with_ if self.set is None else self.set
 
-    def _check_for(self, devices: Sequence[str], place: Place) -> Updates:
+    def _check_for_tag(self, tag: str, place: Place) -> None:
+        members = [member.id for member in place.members(tag)]
+        self._check_for(members, place)
+        if not members:
+            place.at("with" if self.set is None else "set").check_operands(self.arguments)
+
+    def _check_for(self, devices: Sequence[str], place: Place, key: str = "device") -> Updates:
         readings, inside = [], place.at("with" if self.set is None else "set")
         for index, device_id in enumerate(devices):
-            with place.noting("device", index):
+            with place.noting(key, index):
                 device = place.catalog.device(device_id)
                 given = permit(device, self.command, self.arguments, place.path, place.scene.faults)
                 readings.append(given)
@@ -60,7 +66,7 @@ class Order(Model):
         return {"with_" if self.set is None else "set": readings[0]}
 
 
-def _sentence(whom: str) -> str:
+def sentence_for(whom: str) -> str:
     told = " [to {command:name}|{set:settings}][ ({with:parameters})]"
     return "[{command?}tell|set] " + whom + told
 
@@ -74,7 +80,7 @@ class _Tagged(Action):
 class Broadcast(Order, _Tagged):
     """An order for every device with a tag."""
 
-    sentence = _sentence("all of {tag}")
+    sentence = sentence_for("all of {tag}")
 
     def check(self, place: Place) -> Updates:
         place.scene.waits += [place.path] if self.spread else []
@@ -92,15 +98,21 @@ class Broadcast(Order, _Tagged):
         )
 
 
+def _not_computed(raw: object) -> object:
+    if isinstance(raw, dict) and "expr" in raw:
+        raise FaultError(Wrong.expression_needs_among())
+    return raw
+
+
 class _Addressed(Action):
-    devices: OneOrMore[DeviceId] = Field(alias="device")
+    devices: Annotated[OneOrMore[DeviceId], BeforeValidator(_not_computed)] = Field(alias="device")
 
 
 @ACTIONS.kind("device", hints=["set", "command"])
 class Send(Order, _Addressed):
     """An order for one device or several."""
 
-    sentence = _sentence("{device:device: and }")
+    sentence = sentence_for("{device:device: and }")
 
     @classmethod
     def offers(cls, device: Device) -> Iterator[Capability]:

@@ -139,6 +139,11 @@ class Traces(Struct, dict=True):
             or (run.scene is None and any(self.is_named_in(step.action) for step in run.steps))
         )
 
+    def _owns_step(self, step: Step) -> bool:
+        """A computed target that was refused is named only in the message."""
+        told = f"the device {quote(self.device)}"
+        return self.is_named_in(step.action) or told in (step.message or "")
+
     def own_facts(self, facts: Facts) -> set[int]:
         """Their numbers. A command by hand ends in the turn of its result, which names it."""
         ordering = {fact.run for fact in facts.facts if self.is_named_in(fact.action)}
@@ -159,7 +164,7 @@ class Traces(Struct, dict=True):
         run, is_own = self.cleaned(run), self.owns_run(run)
         if is_own:
             run.trigger, run.variables = Firing(run.trigger.kind, path=run.trigger.path), {}
-        run.steps = [s for s in run.steps if not (is_own or self.is_named_in(s.action))]
+        run.steps = [step for step in run.steps if not (is_own or self._owns_step(step))]
         run.steps_omitted *= bool(run.steps)
         records: list[Run | Step] = [run, *run.steps]
         for record in records:

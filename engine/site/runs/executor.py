@@ -33,7 +33,8 @@ from cuelight.engine.program.instructions import (
 )
 from cuelight.engine.program.strands import Frame, Part, Strand
 from cuelight.engine.rules.causes import PACED, scenes_on
-from cuelight.engine.rules.operands import RefusedError, work_out
+from cuelight.engine.rules.keys import bound_key
+from cuelight.engine.rules.operands import Computed, RefusedError, work_out
 from cuelight.engine.rules.scope import QUIET, Firing, Scope, StateChange, Truth
 from cuelight.engine.site.delivery.commands import Commands
 from cuelight.engine.site.delivery.messages import Messages
@@ -104,7 +105,9 @@ class RunExecutor(Executor[Run]):
     def allows(self, run: Run, strand: Strand, instruction: Instruction) -> bool:
         if run.code == STOPPED_ON_ERROR and strand.part in OWN_PARTS:
             return strand.frames[-1].progress is not None
-        steps = max(1, len(instruction.devices)) if isinstance(instruction, Write) else 1
+        steps = 1
+        if isinstance(instruction, Write) and not instruction.target:
+            steps = len(instruction.devices) or 1
         # The name of a branch grows with each fork above it, so those count too.
         has_room = len(strand.frames) + len(strand.branch) <= MAX_OPEN_BLOCKS
         chain = -run.chain if run.is_shadow else run.chain
@@ -274,10 +277,27 @@ class RunExecutor(Executor[Run]):
     def _targets(
         self, run: Run, strand: Strand, order: Write, version: SceneVersion
     ) -> Iterable[str]:
+        if order.target:
+            return self._chosen(run, strand, order, order.target)
         if order.tag:
             return members_due(self.state, run, strand, order.tag, order.spread)
         partners = version.partners
         return [partners.get(name, name) for name in order.devices] if partners else order.devices
+
+    def _chosen(self, run: Run, strand: Strand, order: Write, target: Computed) -> list[str]:
+        """The one device. If there is none, a failed step says why."""
+        version = self._version(strand)
+        try:
+            name = self._named(run, strand, target, version.partners)
+            listed = (bound_key((each, ""), version.partners)[0] for each in order.devices)
+            if self.state.groups.has(order.tag, name) if order.tag else name in listed:
+                return [name]
+            raise RefusedError("not_allowed", f"the device {quote(name)} is not one of `among`.")
+        except RefusedError as error:
+            step = self._step(run, strand, strand.frames[-1], order.source.record())
+            step.fail(error)
+            self._carry_out(run, step, order, None)
+            return []
 
     def _carry_out(
         self, run: Run, step: Step, effect: SideEffect, act: Callable[[], None] | None

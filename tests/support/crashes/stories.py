@@ -66,6 +66,9 @@ _ACTIONS = (
     "device: fan, set: {power: off}",
     "device: fan, command: toggle",
     "device: [lamp, fan], set: {power: off}",
+    "device: {expr: trigger.device}, among: [lamp, fan], command: toggle",
+    "device: {expr: \"devices.door.open ? 'pump-1' : 'fan'\"}, among: {tag: pumps},"
+    " set: {power: on}",
     "device: lamp, command: dim, with: {to: {expr: devices.probe.level * 40}}",
     f"device: {POLLING}, set: {{power: on}}",
     f"device: {POLLING}, command: toggle",
