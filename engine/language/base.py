@@ -58,6 +58,10 @@ class Trigger(Predicate, Worded, Offering):
         """The date and time of one that fires once."""
         return None
 
+    def singles(self) -> dict[str, Self]:
+        """The triggers that it stands for, by their JSON pointers within it."""
+        return {"": self}
+
     def value_type(self, catalog: Catalog) -> Type:
         """The type of `trigger.value` in the runs that it starts."""
         return ANY

@@ -5,7 +5,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cuelight.engine.language.base import Actions, AnyTrigger, Conditions, lower_block, lower_tests
+from cuelight.engine.language.base import (
+    Actions,
+    AnyTrigger,
+    Conditions,
+    Trigger,
+    lower_block,
+    lower_tests,
+)
 from cuelight.engine.model.base import Many, Model
 from cuelight.engine.model.durations import Duration
 from cuelight.engine.model.members import Fleet
@@ -65,8 +72,16 @@ class Scene(Model):
         """Whether what it does can depend on how its actions end."""
         return bool(self.on_failure) or self.on_error == "stop"
 
+    def triggers(self) -> dict[str, Trigger]:
+        """By their JSON pointers. A list of devices makes one for each."""
+        return {
+            f"/when/{index}{inner}": single
+            for index, trigger in enumerate(self.when)
+            for inner, single in trigger.singles().items()
+        }
+
     def describe_triggers(self) -> str:
-        return " or ".join(trigger.clause() for trigger in self.when) or "by hand"
+        return " or ".join(each.clause() for each in self.triggers().values()) or "by hand"
 
     def lower(self) -> Program:
         blocks = {
@@ -76,4 +91,5 @@ class Scene(Model):
             "on_clear": self.on_clear,
         }
         parts = {key: lower_block(block) for key, block in blocks.items() if block}
-        return Program.of(lower_tests(self.when), lower_tests(self.if_), parts)
+        when = {pointer: trigger.lowered() for pointer, trigger in self.triggers().items()}
+        return Program.of(when, lower_tests(self.if_), parts)

@@ -15,7 +15,7 @@ from typing import Any, ClassVar
 
 from cuelight.engine.model.base import Model
 
-SUBJECT = "{device:device} {attribute:attribute}"
+SUBJECT = "{device:device: or } {attribute:attribute}"
 DAYS = "[ on {days}][ from {dates.from:moment} to {dates.to:moment}]"
 
 # Python has abstract methods only, so one stands in for the attribute.

@@ -85,10 +85,12 @@ class Program:
 
     @classmethod
     def of(
-        cls, when: tuple[Node, ...], if_: tuple[Node, ...], parts: Mapping[str, Block]
+        cls, when: Mapping[str, Node], if_: tuple[Node, ...], parts: Mapping[str, Block]
     ) -> "Program":
+        """`when` has the triggers by their pointers."""
         blocks: dict[str, Block] = {}
-        placed: list[_Placed] = [("when", "/when", when), ("if", "/if", if_)]
+        pointers = list(when)
+        placed: list[_Placed] = [("when", "/when", (*when.values(),)), ("if", "/if", if_)]
         _flatten("", parts, blocks, placed)
         tests, names = dict[str, Test](), dict[str, tuple[str, ...]]()
         for role, path, rules in placed:
@@ -96,7 +98,8 @@ class Program:
                 content = rule.source.model_dump_json(exclude_defaults=True, exclude={"id"})
                 name = blake2b(f"{role} {content}".encode(), digest_size=8).hexdigest()
                 if name not in tests:
-                    tests[name] = Test(role, intern(f"{path}/{index}"), name, rule)
+                    pointer = pointers[index] if role == "when" else f"{path}/{index}"
+                    tests[name] = Test(role, intern(pointer), name, rule)
                 names[path] = (*names.get(path, ()), name)
         return cls(blocks, tests, names)
 

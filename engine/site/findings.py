@@ -65,7 +65,7 @@ def _true_trigger(
         watch = scenes.true_trigger(scene.id, clock)
         return watch.rule.source if watch else None
     scope = Scope(state.devices.values, clock=clock)
-    return next((each for each in scene.when if each.lowered().truth(scope)), None)
+    return next((each for each in scene.triggers().values() if each.lowered().truth(scope)), None)
 
 
 def _past_dates(scenes: SceneRegistry, scene: Scene, clock: Clock) -> list[Finding]:

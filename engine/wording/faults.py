@@ -167,6 +167,10 @@ class Wrong(Wording):
     else_needs_timeout = "`else` needs a `timeout`."
     conditions_too_deep = "over the limit of {limit} for the depth of conditions."
     id_needs_trigger = "only a trigger, directly under `when`, has an id."
+    devices_need_trigger = (
+        "only a trigger, directly under `when`, takes a list of devices. "
+        "Give each device a test of its own, as under `any` or `all`."
+    )
     clear_needs_trigger = "only a trigger, directly under `when`, has `clear`."
     actions_too_deep = "over the limit of {limit} for the depth of actions."
     no_values_listed = "the list holds no value."

@@ -62,6 +62,7 @@ FEATURES = (
     {"condition": "{weather: temperature, next: 1h, take: min, below: 10}"},
     {"condition": "{weather: temperature, below: 10, latitude: 1, longitude: 1}"},
     {"trigger": "{device: d2, attribute: v, from: [0, 1], to: [1, 2]}"},
+    {"scene": "{when: {device: [d0, d1], attribute: v, is: $flag}}"},
     {"trigger": "{device: $switch, attribute: v, is: $flag, clear: $condition}"},
     {"trigger": "{id: go, event: go, match: {v: true}}"},
     {"trigger": "{at: '11:00', days: [mon, tue], dates: $winter, grace: 1m}"},

@@ -2,30 +2,18 @@
 
 from collections.abc import Iterator
 
-from cuelight.engine.checks.catalog import Catalog
 from cuelight.engine.checks.places import Place
-from cuelight.engine.checks.types import ANY, Type, type_of
-from cuelight.engine.language.base import CONDITIONS, TRIGGERS, Trigger, Updates
+from cuelight.engine.language.base import CONDITIONS, TRIGGERS, Updates
 from cuelight.engine.language.conditions.comparison import OPERATORS, Comparison
+from cuelight.engine.language.conditions.subject import OfDevice
 from cuelight.engine.language.offers import Blank, Capability, label_of, reported_by
 from cuelight.engine.language.sentences import SUBJECT
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Span, show_duration
-from cuelight.engine.model.scalars import DeviceId, Id
 from cuelight.engine.rules.keys import mean_key
 from cuelight.engine.rules.nodes import Node
 from cuelight.engine.wording.faults import Wrong
 from cuelight.engine.wording.labels import Label
-
-
-class OfDevice(Trigger):
-    device: DeviceId
-    attribute: Id
-
-    def value_type(self, catalog: Catalog) -> Type:
-        device = catalog.devices.get(self.device)
-        attribute = device.attribute(self.attribute) if device else None
-        return type_of(attribute) if attribute else ANY
 
 
 @CONDITIONS.kind(*OPERATORS, hints=["device", "attribute"], listed=False)
@@ -45,7 +33,7 @@ class DeviceTest(Comparison, OfDevice):
                 yield Capability(Label[f"value_{operator}"](name=label), keys, (blank,))
 
     def check(self, place: Place) -> Updates:
-        if (attribute := place.check_attribute(self.device, self.attribute)) is None:
+        if (attribute := place.check_attribute(*self.key)) is None:
             return {}
         if self.average and (attribute.type != "number" or attribute.momentary):
             place.fault(Wrong.average_needs_number(), "average")
@@ -56,5 +44,5 @@ class DeviceTest(Comparison, OfDevice):
         return f"{self.device} {self.attribute}{mean} is {self._passing()}"
 
     def lower(self, slot: str) -> Node:
-        key = self.device, self.attribute
+        key = self.key
         return self._lower_for(mean_key(key, self.average) if self.average else key, slot)

@@ -7,7 +7,7 @@ from pydantic import Field
 from cuelight.engine.checks.places import Place
 from cuelight.engine.language.base import TRIGGERS, Updates
 from cuelight.engine.language.conditions.comparison import read_values
-from cuelight.engine.language.conditions.device import OfDevice
+from cuelight.engine.language.conditions.subject import OfDevice
 from cuelight.engine.language.offers import Blank, Capability, label_of, reported_by
 from cuelight.engine.language.sentences import SUBJECT
 from cuelight.engine.model.base import OneOrMore
@@ -39,7 +39,7 @@ class Change(OfDevice):
                 yield Capability(words(name=label), keys, (Blank((key,), label, attribute),))
 
     def check(self, place: Place) -> Updates:
-        if (attribute := place.check_attribute(self.device, self.attribute)) is None:
+        if (attribute := place.check_attribute(*self.key)) is None:
             return {}
         updates = read_values(self, ("from_", "to"), attribute, place)
         if attribute.momentary and self.from_:
@@ -52,4 +52,4 @@ class Change(OfDevice):
         return text + (f" to {either(self.to)}" if self.to else "")
 
     def lower(self, slot: str) -> Node:
-        return Changed(self, (self.device, self.attribute), self.from_, self.to)
+        return Changed(self, self.key, self.from_, self.to)

@@ -81,8 +81,8 @@ def explain(runs: Runs, scene_id: str, member: str | None, now: Instant) -> Expl
         "next_firings": ahead["next_firings"],
         "snoozed_until": show_instant(memory.snoozed_until) if memory.snoozed_until else None,
         "when": [
-            _trigger(scenes, watch, clock, f"/when/{index}", scene.when[index].id)
-            for index, watch in enumerate(triggers)
+            _trigger(scenes, watch, clock, pointer.partition("/device/")[0], written.id)
+            for watch, (pointer, written) in zip(triggers, scene.triggers().items(), strict=False)
         ],
         "if": [each.as_data(clock.now) for each in tests],
         "cooldown_until": show_instant(cooldown_until) if cooldown_until > now else None,

@@ -54,6 +54,11 @@ _SCHEDULES = (
     "at: '07:02', days: [mon, tue], dates: {from: 01-01, to: 01-04}, grace: 1h",
     "cron: '*/9 * * * *', grace: 1d",
 )
+# These stand only directly under `when`.
+_STARTERS = (
+    "device: [lamp, fan], attribute: power, is: on, for: 1m",
+    "device: [pump-1, pump-2], attribute: power",
+)
 _ALARM = (
     "device: probe, attribute: level, above: 2, clear: {device: probe, attribute: level, is: 0}"
 )
@@ -169,6 +174,8 @@ def scene(dice, scene_id):
         made |= _read("for_each: {tag: pumps}, when: {device: this, attribute: power, is: on}")
     elif shape == 4:
         made["when"].append(_read("id: front, event: go, match: {door: front}"))
+    elif shape == 5:
+        made["when"].append(_one(dice, _STARTERS))
     if dice.random() < 0.3:
         made["if"] = _condition(dice)
     for keys, share in _KEYS.items():

@@ -1,15 +1,16 @@
 // The fields of each kind of condition and trigger.
 
 import { reportedOf } from "../catalog.js";
-import { isMapping, own, schema, without } from "../shapes.js";
+import { isMapping, many, own, schema, without } from "../shapes.js";
 import { numberInput } from "../values.js";
 import { field } from "../widgets.js";
 import { JUNCTIONS, spaced } from "../words.js";
 import { dates, days, isDate, time } from "./clocks.js";
 import { comparison, hold, retested } from "./comparisons.js";
 import {
+  anotherDevice,
   choice,
-  device,
+  devices,
   duration,
   more,
   named,
@@ -48,6 +49,9 @@ function movedTo(test, subject, target) {
 const grace = (place) => short(place.at("grace"), "After downtime, still fire within", "5m");
 const hasPosition = ({ catalog }) => catalog.site.latitude !== undefined;
 
+/** Whether it stands directly under `when`. */
+const isTrigger = (place) => /^\/when\/\d+$/.test(place.pointer);
+
 function ofDevice(mayChange) {
   return {
     title: "A device",
@@ -57,7 +61,7 @@ function ofDevice(mayChange) {
     },
     fields(place) {
       const { form, value: test } = place;
-      const types = reportedOf(form.device(test.device));
+      const types = reportedOf(form.device(many(test.device)[0]));
       const type = own(types, test.attribute);
       const pickDevice = picking(place, "device", (id) => {
         const other = own(reportedOf(form.device(id)), test.attribute);
@@ -66,10 +70,12 @@ function ofDevice(mayChange) {
       });
       const extras = () =>
         type?.type === "number" && duration(place.at("average"), "Averaged over");
+      const whom = place.at("device");
       return [
-        device(place.at("device"), "Device", () => true, pickDevice),
+        devices(whom, () => true, pickDevice),
         attributePicker(place, types),
         comparison(place, type, { mayChange, extras }),
+        isTrigger(place) && anotherDevice(whom),
       ];
     },
   };

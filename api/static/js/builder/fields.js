@@ -210,6 +210,29 @@ export function device(place, label, fits, change) {
   return [choice(place, label, options, change), finder];
 }
 
+/** One device or a list of them. `change` is for the one that stands alone. */
+export function devices(place, fits, change) {
+  if (!Array.isArray(place.value)) return device(place, "Device", fits, change);
+  const remove = (each) => () => {
+    const rest = place.value.toSpliced(each.key, 1);
+    place.reshape(rest.length > 1 ? rest : (rest[0] ?? ""));
+  };
+  return place
+    .items()
+    .map((each) => [
+      device(each, "Device", fits, (id) => each.reshape(id)),
+      quiet("✕", remove(each), "Remove this device"),
+    ]);
+}
+
+export function anotherDevice(place) {
+  const add = () => {
+    const ids = many(place.value);
+    place.reshape([...ids, ""], place.at(ids.length).pointer);
+  };
+  return quiet("+ Another device", add);
+}
+
 /** It stays as it was left, and is open if one of its fields is set. An id alone is no reason. */
 export function folding(place, tag, summary, content) {
   const { unfolded } = place.form;

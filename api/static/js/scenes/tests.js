@@ -49,7 +49,9 @@ export function testTree(nodes, view, omitted = 0) {
   const { scene, words, site } = view;
   const isAnyLeftOut = nodes.some(({ decided }) => !decided);
   const row = (node) => {
-    const part = partAt(scene, node.path);
+    const written = partAt(scene, node.path);
+    // A trigger with a list of devices has a row for each.
+    const part = Array.isArray(written?.device) ? { ...written, device: node.device } : written;
     const kind = kindOf(part, "triggers")?.kind;
     const isPress = node.device && words.typeOf(node.device, node.attribute)?.momentary;
     const isMoment = isPress || (kind && !schema.conditions.some((each) => each.kind === kind));
