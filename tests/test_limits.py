@@ -43,6 +43,7 @@ SOURCES = {
         "connectors.devices.mqtt.publishing.ANSWER_SECONDS"
     ),
     "`repeat`": "MAX_REPEAT",
+    "[Variables](scenes.md#variables)": "MAX_VARIABLES MAX_VARIABLE_BYTES",
     "An MQTT topic; values in one `set` for Tasmota": (
         "connectors.devices.bindings.checks._MOST_TOPIC_LEVELS "
         "connectors.devices.dialects.tasmota._MOST_COMMANDS"

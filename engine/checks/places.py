@@ -5,12 +5,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct, json, structs
 
 from cuelight.engine.checks.catalog import Catalog
 from cuelight.engine.checks.types import ANY, BOOLEAN, NUMBER, TEXT, Type, expect, infer, type_of
+from cuelight.engine.checks.variables import Declared, type_of_data
 from cuelight.engine.model.devices import Attribute, Device
 from cuelight.engine.model.faults import Fault, FaultError, Path, noting, suggest
+from cuelight.engine.model.limits import KIB, MAX_VARIABLE_BYTES
 from cuelight.engine.model.members import Fleet
 from cuelight.engine.model.scalars import is_relative
 from cuelight.engine.model.times import TimeOfDay
@@ -18,7 +20,13 @@ from cuelight.engine.model.weather import FIELDS
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.measures import HERE, is_weather
 from cuelight.engine.rules.operands import Computed, placeholders
-from cuelight.engine.rules.references import ClockReference, DeviceReference, Reference, Variable
+from cuelight.engine.rules.references import (
+    ClockReference,
+    DeviceReference,
+    Reference,
+    Variable,
+    VarsReference,
+)
 from cuelight.engine.wording.faults import Wrong
 from cuelight.engine.wording.hints import Words
 from cuelight.engine.wording.phrases import Phrase
@@ -44,7 +52,7 @@ class SceneCheck:
     # The actions that may wait, and those that run a scene.
     waits: list[Path] = field(default_factory=list)
     calls: list[tuple[Path, str]] = field(default_factory=list)
-    variables: set[str] = field(default_factory=set)
+    variables: Declared = field(default_factory=Declared)
     # Whether it depends on the site's time zone.
     local_time: bool = False
     conditions: int = 0
@@ -104,6 +112,18 @@ class Place(Struct, frozen=True):
                 with self.noting(name, "expr"):
                     expect(self.expression(value.expr), wanted, Words.the_expression())
 
+    def value_to_keep(self, value: Any) -> Type:
+        """The type of what a variable gets. It is any type if that has a fault."""
+        if isinstance(value, Computed):
+            with self.noting("expr"):
+                return self.expression(value.expr)
+        elif len(json.encode(value)) > MAX_VARIABLE_BYTES:
+            self.fault(Wrong.variable_too_large(limit=MAX_VARIABLE_BYTES // KIB))
+        else:
+            with self.noting():
+                return type_of_data(value)
+        return ANY
+
     def check_attribute(self, device_id: str, name: str) -> Attribute | None:
         is_there = device_id in self.catalog.devices or (
             self.catalog.member and is_relative(device_id)
@@ -119,9 +139,13 @@ class Place(Struct, frozen=True):
         """`given` is what the action's `with` names. Returns whether it has a placeholder."""
         references = placeholders(text)
         for each in references:
-            if not isinstance(each, Variable) or given is None:
+            if not isinstance(each, Variable):
                 self._reference(each)
-            elif each.text not in given and each.text not in self.scene.variables:
+            elif each.text in (given or ()):
+                continue
+            elif given is None or each.text in self.scene.variables.types:
+                self._reference(each)
+            else:
                 hint = suggest(each.text, given)
                 raise FaultError(Wrong.placeholder_not_given(name=each.text, hint=hint))
         return bool(references)
@@ -138,9 +162,13 @@ class Place(Struct, frozen=True):
         if isinstance(reference, DeviceReference):
             return type_of(self._attribute(*reference.key))
         if isinstance(reference, Variable):
-            if reference.text in self.scene.variables:
-                return ANY
+            if reference.text in self.scene.variables.types:
+                raise FaultError(Wrong.variable_needs_vars(name=reference.text))
             raise FaultError(Wrong.no_placeholder(name=reference.text))
+        if isinstance(reference, VarsReference):
+            if self.held:
+                raise FaultError(Wrong.variable_under_for())
+            return self.scene.variables.read(reference)
         if isinstance(reference, ClockReference):
             if self.held:
                 raise FaultError(Wrong.now_under_for())

@@ -32,4 +32,5 @@ from cuelight.engine.language.actions import run
 from cuelight.engine.language.actions import emit
 from cuelight.engine.language.actions import switch
 from cuelight.engine.language.actions import log
+from cuelight.engine.language.actions import let
 from cuelight.engine.language.actions import branch

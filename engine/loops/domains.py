@@ -9,7 +9,7 @@ from typing import Any
 from cuelight.engine.loops.summaries import SceneSummary
 from cuelight.engine.model.devices import Attribute
 from cuelight.engine.model.scalars import Value, as_number, tidy
-from cuelight.engine.program.instructions import Write
+from cuelight.engine.program.instructions import Assign, Write
 from cuelight.engine.rules.keys import is_event
 from cuelight.engine.rules.libraries import rule_engine
 from cuelight.engine.rules.nodes import Changed, Compare, Evaluate, Hysteresis, Node
@@ -43,6 +43,7 @@ def domains_of(summaries: Sequence[SceneSummary]) -> dict[Key, tuple[Value, ...]
     if not any(summary.references for summary in summaries):
         copied.clear()
     pool = set().union(*(constants[key] for key in copied), *map(_names_among, summaries))
+    pool.update(*map(_kept, summaries))
     return {
         key: _domain(attribute, pool if key in copied else constants[key])
         for key, attribute in attributes.items()
@@ -57,6 +58,21 @@ def _names_among(summary: SceneSummary) -> Iterator[str | Decimal]:
                 yield name
                 if (number := as_number(name)) is not None:
                     yield Decimal(number)
+
+
+def _kept(summary: SceneSummary) -> Iterator[Value]:
+    """The constants that its variables hold."""
+    for each in summary.program.instructions():
+        if isinstance(each, Assign):
+            yield from _scalars(dict(each.operands))
+
+
+def _scalars(data: Any) -> Iterator[Value]:
+    if isinstance(data, dict | list):
+        for each in data.values() if isinstance(data, dict) else data:
+            yield from _scalars(each)
+    elif isinstance(data, str | int | float):
+        yield data
 
 
 def _runs_others(summary: SceneSummary) -> bool:

@@ -8,9 +8,15 @@ from typing import Any, assert_never
 from cuelight.engine.loops.states import SplitError, State, Variable
 from cuelight.engine.model.devices import Attribute
 from cuelight.engine.model.scalars import Value
+from cuelight.engine.program.variables import Variables
 from cuelight.engine.rules import nodes
 from cuelight.engine.rules.expressions import Expression
-from cuelight.engine.rules.references import ClockReference, TriggerReference, UnresolvedError
+from cuelight.engine.rules.references import (
+    ClockReference,
+    TriggerReference,
+    UnresolvedError,
+    VarsReference,
+)
 from cuelight.engine.rules.scope import Firing, Key, Scope, StateChange, Values
 from cuelight.engine.wording.findings import Doubt
 
@@ -26,6 +32,7 @@ class View:
     reported: dict[Key, Value] = field(default_factory=dict)
     event: StateChange | None = None
     is_action: bool = False
+    variables: Variables = field(default_factory=dict)
 
     def variable(self, key: Key) -> Variable:
         return self.state.latest(key) if self.is_action else key
@@ -42,6 +49,8 @@ class Evaluator:
     def __init__(self, attributes: dict[Key, Attribute]) -> None:
         self.attributes = attributes
         self._passes: dict[nodes.Compare, Callable[[Value], object]] = {}
+        # The names under which a sample has been handed on, by a `let` or a `with`.
+        self._sampled: set[str] = set()
         # One leaf for all that read the clock alike.
         self._dials: dict[Hashable, nodes.During | nodes.Elevation] = {}
 
@@ -79,6 +88,9 @@ class Evaluator:
                 return view.event is not None and bool(node.truth(Scope({}, view.event)))
             case nodes.Evaluate():
                 result = self.evaluate(node.expression, view)
+                read = map(type, node.expression.references.values())
+                if not isinstance(result, bool) and VarsReference in read:
+                    state.doubt = Doubt.depends_on_variables
                 return result if isinstance(result, bool) else bool(node.if_unknown)
             case nodes.Scheduled():
                 return False
@@ -102,8 +114,8 @@ class Evaluator:
             raise split
         return not deciding
 
-    def evaluate(self, expression: Expression, view: View) -> Any:
-        """None if it fails."""
+    def evaluate(self, expression: Expression, view: View, name: str | None = None) -> Any:
+        """None if it fails. `name` is the one that the result is given."""
         state, is_open_ended = view.state, False
         values: Values = {}
         for key in expression.keys():  # noqa: SIM118
@@ -117,10 +129,17 @@ class Evaluator:
                 state.doubt = Doubt.depends_on_clock
             elif isinstance(reference, TriggerReference) and view.trigger:
                 is_open_ended |= self._is_open_ended(reference.field, view.trigger)
+                is_open_ended |= not self._sampled.isdisjoint(reference.keys[:1])
+            elif isinstance(reference, VarsReference):
+                is_open_ended |= reference.name in self._sampled
         if is_open_ended and not expression.is_a_copy:
             state.doubt = Doubt.depends_on_calculation
+        elif is_open_ended and name:
+            self._sampled.add(name)
         try:
-            return expression.evaluate(Scope(values, trigger=view.trigger))
+            return expression.evaluate(
+                Scope(values, trigger=view.trigger, variables=view.variables)
+            )
         except UnresolvedError:
             return None
 

@@ -13,6 +13,7 @@ from cuelight.engine.checks.whitelist import permit
 from cuelight.engine.loops.evaluator import Evaluator, View
 from cuelight.engine.loops.states import FrozenRun, Pending, QueuedReport, State
 from cuelight.engine.loops.summaries import Link, SceneSummary, reported
+from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import Fault
 from cuelight.engine.model.instants import NEVER
@@ -29,6 +30,7 @@ from cuelight.engine.program.instructions import (
     Write,
 )
 from cuelight.engine.program.strands import Frame, Strand
+from cuelight.engine.program.variables import OWN, Scopes, seen_by
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.keys import event_key
 from cuelight.engine.rules.nodes import Posted
@@ -90,6 +92,7 @@ class _Running:
 
     step: Transition
     run: FrozenRun
+    variables: Scopes
     # The calls are filed by their scene and their data.
     entered: dict[tuple[str, str], _Entered] = field(default_factory=dict)
 
@@ -100,7 +103,18 @@ def _trigger_in(run: FrozenRun, strand: Strand) -> Firing:
 
 
 def _view(run: _Running, strand: Strand) -> View:
-    return View(run.step.state, _trigger_in(run.run, strand), is_action=True)
+    trigger, variables = _trigger_in(run.run, strand), seen_by(run.variables, strand)
+    return View(run.step.state, trigger, is_action=True, variables=variables)
+
+
+def _scopes_in(run: FrozenRun) -> Scopes:
+    return json.loads(run.variables) if run.variables else NOTHING
+
+
+def _with_scopes(run: FrozenRun, scopes: Scopes) -> FrozenRun:
+    if not (scopes or run.variables):
+        return run
+    return run._replace(variables=json.dumps(scopes, sort_keys=True) if scopes else "")
 
 
 def _strand_of(run: FrozenRun) -> Strand:
@@ -165,7 +179,8 @@ class SearchExecutor(Executor[_Running]):
         """Whether what a run waits for is true in this view of a report or an event."""
         strand = _strand_of(run)
         rules = self._summary(strand).program.rules_at(strand.frames[-1].path)
-        return self._evaluator.junction(rules, replace(view, trigger=_trigger_in(run, strand)))
+        trigger, variables = _trigger_in(run, strand), seen_by(_scopes_in(run), strand)
+        return self._evaluator.junction(rules, replace(view, trigger=trigger, variables=variables))
 
     def block(self, frame: Frame) -> Block:
         return self._summaries[frame.revision].program.blocks.get(frame.block, ())
@@ -188,7 +203,7 @@ class SearchExecutor(Executor[_Running]):
         for name, each in computed.items():
             expression = parse_expression(each.expr)
             expression = expression.bound(partners) if partners else expression
-            values[name] = self._evaluator.evaluate(expression, _view(run, strand))
+            values[name] = self._evaluator.evaluate(expression, _view(run, strand), name)
         if any(values[name] is None for name in computed):
             raise RefusedError("unresolved_value", "")
         return values
@@ -253,12 +268,12 @@ class SearchExecutor(Executor[_Running]):
                 else:
                     state.written["/enabled", name] = switch.enabled
 
-    def assign(self, run: _Running, variables: dict[str, Any]) -> None:
-        """The search keeps no variables, so an instance that has some is in doubt."""
+    def follow_variables(self, run: _Running) -> None:
+        """A `wait` has put the execution in doubt already."""
 
     def suspend(self, run: _Running, strand: Strand, wait: Suspend, length: Millis | None) -> None:
         state, due_at = run.step.state, NEVER if length is None else run.step.state.now + length
-        waiting = _frozen(run.run, strand)
+        waiting = _frozen(_with_scopes(run.run, run.variables), strand)
         state.pending.append(
             Pending("wait" if wait.tests else "delay", waiting, min(due_at, NEVER))
         )
@@ -303,17 +318,22 @@ class SearchExecutor(Executor[_Running]):
         return self._summaries[strand.frames[-1].revision]
 
     def _at(self, run: FrozenRun, block: str) -> FrozenRun:
-        return run._replace(frames=((self._revisions[run.scene], block, 0, 0, None),))
+        own = {scope: each for scope, each in _scopes_in(run).items() if scope == OWN}
+        frame = self._revisions[run.scene], block, 0, 0, None
+        return _with_scopes(run, own)._replace(frames=(frame,))
 
-    def _advance(self, step: Transition, run: FrozenRun) -> bool:
-        return self.advance(_Running(step, run), _strand_of(run))
+    def _advance(self, step: Transition, run: FrozenRun) -> FrozenRun | None:
+        """The run with its last variables, if it has ended."""
+        running = _Running(step, run, _scopes_in(run))
+        has_ended = self.advance(running, _strand_of(run))
+        return _with_scopes(run, running.variables) if has_ended else None
 
     def _waiting(self, state: State, scene_id: str) -> list[Pending]:
         return [p for p in state.pending if p.kind in _RUN_KINDS and p.subject.scene == scene_id]
 
     def _go_on(self, step: Transition, run: FrozenRun) -> None:
-        while self._advance(step, run):
-            self._finally(step, run)
+        while ended := self._advance(step, run):
+            self._finally(step, ended)
             waiting = self._waiting(step.state, run.scene)
             if not waiting or waiting[0].kind != "queued":
                 return
@@ -326,10 +346,12 @@ class SearchExecutor(Executor[_Running]):
     def _finish_replaced(self, step: Transition, run: FrozenRun, successor: FrozenRun) -> None:
         """As the core's `replacements` does."""
         rehearsal, endings = Transition(step.state.copy()), list[set[Hashable]]()
-        while not self._advance(rehearsal, successor) and rehearsal.actions <= REHEARSED_STEPS:
-            endings = endings or [self._ending(rehearsal, successor)]
+        while not (ended := self._advance(rehearsal, successor)):
+            if rehearsal.actions > REHEARSED_STEPS:
+                break
             successor = _past_its_wait(rehearsal.state.pending.pop().subject, gave_up=False)
-        step.left_out = self._ending(rehearsal, successor).intersection(*endings)
+            endings = endings or [self._ending(rehearsal, successor)]
+        step.left_out = self._ending(rehearsal, ended or successor).intersection(*endings)
         is_cut_short = rehearsal.actions > REHEARSED_STEPS
         step.state.doubt = Doubt.depends_on_long_run if is_cut_short else rehearsal.state.doubt
         self._finally(step, run)

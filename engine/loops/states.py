@@ -45,6 +45,8 @@ class FrozenRun(NamedTuple):
     frames: tuple[tuple[int, str, int, int, str | None], ...]
     # As JSON, and only the fields that some scene reads.
     trigger: bytes
+    # Its scopes as JSON, if it has any.
+    variables: str = ""
 
 
 @dataclass(frozen=True, slots=True)

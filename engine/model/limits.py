@@ -18,6 +18,7 @@ MAX_ACTIONS = 200
 MAX_CONDITIONS = 500
 MAX_DEPTH = 16
 MAX_REPEAT = 1_000
+MAX_VARIABLES = 50
 MAX_DURATION_DAYS = 3_660
 MAX_FORECAST_DAYS = 7
 # In milliseconds. A shorter forecast was surely meant in hours, and written without a unit.
@@ -35,6 +36,8 @@ MAX_EXPRESSION_TOKENS = 200
 MAX_REPORT_BYTES = 64 * KIB
 # Of one action. A whole event fits, with room to spare.
 MAX_COMPUTED_BYTES = 2 * MAX_REPORT_BYTES
+# Of one run, with the scenes that it runs. They are stored again whenever it has moved.
+MAX_VARIABLE_BYTES = MAX_COMPUTED_BYTES
 # Undeclared keys that one device's problems name.
 MAX_NAMED_KEYS = 50
 MAX_REPORTS_PER_BATCH = 5_000

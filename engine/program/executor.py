@@ -7,7 +7,7 @@ value is, what an effect does and how a wait ends is left to a subclass.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar, assert_never
+from typing import Any, Generic, Protocol, TypeVar, assert_never
 
 from cuelight.engine.model.durations import Millis, read_duration, show_duration
 from cuelight.engine.model.limits import MAX_ACTIONS
@@ -30,12 +30,19 @@ from cuelight.engine.program.instructions import (
     Write,
 )
 from cuelight.engine.program.strands import Frame, Strand
+from cuelight.engine.program.tested import abridged
+from cuelight.engine.program.variables import Room, Scopes, left_from, scopes_of, with_value
 from cuelight.engine.rules.keys import Partners
 from cuelight.engine.rules.operands import Computed, RefusedError
 from cuelight.engine.rules.scope import Truth
 
+
+class _HasVariables(Protocol):
+    variables: Scopes
+
+
 # What a subclass knows of the run that a strand belongs to.
-R = TypeVar("R")
+R = TypeVar("R", bound=_HasVariables)
 
 # How far the run that replaces another is tried out, to see what its `finally` will do.
 REHEARSED_STEPS = MAX_ACTIONS
@@ -73,6 +80,7 @@ class Executor(ABC, Generic[R]):
         for strand in root.walk():
             if strand.paused:
                 self.abandon(run, strand)
+            self._end_scopes(run, strand, 0)
             strand.frames.clear()
 
     @staticmethod
@@ -87,7 +95,12 @@ class Executor(ABC, Generic[R]):
         if frame.laps and self.test(run, strand, frame.block.removesuffix("/do")):
             frame.index, frame.laps = 0, frame.laps - 1
         else:
+            self._end_scopes(run, strand, len(strand.frames) - 1)
             self.leave(run, strand, strand.frames.pop())
+
+    def _end_scopes(self, run: R, strand: Strand, depth: int) -> None:
+        if run.variables:
+            run.variables = left_from(run.variables, strand, depth)
 
     def _execute(self, run: R, root: Strand, strand: Strand, instruction: Instruction) -> None:
         if isinstance(instruction, Write):
@@ -130,7 +143,9 @@ class Executor(ABC, Generic[R]):
                 data = self.work_out(run, strand, instruction.operands)
                 values |= {"with": data} if data else {}
                 depth = self._unfinished(frames)
-                frames[depth:] = [self.enter(run, strand, instruction.scene, data, depth)]
+                first = self.enter(run, strand, instruction.scene, data, depth)
+                self._end_scopes(run, strand, depth)
+                frames[depth:] = [first]
             case Fork():
                 for index, key in enumerate(instruction.blocks):
                     first = Frame(revision, f"{path}/{key}", data=strand.data)
@@ -138,12 +153,27 @@ class Executor(ABC, Generic[R]):
                         Strand(strand.part, [first], branch=f"{strand.branch}.{index}"),
                     )
             case Assign():
-                self.assign(run, self.work_out(run, strand, instruction.operands))
+                self._assign(run, strand, instruction, values.setdefault("let", {}))
             case Halt():
                 self.halt(run, root)
             case _:
                 assert_never(instruction)
         return None
+
+    def _assign(self, run: R, strand: Strand, assignment: Assign, shown: Record) -> None:
+        """One that fails is unknown from then on, since its old value would pass for the new."""
+        scope, room, refusal = scopes_of(strand)[0], Room(run.variables), None
+        for name, operand in assignment.operands.items():
+            try:
+                value = self.work_out(run, strand, {name: operand})[name]
+                room.take(value, in_place_of=run.variables.get(scope, {}).get(name))
+            except RefusedError as error:
+                value, refusal = None, refusal or error
+            run.variables = with_value(run.variables, scope, name, value)
+            shown[name] = abridged(value)
+        self.follow_variables(run)
+        if refusal:
+            raise refusal
 
     def _length(self, run: R, strand: Strand, wait: Suspend, values: Record) -> Millis | None:
         for key, length in wait.operands.items():
@@ -198,7 +228,8 @@ class Executor(ABC, Generic[R]):
     def set_enabled(self, run: R, strand: Strand, switch: SetEnabled) -> None: ...
 
     @abstractmethod
-    def assign(self, run: R, variables: dict[str, Any]) -> None: ...
+    def follow_variables(self, run: R) -> None:
+        """Takes other strands past the waits that the run's new values have met."""
 
     @abstractmethod
     def suspend(self, run: R, strand: Strand, wait: Suspend, length: Millis | None) -> None:

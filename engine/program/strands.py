@@ -41,6 +41,10 @@ class Frame(Struct, omit_defaults=True, gc=False):
     def path(self) -> str:
         return f"{self.block}/{self.index}"
 
+    @property
+    def is_a_call(self) -> bool:
+        return self.data is not None and self.block == "/then"
+
 
 class Strand(Struct, omit_defaults=True, gc=False):
     """One line of execution. It stands still while it is paused, or has children."""
@@ -61,6 +65,10 @@ class Strand(Struct, omit_defaults=True, gc=False):
             if frame.data is not None:
                 return frame.data
         return None
+
+    @property
+    def can_go_on(self) -> bool:
+        return any(not (each.paused or each.children) for each in self.walk())
 
     def walk(self) -> Iterator["Strand"]:
         yield self

@@ -8,6 +8,7 @@ from msgspec import UNSET, Struct, UnsetType, field, structs
 
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant, show_instant
+from cuelight.engine.model.limits import MAX_KEPT_TEXT
 from cuelight.engine.model.scalars import Value, show
 from cuelight.engine.model.shown import Free, Moment
 from cuelight.engine.rules.scope import Truth
@@ -16,6 +17,13 @@ from cuelight.engine.wording.runs import Detail
 
 # A skip's message names no more values.
 _MOST_TOLD = 5
+
+
+def abridged(value: Any) -> Any:
+    """As much of a value as a run's record keeps."""
+    if not isinstance(value, str | dict | list) or len(text := show(value)) <= MAX_KEPT_TEXT:
+        return value
+    return f"{text[: MAX_KEPT_TEXT - 1]}…"
 
 
 class HoldState(TypedDict):

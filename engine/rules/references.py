@@ -66,9 +66,17 @@ class TriggerReference:
 
     def lookup(self, scope: Scope) -> Any:
         value = None if scope.trigger is None else getattr(scope.trigger, self.field)
-        for key in self.keys:
-            value = by_composed_key(value).get(key) if isinstance(value, dict) else None
-        return value
+        return _inside(value, self.keys) if self.keys else value
+
+
+@dataclass(frozen=True, slots=True)
+class VarsReference:
+    text: str
+    name: str
+    keys: tuple[str, ...]
+
+    def lookup(self, scope: Scope) -> Any:
+        return _inside(scope.variables.get(self.name), self.keys)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,15 +90,15 @@ class ClockReference:
 
 @dataclass(frozen=True, slots=True)
 class Variable:
-    """A bare name in a message, which the action's `with` or its run gives."""
+    """A bare name in a message, which the action's `with` gives."""
 
     text: str
 
     def lookup(self, scope: Scope) -> Any:
-        return scope.variables.get(self.text)
+        return scope.given.get(self.text)
 
 
-Reference = DeviceReference | TriggerReference | ClockReference | Variable
+Reference = DeviceReference | TriggerReference | VarsReference | ClockReference | Variable
 
 
 def keys_in(references: Iterable[Reference]) -> tuple[Key, ...]:
@@ -114,6 +122,12 @@ def resolve(reference: Reference, scope: Scope) -> Any:
 def by_composed_key(data: dict[str, Any]) -> dict[str, Any]:
     """Free data is kept as it came, so its accents are evened out only to compare it."""
     return data if all(map(str.isascii, data)) else {composed(k): v for k, v in data.items()}
+
+
+def _inside(value: Any, keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        value = by_composed_key(value).get(key) if isinstance(value, dict) else None
+    return value
 
 
 def unquote(literal: str) -> str:
@@ -141,6 +155,10 @@ def parse_reference(text: str) -> Reference:
             wanted = "trigger.data.key" if field == "data" else f"trigger.{field}"
             raise FaultError(Wrong.expected_trigger_reference(expected=wanted, given=text))
         return TriggerReference(text, field, tuple(map(composed, keys)))
+    if root == "vars":
+        if not names:
+            raise FaultError(Wrong.expected_variable(given=text))
+        return VarsReference(text, normal_id(names[0]), tuple(map(composed, names[1:])))
     if root == THIS:
         if len(names) not in (1, 2):
             raise FaultError(Wrong.expected_this_reference(given=text))

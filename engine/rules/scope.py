@@ -102,12 +102,14 @@ class Scope(Struct, gc=False):
     clock: Clock = field(default_factory=Clock)
     # What a hold counts as while its clock runs again, after it has been unknown.
     interrupted: Truth = False
-    # The run's variables, with a notification's `with` over them.
+    # The run's variables, as its strand sees them.
     variables: Mapping[str, Any] = NOTHING
     # In a fleet, the devices that `this` and its links stand for.
     partners: Mapping[str, str] | None = None
     # The attributes whose devices have said that they have no reading.
     gaps: Container[Key] = ()
+    # A notification's `with`.
+    given: Mapping[str, Any] = NOTHING
 
     def value(self, key: Key) -> Value | None:
         value = self.values.get(key)

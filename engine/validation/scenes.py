@@ -63,8 +63,10 @@ def _check(scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> t
         "then": check_block(scene.then, place, "then"),
         "finally_": check_block(scene.finally_, place, "finally"),
         "on_failure": check_block(scene.on_failure, place, "on_failure"),
-        "on_clear": check_block(scene.on_clear, place, "on_clear"),
     }
+    # An all-clear is a run of its own.
+    found.variables.types.clear()
+    updates["on_clear"] = check_block(scene.on_clear, place, "on_clear")
     for key, is_given in (("on_clear", scene.on_clear), ("recheck", scene.recheck)):
         if is_given and not any(isinstance(trigger, Condition) for trigger in scene.when):
             place.fault(Wrong.needs_lasting_trigger(), key)

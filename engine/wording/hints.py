@@ -50,6 +50,7 @@ class Words(Wording):
     a_boolean = "a boolean"
     a_text = "text"
     a_list = "a list"
+    a_mapping = "a mapping"
     a_phone_number = "a phone number"
     an_email_address = "an email address"
     a_plain_name = "a name without spaces, commas, slashes or %"
@@ -58,6 +59,8 @@ class Words(Wording):
 
     the_expression = "the expression"
     a_condition = "a condition"
+    variable_as_before = "`vars.{name}`, as it was set before,"
+    before_key = "what comes before `.{key}`"
     after_operator = "what follows `{operator}`"
     after_minus = "what follows a minus"
     sides_of_logic = "each side of `{operator}`"

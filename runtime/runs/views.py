@@ -11,6 +11,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from cuelight.engine.model.instants import show_instant
 from cuelight.engine.model.shown import Free, Moment
 from cuelight.engine.program.tested import ShownTest, TestsRead
+from cuelight.engine.program.variables import OWN
 from cuelight.engine.rules.causes import scenes_on
 from cuelight.engine.site import CHAIN_TOO_LONG, Delivery, Run, Step, StepStatus, public_id
 from cuelight.runtime.access.callers import Caller
@@ -68,6 +69,7 @@ class ShownRun(RunSummary, _TestsShown):
     chain: list[str]
     steps: list[ShownStep]
     steps_omitted: int
+    vars: Free
 
 
 def number_of(token: str, run_id: str) -> int:
@@ -176,6 +178,7 @@ def _whole(token: str, run: Run) -> ShownRun:
         **_tests(run.read),
         "steps": [_step(token, run, step) for step in run.steps],
         "steps_omitted": run.steps_omitted,
+        "vars": dict(run.variables.get(OWN, {})),
     }
 
 

@@ -36,6 +36,18 @@ FEATURES = (
     {"action": "{wait: $trigger}"},
     {"action": "{wait: $trigger, timeout: $span, else: $block}"},
     {"action": "{wait: $condition, timeout: {expr: devices.d2.v + 1}}"},
+    {
+        "action": "[{let: {v: {expr: devices.$switch.v}}}, $action, {device: $switch, set: {v: "
+        "{expr: not vars.v}}}]"
+    },
+    {
+        "scene": "{then: [{let: {v: {expr: devices.$switch.v}}}, $action, {delay: $span}, "
+        "{let: {v: $flag}}], finally: [{device: $switch, set: {v: {expr: vars.v}}}]}"
+    },
+    {
+        "action": "[{let: {n: {expr: devices.d2.v}}}, $action, {device: d2, set: {v: {expr: "
+        "vars.n}}}]"
+    },
     {"action": "{repeat: 2, do: $block}"},
     {"action": "{repeat: 3, while: $condition, do: $block}"},
     {"action": "{if: $condition, then: {stop: enough}}", "scene": "{finally: $block}"},

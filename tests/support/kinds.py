@@ -13,6 +13,7 @@ EXAMPLES = data("""
     Wait: {wait: {device: door, attribute: open}, timeout: 1s, else: {enable: b}}
     Branch: {if: {expr: devices.door.open}, then: {run: b}, else: {device: lamp, command: blink}}
     Repeat: {repeat: 2, while: {expr: devices.flags.away}, do: {disable: b}}
+    Let: {let: {open: {expr: devices.door.open}}}
     Stop: {stop: enough}
     Call: {run: b, with: {n: {expr: devices.flags.count}}}
     EmitEvent: {emit: go, with: {open: {expr: devices.door.open}}}

@@ -92,6 +92,7 @@ const FORMATS = {
   bounds: (count) => pairs(" ", " and ")(count).replace(/\bis /, ""),
   settings: pairs(" to ", " and ", ({ device }) => device?.attributes),
   parameters: pairs(" ", ", ", ({ device, item }) => own(device?.commands, item.command)?.params),
+  variables: pairs(" be ", " and "),
   // These two are about the whole item, and take no key.
   changes: (_, { type }) => (type?.momentary ? "is reported" : "changes"),
   tests(_, { item, type }, unit = type?.unit) {

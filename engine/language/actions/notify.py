@@ -91,7 +91,7 @@ class Notify(Action):
             title, text = title or template.title, template.message
         values = work_out(self.with_, scope, NO_READING)
         record |= {"with": values} if values else {}
-        scope = structs.replace(scope, variables={**scope.variables, **values})
+        scope = structs.replace(scope, given=values)
         if to:
             try:
                 record["to"] = channel.read_recipient(render(to, structs.replace(scope, gaps=())))

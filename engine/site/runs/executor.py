@@ -32,9 +32,11 @@ from cuelight.engine.program.instructions import (
     Write,
 )
 from cuelight.engine.program.strands import Frame, Part, Strand
+from cuelight.engine.program.variables import seen_by
 from cuelight.engine.rules.causes import PACED, scenes_on
 from cuelight.engine.rules.keys import bound_key
 from cuelight.engine.rules.operands import Computed, RefusedError, work_out
+from cuelight.engine.rules.references import VarsReference
 from cuelight.engine.rules.scope import QUIET, Firing, Scope, StateChange, Truth
 from cuelight.engine.site.delivery.commands import Commands
 from cuelight.engine.site.delivery.messages import Messages
@@ -93,7 +95,9 @@ class RunExecutor(Executor[Run]):
         """Actions see the virtual values that have been set, though their reports are queued."""
         state, trigger = self.state, run.trigger_in(strand)
         scope = Scope(state.virtual.latest, change, trigger, clock=state.journal.clock)
-        scope.variables, scope.partners = run.variables, self._version(strand).partners
+        scope.partners = self._version(strand).partners
+        if run.variables:
+            scope.variables = seen_by(run.variables, strand)
         scope.gaps = state.devices.before_gap
         if run.supposed:
             scope.values = shadows.values_for(state, run)
@@ -189,8 +193,15 @@ class RunExecutor(Executor[Run]):
         step = self._step(run, strand, strand.frames[-1], record)
         self._carry_out(run, step, switch, partial(self._switch, run, switch))
 
-    def assign(self, run: Run, variables: dict[str, Any]) -> None:
-        run.variables = {**run.variables, **variables}
+    def follow_variables(self, run: Run) -> None:
+        for strand in run.paused_strands():
+            path = strand.frames[-1].path
+            read = (
+                r for watch in self._version(strand).watches_at(path) for r in watch.references()
+            )
+            if VarsReference in map(type, read) and self.test(run, strand, path):
+                self._release(run, strand, "succeeded")
+                self.step_past(strand, gave_up=False)
 
     def suspend(self, run: Run, strand: Strand, wait: Suspend, length: Millis | None) -> None:
         journal = self.state.journal

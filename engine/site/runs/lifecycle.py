@@ -191,13 +191,11 @@ class Runs:
 
     def resume(self, run: Run, strand: Strand, *, timed_out: bool) -> None:
         self.executor.resume(run, strand, timed_out=timed_out)
-        if strand.part != "on_failure":
+        if strand.part == "on_failure":
+            self._settle(run)
+        else:
             self._advance(run)
             self._begin_queued(run.lane)
-            return
-        if run.rescue and self.executor.advance(run, run.rescue):
-            run.rescue = None
-        self._settle(run)
 
     def deliver(self, sent: Command | Message, result: Result) -> None:
         """Takes in how an attempt has ended."""
@@ -292,11 +290,14 @@ class Runs:
             self._begin(runs[0])
 
     def _advance(self, run: Run) -> None:
+        self._advance_main(run)
+        self._settle(run)
+
+    def _advance_main(self, run: Run) -> None:
         if run.main is None or self.executor.advance(run, run.main) or self._stops(run, run.main):
             run.main = None
             self._leave(run)
             self._finally(run)
-        self._settle(run)
 
     def _stops(self, run: Run, root: Strand) -> bool:
         """Ends the waits of a run that has to stop at an error."""
@@ -339,12 +340,24 @@ class Runs:
         """Answers a failure, and closes the run once nothing more can happen to it."""
         self.journal.touch(run)
         if run.failure is not None and not run.rescued:
-            run.rescued = True
-            strand = self.executor.new(run, "on_failure")
-            if strand and not self.executor.advance(run, strand):
-                run.rescue = strand
-        if run.is_open:
-            return
+            run.rescued, run.rescue = True, self.executor.new(run, "on_failure")
+        has_left = run.rescue is not None and self._rescue(run)
+        if not run.is_open:
+            self._close(run)
+        if has_left:
+            self._begin_queued(run.lane)
+
+    def _rescue(self, run: Run) -> bool:
+        """A variable may end the other part's wait. Returns whether `then` has ended by that."""
+        was_waiting = run.main is not None
+        while run.rescue and run.rescue.can_go_on:
+            if self.executor.advance(run, run.rescue):
+                run.rescue = None
+            if run.main and run.main.can_go_on:
+                self._advance_main(run)
+        return was_waiting and run.main is None
+
+    def _close(self, run: Run) -> None:
         del self.open[run.number]
         run.laps, run.supposed = {}, None
         if run.status == "running":

@@ -42,7 +42,7 @@ def _rehearse(executor: RunExecutor, run: Run) -> set[bytes]:
 def _finally(executor: RunExecutor, run: Run) -> set[bytes]:
     stage, done = _stage(executor)
     if strand := stage.new(run, "finally"):
-        stage.advance(copy(run), strand)
+        stage.advance(structs.replace(run, main=None), strand)
     return done
 
 

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from msgspec import UNSET, structs
 
 from cuelight.engine.model.instants import show_instant
-from cuelight.engine.model.limits import MAX_KEPT_TESTS, MAX_KEPT_TEXT, MAX_NAMED_DEVICES
-from cuelight.engine.model.scalars import show
-from cuelight.engine.program.tested import Tested, TestsRead
+from cuelight.engine.model.limits import MAX_KEPT_TESTS, MAX_NAMED_DEVICES
+from cuelight.engine.program.tested import Tested, TestsRead, abridged
 from cuelight.engine.rules import nodes
 from cuelight.engine.rules.keys import attribute_in, bound_key
 from cuelight.engine.rules.measures import is_weather, measure_of
@@ -152,14 +150,8 @@ def _cut(tests: list[Tested], room: int) -> tuple[list[Tested], int]:
 
 
 def _shorten(tested: Tested) -> None:
-    tested.text = _short(tested.text)
+    tested.text = abridged(tested.text)
     if tested.values:
-        tested.values = {name: _short(value) for name, value in tested.values.items()}
+        tested.values = {name: abridged(value) for name, value in tested.values.items()}
     for each in tested.devices or (tested,):
-        each.value, each.last_value = _short(each.value), _short(each.last_value)
-
-
-def _short(value: Any) -> Any:
-    if not isinstance(value, str | dict | list) or len(text := show(value)) <= MAX_KEPT_TEXT:
-        return value
-    return f"{text[: MAX_KEPT_TEXT - 1]}…"
+        each.value, each.last_value = abridged(each.value), abridged(each.last_value)

@@ -1,6 +1,5 @@
 """A run as data: where it stands, and what it has done. Stored like `memory`."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec import field, structs
@@ -11,6 +10,7 @@ from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.program.strands import Part, Strand
 from cuelight.engine.program.tested import TestsRead
+from cuelight.engine.program.variables import Scopes
 from cuelight.engine.rules.causes import Cause, Laps, paced
 from cuelight.engine.rules.operands import RefusedError
 from cuelight.engine.rules.scope import Firing
@@ -176,8 +176,7 @@ class Run(Memory):
     messages: dict[str, Message] = {}
     # The message of the first action that failed.
     failure: str | None = None
-    # All of its strands share them. They are replaced, and never changed in place.
-    variables: Mapping[str, Any] = NOTHING
+    variables: Scopes = NOTHING
     # What its `message` was made from. One that 0.1.0 has stored has only the message.
     params: dict[str, Any] | None = None
     # Of the request that has started it, be that by hand, by a report or by an edit.

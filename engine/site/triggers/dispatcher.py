@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.program.strands import Strand
+from cuelight.engine.program.variables import seen_by
 from cuelight.engine.rules.scope import QUIET, TICK, StateChange
 from cuelight.engine.site.guard.chains import MAX_REACTIONS
 from cuelight.engine.site.runs.executor import RunExecutor
@@ -79,7 +80,7 @@ class Dispatcher:
                     self.scenes.unblocked[watch.version.key] = None
                 for number, (run, strand) in watch.waiters.items():
                     scope = watches.scope(watch, change, run.trigger_in(strand))
-                    scope.variables = run.variables
+                    scope.variables = seen_by(run.variables, strand)
                     if number > (change.number or number):
                         # It began after these values were set, and has seen later ones.
                         scope.values = self.state.virtual.latest

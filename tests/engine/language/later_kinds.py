@@ -1,8 +1,7 @@
 """Kinds that the language does not have, for the instructions that none of its own lowers to."""
 
 from cuelight.engine.language.base import ACTIONS, Action, Actions, check_block, lower_block
-from cuelight.engine.program.instructions import Assign, Fork
-from cuelight.engine.rules.operands import FreeArgument
+from cuelight.engine.program.instructions import Fork
 
 
 @ACTIONS.kind("parallel")
@@ -17,17 +16,3 @@ class Parallel(Action):
     def lower(self):
         blocks = {f"parallel/{i}": lower_block(block) for i, block in enumerate(self.parallel)}
         return Fork(source=self, blocks=blocks)
-
-
-@ACTIONS.kind("let")
-class Let(Action):
-    sentence = "let {let:parameters}"
-    let: dict[str, FreeArgument]
-
-    def check(self, place):
-        place.at("let").check_operands(self.let)
-        place.scene.variables.update(self.let)
-        return {}
-
-    def lower(self):
-        return Assign(source=self, operands=self.let)

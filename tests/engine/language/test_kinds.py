@@ -196,14 +196,14 @@ FORK = """
     then:
       - let: {first: {expr: trigger.data.n}, second: 0}
       - parallel:
-          - [{log: left}, {delay: 5s}, {log: "left {{ second }}"}]
+          - [{log: left}, {delay: 5s}, {log: "left {{ vars.second }}"}]
           - - let: {second: 2}
             - parallel:
                 - delay: 2s
                 - [{wait: {event: more}}, {if: {expr: trigger.data.n == 0}, then: {stop: no}}]
             - log: right
-      - log: "joined {{ first }}"
-    finally: {log: "finally {{ first }}"}
+      - log: "joined {{ vars.first }}"
+    finally: {log: "finally {{ vars.first }}"}
 """
 
 

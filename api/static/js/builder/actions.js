@@ -279,6 +279,11 @@ export const ACTIONS = {
       ],
     },
     log: withText("log", "Write to the log", "Text", "It is {{ trigger.value }}"),
+    let: {
+      title: "Remember a value",
+      fresh: () => ({ let: { value: "" } }),
+      fields: (place) => pairs(place.at("let"), "Variable"),
+    },
     delay: {
       title: "Delay",
       fresh: () => ({ delay: "5m" }),

@@ -141,14 +141,15 @@ function computed(place, label, fixed) {
   return [node, quiet("Use a fixed value", () => place.reshape(fixed))];
 }
 
+function calculator(place, label) {
+  const compute = () => place.reshape({ expr: JSON.stringify(place.value ?? "") });
+  return quiet("ƒx", compute, `ƒx: calculate ${label}`, "Calculate it");
+}
+
 /** A value to send, or an expression that gives one. */
 export function argument(place, label, type) {
   if (isComputed(place)) return computed(place, label, firstValue(type));
-  const compute = () => place.reshape({ expr: JSON.stringify(place.value ?? "") });
-  return [
-    typed(place, label, type, { isBound: true }),
-    quiet("ƒx", compute, `ƒx: calculate ${label}`, "Calculate it"),
-  ];
+  return [typed(place, label, type, { isBound: true }), calculator(place, label)];
 }
 
 /** A number or a boolean, if that prints as the same text. */
@@ -173,7 +174,10 @@ export function pairs(place, label) {
     const oninput = ({ target }) => entry.set(isText ? target.value : scalarOf(target.value));
     const value = isComputed(entry)
       ? computed(entry, "Value", "")
-      : plain(entry, "Value", (held) => h("input", { value: held ?? "", oninput }));
+      : [
+          plain(entry, "Value", (held) => h("input", { value: held ?? "", oninput })),
+          calculator(entry, "this value"),
+        ];
     return h(
       "div.fields",
       field("Name", h("input", { value: name, size: 12, onchange })),

@@ -118,6 +118,7 @@ function summary(run, scene, words, site) {
     ["First", run.count > 1 && instant(run.first_at, site)],
     ["Because", [startOf(run, words), trigger.previous !== undefined && ` (it was ${before})`]],
     ["Data", entries(trigger.data).length > 0 && showParts(trigger.data)],
+    ["Variables", entries(run.vars).length > 0 && showParts(run.vars)],
     ["Devices", devices.length > 0 && h("span.row", devices)],
     ["Cause", cause && h("a", { href: runAddress(site, cause.run_id) }, causer)],
     ["Chain", run.chain.length > 1 && run.chain.map(nameOf).map(isolated).join(" → ")],
