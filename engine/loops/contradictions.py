@@ -10,7 +10,7 @@ from cuelight.engine.loops.sentences import name_of
 from cuelight.engine.loops.states import SplitError, State
 from cuelight.engine.loops.summaries import SceneSummary
 from cuelight.engine.model.findings import Finding
-from cuelight.engine.program.instructions import Instruction, Invoke, Loop, Select, Suspend
+from cuelight.engine.program.instructions import Instruction, Invoke, Loop, Pick, Select, Suspend
 from cuelight.engine.rules import nodes
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.references import DeviceReference
@@ -93,6 +93,9 @@ class _Check:
                     name, needed = name_of(self._summary), self._say(rules)
                     yield f"{pointer}/if", Remark.branch_never_taken(scene=name, condition=needed)
                 yield from self._branches(f"{pointer}/else", known)
+            elif isinstance(action, Pick):
+                for key in action.blocks:
+                    yield from self._branches(f"{pointer}/{key}", known)
             elif isinstance(action, Loop):
                 yield from self._branches(f"{pointer}/do", [[]])
             if _may_wait(action):

@@ -129,6 +129,7 @@ class SceneSummary:
                 case (
                     instructions.Emit()
                     | instructions.Select()
+                    | instructions.Pick()
                     | instructions.Loop()
                     | instructions.Fork()
                     | instructions.Assign()

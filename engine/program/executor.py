@@ -22,6 +22,7 @@ from cuelight.engine.program.instructions import (
     Instruction,
     Invoke,
     Loop,
+    Pick,
     Record,
     Select,
     SetEnabled,
@@ -134,8 +135,13 @@ class Executor(ABC, Generic[R]):
                     self.suspend(run, strand, instruction, length)
             case Select():
                 truth = self.test(run, strand, path)
-                frames.append(Frame(revision, f"{path}/{'then' if truth else 'else'}"))
+                if not instruction.is_an_option:
+                    frames.append(Frame(revision, f"{path}/{'then' if truth else 'else'}"))
+                elif truth:
+                    frames[-2:] = [Frame(revision, f"{path}/then")]
                 return _TRUTHS[truth]
+            case Pick():
+                frames += Frame(revision, f"{path}/else"), Frame(revision, f"{path}/choose")
             case Loop():
                 if self.test(run, strand, path):
                     frames.append(Frame(revision, f"{path}/do", laps=instruction.times - 1))

@@ -113,6 +113,14 @@ class Select(_Instruction, frozen=True):
     """Enters `then` if its tests are true, and `else` if they are false or unknown."""
 
     enters = "then", "else"
+    # In a `Pick`, whose other options and `else` its `then` takes the place of.
+    is_an_option: bool = False
+
+
+class Pick(_Instruction, frozen=True):
+    """Enters `choose`, a block of options, and then `else` unless one of them was true."""
+
+    enters = "choose", "else"
 
 
 class Loop(_Instruction, frozen=True, kw_only=True):
@@ -145,5 +153,5 @@ class Halt(_Instruction, frozen=True, kw_only=True):
 
 
 SideEffect = Write | Emit | Signal | SetEnabled
-Control = Suspend | Select | Loop | Invoke | Fork | Assign | Halt
+Control = Suspend | Select | Pick | Loop | Invoke | Fork | Assign | Halt
 Instruction = SideEffect | Control

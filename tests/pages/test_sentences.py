@@ -66,6 +66,9 @@ ACTIONS = {
         "wait until … ((n) at most) or else (wait 2 s)"
     ),
     "{if: [{expr: a}, {expr: b}], then: [], else: []}": "if a and b (do nothing)",
+    "{choose: [{if: {expr: a}, then: {log: b}}, {if: {expr: c}}], else: {stop: d}}": (
+        "choose a branch: if a (log “b”) or else if c or else (stop “d”)"
+    ),
     "{repeat: 2, while: {expr: a}, do: {lgo: b}}": "repeat 2 times at most, while a (lgo b)",
 }
 

@@ -48,6 +48,10 @@ FEATURES = (
         "action": "[{let: {n: {expr: devices.d2.v}}}, $action, {device: d2, set: {v: {expr: "
         "vars.n}}}]"
     },
+    {
+        "action": "{choose: [{if: $condition, then: $block}, {if: $condition, then: $block}], "
+        "else: $block}"
+    },
     {"action": "{repeat: 2, do: $block}"},
     {"action": "{repeat: 3, while: $condition, do: $block}"},
     {"action": "{if: $condition, then: {stop: enough}}", "scene": "{finally: $block}"},

@@ -14,6 +14,7 @@ EXAMPLES = data("""
     Branch: {if: {expr: devices.door.open}, then: {run: b}, else: {device: lamp, command: blink}}
     Repeat: {repeat: 2, while: {expr: devices.flags.away}, do: {disable: b}}
     Let: {let: {open: {expr: devices.door.open}}}
+    Choose: {choose: [{if: {expr: devices.door.open}, then: {run: b}}], else: {delay: 1s}}
     Stop: {stop: enough}
     Call: {run: b, with: {n: {expr: devices.flags.count}}}
     EmitEvent: {emit: go, with: {open: {expr: devices.door.open}}}

@@ -2,7 +2,7 @@
 
 import { attributesOf } from "./catalog.js";
 import { h } from "./dom.js";
-import { deviceKeyIn, entries, kindOf, many, operatorsOf, own, schema } from "./shapes.js";
+import { deviceKeyIn, entries, isMapping, kindOf, many, operatorsOf, own, schema } from "./shapes.js";
 import { showDate, showDuration } from "./times.js";
 
 export const OPERATOR_WORDS = {
@@ -89,6 +89,12 @@ const FORMATS = {
   attribute: each((name, { type }) => type?.name ?? spaced(name)),
   condition: each((test, { words }) => words.condition(test)),
   actions: (block, { words }) => (block ? words.actions(block) : ""),
+  // A step has only their number.
+  options: (all, { words }) =>
+    many(all)
+      .filter(isMapping)
+      .map((option) => words.action(option))
+      .join(" or else "),
   bounds: (count) => pairs(" ", " and ")(count).replace(/\bis /, ""),
   settings: pairs(" to ", " and ", ({ device }) => device?.attributes),
   parameters: pairs(" ", ", ", ({ device, item }) => own(device?.commands, item.command)?.params),

@@ -101,6 +101,9 @@ _SLOW_ACTIONS = (
     "tag: pumps, set: {power: off}, spread: 1m",
     "repeat: 1, do: [{let: {was: {expr: devices.probe.level}, n: 1}}, {delay: 55},"
     " {wait: {expr: devices.probe.level != vars.was}, timeout: 2m}, {log: '{{ vars.was }}'}]",
+    "choose: [{if: {device: door, attribute: open, is: true}, then: [{delay: 40}, {log: open}]},"
+    " {if: {expr: devices.probe.level > 1}, then: {device: fan, command: toggle}}],"
+    " else: {delay: 20}",
     "stop: enough",
 )
 # Each with the share of scenes that have it.

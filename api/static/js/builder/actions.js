@@ -261,6 +261,21 @@ const withText = (key, title, label, placeholder) => ({
   fields: (place) => text(place.at(key), label, { needed: true, placeholder }),
 });
 
+const condition = (place) => nested("If", items(place.at("if"), CONDITIONS));
+
+// A branch of a choice has the keys of the action `if`, by which the schema knows it.
+const OPTIONS = {
+  noun: "branch",
+  among: "actions",
+  kinds: {
+    if: {
+      title: "Branch",
+      fresh: () => ({ if: [], then: [] }),
+      fields: (place) => [condition(place), block(place, "then", "Then")],
+    },
+  },
+};
+
 export const ACTIONS = {
   noun: "action",
   among: "actions",
@@ -302,8 +317,16 @@ export const ACTIONS = {
       title: "If, or else",
       fresh: () => ({ if: [], then: [] }),
       fields: (place) => [
-        nested("If", items(place.at("if"), CONDITIONS)),
+        condition(place),
         block(place, "then", "Then"),
+        block(place, "else", "Or else"),
+      ],
+    },
+    choose: {
+      title: "Choose a branch",
+      fresh: () => ({ choose: [{ if: [], then: [] }] }),
+      fields: (place) => [
+        nested("The first that is true", items(place.at("choose"), OPTIONS, { isOrdered: true })),
         block(place, "else", "Or else"),
       ],
     },
