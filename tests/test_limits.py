@@ -140,6 +140,7 @@ SOURCES = {
     "Lists of actions that a run is inside at once, when scenes `run` each other": (
         "MAX_OPEN_BLOCKS"
     ),
+    "Branches of `parallel` that a run has open at once": "MAX_BRANCHES",
     "Steps in a run's record": "MAX_RECORDED_STEPS",
     "What a run keeps of what it read": (
         "MAX_KEPT_TESTS MAX_NAMED_DEVICES MAX_KEPT_TEXT MAX_TESTED_STEPS"

@@ -134,7 +134,7 @@ def check_tests(tests: tuple[T, ...], place: Place, key: str) -> tuple[T, ...]:
     return tuple(t.checked(place.at(key, i, role=role, depth=1)) for i, t in enumerate(tests))
 
 
-def check_block(block: tuple[Action, ...], place: Place, key: str) -> tuple[Action, ...]:
+def check_block(block: tuple[Action, ...], place: Place, key: str | int) -> tuple[Action, ...]:
     if block and place.depth >= MAX_DEPTH:
         place.fault(Wrong.actions_too_deep(limit=MAX_DEPTH), key)
         return block

@@ -10,7 +10,15 @@ from cuelight.engine.loops.sentences import name_of
 from cuelight.engine.loops.states import SplitError, State
 from cuelight.engine.loops.summaries import SceneSummary
 from cuelight.engine.model.findings import Finding
-from cuelight.engine.program.instructions import Instruction, Invoke, Loop, Pick, Select, Suspend
+from cuelight.engine.program.instructions import (
+    Fork,
+    Instruction,
+    Invoke,
+    Loop,
+    Pick,
+    Select,
+    Suspend,
+)
 from cuelight.engine.rules import nodes
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.references import DeviceReference
@@ -96,8 +104,9 @@ class _Check:
             elif isinstance(action, Pick):
                 for key in action.blocks:
                     yield from self._branches(f"{pointer}/{key}", known)
-            elif isinstance(action, Loop):
-                yield from self._branches(f"{pointer}/do", [[]])
+            elif isinstance(action, Loop | Fork):
+                for key in action.blocks:
+                    yield from self._branches(f"{pointer}/{key}", [[]])
             if _may_wait(action):
                 known = [[]]
 

@@ -11,9 +11,20 @@ from msgspec.json import decode
 
 from cuelight.engine.checks.whitelist import permit
 from cuelight.engine.loops.evaluator import Evaluator, View
-from cuelight.engine.loops.states import FrozenRun, Pending, QueuedReport, State
+from cuelight.engine.loops.runs import (
+    Waiter,
+    cancel,
+    first_wait,
+    frozen,
+    numbered,
+    past_its_wait,
+    scopes_in,
+    strand_of,
+    thawed,
+    with_scopes,
+)
+from cuelight.engine.loops.states import Branch, FrozenRun, Pending, QueuedReport, State
 from cuelight.engine.loops.summaries import Link, SceneSummary, reported
-from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import Fault
 from cuelight.engine.model.instants import NEVER
@@ -41,8 +52,6 @@ from cuelight.engine.site import effect_of
 from cuelight.engine.wording.findings import Doubt
 
 _MOST_ACTIONS_A_STEP = 2_000
-
-_RUN_KINDS = ("delay", "wait", "queued")
 
 
 @dataclass(slots=True)
@@ -107,34 +116,6 @@ def _view(run: _Running, strand: Strand) -> View:
     return View(run.step.state, trigger, is_action=True, variables=variables)
 
 
-def _scopes_in(run: FrozenRun) -> Scopes:
-    return json.loads(run.variables) if run.variables else NOTHING
-
-
-def _with_scopes(run: FrozenRun, scopes: Scopes) -> FrozenRun:
-    if not (scopes or run.variables):
-        return run
-    return run._replace(variables=json.dumps(scopes, sort_keys=True) if scopes else "")
-
-
-def _strand_of(run: FrozenRun) -> Strand:
-    frames = [Frame(*frame[:4], json.loads(frame[4] or "null")) for frame in run.frames]
-    return Strand("then", frames)
-
-
-def _frozen(run: FrozenRun, strand: Strand) -> FrozenRun:
-    frames = (
-        (f.revision, f.block, f.index, f.laps, None if f.data is None else json.dumps(f.data))
-        for f in strand.frames
-    )
-    return run._replace(frames=tuple(frames))
-
-
-def _past_its_wait(run: FrozenRun, *, gave_up: bool) -> FrozenRun:
-    Executor.step_past(strand := _strand_of(run), gave_up=gave_up)
-    return _frozen(run, strand)
-
-
 class SearchExecutor(Executor[_Running]):
     """Starts and resumes runs in a state. A frame's revision is the place of its scene here."""
 
@@ -159,7 +140,7 @@ class SearchExecutor(Executor[_Running]):
         run = self._at(FrozenRun(summary.id, (), trigger), summary.source.entry)
         if scene.mode == "restart":
             for each in waiting:
-                state.drop(each)
+                cancel(state, each)
                 if "/finally" in scene.program.blocks:
                     self._finish_replaced(step, each.subject, run)
         elif len(waiting) >= (1 if scene.mode == "single" else MAX_RUNS_PER_SCENE):
@@ -172,15 +153,23 @@ class SearchExecutor(Executor[_Running]):
             self._go_on(step, run)
         return True
 
-    def resume(self, step: Transition, run: FrozenRun, *, gave_up: bool) -> None:
-        self._go_on(step, _past_its_wait(run, gave_up=gave_up))
+    def resume(self, step: Transition, waiter: Waiter, *, gave_up: bool) -> None:
+        self._go_on(step, past_its_wait(step.state, waiter, gave_up=gave_up))
 
-    def is_met(self, run: FrozenRun, view: View) -> bool:
+    def is_met(self, waiter: Waiter, view: View) -> bool:
         """Whether what a run waits for is true in this view of a report or an event."""
-        strand = _strand_of(run)
+        run, _, strand = thawed(view.state, waiter)
         rules = self._summary(strand).program.rules_at(strand.frames[-1].path)
-        trigger, variables = _trigger_in(run, strand), seen_by(_scopes_in(run), strand)
+        trigger, variables = _trigger_in(run, strand), seen_by(scopes_in(run), strand)
         return self._evaluator.junction(rules, replace(view, trigger=trigger, variables=variables))
+
+    def advance_branch(self, run: _Running, root: Strand, branch: Strand) -> bool:
+        """It is inside the calls above it, and not inside those of other branches."""
+        outer = run.entered
+        run.entered = {callee: each._replace(depth=0) for callee, each in outer.items()}
+        has_ended = self.advance(run, root, branch)
+        run.entered = outer
+        return has_ended
 
     def block(self, frame: Frame) -> Block:
         return self._summaries[frame.revision].program.blocks.get(frame.block, ())
@@ -273,7 +262,12 @@ class SearchExecutor(Executor[_Running]):
 
     def suspend(self, run: _Running, strand: Strand, wait: Suspend, length: Millis | None) -> None:
         state, due_at = run.step.state, NEVER if length is None else run.step.state.now + length
-        waiting = _frozen(_with_scopes(run.run, run.variables), strand)
+        waiting: Waiter
+        if strand.branch:
+            run.run = numbered(state, run.run)
+            waiting = Branch(run.run.serial, strand.branch)
+        else:
+            waiting = frozen(with_scopes(run.run, run.variables), strand)
         state.pending.append(
             Pending("wait" if wait.tests else "delay", waiting, min(due_at, NEVER))
         )
@@ -283,7 +277,7 @@ class SearchExecutor(Executor[_Running]):
         )
 
     def abandon(self, run: _Running, strand: Strand) -> None:
-        waiting = _frozen(run.run, strand)
+        waiting = Branch(run.run.serial, strand.branch)
         run.step.state.pending = [p for p in run.step.state.pending if p.subject != waiting]
 
     def enter(
@@ -318,18 +312,23 @@ class SearchExecutor(Executor[_Running]):
         return self._summaries[strand.frames[-1].revision]
 
     def _at(self, run: FrozenRun, block: str) -> FrozenRun:
-        own = {scope: each for scope, each in _scopes_in(run).items() if scope == OWN}
+        own = {scope: each for scope, each in scopes_in(run).items() if scope == OWN}
         frame = self._revisions[run.scene], block, 0, 0, None
-        return _with_scopes(run, own)._replace(frames=(frame,))
+        return with_scopes(run, own)._replace(frames=(frame,), branches=b"", serial=0)
 
     def _advance(self, step: Transition, run: FrozenRun) -> FrozenRun | None:
         """The run with its last variables, if it has ended."""
-        running = _Running(step, run, _scopes_in(run))
-        has_ended = self.advance(running, _strand_of(run))
-        return _with_scopes(run, running.variables) if has_ended else None
+        running, root = _Running(step, run, scopes_in(run)), strand_of(run)
+        if self.advance(running, root):
+            return with_scopes(run, running.variables)
+        if root.children:
+            forked = frozen(with_scopes(running.run, running.variables), root)
+            step.state.pending.append(Pending("forked", forked))
+        return None
 
     def _waiting(self, state: State, scene_id: str) -> list[Pending]:
-        return [p for p in state.pending if p.kind in _RUN_KINDS and p.subject.scene == scene_id]
+        runs = (p for p in state.pending if isinstance(p.subject, FrozenRun))
+        return [each for each in runs if each.subject.scene == scene_id]
 
     def _go_on(self, step: Transition, run: FrozenRun) -> None:
         while ended := self._advance(step, run):
@@ -349,7 +348,9 @@ class SearchExecutor(Executor[_Running]):
         while not (ended := self._advance(rehearsal, successor)):
             if rehearsal.actions > REHEARSED_STEPS:
                 break
-            successor = _past_its_wait(rehearsal.state.pending.pop().subject, gave_up=False)
+            stage = rehearsal.state
+            stage.drop(wait := first_wait(stage, stage.pending[-1]))
+            successor = past_its_wait(stage, wait.subject, gave_up=False)
             endings = endings or [self._ending(rehearsal, successor)]
         step.left_out = self._ending(rehearsal, ended or successor).intersection(*endings)
         is_cut_short = rehearsal.actions > REHEARSED_STEPS

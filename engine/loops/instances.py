@@ -8,7 +8,7 @@ from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.scalars import THIS
-from cuelight.engine.program.instructions import Fork, Write
+from cuelight.engine.program.instructions import Write
 from cuelight.engine.program.programs import Program, Test
 from cuelight.engine.rules import nodes
 from cuelight.engine.rules.keys import Partners, attribute_in, bound_key, partners_of, span_of
@@ -82,7 +82,6 @@ def is_plain(scene: Scene, program: Program) -> bool:
         or scene.on_clear
         or scene.recheck
         or tags_of(program)
-        or any(isinstance(each, Fork) for each in program.instructions())
         or any(
             isinstance(n, nodes.Latch) or any(map(span_of, n.own_keys())) for n in program.nodes()
         )
@@ -113,8 +112,6 @@ def instances_of(
             reducer.doubt = reducer.doubt or Doubt.depends_on_members
         if isinstance(each, Write) and each.spread:
             reducer.doubt = reducer.doubt or Doubt.depends_on_spread
-        if isinstance(each, Fork):
-            reducer.doubt = reducer.doubt or Doubt.depends_on_branches
     if scene.recheck:
         reducer.roughen(Doubt.depends_on_recheck)
     first = replace(

@@ -138,8 +138,10 @@ class Machine:
                 chosen[scene_id] = self._firing(watch, view, origin), origin and origin[1]
         waits = [each for each in state.pending if each.kind == "wait"]
         for wait in [each for each in waits if self._executor.is_met(each.subject, view)]:
-            state.drop(wait)
-            self._executor.resume(step, wait.subject, gave_up=False)
+            # Another branch may have stopped its run just now.
+            if any(each is wait for each in state.pending):
+                state.drop(wait)
+                self._executor.resume(step, wait.subject, gave_up=False)
         for scene_id, (trigger, link) in chosen.items():
             if self._executor.start(step, self.summaries[scene_id], trigger) and link:
                 step.links.append((link, scene_id))

@@ -47,14 +47,24 @@ class FrozenRun(NamedTuple):
     trigger: bytes
     # Its scopes as JSON, if it has any.
     variables: str = ""
+    # If it has forked: its branches as JSON, and a number that no other run which waits so has.
+    branches: bytes = b""
+    serial: int = 0
+
+
+class Branch(NamedTuple):
+    """A strand that waits, in the `forked` run with this serial."""
+
+    serial: int
+    name: str
 
 
 @dataclass(frozen=True, slots=True)
 class Pending:
     """Whatever waits: for its time, for a condition, or for its turn."""
 
-    kind: Literal["hold", "cooldown", "snooze", "delay", "wait", "queued"]
-    # A hold's node, a scene's id, or a run.
+    kind: Literal["hold", "cooldown", "snooze", "delay", "wait", "queued", "forked"]
+    # A hold's node, a scene's id, a run, or a branch.
     subject: Any
     due_at: Instant = field(default=NEVER, compare=False)
     # A hold has the attribute that started it, and the action that wrote that.

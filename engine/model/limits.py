@@ -74,6 +74,8 @@ MAX_ECHOED_COMMANDS = 2_000
 MAX_CHAIN_STEPS = 10_000
 # Blocks that a run is inside at once. Only scenes that `run` each other come near it.
 MAX_OPEN_BLOCKS = 500
+# Of `parallel`, open at once. A scene that runs itself in two would double them with each lap.
+MAX_BRANCHES = 100
 # A run may repeat for ever, so its record keeps the latest steps.
 MAX_RECORDED_STEPS = 1_000
 # What a run keeps of what it read: tests of one `if`, steps with tests, and characters of a text.

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any, Generic, Protocol, TypeVar, assert_never
 
 from cuelight.engine.model.durations import Millis, read_duration, show_duration
-from cuelight.engine.model.limits import MAX_ACTIONS
+from cuelight.engine.model.limits import MAX_ACTIONS, MAX_BRANCHES
 from cuelight.engine.model.scalars import normal_id, show
 from cuelight.engine.program.instructions import (
     Assign,
@@ -32,7 +32,14 @@ from cuelight.engine.program.instructions import (
 )
 from cuelight.engine.program.strands import Frame, Strand
 from cuelight.engine.program.tested import abridged
-from cuelight.engine.program.variables import Room, Scopes, left_from, scopes_of, with_value
+from cuelight.engine.program.variables import (
+    Room,
+    Scopes,
+    handed_down,
+    left_from,
+    scopes_of,
+    with_value,
+)
 from cuelight.engine.rules.keys import Partners
 from cuelight.engine.rules.operands import Computed, RefusedError
 from cuelight.engine.rules.scope import Truth
@@ -61,9 +68,10 @@ class Executor(ABC, Generic[R]):
         while frames and not strand.paused:
             if strand.children:
                 strand.children = tuple(
-                    c for c in strand.children if not self.advance(run, root, c)
+                    c for c in strand.children if not self.advance_branch(run, root, c)
                 )
-                if strand.children:
+                # A later branch may have set a variable that an earlier one waited for.
+                if not strand.can_go_on:
                     break
                 continue
             frame = frames[-1]
@@ -76,6 +84,9 @@ class Executor(ABC, Generic[R]):
             else:
                 self.halt(run, root)
         return not frames
+
+    def advance_branch(self, run: R, root: Strand, branch: Strand) -> bool:
+        return self.advance(run, root, branch)
 
     def halt(self, run: R, root: Strand) -> None:
         for strand in root.walk():
@@ -153,11 +164,7 @@ class Executor(ABC, Generic[R]):
                 self._end_scopes(run, strand, depth)
                 frames[depth:] = [first]
             case Fork():
-                for index, key in enumerate(instruction.blocks):
-                    first = Frame(revision, f"{path}/{key}", data=strand.data)
-                    strand.children += (
-                        Strand(strand.part, [first], branch=f"{strand.branch}.{index}"),
-                    )
+                self._fork(run, root, strand, instruction)
             case Assign():
                 self._assign(run, strand, instruction, values.setdefault("let", {}))
             case Halt():
@@ -165,6 +172,16 @@ class Executor(ABC, Generic[R]):
             case _:
                 assert_never(instruction)
         return None
+
+    def _fork(self, run: R, root: Strand, strand: Strand, fork: Fork) -> None:
+        if sum(len(each.children) for each in root.walk()) + len(fork.blocks) > MAX_BRANCHES:
+            message = f"over the limit of {MAX_BRANCHES} branches at once."
+            raise RefusedError("too_many_branches", message)
+        frame, outer = strand.frames[-1], handed_down(run.variables, strand)
+        for index, key in enumerate(fork.blocks):
+            first = Frame(frame.revision, f"{frame.path}/{key}", data=strand.data)
+            branch = f"{strand.branch}.{index}"
+            strand.children += (Strand(strand.part, [first], branch=branch, outer=outer),)
 
     def _assign(self, run: R, strand: Strand, assignment: Assign, shown: Record) -> None:
         """One that fails is unknown from then on, since its old value would pass for the new."""

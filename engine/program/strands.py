@@ -57,6 +57,10 @@ class Strand(Struct, omit_defaults=True, gc=False):
     children: tuple["Strand", ...] = ()
     # The way to it from its part's own strand, as in `.1.0`.
     branch: str = ""
+    # Of a branch: the scopes that it shares, unless that is only the run's own.
+    outer: tuple[str, ...] = ()
+    # Of a branch: its path of causes, which a scene that another branch runs is not on.
+    laps: Laps | None = None
 
     @property
     def data(self) -> dict[str, Any] | None:

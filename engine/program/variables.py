@@ -29,7 +29,14 @@ def scopes_of(strand: Strand) -> tuple[str, ...]:
     frames = strand.frames
     call = next((i for i in reversed(range(len(frames))) if frames[i].is_a_call), None)
     own = (scope_at(strand, depth) for depth in range(call or 0, len(frames)))
-    return (OWN, *own) if call is None else tuple(own)
+    return (*(strand.outer or [OWN]), *own) if call is None else tuple(own)
+
+
+def handed_down(scopes: Scopes, strand: Strand) -> tuple[str, ...]:
+    """The `outer` of its branches."""
+    first, *rest = scopes_of(strand)
+    shared = first, *filter(scopes.__contains__, rest)
+    return () if shared == (OWN,) else shared
 
 
 def seen_by(scopes: Scopes, strand: Strand) -> Variables:

@@ -174,6 +174,7 @@ class Wrong(Wording):
     repeat_out_of_range = "the limits of a repeat are 1 and {limit:,} times."
     no_branches_listed = "the list holds no branch."
     option_needs_condition = "a branch needs a condition. Put what happens otherwise under `else`."
+    too_many_branches = "over the limit of {limit} branches at once."
     no_actions_listed = "the list holds no action."
     fleet_cannot_be_run = "{scene:quoted} has `for_each`, so no scene can run it."
     else_needs_timeout = "`else` needs a `timeout`."

@@ -69,6 +69,9 @@ ACTIONS = {
     "{choose: [{if: {expr: a}, then: {log: b}}, {if: {expr: c}}], else: {stop: d}}": (
         "choose a branch: if a (log “b”) or else if c or else (stop “d”)"
     ),
+    "{parallel: [[{log: a}, {log: b}], {stop: c}]}": (
+        "do several things at once: (log “a”, log “b”) and (stop “c”)"
+    ),
     "{repeat: 2, while: {expr: a}, do: {lgo: b}}": "repeat 2 times at most, while a (lgo b)",
 }
 

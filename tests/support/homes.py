@@ -52,6 +52,12 @@ FEATURES = (
         "action": "{choose: [{if: $condition, then: $block}, {if: $condition, then: $block}], "
         "else: $block}"
     },
+    {"action": "{parallel: [$block, $block]}"},
+    {
+        "action": "{parallel: [[{delay: $span}, $action], [{delay: $span}, $action, {stop: "
+        "over}], $block]}",
+        "scene": "{finally: [{device: $switch, set: {v: $flag}}]}",
+    },
     {"action": "{repeat: 2, do: $block}"},
     {"action": "{repeat: 3, while: $condition, do: $block}"},
     {"action": "{if: $condition, then: {stop: enough}}", "scene": "{finally: $block}"},

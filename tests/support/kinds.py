@@ -15,6 +15,7 @@ EXAMPLES = data("""
     Repeat: {repeat: 2, while: {expr: devices.flags.away}, do: {disable: b}}
     Let: {let: {open: {expr: devices.door.open}}}
     Choose: {choose: [{if: {expr: devices.door.open}, then: {run: b}}], else: {delay: 1s}}
+    Parallel: {parallel: [[{delay: 1s}, {run: b}], {device: lamp, command: blink}]}
     Stop: {stop: enough}
     Call: {run: b, with: {n: {expr: devices.flags.count}}}
     EmitEvent: {emit: go, with: {open: {expr: devices.door.open}}}

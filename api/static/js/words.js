@@ -89,7 +89,11 @@ const FORMATS = {
   attribute: each((name, { type }) => type?.name ?? spaced(name)),
   condition: each((test, { words }) => words.condition(test)),
   actions: (block, { words }) => (block ? words.actions(block) : ""),
-  // A step has only their number.
+  // A step has only the number of its branches or options.
+  branches: (all, { words }) =>
+    (typeof all === "object" ? many(all) : [])
+      .map((branch) => `(${words.actions(branch)})`)
+      .join(" and "),
   options: (all, { words }) =>
     many(all)
       .filter(isMapping)

@@ -100,7 +100,7 @@ class Rewinder:
             elif step and step.at > self.now and step.action.keys() & {"delay", "timeout"}:
                 length = read_duration(step.action.get("delay") or step.action["timeout"])
                 journal.set_timer(run.timer_key(strand), step.at - self.step + length)
-        run.started_at = self._moved(run.started_at)
+        run.started_at, run.paced_at = self._moved(run.started_at), self._moved(run.paced_at)
         for step in run.steps:
             step.at, step.ended_at = (
                 self._moved(step.at),

@@ -30,7 +30,8 @@ def members_due(
             frame.progress, strand.paused = progress, journal.next_number()
             goes_on_at = due_at if due_at > now else now + _BETWEEN_PARTS
             journal.set_timer(run.timer_key(strand), goes_on_at)
-            run.pace(max(0, due_at - now))
+            if not strand.branch:
+                run.pace(max(0, due_at - now))
             return
         progress.done, progress.last = progress.done + 1, members[index]
         yield members[index]

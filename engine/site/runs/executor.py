@@ -82,7 +82,9 @@ class RunExecutor(Executor[Run]):
     def resume(self, run: Run, strand: Strand, *, timed_out: bool) -> None:
         """Takes a strand past its pause. Its root is still to be advanced."""
         is_a_wait = self.awaited(strand) is not None
-        if is_a_wait:
+        if strand.branch:
+            self._pace_branch(run, strand, timed_out=timed_out)
+        elif is_a_wait:
             run.pace(self._pace_of_wait(run, strand, timed_out=timed_out))
         self._release(run, strand, "timed_out" if timed_out and is_a_wait else "succeeded")
         self.step_past(strand, gave_up=timed_out and is_a_wait)
@@ -102,6 +104,13 @@ class RunExecutor(Executor[Run]):
         if run.supposed:
             scope.values = shadows.values_for(state, run)
         return scope
+
+    def advance_branch(self, run: Run, root: Strand, branch: Strand) -> bool:
+        """While it moves, its laps are the run's."""
+        run.laps, branch.laps = run.laps if branch.laps is None else branch.laps, run.laps
+        has_ended = self.advance(run, root, branch)
+        run.laps, branch.laps = branch.laps, run.laps
+        return has_ended
 
     def block(self, frame: Frame) -> Block:
         return self.scenes.by_revision[frame.revision].program.blocks.get(frame.block, ())
@@ -210,7 +219,7 @@ class RunExecutor(Executor[Run]):
             journal.set_timer(run.timer_key(strand), journal.now + length)
         if watch := self.awaited(strand):
             watch.waiters[strand.paused] = run, strand
-        else:
+        elif not strand.branch:
             run.pace(length or 0)
 
     def abandon(self, run: Run, strand: Strand) -> None:
@@ -346,6 +355,17 @@ class RunExecutor(Executor[Run]):
             self.scenes.snooze(switch.scene, switch.snooze)
         else:
             self.scenes.switch(switch.scene, switch.enabled)
+
+    def _pace_branch(self, run: Run, branch: Strand, *, timed_out: bool) -> None:
+        """Others act meanwhile, so its pause counts only when it is over, and an overlap once."""
+        now, progress = self.state.journal.now, branch.frames[-1].progress
+        if progress:
+            length = now - progress.started_at
+        else:
+            length = self._pace_of_wait(run, branch, timed_out=timed_out)
+        if length > 0:
+            run.pace(length if length >= PACED else min(length, now - run.paced_at))
+            run.paced_at = now
 
     def _pace_of_wait(self, run: Run, strand: Strand, *, timed_out: bool) -> Millis:
         """A wait makes a lap less tight, unless it was for what the run itself had set off."""

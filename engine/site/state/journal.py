@@ -139,7 +139,8 @@ class Journal:
         run.steps.append(step)
         self.changes.steps.append((run, step))
         if len(run.steps) > MAX_RECORDED_STEPS:
-            del run.steps[0]
+            # A branch may still be at the oldest, and a rewind takes its timer from that.
+            del run.steps[next(i for i, each in enumerate(run.steps) if each.status != "waiting")]
             run.steps_omitted += 1
         if step.status == "failed" and run.failure is None:
             run.failure = step.message

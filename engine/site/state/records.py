@@ -166,6 +166,8 @@ class Run(Memory):
     # The virtual values that it would have set, by device and attribute, each with the real one.
     supposed: dict[str, dict[str, tuple[Value, Value | None]]] | None = None
     laps: Laps = {}
+    # Up to when the pauses of its branches have been counted into its laps.
+    paced_at: Instant = 0
     queued: bool = False
     # Its `then` or `on_clear`, and its `on_failure`, which may wait while the other does.
     main: Strand | None = None
@@ -261,9 +263,12 @@ class Run(Memory):
     def pace(self, length: Millis) -> None:
         """Counts a pause into its laps, and into those that it will go back to."""
         self.laps = paced(self.laps, length)
-        for frame in (frame for strand in self.strands() for frame in strand.frames):
-            if frame.outer_laps:
-                frame.outer_laps = paced(frame.outer_laps, length)
+        for strand in self.strands():
+            if strand.laps:
+                strand.laps = paced(strand.laps, length)
+            for frame in strand.frames:
+                if frame.outer_laps:
+                    frame.outer_laps = paced(frame.outer_laps, length)
 
 
 class LoopNotice(Memory):

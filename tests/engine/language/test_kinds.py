@@ -6,12 +6,10 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 from typing import get_args
 
 import pytest
 
-import cuelight
 from cuelight.engine import language
 from cuelight.engine.language.base import ACTIONS, CONDITIONS, TRIGGERS, Action
 from cuelight.engine.language.triggers.event import Event
@@ -153,10 +151,9 @@ def test_rule_engine_is_imported_only_for_an_expression():
 
 @pytest.fixture(scope="module")
 def extended():
-    """Calls a function of `support` in a process whose language has three more actions."""
+    """Calls a function of `support` in a process whose language has the manual's new action."""
     [example] = [each for each in blocks("docs/contributing.md") if "@ACTIONS" in each.text]
-    sources = example.text + Path(__file__).with_name("later_kinds.py").read_text()
-    with ProcessPoolExecutor(1, get_context("spawn"), exec, (sources, {})) as pool:
+    with ProcessPoolExecutor(1, get_context("spawn"), exec, (example.text, {})) as pool:
         yield lambda function, *given, **keys: pool.submit(function, *given, **keys).result()
 
 
@@ -178,52 +175,3 @@ def verdict(extended, then):
 
 def test_the_detector_follows_the_manuals_new_action(extended):
     assert verdict(extended, {"pulse": "flags", "attribute": "away", "for": "5s"}) == "endless"
-
-
-def test_the_detector_never_calls_a_loop_through_branches_safe(extended):
-    on, off = ({"device": "flags", "set": {"away": value}} for value in (True, False))
-    then = [{"parallel": [[{"delay": "1s"}], [{"delay": "2s"}, on]]}, off]
-    assert verdict(extended, then) in ("endless", "possible")
-
-
-def test_a_scene_that_forks_into_itself_is_stopped_at_a_limit(extended):
-    scenario = data("{scenes: {id: a, then: {parallel: [{run: a}]}}, steps: {at: 1s, run: a}}")
-    assert "limit" in extended(cuelight.simulate, HOME | scenario | {"guard": False}).stopped
-
-
-FORK = """
-    when: {event: go}
-    then:
-      - let: {first: {expr: trigger.data.n}, second: 0}
-      - parallel:
-          - [{log: left}, {delay: 5s}, {log: "left {{ vars.second }}"}]
-          - - let: {second: 2}
-            - parallel:
-                - delay: 2s
-                - [{wait: {event: more}}, {if: {expr: trigger.data.n == 0}, then: {stop: no}}]
-            - log: right
-      - log: "joined {{ vars.first }}"
-    finally: {log: "finally {{ vars.first }}"}
-"""
-
-
-@pytest.mark.parametrize("down", [[], ["2s down 0s"], ["4s down 0s"]])
-@pytest.mark.parametrize(
-    ("steps", "lines"),
-    [
-        (
-            ["1s event go n=1", "5s event more"],
-            ["5s right", "6s left 2", "6s joined 1", "6s finally 1"],
-        ),
-        (
-            ["1s event go n=1", "9s event more"],
-            ["6s left 2", "9s right", "9s joined 1", "9s finally 1"],
-        ),
-        (["1s event go n=0", "5s event more"], ["5s finally 0"]),
-        (["1s event go n=1", "5s disable a", "7s event more"], ["5s finally 1"]),
-    ],
-    ids=["the left is last", "the right is last", "one stops all", "cancelled"],
-)
-def test_branches_share_their_variables_and_join(extended, steps, lines, down):
-    first, *rest = steps
-    assert extended(sent, FORK, first, *down, *rest) == ["1s left", *lines]

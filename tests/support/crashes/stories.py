@@ -104,6 +104,10 @@ _SLOW_ACTIONS = (
     "choose: [{if: {device: door, attribute: open, is: true}, then: [{delay: 40}, {log: open}]},"
     " {if: {expr: devices.probe.level > 1}, then: {device: fan, command: toggle}}],"
     " else: {delay: 20}",
+    "parallel: [[{delay: 80}, {device: lamp, command: toggle}], {run: called, with: {away: 1}},"
+    " [{wait: {event: go}, timeout: 3m, else: {stop: late}}, {log: went}]]",
+    "parallel: [[{let: {over: false}}, {wait: {expr: vars.over}}, {log: over}],"
+    " [{parallel: [{delay: 30}, {tag: pumps, set: {power: on}, spread: 1m}]}, {let: {over: true}}]]",
     "stop: enough",
 )
 # Each with the share of scenes that have it.

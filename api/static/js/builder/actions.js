@@ -276,6 +276,19 @@ const OPTIONS = {
   },
 };
 
+function branches(place) {
+  const all = place.items();
+  const rows = all.map((each, index) => [
+    block(place, index, `Branch ${index + 1}`),
+    h(
+      "div",
+      quiet(`Remove branch ${index + 1}`, () => each.reshape(undefined, place.pointer)),
+    ),
+  ]);
+  const add = () => place.reshape([...(place.value ?? []), []], place.at(all.length).pointer);
+  return placed(place, h("div.nested.stack.tight", rows, h("div", quiet("+ Add branch", add))));
+}
+
 export const ACTIONS = {
   noun: "action",
   among: "actions",
@@ -329,6 +342,11 @@ export const ACTIONS = {
         nested("The first that is true", items(place.at("choose"), OPTIONS, { isOrdered: true })),
         block(place, "else", "Or else"),
       ],
+    },
+    parallel: {
+      title: "Several at once",
+      fresh: () => ({ parallel: [[], []] }),
+      fields: (place) => branches(place.at("parallel")),
     },
     repeat: {
       title: "Repeat",
