@@ -42,7 +42,7 @@ SOURCES = {
     "The wait for a [Shelly's answer](shelly.md#commands)": (
         "connectors.devices.mqtt.publishing.ANSWER_SECONDS"
     ),
-    "`repeat`": "MAX_REPEAT",
+    "`repeat` and `each`": "MAX_REPEAT",
     "[Variables](scenes.md#variables)": "MAX_VARIABLES MAX_VARIABLE_BYTES",
     "An MQTT topic; values in one `set` for Tasmota": (
         "connectors.devices.bindings.checks._MOST_TOPIC_LEVELS "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 from cuelight.engine.checks.types import ANY, BOOLEAN, NUMBER, TEXT, Type, expect
@@ -29,6 +30,12 @@ def type_of_data(value: Any) -> Type:
     return _Mapping(Words.a_mapping(), fields=fields)
 
 
+def type_of_items(listed: Type) -> Type:
+    """Raises FaultError if it is no list."""
+    expect(listed, Type(Words.a_list()), Words.after_in())
+    return replace(reduce(either, listed.members or [ANY]), literal=None)
+
+
 def either(one: Type, other: Type) -> Type:
     """All that is known of a value which has one of these types."""
     if isinstance(one, _Mapping) and isinstance(other, _Mapping):
@@ -42,14 +49,27 @@ class Declared:
     """The methods raise FaultError."""
 
     types: dict[str, Type] = field(default_factory=dict)
+    # Those of the `each` actions that the check is inside.
+    _items: list[str] = field(default_factory=list)
 
     def set(self, name: str, given: Type) -> None:
+        if name in self._items:
+            raise FaultError(Wrong.item_cannot_be_set(name=name))
         given = replace(given, literal=None)
         if (known := self.types.get(name)) is None:
             self._add(name, given)
         else:
             expect(given, known, Words.variable_as_before(name=name))
             self.types[name] = either(known, given)
+
+    def begin_item(self, name: str, given: Type) -> None:
+        self._items.append(name)
+        self._add(name, given)
+
+    def end_item(self, hidden: Type | None) -> None:
+        """`hidden` is the type of the variable that had its name before."""
+        del self.types[name := self._items.pop()]
+        self.types |= {name: hidden} if hidden else {}
 
     def read(self, reference: VarsReference) -> Type:
         name = reference.name

@@ -34,5 +34,6 @@ from cuelight.engine.language.actions import switch
 from cuelight.engine.language.actions import log
 from cuelight.engine.language.actions import let
 from cuelight.engine.language.actions import choose
+from cuelight.engine.language.actions import each
 from cuelight.engine.language.actions import parallel
 from cuelight.engine.language.actions import branch

@@ -9,7 +9,7 @@ from typing import Any
 from cuelight.engine.loops.summaries import SceneSummary
 from cuelight.engine.model.devices import Attribute
 from cuelight.engine.model.scalars import Value, as_number, tidy
-from cuelight.engine.program.instructions import Assign, Write
+from cuelight.engine.program.instructions import Assign, Loop, Write
 from cuelight.engine.rules.keys import is_event
 from cuelight.engine.rules.libraries import rule_engine
 from cuelight.engine.rules.nodes import Changed, Compare, Evaluate, Hysteresis, Node
@@ -63,7 +63,7 @@ def _names_among(summary: SceneSummary) -> Iterator[str | Decimal]:
 def _kept(summary: SceneSummary) -> Iterator[Value]:
     """The constants that its variables hold."""
     for each in summary.program.instructions():
-        if isinstance(each, Assign):
+        if isinstance(each, Assign | Loop):
             yield from _scalars(dict(each.operands))
 
 

@@ -257,6 +257,9 @@ class SearchExecutor(Executor[_Running]):
                 else:
                     state.written["/enabled", name] = switch.enabled
 
+    def note_item(self, run: _Running, strand: Strand, name: str, item: Any) -> None:
+        """The search records no steps."""
+
     def follow_variables(self, run: _Running) -> None:
         """A `wait` has put the execution in doubt already."""
 

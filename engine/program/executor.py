@@ -33,10 +33,12 @@ from cuelight.engine.program.instructions import (
 from cuelight.engine.program.strands import Frame, Strand
 from cuelight.engine.program.tested import abridged
 from cuelight.engine.program.variables import (
+    ITEMS,
     Room,
     Scopes,
     handed_down,
     left_from,
+    scope_at,
     scopes_of,
     with_value,
 )
@@ -106,6 +108,8 @@ class Executor(ABC, Generic[R]):
         frame = strand.frames[-1]
         if frame.laps and self.test(run, strand, frame.block.removesuffix("/do")):
             frame.index, frame.laps = 0, frame.laps - 1
+            if run.variables:
+                self._next_item(run, strand)
         else:
             self._end_scopes(run, strand, len(strand.frames) - 1)
             self.leave(run, strand, strand.frames.pop())
@@ -153,6 +157,8 @@ class Executor(ABC, Generic[R]):
                 return _TRUTHS[truth]
             case Pick():
                 frames += Frame(revision, f"{path}/else"), Frame(revision, f"{path}/choose")
+            case Loop() if instruction.operands:
+                self._begin_items(run, strand, instruction, values)
             case Loop():
                 if self.test(run, strand, path):
                     frames.append(Frame(revision, f"{path}/do", laps=instruction.times - 1))
@@ -172,6 +178,29 @@ class Executor(ABC, Generic[R]):
             case _:
                 assert_never(instruction)
         return None
+
+    def _begin_items(self, run: R, strand: Strand, loop: Loop, values: Record) -> None:
+        """Its frame begins at its end, so that the first item comes as every other does."""
+        [(name, items)] = self.work_out(run, strand, loop.operands).items()
+        values["in"] = abridged(items)
+        if not isinstance(items, list):
+            raise RefusedError("unresolved_value", "what `each` goes through must be a list.")
+        if len(items) > loop.times:
+            message = f"over the limit of {loop.times:,} items for `each`."
+            raise RefusedError("unresolved_value", message)
+        Room(run.variables).take(items)
+        frame, scope = strand.frames[-1], scope_at(strand, len(strand.frames))
+        end = len(loop.blocks["do"])
+        strand.frames.append(Frame(frame.revision, f"{frame.path}/do", end, laps=len(items)))
+        run.variables = with_value(run.variables, scope, ITEMS, [name, items])
+
+    def _next_item(self, run: R, strand: Strand) -> None:
+        scope = scope_at(strand, len(strand.frames) - 1)
+        if ITEMS in (variables := run.variables.get(scope, {})):
+            name, items = variables[ITEMS]
+            item = items[-1 - strand.frames[-1].laps]
+            run.variables = with_value(run.variables, scope, name, item)
+            self.note_item(run, strand, name, item)
 
     def _fork(self, run: R, root: Strand, strand: Strand, fork: Fork) -> None:
         if sum(len(each.children) for each in root.walk()) + len(fork.blocks) > MAX_BRANCHES:
@@ -249,6 +278,10 @@ class Executor(ABC, Generic[R]):
 
     @abstractmethod
     def set_enabled(self, run: R, strand: Strand, switch: SetEnabled) -> None: ...
+
+    @abstractmethod
+    def note_item(self, run: R, strand: Strand, name: str, item: Any) -> None:
+        """The strand begins a lap of an `each`."""
 
     @abstractmethod
     def follow_variables(self, run: R) -> None:

@@ -124,7 +124,10 @@ class Pick(_Instruction, frozen=True):
 
 
 class Loop(_Instruction, frozen=True, kw_only=True):
-    """Enters `do` so many times, as long as its tests are true."""
+    """Enters `do` so many times, as long as its tests are true.
+
+    With an operand, it enters once for each item of that, which is a variable of the same name.
+    """
 
     enters = ("do",)
     times: int

@@ -1,7 +1,8 @@
 """A run's variables, in scopes. They are replaced, and never changed in place.
 
 The run's own scene has one scope, which all its strands share. A scene that `run` enters has
-another, which is named after the place of its first frame and ends with that frame.
+another, which is named after the place of its first frame and ends with that frame. So has an
+`each`, for its item, which is why two branches can go through two lists under one name.
 """
 
 from collections.abc import Mapping
@@ -18,6 +19,8 @@ Variables = Mapping[str, Any]
 Scopes = Mapping[str, Variables]
 
 OWN = ""
+# In the scope of an `each`: the name of its variable, and its list. No variable has this name.
+ITEMS = "#items"
 
 
 def scope_at(strand: Strand, depth: int) -> str:

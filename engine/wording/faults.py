@@ -175,6 +175,11 @@ class Wrong(Wording):
     no_branches_listed = "the list holds no branch."
     option_needs_condition = "a branch needs a condition. Put what happens otherwise under `else`."
     too_many_branches = "over the limit of {limit} branches at once."
+    expected_items = (
+        "write a list in brackets, or an expression as {{expr: …}}, not {given:quoted}."
+    )
+    too_many_items = "over the limit of {limit:,} items for `each`."
+    item_cannot_be_set = "{name:quoted} is the item of an `each` here. Give `let` another name."
     no_actions_listed = "the list holds no action."
     fleet_cannot_be_run = "{scene:quoted} has `for_each`, so no scene can run it."
     else_needs_timeout = "`else` needs a `timeout`."

@@ -60,6 +60,7 @@ class Words(Wording):
     the_expression = "the expression"
     a_condition = "a condition"
     variable_as_before = "`vars.{name}`, as it was set before,"
+    after_in = "what `each` goes through"
     before_key = "what comes before `.{key}`"
     after_operator = "what follows `{operator}`"
     after_minus = "what follows a minus"

@@ -76,6 +76,30 @@ def test_every_kind_of_trigger_and_action_can_be_added_and_saved(site):
     }
 
 
+def test_variables_choices_branches_and_lists_can_be_added_and_run(site):
+    site.apply(devices=DEVICES)
+    tab = site.open("new-scene")
+    tab.fill(tab.page, Name="Scene")
+    then = tab.part("Then")
+    let = tab.add(then, "action", "Remember a value", Value="2")
+    let.get_by_role("button", name="ƒx").click()
+    each = tab.add(then, "action", "For each item")
+    each.get_by_label("Items, with commas").fill("1, two")
+    tab.add(each, "action", "Write to the log", Text="{{ vars.item }}")
+    choice = tab.add(then, "action", "Choose a branch")
+    tab.add(choice, "condition", "An expression", Expression="vars.value > 1")
+    both = tab.add(then, "action", "Several at once")
+    tab.click("Remove branch 2", both)
+    tab.add(both, "action", "Stop", Reason="done")
+    tab.save()
+    assert site.written("scene")["then"] == [
+        {"let": {"value": {"expr": "2"}}},
+        {"each": "item", "in": [1, "two"], "do": [{"log": "{{ vars.item }}"}]},
+        {"choose": [{"if": [{"expr": "vars.value > 1"}], "then": []}]},
+        {"parallel": [[{"stop": "done"}]]},
+    ]
+
+
 def test_an_error_is_at_its_field_and_stops_the_save(site):
     site.apply(devices=[DIMMER])
     tab = site.open("new-scene")

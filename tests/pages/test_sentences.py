@@ -72,6 +72,9 @@ ACTIONS = {
     "{parallel: [[{log: a}, {log: b}], {stop: c}]}": (
         "do several things at once: (log “a”, log “b”) and (stop “c”)"
     ),
+    "{each: n, in: [1, 2], do: {let: {a: 1, b: {expr: c}}}}": (
+        "for each n in 1, 2 (let a be 1 and b be (c))"
+    ),
     "{repeat: 2, while: {expr: a}, do: {lgo: b}}": "repeat 2 times at most, while a (lgo b)",
 }
 

@@ -58,6 +58,14 @@ FEATURES = (
         "over}], $block]}",
         "scene": "{finally: [{device: $switch, set: {v: $flag}}]}",
     },
+    {
+        "action": "{each: v, in: [$flag, $flag], do: [{device: $switch, set: {v: {expr: "
+        "vars.v}}}, $action]}"
+    },
+    {
+        "action": "{each: v, in: {expr: '[devices.d1.v, not devices.d0.v]'}, do: {parallel: "
+        "[[{delay: $span}, {device: $switch, set: {v: {expr: vars.v}}}], $block]}}"
+    },
     {"action": "{repeat: 2, do: $block}"},
     {"action": "{repeat: 3, while: $condition, do: $block}"},
     {"action": "{if: $condition, then: {stop: enough}}", "scene": "{finally: $block}"},

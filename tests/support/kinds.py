@@ -16,6 +16,7 @@ EXAMPLES = data("""
     Let: {let: {open: {expr: devices.door.open}}}
     Choose: {choose: [{if: {expr: devices.door.open}, then: {run: b}}], else: {delay: 1s}}
     Parallel: {parallel: [[{delay: 1s}, {run: b}], {device: lamp, command: blink}]}
+    Each: {each: n, in: {expr: '[devices.flags.count]'}, do: {device: lamp, command: blink}}
     Stop: {stop: enough}
     Call: {run: b, with: {n: {expr: devices.flags.count}}}
     EmitEvent: {emit: go, with: {open: {expr: devices.door.open}}}

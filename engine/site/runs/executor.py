@@ -32,6 +32,7 @@ from cuelight.engine.program.instructions import (
     Write,
 )
 from cuelight.engine.program.strands import Frame, Part, Strand
+from cuelight.engine.program.tested import abridged
 from cuelight.engine.program.variables import seen_by
 from cuelight.engine.rules.causes import PACED, scenes_on
 from cuelight.engine.rules.keys import bound_key
@@ -201,6 +202,11 @@ class RunExecutor(Executor[Run]):
         record |= {"for": show_duration(switch.snooze)} if switch.snooze else {}
         step = self._step(run, strand, strand.frames[-1], record)
         self._carry_out(run, step, switch, partial(self._switch, run, switch))
+
+    def note_item(self, run: Run, strand: Strand, name: str, item: Any) -> None:
+        step = self._step(run, strand, frame := strand.frames[-1], {"let": {name: abridged(item)}})
+        step.path = frame.block.removesuffix("/do")
+        self.state.journal.record(run, step)
 
     def follow_variables(self, run: Run) -> None:
         for strand in run.paused_strands():

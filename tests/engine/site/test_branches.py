@@ -115,7 +115,7 @@ def looping(then, mode="parallel"):
 )
 def test_the_guard_counts_only_the_time_that_a_lap_has_taken(then, is_stopped):
     played = playback(looping(then), "1s lamp power=on", state="{lamp: {power: off}}", until="2m")
-    assert (len(played.lines) <= 12) == is_stopped
+    assert played.notices[0].code == ("loop_stopped" if is_stopped else "paced_loop")
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,11 @@ _SLOW_ACTIONS = (
     "parallel: [[{delay: 80}, {device: lamp, command: toggle}], {run: called, with: {away: 1}},"
     " [{wait: {event: go}, timeout: 3m, else: {stop: late}}, {log: went}]]",
     "parallel: [[{let: {over: false}}, {wait: {expr: vars.over}}, {log: over}],"
-    " [{parallel: [{delay: 30}, {tag: pumps, set: {power: on}, spread: 1m}]}, {let: {over: true}}]]",
+    " [{parallel: [{delay: 30}, {tag: pumps, set: {power: on}, spread: 1m}]},"
+    " {let: {over: true}}]]",
+    "each: n, in: [10, 60], do: [{delay: 35}, {device: lamp, set: {level: {expr: vars.n}}}]",
+    "each: n, in: {expr: '[devices.probe.level, 2]'}, do: {parallel: [{delay: 25},"
+    " {each: n, in: {expr: '[vars.n, 1]'}, do: [{delay: 20}, {log: '{{ vars.n }}'}]}]}",
     "stop: enough",
 )
 # Each with the share of scenes that have it.

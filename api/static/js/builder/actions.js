@@ -13,6 +13,7 @@ import {
   choice,
   device,
   duration,
+  list,
   more,
   named,
   number,
@@ -355,6 +356,15 @@ export const ACTIONS = {
         number(place.at("repeat"), "Times at most"),
         block(place, "do", "Do"),
         more(place, nested("While", items(place.at("while"), CONDITIONS))),
+      ],
+    },
+    each: {
+      title: "For each item",
+      fresh: () => ({ each: "item", in: [], do: [] }),
+      fields: (place) => [
+        text(place.at("each"), "Variable", { needed: true, isWide: false }),
+        list(place.at("in"), "Items"),
+        block(place, "do", "Do"),
       ],
     },
     run: ofScene("run", "Run a scene", (place) => pairs(place.at("with"), "Data")),

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { picker as searchingPicker } from "../picker.js";
-import { entries, isMapping, many } from "../shapes.js";
+import { entries, isMapping, many, splitAtCommas } from "../shapes.js";
 import { UNITS, UNIT_NAMES, readDuration } from "../times.js";
 import { firstValue, numberInput, unitOf, valueInput } from "../values.js";
 import { field, quiet, select, wide } from "../widgets.js";
@@ -157,6 +157,17 @@ const scalarOf = (text) =>
   [true, false, Number.isFinite(Number(text)) ? Number(text) : text].find(
     (each) => String(each) === text,
   ) ?? text;
+
+/** Values with commas between them, or an expression. What commas would change is kept. */
+export function list(place, label) {
+  if (isComputed(place)) return computed(place, label, []);
+  const read = (typed) => splitAtCommas(typed).map(scalarOf);
+  const shown = many(place.value).join(", ");
+  if (JSON.stringify(read(shown)) !== JSON.stringify(many(place.value)))
+    return kept(place, [[place.key, place.value]]);
+  const input = h("input", { value: shown, oninput: () => place.set(read(input.value)) });
+  return [placed(place, wide(field(`${label}, with commas`, input))), calculator(place, label)];
+}
 
 /** Free names with values. */
 export function pairs(place, label) {
