@@ -123,6 +123,9 @@ SOURCES = {
     ),
     "A weather provider's reply": "connectors.weather.endpoint.MAX_BODY_MIB",
     "A scene's queued or parallel runs": "MAX_RUNS_PER_SCENE",
+    "A scene with a [`key`](scenes.md#a-run-for-each-key)": (
+        "MAX_OPEN_KEYS MAX_KEYED_RUNS MAX_RUNS_PER_SCENE MAX_ID_LENGTH"
+    ),
     "Events and presses that the loop guard puts off": "MAX_DEFERRED MAX_PRESS_DELAY",
     "[Shadow scenes](loops.md#shadow-scenes) on shared loops that are also judged one by one": (
         "engine.loops.analysis._MOST_JUDGED_ALONE"

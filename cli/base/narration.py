@@ -32,6 +32,7 @@ def describe_trigger(trigger: Firing) -> str:
 
 def start_line(run: Run) -> list[Piece]:
     trigger = describe_trigger(run.trigger)
+    trigger += f", for the key {run.trigger.key}" if run.trigger.key else ""
     if run.has_started:
         return [(f"▶ {trigger}", "cyan"), *shadow_mark(run.is_shadow)]
     times = f" {run.count} times" if run.count > 1 else ""

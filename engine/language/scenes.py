@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from cuelight.engine.language.base import (
     Actions,
@@ -13,16 +13,26 @@ from cuelight.engine.language.base import (
     lower_block,
     lower_tests,
 )
+from cuelight.engine.language.conditions.expression import ExpressionTest
 from cuelight.engine.model.base import Many, Model
 from cuelight.engine.model.durations import Duration
+from cuelight.engine.model.faults import FaultError
 from cuelight.engine.model.members import Fleet
 from cuelight.engine.model.metadata import Metadata
 from cuelight.engine.model.scalars import ANY_CASE, Flag, Id, Text
 from cuelight.engine.program.programs import Program
+from cuelight.engine.rules.operands import Computed
+from cuelight.engine.wording.faults import Wrong
 
 SceneSource = Literal["api", "system", "fota"]
 
 _MADE_UP = re.compile("[0-9a-f]{12}")
+
+
+def _is_computed(raw: object) -> object:
+    if not isinstance(raw, dict | Computed):
+        raise FaultError(Wrong.key_needs_expr())
+    return raw
 
 
 class Scene(Model):
@@ -44,6 +54,8 @@ class Scene(Model):
     shadow: Flag = False
     mode: Annotated[Literal["restart", "single", "queued", "parallel"], ANY_CASE] = "restart"
     cooldown: Duration | None = None
+    # The mode and the cooldown apply to each of its values apart.
+    key: Annotated[Computed, BeforeValidator(_is_computed)] | None = None
     on_loop: Annotated[Literal["stop", "slow", "disable", "allow"], ANY_CASE] = "stop"
     on_error: Annotated[Literal["continue", "stop"], ANY_CASE] = "continue"
     for_each: Fleet | None = None
@@ -92,4 +104,5 @@ class Scene(Model):
         }
         parts = {key: lower_block(block) for key, block in blocks.items() if block}
         when = {pointer: trigger.lowered() for pointer, trigger in self.triggers().items()}
-        return Program.of(when, lower_tests(self.if_), parts)
+        key = lower_tests([ExpressionTest(expr=self.key.expr)]) if self.key else ()
+        return Program.of(when, lower_tests(self.if_), parts, key)

@@ -29,7 +29,7 @@ from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import Fault
 from cuelight.engine.model.instants import NEVER
 from cuelight.engine.model.limits import MAX_RUNS_PER_SCENE
-from cuelight.engine.model.scalars import Value
+from cuelight.engine.model.scalars import Value, show
 from cuelight.engine.program.executor import REHEARSED_STEPS, Executor
 from cuelight.engine.program.instructions import (
     Block,
@@ -44,7 +44,7 @@ from cuelight.engine.program.strands import Frame, Strand
 from cuelight.engine.program.variables import OWN, Scopes, seen_by
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.keys import event_key
-from cuelight.engine.rules.nodes import Posted
+from cuelight.engine.rules.nodes import Evaluate, Posted
 from cuelight.engine.rules.operands import Computed, RefusedError
 from cuelight.engine.rules.references import TriggerReference
 from cuelight.engine.rules.scope import Firing, Key
@@ -132,12 +132,17 @@ class SearchExecutor(Executor[_Running]):
     ) -> bool:
         state, scene, conditions = step.state, summary.source, summary.program.rules_at("/if")
         if not by_hand and (
-            state.find("cooldown", summary.id)
+            state.find("cooldown", (summary.id, None))
             or not self._evaluator.junction(conditions, View(state, _firing(trigger)))
         ):
             return False
-        waiting = self._waiting(state, summary.id)
-        run = self._at(FrozenRun(summary.id, (), trigger), summary.source.entry)
+        key = None
+        if summary.program.rules_at("/key"):
+            key = self._key(state, summary, _firing(trigger)) or ("" if by_hand else None)
+            if key is None or (not by_hand and state.find("cooldown", (summary.id, key))):
+                return False
+        waiting = self._waiting(state, summary.id, key)
+        run = self._at(FrozenRun(summary.id, (), trigger, key=key), summary.source.entry)
         if scene.mode == "restart":
             for each in waiting:
                 cancel(state, each)
@@ -146,7 +151,7 @@ class SearchExecutor(Executor[_Running]):
         elif len(waiting) >= (1 if scene.mode == "single" else MAX_RUNS_PER_SCENE):
             return False
         if scene.cooldown:
-            state.pending.append(Pending("cooldown", summary.id, state.now + scene.cooldown))
+            state.pending.append(Pending("cooldown", (summary.id, key), state.now + scene.cooldown))
         if waiting and scene.mode == "queued":
             state.pending.append(Pending("queued", run))
         else:
@@ -329,14 +334,27 @@ class SearchExecutor(Executor[_Running]):
             step.state.pending.append(Pending("forked", forked))
         return None
 
-    def _waiting(self, state: State, scene_id: str) -> list[Pending]:
+    def _key(self, state: State, summary: SceneSummary, trigger: Firing) -> str | None:
+        """A domain has too few values to say which of them are the same in a real home."""
+        [rule] = summary.program.rules_at("/key")
+        assert isinstance(rule, Evaluate)
+        value = self._evaluator.evaluate(rule.expression, View(state, trigger))
+        is_a_name = all(
+            isinstance(each, TriggerReference) and each.field in ("id", "device", "attribute")
+            for each in rule.expression.references.values()
+        )
+        if not (isinstance(value, bool) or (value and is_a_name)):
+            state.doubt = state.doubt or Doubt.depends_on_key
+        return None if value is None else show(value)
+
+    def _waiting(self, state: State, scene_id: str, key: str | None) -> list[Pending]:
         runs = (p for p in state.pending if isinstance(p.subject, FrozenRun))
-        return [each for each in runs if each.subject.scene == scene_id]
+        return [each for each in runs if (each.subject.scene, each.subject.key) == (scene_id, key)]
 
     def _go_on(self, step: Transition, run: FrozenRun) -> None:
         while ended := self._advance(step, run):
             self._finally(step, ended)
-            waiting = self._waiting(step.state, run.scene)
+            waiting = self._waiting(step.state, run.scene, run.key)
             if not waiting or waiting[0].kind != "queued":
                 return
             step.state.drop(waiting[0])

@@ -47,6 +47,8 @@ class FrozenRun(NamedTuple):
     trigger: bytes
     # Its scopes as JSON, if it has any.
     variables: str = ""
+    # What its scene's `key` has given.
+    key: str | None = None
     # If it has forked: its branches as JSON, and a number that no other run which waits so has.
     branches: bytes = b""
     serial: int = 0

@@ -65,6 +65,9 @@ MAX_FAULTS = 100
 MAX_PLAYED_STEPS = 500_000
 
 MAX_RUNS_PER_SCENE = 100
+# In a scene with a `key`, that is for each key. These are for all of its keys together.
+MAX_OPEN_KEYS = 1_000
+MAX_KEYED_RUNS = 2_000
 # Events and presses that the loop guard has put off, for one scene.
 MAX_DEFERRED = 100
 # In milliseconds. Whoever pressed a button has given up on it by then.

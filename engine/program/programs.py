@@ -81,16 +81,22 @@ class Program:
     # The tests are filed by name, in the order in which they are written.
     tests: Mapping[str, Test]
     # The names of the tests at `/when`, at `/if`, and at each instruction that has some.
+    # The expression of a `key` is filed as a test at `/key`, so that all who ask see what it reads.
     names: dict[str, tuple[str, ...]]
 
     @classmethod
     def of(
-        cls, when: Mapping[str, Node], if_: tuple[Node, ...], parts: Mapping[str, Block]
+        cls,
+        when: Mapping[str, Node],
+        if_: tuple[Node, ...],
+        parts: Mapping[str, Block],
+        key: tuple[Node, ...],
     ) -> "Program":
         """`when` has the triggers by their pointers."""
         blocks: dict[str, Block] = {}
         pointers = list(when)
         placed: list[_Placed] = [("when", "/when", (*when.values(),)), ("if", "/if", if_)]
+        placed.append(("if", "/key", key))
         _flatten("", parts, blocks, placed)
         tests, names = dict[str, Test](), dict[str, tuple[str, ...]]()
         for role, path, rules in placed:

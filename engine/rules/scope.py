@@ -58,6 +58,8 @@ class Firing(Struct, omit_defaults=True, gc=False):
     is_side_effect: bool = False
     # Of an emitted event: the device that its run was about, with which this one is erased.
     about: str | None = None
+    # What its scene's `key` has given for this start.
+    key: str | None = None
 
     @property
     def by_scene(self) -> bool:

@@ -433,6 +433,9 @@ class Site:
                 self._absences.wake(device_id)
             case [timer_kinds.RECHECK, key]:
                 self._scenes.unblocked[key] = None
+            case [timer_kinds.KEYS, key]:
+                self._runs.keys.forget_idle(self._scenes.current[key])
+                self._scenes.unblocked[key] = None
             case [timer_kinds.DIGEST, key]:
                 if digest := self._messages.digests.close(key, self._starter.is_raised):
                     self._runs.send_digest(digest)

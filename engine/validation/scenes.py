@@ -16,6 +16,7 @@ from cuelight.engine.model.scalars import is_relative
 from cuelight.engine.model.words import describe_moment
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.wording.faults import Wrong
+from cuelight.engine.wording.hints import Words
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,10 @@ def _check(scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> t
     types = {trigger.value_type(catalog) for trigger in scene.when}
     found = SceneCheck(catalog, faults, types.pop() if len(types) == 1 else ANY)
     place, start = Place(found, path), len(path)
+    if scene.key:
+        with place.noting("key", "expr"):
+            if place.at(role="if").expression(scene.key.expr).name == Words.a_list():
+                place.fault(Wrong.key_is_a_list(), "key", "expr")
     updates = {
         "when": check_tests(scene.when, place, "when"),
         "if_": check_tests(scene.if_, place, "if"),

@@ -182,6 +182,8 @@ class Wrong(Wording):
     item_cannot_be_set = "{name:quoted} is the item of an `each` here. Give `let` another name."
     no_actions_listed = "the list holds no action."
     fleet_cannot_be_run = "{scene:quoted} has `for_each`, so no scene can run it."
+    key_needs_expr = "a key is worked out for each start, as in `key: {{expr: trigger.data.id}}`."
+    key_is_a_list = "a key is one text, number or boolean, and this is a list."
     else_needs_timeout = "`else` needs a `timeout`."
     conditions_too_deep = "over the limit of {limit} for the depth of conditions."
     id_needs_trigger = "only a trigger, directly under `when`, has an id."

@@ -71,6 +71,7 @@ class Doubt(Wording):
     depends_on_long_run = "it depends on a long run"
     depends_on_spread = "it depends on a `spread`"
     depends_on_variables = "it depends on a variable that may be unknown"
+    depends_on_key = "it depends on which starts have the same `key`"
     depends_on_all_clear = "it depends on an all-clear"
     depends_on_event_data = "it depends on an event's data"
     depends_on_trigger = "it depends on what a trigger names"

@@ -13,6 +13,8 @@ class Ending(Wording):
     condition_unknown = "{condition}: unknown. {reading}"
     cooldown = "It started less than {cooldown} ago."
     already_running = "An earlier run is waiting, and the mode is single."
+    key_unknown = "Its key cannot be worked out: {reason}"
+    too_many_keys = "It has the limit of {limit:,} keys open."
     too_many_runs = "It has the limit of {limit} runs waiting."
     missed = "It was due at {due}, and its grace of {grace} has passed."
 

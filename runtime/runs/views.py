@@ -57,6 +57,7 @@ class ShownRun(RunSummary, _TestsShown):
 
     scene_id: str | None
     member: str | None
+    key: str | None
     version: int | None
     queued: bool
     count: int
@@ -163,6 +164,7 @@ def _whole(token: str, run: Run) -> ShownRun:
         **run_summary(token, run),
         "scene_id": run.scene,
         "member": run.member,
+        "key": run.trigger.key or None,
         "version": run.version,
         "queued": run.queued,
         "count": run.count,

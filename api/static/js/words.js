@@ -220,6 +220,7 @@ export function sentence(scene, catalog) {
     ["for each", words.fill("[device tagged {for_each.tag}|{for_each.product:product}]", scene)],
     ["when", words.fill("{when:condition: or }", scene) || "run by hand"],
     ["if", words.fill("{if:condition: and }", scene)],
+    ["apart for each", words.fill("{key.expr}", scene)],
     ["then", words.actions(scene.then)],
     ...Object.entries(LATER).map(([key, word]) => [
       word,

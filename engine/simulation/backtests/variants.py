@@ -45,9 +45,12 @@ def plan_between(old: Definition, new: Definition) -> Plan:
     )
 
 
-def _waiting(site: Site, key: str) -> list[Run]:
-    runs = site.open_runs.values()
-    return [run for run in runs if run.key == key and (run.queued or run.strands())]
+def _waiting(site: Site, like: Run) -> list[Run]:
+    """Those of its scene or member, unless they are for another key."""
+    runs = [r for r in site.open_runs.values() if r.key == like.key and (r.queued or r.strands())]
+    if like.trigger.key is None:
+        return runs
+    return [run for run in runs if run.trigger.key in (None, like.trigger.key)]
 
 
 class Variant(Play):
@@ -138,11 +141,11 @@ class Variant(Play):
         """Of that scene's waiting runs, the one that started nearest to the real one."""
         if (real := self._original.changes.runs.get(number)) is None:
             return None
-        own = _waiting(self.site, real.key)
+        own = _waiting(self.site, real)
         gap = min((abs(run.started_at - real.started_at) for run in own), default=0)
         nearest = [run for run in own if abs(run.started_at - real.started_at) == gap]
         # Several may have started at one instant.
-        others = _waiting(self._original.site, real.key)
+        others = _waiting(self._original.site, real)
         rank = sum(run.started_at == real.started_at and run.number < number for run in others)
         return inputs.Cancel(nearest[: rank + 1][-1].number) if nearest else None
 

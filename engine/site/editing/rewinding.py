@@ -132,6 +132,9 @@ class Rewinder:
         memory.guarded = memory.guarded and (memory.guarded[0], self._moved(memory.guarded[1]))
         if memory.snoozed_until and (memory.snoozed_at or NEVER) > self.now:
             scenes.snooze(key, max(0, memory.snoozed_until - self.step - self.now))
+        if memory.keys:
+            memory.keys = {name: self._moved(at) for name, at in memory.keys.items()}
+            self.runs.keys.forget_idle(scenes.current[key])
         self._guard(memory.guard)
         if memory.guard and memory.guard.deferred:
             self.state.journal.set_timer(f"{timer_kinds.GUARD}/{key}", self.now)

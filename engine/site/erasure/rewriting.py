@@ -12,6 +12,7 @@ from msgspec import structs
 from msgspec.json import decode, encode
 
 from cuelight.engine.language.scenes import Scene
+from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.destinations import Template
 from cuelight.engine.site import inputs
 from cuelight.engine.site.erasure.traces import ERASED, Traces, devices_named
@@ -117,6 +118,9 @@ class Rewriter:
             return None if lacks_it or traces.is_failure(scene_id, streak.message) else body
         if kind == RowKind.DIGEST:
             return encode(self._digest(decode(body, type=Digest)))
+        if b'"keys"' in body and traces.may_concern(_scene_of(row_key)):
+            # The keys in their cooldown may have been made from its readings.
+            body = encode(structs.replace(decode(body, type=SceneMemory), keys=NOTHING))
         if not traces.may_be_in(body):
             return body
         if kind == RowKind.RETIRED:
@@ -174,7 +178,7 @@ class Rewriter:
         if self._traces.is_in_key(row_key[1]):
             return None
         memory = decode(body, type=SceneMemory)
-        return encode(structs.replace(memory, watches={}, guard=None, skip=None))
+        return encode(structs.replace(memory, watches={}, guard=None, skip=None, keys=NOTHING))
 
     def _is_emptied(self, rows: Mapping[RowKey, bytes | None], revision: int) -> bool:
         return ERASED.encode() in (rows.get((RowKind.RETIRED, str(revision))) or b"")

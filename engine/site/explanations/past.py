@@ -177,6 +177,8 @@ class Hindsight:
             yield f"Its cooldown lasted until {until}."
         if runs := data["waiting_runs"]:
             yield f"It had {count(len(runs), 'run')} waiting."
+        if keys := data.get("keys"):
+            yield f"It had {present.keys_in_words(keys)}."
 
 
 def _not_recorded(keys: list[Key]) -> Phrase:

@@ -6,6 +6,7 @@ from typing import cast
 from msgspec import structs
 
 from cuelight.engine.language.scenes import Scene
+from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.words import count, describe_moment
 from cuelight.engine.program.tested import ShownTest
@@ -17,6 +18,7 @@ from cuelight.engine.site.explanations.shapes import (
     ExplainedTrigger,
     Explanation,
     FleetMember,
+    OpenKey,
     Outlook,
 )
 from cuelight.engine.site.runs.lifecycle import Runs
@@ -26,7 +28,7 @@ from cuelight.engine.site.state.memory import RowKind, SceneMemory
 from cuelight.engine.site.state.records import member_key, public_id
 from cuelight.engine.site.triggers.schedules import firings
 
-_FIRINGS_SHOWN = 5
+_FIRINGS_SHOWN = _KEYS_NAMED = 5
 _IN_SHADOW = "It is in shadow, so it only records what it would have done."
 
 
@@ -67,7 +69,7 @@ def explain(runs: Runs, scene_id: str, member: str | None, now: Instant) -> Expl
     triggers, conditions = version.watches_at("/when"), version.watches_at("/if")
     scope = Scope(scenes.evidence.state.devices.values, QUIET, clock=clock)
     tests = scenes.evidence.of_all(conditions, "/if", scope)
-    cooldown_until = (own.started_at or 0) + (scene.cooldown or 0)
+    cooldown_until = 0 if scene.key else (own.started_at or 0) + (scene.cooldown or 0)
     ahead = outlook(version, clock)
     explanation: Explanation = {
         "summary": "",
@@ -92,6 +94,8 @@ def explain(runs: Runs, scene_id: str, member: str | None, now: Instant) -> Expl
         "deferred_starts": len(own.guard.deferred) if own.guard else 0,
         "waiting_runs": [public_id(journal.memory.token, run.number) for run in runs.active(key)],
     }
+    if scene.key and not version.is_shell:
+        explanation["keys"] = _open_keys(runs, version, now)
     if version.is_shell:
         members = list(map(member_of, scenes.instances(scene_id)))
         explanation |= {
@@ -100,6 +104,25 @@ def explain(runs: Runs, scene_id: str, member: str | None, now: Instant) -> Expl
         }
     summary = _summary(explanation, triggers, conditions, clock)
     return {**explanation, "summary": f"{_IN_SHADOW} {summary}" if scene.shadow else summary}
+
+
+def _open_keys(runs: Runs, version: SceneVersion, now: Instant) -> list[OpenKey]:
+    cooling, token = runs.keys.cooling(version, now), runs.journal.memory.token
+    waiting: dict[str, list[str]] = {key: [] for key in cooling}
+    for run in runs.active(version.key):
+        if run.trigger.key is not None:
+            waiting.setdefault(run.trigger.key, []).append(public_id(token, run.number))
+    ends = {key: show_instant(at) for key, at in cooling.items()}
+    return [
+        {"key": key, "waiting_runs": ids, "cooldown_until": ends.get(key)}
+        for key, ids in sorted(waiting.items())
+    ]
+
+
+def keys_in_words(keys: list[OpenKey]) -> str:
+    named = [quote(each["key"]) for each in keys[:_KEYS_NAMED]]
+    more = " and more" if keys[_KEYS_NAMED:] else ""
+    return f"{count(len(keys), 'key')} open: {', '.join(named)}{more}"
 
 
 def _trigger(
@@ -141,6 +164,8 @@ def _summary(
         sentences.append(f"The loop guard has put off {count(starts, 'start')}.")
     if runs := explanation["waiting_runs"]:
         sentences.append(f"It has {count(len(runs), 'run')} waiting.")
+    if keys := explanation.get("keys"):
+        sentences.append(f"It has {keys_in_words(keys)}.")
     return " ".join(sentences)
 
 

@@ -50,6 +50,12 @@ class _Explained(_Tests):
     waiting_runs: list[str]
 
 
+class OpenKey(TypedDict):
+    key: str
+    waiting_runs: list[str]
+    cooldown_until: Moment | None
+
+
 class Explanation(_Explained, Outlook):
     """Why a scene is or is not running now."""
 
@@ -63,6 +69,8 @@ class Explanation(_Explained, Outlook):
     on_loop: str
     on_error: str
     deferred_starts: int
+    # Of a scene with a `key`.
+    keys: NotRequired[list[OpenKey]]
     # Of a whole fleet.
     members: NotRequired[int]
     in_alarm: NotRequired[int]

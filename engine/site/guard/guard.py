@@ -75,7 +75,9 @@ class LoopGuard:
     def admit(self, version: SceneVersion, run: Run, waiting: StartRequest | None) -> Phrase | None:
         """`waiting` is how the start would be deferred. None if it has been, or never is."""
         trigger, key = run.trigger, run.key
-        fingerprint = _fingerprint(key, trigger.path, trigger.value, trigger.data)
+        # What tells keys apart counts, but never the key itself, which a loop might keep changing.
+        source = key if trigger.key is None else (key, trigger.device)
+        fingerprint = _fingerprint(source, trigger.path, trigger.value, trigger.data)
         run.laps = self._one_more(_laps_before(run), key, fingerprint)
         if trigger.kind in (BY_HAND, SCHEDULE):
             return None
@@ -86,8 +88,10 @@ class LoopGuard:
             if waiting.is_single:
                 run.laps.setdefault(PRESSED, (1, 0))
             else:
-                # Only the latest change counts, whether it runs now or later.
-                memory.deferred = [each for each in memory.deferred if each.is_single]
+                # Only the latest change for a key counts, whether it runs now or later.
+                memory.deferred = [
+                    d for d in memory.deferred if d.is_single or d.trigger.key != trigger.key
+                ]
             if throttled := self._hold_back(version, memory, run, fingerprint, waiting):
                 return throttled
             self._buckets.of_scene(waiting).take(memory, self._journal.now)
@@ -238,7 +242,7 @@ class LoopGuard:
         bucket: GuardBucket | None,
     ) -> Phrase:
         """`bucket` is the one that holds it back. None if the scene is slowed."""
-        if len(memory.deferred) >= MAX_DEFERRED and waiting.is_single:
+        if len(memory.deferred) >= MAX_DEFERRED and (waiting.is_single or version.scene.key):
             return Ending.too_many_deferred(limit=MAX_DEFERRED)
         waiting.put_off_at = now = self._journal.now
         memory.deferred.append(waiting)

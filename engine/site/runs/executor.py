@@ -345,6 +345,7 @@ class RunExecutor(Executor[Run]):
         # What a reserved scene passes on is for admins alone.
         if self.start_aside and (callee.scene.is_reserved or not run.is_reserved):
             trigger = structs.replace(run.trigger, kind=CALL, data=data, cause=run.as_cause())
+            trigger.key = None
             trigger.is_side_effect = not run.trigger.by_scene
             self.start_aside(callee, trigger)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from zlib import crc32
 
 from cuelight.engine.model.durations import show_duration
 from cuelight.engine.model.events import TRIGGERED
@@ -17,6 +18,7 @@ from cuelight.engine.site.guard.guard import LoopGuard
 from cuelight.engine.site.inputs import Result, RunByHand, SendByHand
 from cuelight.engine.site.runs.executor import RunExecutor
 from cuelight.engine.site.runs.failures import STOPPED_ON_ERROR, heed_failure, is_amid_an_order
+from cuelight.engine.site.runs.keys import Keys, next_in_line, rivals
 from cuelight.engine.site.runs.replacements import finish_replaced
 from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import SceneVersion
@@ -44,6 +46,8 @@ from cuelight.engine.wording.runs import Ending
 
 # Starts that pass no `if` and no cooldown.
 _UNCONDITIONAL = BY_HAND, CALL
+# Skips for these reasons share a record only if they have the same key.
+_OF_A_KEY = "cooldown", "already_running"
 
 
 @dataclass
@@ -63,6 +67,7 @@ class Runs:
 
     def __post_init__(self) -> None:
         self.executor.start_aside = self.start
+        self.keys = Keys(self.journal, self.scenes)
 
     def restore(self, run: Run) -> None:
         """Runs must be restored in the order of their numbers."""
@@ -91,17 +96,24 @@ class Runs:
 
     def blocked(self, version: SceneVersion, trigger: Firing) -> Phrase | None:
         """The first reason for which a start would be skipped now."""
-        scene, memory = version.scene, self.scenes.memories[version.key]
+        scene, lane = (
+            version.scene,
+            self._active.get(lane_of(version.key, version.scene.shadow), ()),
+        )
+        if scene.key and trigger.key is None:
+            trigger = self.keys.given(version, trigger)
         if trigger.kind not in _UNCONDITIONAL:
             for watch in version.watches_at("/if"):
                 truth = self.scenes.watches.truth(watch, trigger)
                 if not truth:
                     ending = Ending.condition_unknown if truth is None else Ending.condition_false
                     return ending(condition=watch.rule.source.describe(), reading=None)
-            started_at = memory.started_at
+            started_at = scene.cooldown and self.keys.started_at(version, trigger)
             if scene.cooldown and started_at and self.journal.now < started_at + scene.cooldown:
                 return Ending.cooldown(cooldown=show_duration(scene.cooldown))
-        waiting = len(self._active.get(lane_of(version.key, scene.shadow), ()))
+        if scene.key and (reason := self.keys.blocked(version, trigger, lane)):
+            return reason
+        waiting = len(rivals(lane, trigger.key) if scene.key else lane)
         if waiting and scene.mode == "single":
             return Ending.already_running()
         if waiting >= MAX_RUNS_PER_SCENE and scene.mode != "restart":
@@ -116,6 +128,9 @@ class Runs:
         """`waiting` is what the guard keeps if it puts the start off. Without it, it does not."""
         scene, now, run = version.scene, self.journal.now, self._new(version, trigger)
         memory, number = self.scenes.touch(version.key), run.number
+        trigger = run.trigger
+        if waiting:
+            waiting.trigger = trigger
         reason = self.blocked(version, trigger)
         self.scenes.streaks.note_start(version, run, reason)
         if scene.if_ and trigger.kind not in _UNCONDITIONAL:
@@ -129,15 +144,19 @@ class Runs:
         if self.guard and (reason := self.guard.admit(version, run, waiting)):
             return self._skip(run, memory, reason, "throttled")
         memory.started_at, memory.skip = now, None
-        if scene.mode == "restart":
-            for earlier in self._active.pop(run.lane, ()):
+        if trigger.key is not None:
+            self.keys.note_start(version, trigger.key)
+        if scene.mode == "restart" and (lane := self._active.pop(run.lane, None)):
+            if trigger.key is not None:
+                self._active[run.lane] = [each for each in lane if each.trigger.key != trigger.key]
+            for earlier in rivals(lane, trigger.key):
                 self._cancel(earlier, Ending.restarted(), run)
         self.open[number] = run
         self.journal.touch(run)
         self.journal.facts.append(Fact(TRIGGERED, now, number))
         run.queued, active = True, self._active.setdefault(run.lane, [])
         active.append(run)
-        if len(active) == 1 or scene.mode != "queued":
+        if scene.mode != "queued" or len(rivals(active, trigger.key)) == 1:
             self._begin(run)
         return run
 
@@ -147,6 +166,8 @@ class Runs:
             self._leave(earlier)
             self._cancel(earlier, Ending.cleared())
         run = self._new(version, trigger)
+        if earlier and version.scene.key and earlier.trigger.key is not None:
+            run.trigger.key = earlier.trigger.key
         self.messages.digests.note_all_clear(run)
         run.laps = trigger.cause.laps if trigger.cause else {}
         self.open[run.number], run.main = run, self.executor.new(run, "on_clear")
@@ -248,6 +269,8 @@ class Runs:
         run.request_id = self.journal.request_id
         if run.member and trigger.attribute is None:
             trigger.device = run.member
+        if scene.key or trigger.key is not None:
+            run.trigger = self.keys.given(version, trigger)
         return run
 
     def _run_one_step(self, run: Run, record: Record, act: Callable[[Step], None]) -> None:
@@ -261,9 +284,11 @@ class Runs:
         self._settle(run)
 
     def _skip(self, run: Run, memory: SceneMemory, reason: Phrase, status: RunStatus) -> Run:
-        skip, gist = memory.skip, (reason.code, reason.message)
-        if skip is None or (skip.code, skip.message) != gist:
-            skip = memory.skip = Skip(run.number, run.started_at, *gist, count=0)
+        skip, gist, key = memory.skip, (reason.code, reason.message), 0
+        if run.trigger.key and reason.code in _OF_A_KEY:
+            key = crc32(ascii(run.trigger.key).encode())
+        if skip is None or (skip.code, skip.message) != gist or skip.key != key:
+            skip = memory.skip = Skip(run.number, run.started_at, *gist, count=0, key=key)
         else:
             self.journal.changes.vacated.append(skip.latest or skip.run)
             skip.latest = run.latest = run.number
@@ -286,8 +311,8 @@ class Runs:
         self._advance(run)
 
     def _begin_queued(self, lane: str) -> None:
-        while (runs := self._active.get(lane)) and runs[0].queued:
-            self._begin(runs[0])
+        while (runs := self._active.get(lane)) and (run := next_in_line(runs)):
+            self._begin(run)
 
     def _advance(self, run: Run) -> None:
         self._advance_main(run)

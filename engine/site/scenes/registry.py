@@ -7,6 +7,7 @@ from msgspec.json import decode
 from msgspec.structs import replace
 
 from cuelight.engine.language.scenes import Scene
+from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
@@ -107,6 +108,7 @@ class SceneRegistry:
         if old := self.current.get(key):
             holds = self._withdraw(old, in_use)
             self._forget_relinked(old, partners_of(device))
+            self._forget_keys(old, self.templates[scene_id].scene)
         memory = self.memories.get(key) or SceneMemory(0, 0, 0)
         memory.version = self.memories[scene_id].version
         memory.revision, memory.skip = revision, None
@@ -150,13 +152,20 @@ class SceneRegistry:
             memory = self.touch(scene.id)
             memory.version, memory.revision, memory.skip = memory.version + 1, revision, None
             memory.guarded, holds = None, self._withdraw(old, in_use)
+            self._forget_keys(old, scene)
         self.restore(scene, memory, long_held)
         watches = self.current[scene.id].watches.values()
-        is_tied = memory.named or scene.for_each or self.current[scene.id].weather
+        is_tied = memory.named or scene.for_each or scene.key or self.current[scene.id].weather
         memory.dormant = not is_tied and all(w.schedule or not w.remembers for w in watches)
         # Its averages and counts are kept up only while it is in memory.
         memory.dormant &= not any(True for _ in self.current[scene.id].derived())
         self._carry_over(self.current[scene.id], holds)
+
+    def _forget_keys(self, old: SceneVersion, scene: Scene) -> None:
+        """The cooldowns of one `key` say nothing of another."""
+        if old.scene.key != scene.key:
+            self.memories[old.key].keys = NOTHING
+            self._journal.timers.cancel(f"{timer_kinds.KEYS}/{old.key}")
 
     def _carry_over(self, version: SceneVersion, holds: list[tuple[str, str]]) -> None:
         """Keeps what waits on a watch that the saved version still has."""

@@ -37,6 +37,8 @@ class Streaks:
             keys = (key for watch in version.watches_at("/if") for key in watch.keys)
             lacks = tuple(key for key in keys if key not in self._values or is_group(key))
             self._extend(UNKNOWN, version.key, blocked.params["condition"], lacks)
+        elif blocked and blocked.code == "key_unknown" and version.scene.key:
+            self._extend(UNKNOWN, version.key, version.scene.key.expr, ())
         elif self.open[UNKNOWN] and run.trigger.kind != BY_HAND:
             self._end(UNKNOWN, version.key)
 

@@ -21,6 +21,7 @@ from cuelight.engine.site.state.records import Run
 # The slots of two marks: when time next changes a condition, and when a schedule is next due.
 CLOCK = "clock"
 DUE = "due"
+_ONLY_FOR_STARTS = {"when": (), "if_": (), "key": None}
 
 
 class Watch(Test):
@@ -68,7 +69,7 @@ class SceneVersion:
         if isinstance(row, SceneMemory):
             program, position = scene.lower(), row.position
         else:
-            program, position = scene.model_copy(update={"when": (), "if_": ()}).lower(), revision
+            program, position = scene.model_copy(update=_ONLY_FOR_STARTS).lower(), revision
         tests, instructions = enumerate(program.tests.values()), list(program.instructions())
         self.watches = {test.name: Watch(self, test, (position, 0, n)) for n, test in tests}
         # Each watch is a test too, so the program's own need not stay in memory.

@@ -198,6 +198,8 @@ class Skip(Memory):
     count: int
     # The number that the latest has drawn, if there were several.
     latest: int = 0
+    # A checksum of the key for which it was held back. The key itself may have to be erased.
+    key: int = 0
 
 
 class StartRequest(Memory):
@@ -276,6 +278,8 @@ class SceneMemory(Memory):
     before_shadow: tuple[int, Instant | None] | None = None
     # What the guard has last done here, and when, since the scene was saved or switched on.
     guarded: tuple[GuardDeed, Instant] | None = None
+    # With a `key` and a `cooldown`: when each key last started it, until that is over.
+    keys: Mapping[str, Instant] = NOTHING
 
     @property
     def active(self) -> bool:

@@ -10,7 +10,7 @@ SILENCE = "silence"
 # A device.
 RETURN = "return"
 # A scene's id, or a member's key.
-SNOOZE, GUARD, RECHECK = OF_A_SCENE = "snooze", "guard", "recheck"
+SNOOZE, GUARD, RECHECK, KEYS = OF_A_SCENE = "snooze", "guard", "recheck", "keys"
 # The digest's key.
 DIGEST = "digest"
 # A command's id.

@@ -55,7 +55,9 @@ class Starter:
         version = trigger.version
         if version.scene.recheck and trigger.memory.spent and not trigger.schedule:
             trigger.memory.blocked = firing
-            now, started_at = self.journal.now, self.scenes.touch(version.key).started_at
+            self.scenes.touch(version.key)
+            now, keys = self.journal.now, self.runs.keys
+            started_at = keys.started_at(version, keys.given(version, firing))
             again_at = (started_at or 0) + (version.scene.cooldown or 0)
             if again_at <= now and _if_reads_now(version):
                 again_at = now - now % MINUTE + MINUTE

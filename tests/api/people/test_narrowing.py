@@ -133,6 +133,7 @@ async def test_a_stream_has_only_its_devices_and_ends_when_the_grant_changes(ser
         {"then": {"device": "this.by", "set": {"power": "off"}}, "for_each": {"tag": "lights"}},
         {"then": {"log": "Nothing"}},
         {"then": LAMP_ON, "shadow": True},
+        {"then": LAMP_ON, "key": {"expr": 'devices["door"].open'}},
     ],
 )
 async def test_a_narrowed_editor_writes_no_scene_that_reaches_further(server, scene):

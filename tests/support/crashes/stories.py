@@ -117,6 +117,8 @@ _SLOW_ACTIONS = (
 # Each with the share of scenes that have it.
 _KEYS = {
     "cooldown: 1m": 0.3,
+    "key: {expr: trigger.value}": 0.1,
+    "key: {expr: devices.flags.away}, cooldown: 3m": 0.15,
     "enabled: false": 0.05,
     "on_error: stop": 0.3,
     "on_loop: slow": 0.05,

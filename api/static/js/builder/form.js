@@ -73,6 +73,15 @@ function fleet(place) {
   );
 }
 
+function runKey(place) {
+  const expr = place.at("expr");
+  if (place.value !== undefined && typeof expr.value !== "string")
+    return kept(place, [[place.key, place.value]]);
+  const oninput = ({ target }) => place.set(target.value ? { expr: target.value } : undefined);
+  const looks = { placeholder: "trigger.data.booking", spellcheck: "false" };
+  return text(expr, "Keep runs apart by (expression)", { ...looks, oninput });
+}
+
 function part(title, note, content) {
   const id = newId();
   return h(
@@ -103,6 +112,7 @@ function options(root, isNew) {
       "div.fields",
       choice(root.at("mode"), "If it fires while it waits", MODES),
       duration(root.at("cooldown"), "Least time between runs"),
+      runKey(root.at("key")),
       choice(root.at("on_loop"), "If it loops", ON_LOOP),
       choice(root.at("on_error"), "After a failed action", ON_ERROR),
       fleet(root.at("for_each")),

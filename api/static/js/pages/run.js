@@ -114,6 +114,7 @@ function summary(run, scene, words, site) {
     ["Shadow", run.shadow && "It only records what it would have done. Nothing is sent."],
     ["Scene", run.scene_id && h("span.row", ofScene)],
     ["Member", run.member && words.catalog.name(run.member)],
+    ["Key", run.key],
     [run.count > 1 ? "Latest" : "Started", instant(run.started_at, site)],
     ["First", run.count > 1 && instant(run.first_at, site)],
     ["Because", [startOf(run, words), trigger.previous !== undefined && ` (it was ${before})`]],

@@ -52,6 +52,7 @@ function runList(site, catalog, signal, query, address) {
     const member = run.member && ` for ${catalog.name(run.member)}`;
     const notes = [
       startOf(run, words),
+      run.key && `, for the key “${run.key}”`,
       run.cause?.scene_id && `, after ${catalog.sceneName(run.cause.scene_id)}`,
       run.result_message && [". ", tellResult(run, words)],
     ];
