@@ -78,6 +78,10 @@ class Place(Struct, frozen=True):
     def is_a_trigger(self) -> bool:
         return self.role == "when" and self.depth == 1
 
+    @property
+    def may_have_id(self) -> bool:
+        return self.role in ("when", "wait") and self.depth == 1
+
     def at(self, *keys: str | int, **changes: Any) -> "Place":
         return structs.replace(self, path=(*self.path, *keys), **changes)
 

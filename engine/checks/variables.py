@@ -36,6 +36,10 @@ def type_of_items(listed: Type) -> Type:
     return replace(reduce(either, listed.members or [ANY]), literal=None)
 
 
+def mapping_of(**fields: Type) -> Type:
+    return _Mapping(Words.a_mapping(), fields=fields)
+
+
 def either(one: Type, other: Type) -> Type:
     """All that is known of a value which has one of these types."""
     if isinstance(one, _Mapping) and isinstance(other, _Mapping):

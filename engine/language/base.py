@@ -80,7 +80,7 @@ class Trigger(Predicate, Worded, Offering):
         if place.depth > MAX_DEPTH:
             place.fault(Wrong.conditions_too_deep(limit=MAX_DEPTH))
             return self
-        if self.id is not None and not place.is_a_trigger:
+        if self.id is not None and not place.may_have_id:
             place.fault(Wrong.id_needs_trigger(), "id")
         updates = self._check_whole(place)
         return self.model_copy(update=updates) if updates else self

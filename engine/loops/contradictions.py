@@ -85,6 +85,11 @@ class _Check:
                 )
             else:
                 starts.append([rule, *conditions])
+        for test in summary.program.tests.values():
+            for key, value in test.rule.match.items() if type(test.rule) is nodes.Posted else ():
+                if test.role == "wait" and isinstance(value, dict) and "expr" in value:
+                    at = test.path.rpartition("/")[0]
+                    yield at, Remark.match_is_not_computed(scene=name, name=key)
         yield from self._branches("/then", [[]] if is_run or not starts else starts)
 
     def _branches(self, block: str, known: list[list[nodes.Node]]) -> Iterator[tuple[str, Phrase]]:

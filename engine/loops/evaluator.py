@@ -85,7 +85,9 @@ class Evaluator:
             case nodes.Changed():
                 return self._changed(node, view)
             case nodes.Posted():
-                return view.event is not None and bool(node.truth(Scope({}, view.event)))
+                return view.event is not None and bool(
+                    node.truth(Scope({}, view.event, view.trigger, variables=view.variables))
+                )
             case nodes.Evaluate():
                 result = self.evaluate(node.expression, view)
                 read = map(type, node.expression.references.values())

@@ -166,7 +166,8 @@ class SearchExecutor(Executor[_Running]):
         run, _, strand = thawed(view.state, waiter)
         rules = self._summary(strand).program.rules_at(strand.frames[-1].path)
         trigger, variables = _trigger_in(run, strand), seen_by(scopes_in(run), strand)
-        return self._evaluator.junction(rules, replace(view, trigger=trigger, variables=variables))
+        view = replace(view, trigger=trigger, variables=variables)
+        return self._evaluator.junction(rules, view, deciding=True)
 
     def advance_branch(self, run: _Running, root: Strand, branch: Strand) -> bool:
         """It is inside the calls above it, and not inside those of other branches."""
@@ -188,6 +189,13 @@ class SearchExecutor(Executor[_Running]):
     def test(self, run: _Running, strand: Strand, path: str) -> bool:
         rules = self._summary(strand).program.rules_at(path)
         return self._evaluator.junction(rules, _view(run, strand))
+
+    def is_over(self, run: _Running, strand: Strand, wait: Suspend, values: object) -> bool:
+        """The search does not keep how a wait has ended."""
+        if wait.variable:
+            run.step.state.doubt = Doubt.depends_on_wait
+        rules = self._summary(strand).program.rules_at(strand.frames[-1].path)
+        return self._evaluator.junction(rules, _view(run, strand), deciding=True)
 
     def work_out(
         self, run: _Running, strand: Strand, operands: Mapping[str, Any]

@@ -7,6 +7,7 @@ value is, what an effect does and how a wait ends is left to a subclass.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Generic, Protocol, TypeVar, assert_never
 
 from cuelight.engine.model.durations import Millis, read_duration, show_duration
@@ -104,6 +105,18 @@ class Executor(ABC, Generic[R]):
             strand.frames.append(Frame(frame.revision, f"{frame.path}/else"))
         frame.index += frame.progress is None
 
+    def tell_outcome(self, run: R, strand: Strand, wait: Suspend, outcome: Record | None) -> None:
+        """Sets the variable of a wait. An event's data is left out if there is no room for it."""
+        if wait.variable:
+            scope = scopes_of(strand)[0]
+            run.variables = with_value(run.variables, scope, wait.variable, None)
+            choices: list[Record] = [outcome, {**outcome, "data": {}}] if outcome else []
+            for value in choices:
+                with suppress(RefusedError):
+                    Room(run.variables).take(value)
+                    run.variables = with_value(run.variables, scope, wait.variable, value)
+                    return
+
     def _end_block(self, run: R, strand: Strand) -> None:
         frame = strand.frames[-1]
         if frame.laps and self.test(run, strand, frame.block.removesuffix("/do")):
@@ -144,7 +157,7 @@ class Executor(ABC, Generic[R]):
         match instruction:
             case Suspend():
                 length = self._length(run, strand, instruction, values)
-                if not (instruction.tests and self.test(run, strand, path)):
+                if not (instruction.tests and self.is_over(run, strand, instruction, values)):
                     if strand.part == "finally":
                         raise RefusedError("cannot_wait", "`finally` cannot wait.")
                     self.suspend(run, strand, instruction, length)
@@ -232,7 +245,10 @@ class Executor(ABC, Generic[R]):
             try:
                 if isinstance(length, Computed):
                     length = read_duration(self.work_out(run, strand, wait.operands)[key])
-            except ValueError as error:
+            except (ValueError, RefusedError) as error:
+                self.tell_outcome(run, strand, wait, None)
+                if isinstance(error, RefusedError):
+                    raise
                 raise RefusedError("invalid_duration", str(error)) from None
             values["timeout" if wait.tests else "delay"] = show_duration(length)
             return int(length)
@@ -262,6 +278,10 @@ class Executor(ABC, Generic[R]):
     @abstractmethod
     def test(self, run: R, strand: Strand, path: str) -> Truth:
         """Whether all the tests at this pointer are true, apart from any press or event."""
+
+    @abstractmethod
+    def is_over(self, run: R, strand: Strand, wait: Suspend, values: Record) -> bool:
+        """Whether one of its tests is true already. It may add to `values` which that is."""
 
     @abstractmethod
     def work_out(self, run: R, strand: Strand, operands: Mapping[str, Any]) -> dict[str, Any]:

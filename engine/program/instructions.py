@@ -33,7 +33,7 @@ class _Instruction(Struct, frozen=True, eq=False, kw_only=True, gc=False):
     source: Statement
     # Each is a constant, or `Computed`.
     operands: Mapping[str, Any] = NOTHING
-    # The conditions that it asks, all of which must be true.
+    # The conditions that it asks, all of which must be true, except in a `Suspend`.
     tests: tuple[Node, ...] = ()
     # The blocks have their keys in the scene, which make their addresses.
     blocks: Mapping[str, Block] = NOTHING
@@ -103,10 +103,12 @@ class SetEnabled(_Instruction, frozen=True, kw_only=True):
     snooze: Millis | None = None
 
 
-class Suspend(_Instruction, frozen=True):
-    """Waits out its operand, a duration. Its test may end that early, or else `else` is entered."""
+class Suspend(_Instruction, frozen=True, kw_only=True):
+    """Waits out its operand, a duration. Any one test ends that early, or `else` is entered."""
 
     enters = ("else",)
+    # It is told how the wait has ended.
+    variable: str | None = None
 
 
 class Select(_Instruction, frozen=True):

@@ -23,6 +23,7 @@ from cuelight.engine.rules.nodes import (
     Remembering,
     Scheduled,
 )
+from cuelight.engine.rules.operands import references_in
 from cuelight.engine.rules.references import Reference, keys_in
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.rules.timed import dial_of
@@ -69,6 +70,8 @@ class Test:
 
     def references(self) -> list[Reference]:
         """What its expressions read."""
+        if isinstance(self.rule, Posted):
+            return list(references_in(self.rule.where.values()))
         formulas = (node for node in self.rule.walk() if isinstance(node, Evaluate))
         return [each for node in formulas for each in node.expression.references.values()]
 

@@ -18,6 +18,7 @@ from cuelight.engine.model.times import Grace
 from cuelight.engine.rules.comparisons import Operators
 from cuelight.engine.rules.expressions import Expression
 from cuelight.engine.rules.keys import Partners, bound_key
+from cuelight.engine.rules.operands import RefusedError, work_out
 from cuelight.engine.rules.references import UnresolvedError, by_composed_key
 from cuelight.engine.rules.scope import IDLE, Key, Scope, Truth
 from cuelight.engine.schedule.calendars import Calendar, Clock
@@ -293,10 +294,17 @@ class Posted(_Node):
 
     event: str
     match: dict[str, Any]
+    # The same, but each may be `Computed` from the run that waits.
+    where: dict[str, Any]
 
     def truth(self, scope: Scope) -> Truth:
         change = scope.change
-        return change.event == self.event and _matches(self.match, change.data or {})
+        if change.event != self.event or not _matches(self.match, change.data or {}):
+            return False
+        try:
+            return not self.where or _matches(work_out(self.where, scope), change.data or {})
+        except RefusedError:
+            return False
 
 
 @dataclass(slots=True, eq=False)

@@ -184,6 +184,17 @@ class Wrong(Wording):
     fleet_cannot_be_run = "{scene:quoted} has `for_each`, so no scene can run it."
     key_needs_expr = "a key is worked out for each start, as in `key: {{expr: trigger.data.id}}`."
     key_is_a_list = "a key is one text, number or boolean, and this is a list."
+    nothing_to_wait_for = "name at least one thing to wait for."
+    id_among_conditions = (
+        "a list of only conditions waits until all are true, so none has an `id`. "
+        "To wait for one of them, use `any`."
+    )
+    wait_needs_member = (
+        "no device is in this fleet yet, so it is not known whether the list holds a press. "
+        "Add a member first, or use `all` or `any`."
+    )
+    where_needs_wait = "`where` is for a `wait`. Use `match` here, or the scene's `if`."
+    where_reads_the_run = "`where` reads only `trigger` and `vars`. Keep {given} with `let` first."
     else_needs_timeout = "`else` needs a `timeout`."
     conditions_too_deep = "over the limit of {limit} for the depth of conditions."
     id_needs_trigger = "only a trigger, directly under `when`, has an id."

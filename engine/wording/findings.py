@@ -25,6 +25,10 @@ class Remark(Wording):
     trigger_never_true = "This is never true, so it never starts {scene}: {trigger}."
     trigger_always_true = "This is always true, so it never starts {scene}: {trigger}."
     if_contradicts_trigger = "{scene} never runs when {trigger}: its `if` needs {condition}."
+    match_is_not_computed = (
+        "{scene} waits for an event whose {name} is the very text of an `expr`, as `match` works "
+        "out nothing. Use `where` instead."
+    )
     branch_never_taken = "A branch of {scene} is never taken. This is not true there: {condition}."
 
     trigger_already_true = "{trigger} already, so {scene} starts only after that has been false."

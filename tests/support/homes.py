@@ -34,6 +34,12 @@ FEATURES = (
     },
     {"action": "{delay: {expr: devices.d2.v}}"},
     {"action": "{wait: $trigger}"},
+    {"action": "{wait: [$condition, {device: $switch, attribute: v}], timeout: $span}"},
+    {"action": "{wait: [$condition, $condition], timeout: $span}"},
+    {
+        "action": "[{emit: go, with: $read}, {wait: [{id: go, event: go, where: {v: {expr:"
+        " trigger.value}}}, $condition], as: end}, {if: {expr: vars.end.id == 'go'}, then: $block}]"
+    },
     {"action": "{wait: $trigger, timeout: $span, else: $block}"},
     {"action": "{wait: $condition, timeout: {expr: devices.d2.v + 1}}"},
     {

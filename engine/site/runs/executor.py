@@ -36,6 +36,7 @@ from cuelight.engine.program.tested import abridged
 from cuelight.engine.program.variables import seen_by
 from cuelight.engine.rules.causes import PACED, scenes_on
 from cuelight.engine.rules.keys import bound_key
+from cuelight.engine.rules.nodes import Predicate
 from cuelight.engine.rules.operands import Computed, RefusedError, work_out
 from cuelight.engine.rules.references import VarsReference
 from cuelight.engine.rules.scope import QUIET, Firing, Scope, StateChange, Truth
@@ -80,19 +81,18 @@ class RunExecutor(Executor[Run]):
             return None
         return Strand(part, [Frame(run.revision, f"/{part}")])
 
-    def resume(self, run: Run, strand: Strand, *, timed_out: bool) -> None:
-        """Takes a strand past its pause. Its root is still to be advanced."""
-        is_a_wait = self.awaited(strand) is not None
+    def resume(self, run: Run, strand: Strand, *, timed_out: bool, by: Watch | None = None) -> None:
+        """Takes a strand past its pause, which `by` has ended. Its root is still to be advanced."""
+        is_a_wait = bool(self.awaited(strand))
         if strand.branch:
             self._pace_branch(run, strand, timed_out=timed_out)
         elif is_a_wait:
             run.pace(self._pace_of_wait(run, strand, timed_out=timed_out))
-        self._release(run, strand, "timed_out" if timed_out and is_a_wait else "succeeded")
-        self.step_past(strand, gave_up=timed_out and is_a_wait)
+        self._end_pause(run, strand, by, self.change, gave_up=timed_out and is_a_wait)
 
-    def awaited(self, strand: Strand) -> Watch | None:
-        """The watch of the `wait` that a paused strand is at. None at a delay."""
-        return next(iter(self._version(strand).watches_at(strand.frames[-1].path)), None)
+    def awaited(self, strand: Strand) -> list[Watch]:
+        """The watches of the `wait` that a strand is at. A delay has none."""
+        return self._version(strand).watches_at(strand.frames[-1].path)
 
     def scope(self, run: Run, strand: Strand, change: StateChange) -> Scope:
         """Actions see the virtual values that have been set, though their reports are queued."""
@@ -141,6 +141,14 @@ class RunExecutor(Executor[Run]):
             if step := next(own, None):
                 self._keep_tests(run, strand, step, "while")
         return truth
+
+    def is_over(self, run: Run, strand: Strand, wait: Suspend, values: Record) -> bool:
+        if (watch := self._first_true(run, strand)) is None:
+            return False
+        values |= self._note_outcome(run, strand, watch, QUIET)
+        if wait.variable:
+            self.follow_variables(run)
+        return True
 
     def work_out(self, run: Run, strand: Strand, operands: Mapping[str, Any]) -> dict[str, Any]:
         return work_out(operands, self.scope(run, strand, self.change))
@@ -210,22 +218,20 @@ class RunExecutor(Executor[Run]):
 
     def follow_variables(self, run: Run) -> None:
         for strand in run.paused_strands():
-            path = strand.frames[-1].path
-            read = (
-                r for watch in self._version(strand).watches_at(path) for r in watch.references()
-            )
-            if VarsReference in map(type, read) and self.test(run, strand, path):
-                self._release(run, strand, "succeeded")
-                self.step_past(strand, gave_up=False)
+            # The variable of one wait may have ended the next.
+            watches = self.awaited(strand) if strand.paused else ()
+            read = (each for watch in watches for each in watch.references())
+            if VarsReference in map(type, read) and (watch := self._first_true(run, strand)):
+                self._end_pause(run, strand, watch, QUIET, gave_up=False)
 
     def suspend(self, run: Run, strand: Strand, wait: Suspend, length: Millis | None) -> None:
         journal = self.state.journal
         strand.paused = journal.next_number()
         if length is not None:
             journal.set_timer(run.timer_key(strand), journal.now + length)
-        if watch := self.awaited(strand):
+        for watch in (watches := self.awaited(strand)):
             watch.waiters[strand.paused] = run, strand
-        elif not strand.branch:
+        if not (watches or strand.branch):
             run.pace(length or 0)
 
     def abandon(self, run: Run, strand: Strand) -> None:
@@ -374,6 +380,36 @@ class RunExecutor(Executor[Run]):
             run.pace(length if length >= PACED else min(length, now - run.paced_at))
             run.paced_at = now
 
+    def _first_true(self, run: Run, strand: Strand) -> Watch | None:
+        """All are asked, since that brings their holds up to date."""
+        scope, watches = self.scope(run, strand, QUIET), self.scenes.watches
+        true = [watch for watch in self.awaited(strand) if watches.truth_in(watch, scope)]
+        return true[0] if true else None
+
+    def _end_pause(
+        self, run: Run, strand: Strand, by: Watch | None, change: StateChange, *, gave_up: bool
+    ) -> None:
+        before, step = run.variables, run.waiting_step(strand) if by else None
+        self._release(run, strand, "timed_out" if gave_up else "succeeded")
+        if (by or gave_up) and (shown := self._note_outcome(run, strand, by, change)) and step:
+            step.action = step.action | shown
+        self.step_past(strand, gave_up=gave_up)
+        if run.variables is not before:
+            self.follow_variables(run)
+
+    def _note_outcome(
+        self, run: Run, strand: Strand, by: Watch | None, change: StateChange
+    ) -> Record:
+        """Returns what the step of a wait for several things shows of it."""
+        wait = self.block(strand.frames[-1])[strand.frames[-1].index]
+        assert isinstance(wait, Suspend)
+        # Its watch may be shared with a test that has another id.
+        written = wait.tests[self.awaited(strand).index(by)].source if by else None
+        if wait.variable:
+            firing = self.scenes.watches.firing(by, change) if by else Firing("")
+            self.tell_outcome(run, strand, wait, _outcome(written, firing))
+        return {"ended_by": written.describe()} if written and wait.tests[1:] else {}
+
     def _pace_of_wait(self, run: Run, strand: Strand, *, timed_out: bool) -> Millis:
         """A wait makes a lap less tight, unless it was for what the run itself had set off."""
         if not timed_out:
@@ -386,8 +422,21 @@ class RunExecutor(Executor[Run]):
 
     def _release(self, run: Run, strand: Strand, status: StepStatus) -> None:
         self.state.journal.timers.cancel(run.timer_key(strand))
-        if watch := self.awaited(strand):
+        for watch in set(self.awaited(strand)):
             del watch.waiters[strand.paused]
         strand.paused = 0
         if step := run.waiting_step(strand):
             step.status, step.ended_at = status, self.state.journal.now
+
+
+def _outcome(ended_by: Predicate | None, firing: Firing) -> Record:
+    """Its names are empty rather than unknown, so that each can be compared with any text."""
+    names = {"event": firing.event, "device": firing.device, "attribute": firing.attribute}
+    return {
+        "timed_out": ended_by is None,
+        "id": (ended_by and ended_by.id) or "",
+        **{key: name or "" for key, name in names.items()},
+        "value": firing.value,
+        "previous": firing.previous,
+        "data": firing.data or {},
+    }

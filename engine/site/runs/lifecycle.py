@@ -21,7 +21,7 @@ from cuelight.engine.site.runs.failures import STOPPED_ON_ERROR, heed_failure, i
 from cuelight.engine.site.runs.keys import Keys, next_in_line, rivals
 from cuelight.engine.site.runs.replacements import finish_replaced
 from cuelight.engine.site.scenes.registry import SceneRegistry
-from cuelight.engine.site.scenes.versions import SceneVersion
+from cuelight.engine.site.scenes.versions import SceneVersion, Watch
 from cuelight.engine.site.state.facts import Fact
 from cuelight.engine.site.state.journal import Journal
 from cuelight.engine.site.state.memory import Digest, SceneMemory, Skip, StartRequest
@@ -76,7 +76,7 @@ class Runs:
         if run.main or run.queued:
             self._active.setdefault(run.lane, []).append(run)
         for strand in run.paused_strands():
-            if watch := self.executor.awaited(strand):
+            for watch in self.executor.awaited(strand):
                 watch.waiters[strand.paused] = run, strand
 
     def active(self, scene_id: str) -> list[Run]:
@@ -210,8 +210,8 @@ class Runs:
         self._run_one_step(run, record, lambda s: self.commands.send(run, s, order.expires_after))
         return run
 
-    def resume(self, run: Run, strand: Strand, *, timed_out: bool) -> None:
-        self.executor.resume(run, strand, timed_out=timed_out)
+    def resume(self, run: Run, strand: Strand, *, timed_out: bool, by: Watch | None = None) -> None:
+        self.executor.resume(run, strand, timed_out=timed_out, by=by)
         if strand.part == "on_failure":
             self._settle(run)
         else:

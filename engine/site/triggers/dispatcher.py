@@ -67,7 +67,7 @@ class Dispatcher:
             return
         chosen = chosen or {}
         cleared: list[Watch] = []
-        resumed: dict[int, tuple[Run, Strand]] = {}
+        resumed: dict[int, tuple[Run, Strand, list[Watch]]] = {}
         for watch in (*affected, *also):
             if not (watch.is_shadow or watch.waiters):
                 self.work += 1
@@ -85,7 +85,7 @@ class Dispatcher:
                         # It began after these values were set, and has seen later ones.
                         scope.values = self.state.virtual.latest
                     if watch.rule.truth(scope):
-                        resumed[number] = run, strand
+                        resumed.setdefault(number, (run, strand, []))[2].append(watch)
             elif watch.memory.unseen and watches.sees_first_weather(watch, change):
                 watches.absorb(watch, change)
             elif watches.fires(watch, change):
@@ -100,10 +100,11 @@ class Dispatcher:
         self.executor.change = change
         for watch in cleared:
             self.starter.clear(watch, change)
-        for number, (run, strand) in sorted(resumed.items()):
+        for number, (run, strand, met) in sorted(resumed.items()):
             # An all-clear may have cancelled it just now.
             if strand.paused == number:
-                self.runs.resume(run, strand, timed_out=False)
+                first = min(met, key=self.executor.awaited(strand).index) if met[1:] else met[0]
+                self.runs.resume(run, strand, timed_out=False, by=first)
         trace = self.state.journal.next_number() if len(chosen) > 1 else None
         for scene_id, start in chosen.items():
             start.trigger.trace = trace

@@ -93,6 +93,9 @@ _ACTIONS = (
 _SLOW_ACTIONS = (
     "delay: 2m",
     "delay: 45s",
+    "repeat: 1, do: [{wait: [{event: go, where: {door: {expr: trigger.data.door}}},"
+    " {device: button, attribute: press}, {device: door, attribute: open, is: true, for: 1m}],"
+    " timeout: 5m, as: end}, {log: '{{ vars.end.device }} {{ vars.end.timed_out }}'}]",
     "delay: {expr: devices.probe.level * 30}",
     "wait: {event: go}, timeout: {expr: devices.probe.level * 60}",
     "repeat: 2, do: [{delay: 90}, {log: lap}]",

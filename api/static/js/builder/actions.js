@@ -256,6 +256,13 @@ const ofScene = (key, title, others = () => []) => ({
   fields: (place) => [sceneChoice(place.at(key)), others(place)],
 });
 
+function awaited(place) {
+  if (Array.isArray(place.value))
+    return nested("The first of these, or all if they are only conditions", items(place, AWAITED));
+  const another = quiet("+ Or something else", () => place.reshape([place.value]));
+  return nested(null, [single(place, AWAITED), entries(place.value).length > 0 && another]);
+}
+
 const withText = (key, title, label, placeholder) => ({
   title,
   fresh: () => ({ [key]: "" }),
@@ -322,9 +329,13 @@ export const ACTIONS = {
       title: "Wait until",
       fresh: () => ({ wait: {} }),
       fields: (place) => [
-        nested(null, single(place.at("wait"), AWAITED)),
+        awaited(place.at("wait")),
         duration(place.at("timeout"), "Go on anyway after", { blank: "never" }),
-        more(place, block(place, "else", "If the time runs out")),
+        more(
+          place,
+          text(place.at("as"), "Keep how it ended as", { isWide: false, placeholder: "ended" }),
+          block(place, "else", "If the time runs out"),
+        ),
       ],
     },
     if: {

@@ -234,6 +234,14 @@ const event = {
   ],
 };
 
+const awaitedEvent = {
+  ...event,
+  fields: (place) => [
+    event.fields(place),
+    pairs(place.at("where"), "Data that must match this run"),
+  ],
+};
+
 /** A test of a device and a change of one share their fields, and one place in the menu. */
 function family(noun, mayChange, others) {
   const test = ofDevice(mayChange);
@@ -245,5 +253,5 @@ function family(noun, mayChange, others) {
 }
 
 export const CONDITIONS = family("condition", false, TESTS);
-export const AWAITED = family("condition", true, { ...TESTS, event });
+export const AWAITED = family("condition", true, { ...TESTS, event: awaitedEvent });
 export const TRIGGERS = family("trigger", true, { ...SCHEDULES, ...TESTS, event });

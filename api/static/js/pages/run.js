@@ -59,6 +59,7 @@ function stepRow(step, run, scene, words, site) {
     step.path && capital(placeOf(step.path)),
     step.scene_id !== run.scene_id && `of ${words.catalog.sceneName(step.scene_id)}`,
     took > 0 && `took ${showSpan(took)}`,
+    step.action.ended_by && `ended by: ${words.plain(step.action.ended_by)}`,
     deliveryOf(step),
     tellResult(step, words) ?? (step.result_code && spaced(step.result_code)),
   ].filter(Boolean);
