@@ -95,14 +95,18 @@ class Scene(Model):
     def describe_triggers(self) -> str:
         return " or ".join(each.clause() for each in self.triggers().values()) or "by hand"
 
-    def lower(self) -> Program:
+    def parts(self) -> dict[str, Actions]:
+        """The lists of actions that it has, by their keys."""
         blocks = {
             "then": self.then,
             "finally": self.finally_,
             "on_failure": self.on_failure,
             "on_clear": self.on_clear,
         }
-        parts = {key: lower_block(block) for key, block in blocks.items() if block}
+        return {key: block for key, block in blocks.items() if block}
+
+    def lower(self) -> Program:
+        parts = {key: lower_block(block) for key, block in self.parts().items()}
         when = {pointer: trigger.lowered() for pointer, trigger in self.triggers().items()}
         key = lower_tests([ExpressionTest(expr=self.key.expr)]) if self.key else ()
         return Program.of(when, lower_tests(self.if_), parts, key)

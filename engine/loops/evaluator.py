@@ -66,6 +66,7 @@ class Evaluator:
             case nodes.Junction():
                 return self.junction(node.parts, view, hope, deciding=node.deciding)
             case nodes.Negation():
+                self.doubt_if_unknown(node.part, view)
                 return not self.of(node.part, view, not hope)
             case nodes.During() | nodes.Elevation():
                 state.doubt = Doubt.depends_on_clock if state.now else state.doubt
@@ -144,6 +145,17 @@ class Evaluator:
             )
         except UnresolvedError:
             return None
+
+    def doubt_if_unknown(self, rule: nodes.Node, view: View) -> None:
+        """An expression that fails is taken for false. This is for where unknown would differ."""
+        for node in rule.walk():
+            if (
+                isinstance(node, nodes.Evaluate)
+                and node.if_unknown is None
+                and not any(map(self.is_momentary, node.own_keys()))
+                and not isinstance(self.evaluate(node.expression, view), bool)
+            ):
+                view.state.doubt = Doubt.depends_on_calculation
 
     def passes(self, test: nodes.Compare) -> Callable[[Value], object]:
         if test not in self._passes:

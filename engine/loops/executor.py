@@ -35,6 +35,7 @@ from cuelight.engine.program.instructions import (
     Block,
     Emit,
     Instruction,
+    Select,
     SetEnabled,
     Signal,
     Suspend,
@@ -323,6 +324,9 @@ class SearchExecutor(Executor[_Running]):
         instruction, _, outcome = taken
         if isinstance(instruction, Suspend) and instruction.tests and outcome:
             run.step.state.doubt = Doubt.depends_on_wait
+        if isinstance(instruction, Select) and "on_unknown" in instruction.blocks:
+            for rule in self._summary(strand).program.rules_at(frame.path):
+                self._evaluator.doubt_if_unknown(rule, _view(run, strand))
 
     def _summary(self, strand: Strand) -> SceneSummary:
         return self._summaries[strand.frames[-1].revision]

@@ -163,10 +163,12 @@ class Executor(ABC, Generic[R]):
                     self.suspend(run, strand, instruction, length)
             case Select():
                 truth = self.test(run, strand, path)
+                is_apart = truth is None and "on_unknown" in instruction.blocks
+                key = "then" if truth else "on_unknown" if is_apart else "else"
                 if not instruction.is_an_option:
-                    frames.append(Frame(revision, f"{path}/{'then' if truth else 'else'}"))
-                elif truth:
-                    frames[-2:] = [Frame(revision, f"{path}/then")]
+                    frames.append(Frame(revision, f"{path}/{key}"))
+                elif key != "else":
+                    frames[-2:] = [Frame(revision, f"{path}/{key}")]
                 return _TRUTHS[truth]
             case Pick():
                 frames += Frame(revision, f"{path}/else"), Frame(revision, f"{path}/choose")

@@ -112,9 +112,12 @@ class Suspend(_Instruction, frozen=True, kw_only=True):
 
 
 class Select(_Instruction, frozen=True):
-    """Enters `then` if its tests are true, and `else` if they are false or unknown."""
+    """Enters `then` if its tests are true, and otherwise `else`.
 
-    enters = "then", "else"
+    If they are unknown and it has the block `on_unknown`, it enters that.
+    """
+
+    enters = "then", "else", "on_unknown"
     # In a `Pick`, whose other options and `else` its `then` takes the place of.
     is_an_option: bool = False
 

@@ -196,6 +196,7 @@ class Wrong(Wording):
     where_needs_wait = "`where` is for a `wait`. Use `match` here, or the scene's `if`."
     where_reads_the_run = "`where` reads only `trigger` and `vars`. Keep {given} with `let` first."
     else_needs_timeout = "`else` needs a `timeout`."
+    on_timeout_needs_timeout = "`on_timeout` needs a `timeout`."
     conditions_too_deep = "over the limit of {limit} for the depth of conditions."
     id_needs_trigger = "only a trigger, directly under `when`, has an id."
     devices_need_trigger = (

@@ -32,6 +32,14 @@ class Remark(Wording):
     branch_never_taken = "A branch of {scene} is never taken. This is not true there: {condition}."
 
     trigger_already_true = "{trigger} already, so {scene} starts only after that has been false."
+    unknown_leads_to_command = (
+        "{scene} commands a device if this is unknown, as when a sensor is dead: {condition}. "
+        "Say what it should do then, with `on_unknown`: `stop`, `skip` or `else`."
+    )
+    timeout_leads_to_command = (
+        "{scene} goes on to command a device if its wait for this times out, as when a sensor is "
+        "dead: {condition}. Say what it should do then, with `on_timeout`: `stop` or `continue`."
+    )
     tag_has_no_devices = "No device has the tag {tag} yet, which {scene} uses."
     product_has_no_devices = "No device has the product {product} yet, which {scene} uses."
     channel_not_set_up = "The site has no {channel} channel yet, so {scene} cannot send by it."

@@ -72,6 +72,11 @@ FEATURES = (
         "action": "{each: v, in: {expr: '[devices.d1.v, not devices.d0.v]'}, do: {parallel: "
         "[[{delay: $span}, {device: $switch, set: {v: {expr: vars.v}}}], $block]}}"
     },
+    {"action": "{wait: $condition, timeout: $span, on_timeout: stop}"},
+    {"action": "{if: $unsure, then: $block, else: $block, on_unknown: skip}"},
+    {"action": "{if: $unsure, else: $block, on_unknown: stop}"},
+    {"action": "{choose: [{if: $unsure, then: $block}], else: $block, on_unknown: skip}"},
+    {"action": "{if: {not: $unsure}, then: $block, else: $block}"},
     {"action": "{repeat: 2, do: $block}"},
     {"action": "{repeat: 3, while: $condition, do: $block}"},
     {"action": "{if: $condition, then: {stop: enough}}", "scene": "{finally: $block}"},
@@ -292,6 +297,8 @@ class MixedMaker(Maker):
             "read": lambda: {"v": {"expr": "devices.d0.v"}},
             # An action that cannot be performed while the number is 2.
             "failure": lambda: {"device": "d2", "set": {"v": {"expr": "devices.d2.v + 1"}}},
+            # A condition that is unknown while d0 is true.
+            "unsure": lambda: {"expr": "1 / (devices.d0.v ? 0 : 1) > (devices.d1.v ? 2 : 0)"},
             "condition": lambda: self.condition(0),
             "trigger": lambda: self.feature("trigger") or self.condition(0),
             "action": lambda: Maker.action(self, set(), 0),

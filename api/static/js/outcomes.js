@@ -50,6 +50,7 @@ export function gravityOf({ kind, verdict, severity, period, if_live: ifLive }) 
   if (ifLive && verdict !== "settles")
     return { title: `${verdict === "endless" ? "Would" : "Might"} loop once live`, tone: "warn" };
   if (kind === "race") return { title: "Can loop in a race", tone: "warn" };
+  if (kind === "no_fallback") return { title: "If a sensor is dead", tone: "warn" };
   if (kind !== "loop")
     return { title: capital(spaced(kind)), tone: kind === "never_true" ? "warn" : "" };
   if (severity === "warning") return { title: "Endless loop", tone: "bad" };

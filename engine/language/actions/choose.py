@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field
 
 from cuelight.engine.checks.places import Place
+from cuelight.engine.language.actions.branch import IF_UNKNOWN, OnUnknown, lower_unknown
 from cuelight.engine.language.base import (
     ACTIONS,
     Action,
@@ -37,8 +38,8 @@ class Option(Statement):
     def record(self) -> Record:
         return {"if": " and ".join(each.describe() for each in self.if_)}
 
-    def lower(self) -> Select:
-        blocks = {"then": lower_block(self.then)}
+    def lower(self, on_unknown: OnUnknown) -> Select:
+        blocks = {"then": lower_block(self.then)} | lower_unknown(on_unknown)
         return Select(source=self, tests=lower_tests(self.if_), blocks=blocks, is_an_option=True)
 
 
@@ -47,9 +48,10 @@ class Choose(Action):
     """A choice, which takes the first branch whose conditions are all true, or else `else`."""
 
     step_sentence = "choose a branch"
-    sentence = "choose a branch[: {choose:options}][{else?} or else ({else:actions})]"
+    sentence = "choose a branch[: {choose:options}][{else?} or else ({else:actions})]" + IF_UNKNOWN
     choose: Many[Option]
     else_: Actions = Field((), alias="else")
+    on_unknown: OnUnknown = None
 
     def check(self, place: Place) -> Updates:
         if not self.choose:
@@ -61,5 +63,5 @@ class Choose(Action):
         return {"choose": len(self.choose)}
 
     def lower(self) -> Instruction:
-        options = tuple(each.lower() for each in self.choose)
+        options = tuple(each.lower(self.on_unknown) for each in self.choose)
         return Pick(source=self, blocks={"choose": options, "else": lower_block(self.else_)})

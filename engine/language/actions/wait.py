@@ -1,12 +1,14 @@
 """`wait`: a pause until a condition is true, or until the first of some triggers fires."""
 
 from dataclasses import replace
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from cuelight.engine.checks.places import Place
 from cuelight.engine.checks.types import ANY, BOOLEAN, NUMBER, TEXT, Type
 from cuelight.engine.checks.variables import mapping_of
+from cuelight.engine.language.actions.stop import Stop
 from cuelight.engine.language.base import (
     ACTIONS,
     Action,
@@ -21,7 +23,7 @@ from cuelight.engine.language.base import (
 )
 from cuelight.engine.language.conditions.logic import AllOf
 from cuelight.engine.model.base import OneOrMore
-from cuelight.engine.model.scalars import Id, is_relative
+from cuelight.engine.model.scalars import ANY_CASE, Id, is_relative
 from cuelight.engine.program.instructions import Instruction, Record, Suspend
 from cuelight.engine.rules.keys import is_group, span_of
 from cuelight.engine.rules.measures import is_weather
@@ -35,19 +37,23 @@ class Wait(Action):
 
     sentence = step_sentence = (
         "wait until {wait:condition: or }[ ({timeout:duration} at most)]"
-        "[{else?} or else ({else:actions})]"
+        "[{else?} or else ({else:actions})][{on_timeout?stop} (stop if the time runs out)]"
     )
     wait: OneOrMore[AnyTrigger]
     # The variable that is told how it has ended.
     as_: Id | None = Field(None, alias="as")
     timeout: Length | None = None
     else_: Actions = Field((), alias="else")
+    # None is `continue` too, but by an author who may not have thought of it.
+    on_timeout: Annotated[Literal["continue", "stop"], ANY_CASE] | None = None
 
     def check(self, place: Place) -> Updates:
         place.scene.waits.append(place.path)
         place.check_operands({"timeout": self.timeout}, NUMBER)
         if self.else_ and self.timeout is None:
             place.fault(Wrong.else_needs_timeout(), "else")
+        if self.on_timeout and self.timeout is None:
+            place.fault(Wrong.on_timeout_needs_timeout(), "on_timeout")
         if not self.wait:
             place.fault(Wrong.nothing_to_wait_for(), "wait")
         faults, inside = len(place.scene.faults), place.at("wait", role="wait", depth=1)
@@ -64,12 +70,13 @@ class Wait(Action):
         return {"wait": " or ".join(each.describe() for each in self.wait)}
 
     def lower(self) -> Instruction:
+        ending = (Stop(stop="the wait timed out"),) if self.on_timeout == "stop" else ()
         return Suspend(
             source=self,
             operands={} if self.timeout is None else {"timeout": self.timeout},
             tests=lower_tests(self.wait),
             variable=self.as_,
-            blocks={"else": lower_block(self.else_)},
+            blocks={"else": lower_block((*self.else_, *ending))},
         )
 
     def _outcome(self) -> Type:

@@ -93,6 +93,10 @@ _ACTIONS = (
 _SLOW_ACTIONS = (
     "delay: 2m",
     "delay: 45s",
+    "wait: {device: door, attribute: open, is: true}, timeout: 1m, on_timeout: stop",
+    "choose: [{if: {expr: devices.door.open}, then: []}], else: {delay: 20s}, on_unknown: skip",
+    "if: {device: probe, attribute: level, above: 1}, else: {delay: 20s}, on_unknown: skip",
+    "if: {device: probe, attribute: level, above: 1}, then: {delay: 20s}, on_unknown: stop",
     "repeat: 1, do: [{wait: [{event: go, where: {door: {expr: trigger.data.door}}},"
     " {device: button, attribute: press}, {device: door, attribute: open, is: true, for: 1m}],"
     " timeout: 5m, as: end}, {log: '{{ vars.end.device }} {{ vars.end.timed_out }}'}]",

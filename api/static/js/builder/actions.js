@@ -27,6 +27,17 @@ import {
 import { items, nested, single } from "./items.js";
 
 const STANDARD_CHANNELS = ["sms", "email", "push", "whatsapp"];
+const ON_TIMEOUT = [
+  [undefined, "Not chosen: it goes on"],
+  ["continue", "Go on"],
+  ["stop", "Stop the run"],
+];
+const ON_UNKNOWN = [
+  [undefined, "Not chosen: as if false"],
+  ["else", "Take it as false"],
+  ["skip", "Skip this step"],
+  ["stop", "Stop the run"],
+];
 
 export const block = (place, key, title) =>
   nested(title, items(place.at(key), ACTIONS, { isOrdered: true }));
@@ -96,6 +107,7 @@ function order(place, target) {
   return { fields: [placed(key, does), inputs], also };
 }
 
+const onUnknown = (place) => choice(place.at("on_unknown"), "If it cannot tell", ON_UNKNOWN);
 const expiry = (place) => duration(place.at("expires_after"), "Give up after");
 
 const send = {
@@ -330,7 +342,8 @@ export const ACTIONS = {
       fresh: () => ({ wait: {} }),
       fields: (place) => [
         awaited(place.at("wait")),
-        duration(place.at("timeout"), "Go on anyway after", { blank: "never" }),
+        duration(place.at("timeout"), "Wait at most", { blank: "for ever" }),
+        choice(place.at("on_timeout"), "When that time is up", ON_TIMEOUT),
         more(
           place,
           text(place.at("as"), "Keep how it ended as", { isWide: false, placeholder: "ended" }),
@@ -345,6 +358,7 @@ export const ACTIONS = {
         condition(place),
         block(place, "then", "Then"),
         block(place, "else", "Or else"),
+        onUnknown(place),
       ],
     },
     choose: {
@@ -353,6 +367,7 @@ export const ACTIONS = {
       fields: (place) => [
         nested("The first that is true", items(place.at("choose"), OPTIONS, { isOrdered: true })),
         block(place, "else", "Or else"),
+        onUnknown(place),
       ],
     },
     parallel: {

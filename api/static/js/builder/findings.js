@@ -18,9 +18,18 @@ const isCycle = (finding) => isLoop(finding) && finding.steps?.length > 0;
 /** A cycle has the names of its own scenes, a draft among them. */
 const nameIn = ({ steps = [] }, id) => steps.find(({ scene }) => scene === id)?.scene_name;
 
-/** The actions of this scene that are on a loop which may not end. */
+// The server's words are about keys, which the form does not show.
+const TO_CHOOSE = {
+  unknown_leads_to_command: "Choose what it does if it cannot tell, or a device is commanded.",
+  timeout_leads_to_command: "Choose what it does when the time is up, or a device is commanded.",
+};
+
+/** The actions of this scene that are on a loop which may not end, or that lack a fallback. */
 export function culpritsOf(findings, sceneId) {
-  return findings.filter(isCycle).flatMap((finding) => {
+  const unsaid = findings
+    .filter(({ kind, scenes }) => kind === "no_fallback" && scenes.includes(sceneId))
+    .map(({ code, steps }) => ({ pointer: steps[0].pointer, tone: "warn", note: TO_CHOOSE[code] }));
+  const looping = findings.filter(isCycle).flatMap((finding) => {
     const { title, tone } = gravityOf(finding);
     const own = finding.steps.filter((step) => tone && step.scene === sceneId);
     return own.map(({ pointer, starts }) => ({
@@ -29,6 +38,7 @@ export function culpritsOf(findings, sceneId) {
       note: `${title}: this starts ${starts === sceneId ? "this scene again" : (nameIn(finding, starts) ?? starts)}.`,
     }));
   });
+  return [...looping, ...unsaid];
 }
 
 function opening({ state, steps }, words, nameOf) {

@@ -37,7 +37,8 @@ const INPUTS = "input, select, textarea";
 const IN_A_FORM = {
   key_required: "Fill this in.",
   empty_window: "Give a time, or under More some days or dates.",
-  else_needs_timeout: "Say after how long it goes on anyway.",
+  else_needs_timeout: "Say how long it waits at most.",
+  on_timeout_needs_timeout: "Say how long it waits at most.",
   dates_differ_in_year: "Give a year in both dates, or in neither.",
   dates_reversed: "The first date is later than the last.",
   not_an_action: "The form does not know this action. Remove it, or mend it in the YAML.",
