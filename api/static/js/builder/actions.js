@@ -9,9 +9,11 @@ import { field, quiet } from "../widgets.js";
 import { capital, spaced } from "../words.js";
 import { AWAITED, CONDITIONS } from "./conditions.js";
 import {
+  anotherDevice,
   argument,
   choice,
   device,
+  devices,
   duration,
   list,
   more,
@@ -122,24 +124,9 @@ const send = {
     const { form, value: action } = place;
     const whom = place.at("device");
     const moved = (id) => retargeted(action, { device: id }, form.device(id));
-    const remove = (each) => () => {
-      const rest = action.device.toSpliced(each.key, 1);
-      whom.reshape(rest.length > 1 ? rest : (rest[0] ?? ""));
-    };
-    const pickers = Array.isArray(action.device)
-      ? whom
-          .items()
-          .map((each) => [
-            device(each, "Device", canObey, (id) => each.reshape(id)),
-            quiet("✕", remove(each), "Remove this device"),
-          ])
-      : device(whom, "Device", canObey, picking(place, "device", moved));
-    const ids = many(action.device);
-    const { fields, also } = order(place, form.device(ids[0]));
-    const another = quiet("+ Another device", () =>
-      whom.reshape([...ids, ""], whom.at(ids.length).pointer),
-    );
-    return [pickers, fields, more(place, expiry(place), another, also)];
+    const pickers = devices(whom, canObey, picking(place, "device", moved));
+    const { fields, also } = order(place, form.device(many(action.device)[0]));
+    return [pickers, fields, more(place, expiry(place), anotherDevice(whom), also)];
   },
 };
 
