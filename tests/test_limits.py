@@ -31,6 +31,10 @@ SOURCES = {
     "A scene": "MAX_ACTIONS MAX_CONDITIONS MAX_DEPTH",
     "The `metadata` of a scene or a site": "MAX_METADATA_BYTES",
     "An expression": "MAX_EXPRESSION_LENGTH MAX_EXPRESSION_TOKENS",
+    "A text that `join` or `text` makes; the parts that `split` makes": (
+        "MAX_COMPUTED_BYTES MAX_SPLIT_PARTS"
+    ),
+    "Commands that `commanded` can fall back on": "MAX_RECALLED_COMMANDS",
     "The computed values of one action": "MAX_COMPUTED_BYTES",
     "An id; a key; a text, also a computed one": "MAX_ID_LENGTH MAX_KEY_LENGTH MAX_TEXT_LENGTH",
     "A duration": "MAX_DURATION_DAYS",

@@ -8,22 +8,48 @@ from typing import Any, Literal
 from msgspec import Struct, json, structs
 
 from cuelight.engine.checks.catalog import Catalog
-from cuelight.engine.checks.types import ANY, BOOLEAN, NUMBER, TEXT, Type, expect, infer, type_of
+from cuelight.engine.checks.types import (
+    ANY,
+    BOOLEAN,
+    NUMBER,
+    TAGS,
+    TEXT,
+    Type,
+    check_total,
+    expect,
+    infer,
+    type_of,
+)
 from cuelight.engine.checks.variables import Declared, type_of_data
+from cuelight.engine.checks.whitelist import attribute_of
 from cuelight.engine.model.devices import Attribute, Device
 from cuelight.engine.model.faults import Fault, FaultError, Path, noting, suggest
 from cuelight.engine.model.limits import KIB, MAX_VARIABLE_BYTES
 from cuelight.engine.model.members import Fleet
-from cuelight.engine.model.scalars import is_relative
+from cuelight.engine.model.scalars import THIS, is_relative
 from cuelight.engine.model.times import TimeOfDay
 from cuelight.engine.model.weather import FIELDS
-from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.expressions import Expression, parse_expression
+from cuelight.engine.rules.keys import (
+    OWN_METADATA,
+    details_of,
+    is_detail,
+)
 from cuelight.engine.rules.measures import HERE, is_weather
-from cuelight.engine.rules.operands import Computed, placeholders
+from cuelight.engine.rules.operands import Computed, blanks
 from cuelight.engine.rules.references import (
+    Chance,
     ClockReference,
+    ClockUse,
+    Commanded,
     DeviceReference,
+    LastChanged,
+    Now,
+    Recalled,
     Reference,
+    SunReference,
+    Total,
+    TriggerDetail,
     Variable,
     VarsReference,
 )
@@ -33,6 +59,7 @@ from cuelight.engine.wording.phrases import Phrase
 
 _TRIGGER_TYPES = {"id": TEXT, "device": TEXT, "attribute": TEXT, "by_scene": BOOLEAN, "data": ANY}
 _TRIGGER_TYPES |= {"threshold": NUMBER}
+_DETAIL_TYPES = {"name": TEXT, "tags": TAGS}
 
 
 @dataclass(slots=True)
@@ -53,6 +80,8 @@ class SceneCheck:
     waits: list[Path] = field(default_factory=list)
     calls: list[tuple[Path, str]] = field(default_factory=list)
     variables: Declared = field(default_factory=Declared)
+    # The reported values from which it works out an order for the same attribute.
+    lagging: list[str] = field(default_factory=list)
     # Whether it depends on the site's time zone.
     local_time: bool = False
     conditions: int = 0
@@ -81,6 +110,11 @@ class Place(Struct, frozen=True):
     @property
     def may_have_id(self) -> bool:
         return self.role in ("when", "wait") and self.depth == 1
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether the site must notice each change of what is read here."""
+        return self.held or self.role in ("when", "wait")
 
     def at(self, *keys: str | int, **changes: Any) -> "Place":
         return structs.replace(self, path=(*self.path, *keys), **changes)
@@ -137,14 +171,24 @@ class Place(Struct, frozen=True):
         return None
 
     def expression(self, text: str) -> Type:
-        return infer(parse_expression(text), self._reference)
+        return self._expression(parse_expression(text))
+
+    def _expression(self, expression: Expression) -> Type:
+        found = infer(expression, self._reference)
+        for symbol in (each for each in expression.references if each not in expression.optional):
+            self._require_metadata(expression.references[symbol])
+        return found
 
     def message(self, text: str, given: Collection[str] | None = None) -> bool:
         """`given` is what the action's `with` names. Returns whether it has a placeholder."""
-        references = placeholders(text)
+        references = blanks(text)
         for each in references:
-            if not isinstance(each, Variable):
+            if isinstance(each, Expression):
+                self._expression(each)
+                self.scene.local_time |= each.unit == "time"
+            elif not isinstance(each, Variable):
                 self._reference(each)
+                self._require_metadata(each)
             elif each.text in (given or ()):
                 continue
             elif given is None or each.text in self.scene.variables.types:
@@ -160,11 +204,20 @@ class Place(Struct, frozen=True):
             self.catalog.require_coordinates(Words.the_weather())
 
     def _reference(self, reference: Reference) -> Type:
+        if isinstance(reference, Commanded) and self.is_followed:
+            raise FaultError(Wrong.function_not_followed(function="commanded"))
         if isinstance(reference, DeviceReference) and is_weather(reference.key):
             self.weather_at(reference.key[0])
             return type_of(FIELDS[reference.key[1]])
+        if isinstance(reference, Total):
+            return self._total(reference)
+        if isinstance(reference, LastChanged):
+            # A press keeps no value, but its time is kept.
+            self._attribute(*reference.key, needs_value=False)
+            return NUMBER
         if isinstance(reference, DeviceReference):
-            return type_of(self._attribute(*reference.key))
+            detail = None if isinstance(reference, Recalled) else self._detail(*reference.key)
+            return detail or type_of(self._attribute(*reference.key))
         if isinstance(reference, Variable):
             if reference.text in self.scene.variables.types:
                 raise FaultError(Wrong.variable_needs_vars(name=reference.text))
@@ -174,25 +227,64 @@ class Place(Struct, frozen=True):
                 raise FaultError(Wrong.variable_under_for())
             return self.scene.variables.read(reference)
         if isinstance(reference, ClockReference):
-            if self.held:
-                raise FaultError(Wrong.now_under_for())
-            if self.role in ("when", "wait"):
-                raise FaultError(Wrong.now_not_followed(key=self.role))
-            self.scene.local_time = True
-            return TEXT if reference.field in ("date", "time") else NUMBER
+            return self._clock(reference)
         if self.role == "when":
             raise FaultError(Wrong.trigger_read_in_when())
         if self.held:
             raise FaultError(Wrong.trigger_read_under_for())
+        if isinstance(reference, TriggerDetail):
+            return _DETAIL_TYPES.get(reference.keys[0], ANY)
         return _TRIGGER_TYPES.get(reference.field, self.scene.value_type)
 
-    def _attribute(self, device_id: str, name: str) -> Attribute:
+    def _total(self, total: Total) -> Type:
+        for member in (each for each in self.members(total.tag) if total.attribute):
+            if (attribute := attribute_of(member, total.attribute)).momentary:
+                raise FaultError(Wrong.momentary_in_group(attribute=total.attribute))
+            check_total(total, type_of(attribute))
+        return NUMBER
+
+    def _clock(self, reference: ClockReference) -> Type:
+        if self.is_followed:
+            raise FaultError(self._not_followed(reference))
+        if isinstance(reference, SunReference):
+            self.catalog.require_coordinates(reference.text)
+        elif not isinstance(reference, Now | Chance):
+            self.scene.local_time = True
+        return TEXT if reference.field in ("date", "time") else NUMBER
+
+    def _not_followed(self, reference: ClockReference) -> Phrase:
+        if isinstance(reference, ClockUse):
+            return Wrong.function_not_followed(function=reference.text)
+        if isinstance(reference, SunReference):
+            return Wrong.sun_not_followed(reference=reference.text, field=reference.field)
+        return Wrong.now_under_for() if self.held else Wrong.now_not_followed(key=self.role)
+
+    def _detail(self, device_id: str, name: str) -> Type | None:
+        """None if it is an attribute. A fleet's members are not checked one by one for metadata."""
+        if device_id == OWN_METADATA and "metadata" not in self.catalog.device(THIS).links:
+            device_id, name = THIS, f"metadata.{name}"
+        self.scene.devices.add(device_id)
+        if not is_detail(device := self.catalog.device(device_id), name):
+            return None
+        value = None if is_relative(device_id) else details_of(device).get(name)
+        kinds: dict[type, Type] = {bool: BOOLEAN, int: NUMBER, float: NUMBER, str: TEXT}
+        return _DETAIL_TYPES.get(name) or kinds.get(type(value), ANY)
+
+    def _require_metadata(self, reference: Reference) -> None:
+        if isinstance(reference, DeviceReference):
+            device, name = self.catalog.devices.get(reference.key[0]), reference.key[1]
+            if device and is_detail(device, name) and name not in details_of(device):
+                key = name.removeprefix("metadata.")
+                hint = suggest(key, device.metadata)
+                raise FaultError(Wrong.no_metadata(device=device.id, name=key, hint=hint))
+
+    def _attribute(self, device_id: str, name: str, *, needs_value: bool = True) -> Attribute:
         self.scene.devices.add(device_id)
         attribute = self.catalog.attribute(device_id, name)
         if attribute.momentary and self.held:
             raise FaultError(Wrong.momentary_under_for(attribute=name))
         if attribute.momentary and self.is_clear:
             raise FaultError(Wrong.momentary_in_clear(attribute=name))
-        if attribute.momentary and self.role == "if":
+        if attribute.momentary and needs_value and self.role == "if":
             raise FaultError(Wrong.momentary_in_if(attribute=name))
         return attribute

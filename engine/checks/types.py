@@ -6,14 +6,13 @@ from typing import Any
 
 from cuelight.engine.model.devices import ValueType
 from cuelight.engine.model.faults import FaultError, suggest
-from cuelight.engine.rules.expressions import FUNCTIONS, Expression
+from cuelight.engine.rules.expressions import Expression
+from cuelight.engine.rules.functions import FUNCTIONS
 from cuelight.engine.rules.libraries import rule_engine
-from cuelight.engine.rules.references import Reference
+from cuelight.engine.rules.references import Reference, Total
 from cuelight.engine.wording.faults import Wrong
 from cuelight.engine.wording.hints import Words
 from cuelight.engine.wording.phrases import Phrase
-
-_ARGUMENTS = {"abs": (1, 1), "round": (1, 2), "min": (1, None), "max": (1, None)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +30,14 @@ NUMBER = Type(Words.a_number())
 BOOLEAN = Type(Words.a_boolean())
 TEXT = Type(Words.a_text())
 _LIST = Type(Words.a_list())
+_KINDS = {
+    "number": NUMBER,
+    "boolean": BOOLEAN,
+    "text": TEXT,
+    "list": Type(Words.a_list()),
+    "any": ANY,
+}
+TAGS = replace(_KINDS["list"], members=(TEXT,))
 
 
 def type_of(declared: ValueType) -> Type:
@@ -50,6 +57,8 @@ def infer(expression: Expression, reference_type: Callable[[Reference], Type]) -
     for symbol, constant in expression.constants.items():
         if isinstance(constant, str):
             symbols[symbol] = replace(TEXT, literal=constant)
+        elif isinstance(constant, float):
+            symbols[symbol] = NUMBER
     return _Inference(symbols).of(expression.rule.statement.expression)
 
 
@@ -61,6 +70,26 @@ def _comparable(left: Type, right: Type) -> None:
             raise FaultError(
                 Wrong.no_enum_value(given=text.literal, hint=suggest(text.literal, enum.values))
             )
+
+
+def check_total(total: Total, member: Type) -> None:
+    """`member` is the type of one device's attribute."""
+    operator, operand = total.test or ("", None)
+    if total.function != "count" or operator.startswith(("<", ">")):
+        expect(member, NUMBER, Words.each_value(function=total.function))
+    if isinstance(operand, str):
+        _comparable(member, replace(TEXT, literal=operand))
+    elif operand is not None:
+        _comparable(member, BOOLEAN if isinstance(operand, bool) else NUMBER)
+    elif member.name == TEXT.name:
+        raise FaultError(Wrong.count_needs_test())
+
+
+def _either(first: Type, fallback: Type) -> Type:
+    expect(fallback, first, Words.fallback())
+    is_listed = first.values and fallback.literal is not None
+    values = (*first.values, fallback.literal or "") if is_listed else ()
+    return Type(first.name or fallback.name, values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +134,8 @@ class _Inference:
                 first, second = self.of(node.case_true), self.of(node.case_false)
                 expect(second, first, Words.second_choice())
                 return Type(first.name or second.name)
+            case ast.CoalesceExpression():
+                return _either(self.of(node.left), self.of(node.right))
             case ast.FunctionCallExpression():
                 return self._call(getattr(node.function, "name", ""), node.arguments)
         raise FaultError(Wrong.misplaced_brackets())
@@ -132,13 +163,36 @@ class _Inference:
     def _call(self, name: str, arguments: Sequence[Any]) -> Type:
         if name not in FUNCTIONS:
             raise FaultError(Wrong.no_function(functions=list(FUNCTIONS)))
-        fewest, most = _ARGUMENTS[name]
-        if not fewest <= len(arguments) <= (most or len(arguments)):
-            raise FaultError(Wrong.argument_count(function=name, count=len(arguments)))
-        if most is None and len(arguments) == 1:
-            numbers = self.of(arguments[0])
-            expect(numbers, _LIST, Words.only_argument(function=name))
-            for member in numbers.members:
-                expect(member, NUMBER, Words.each_value(function=name))
-            return NUMBER
-        return self._all(NUMBER, Words.each_argument(function=name), *arguments)
+        function, given = FUNCTIONS[name], [self.of(each) for each in arguments]
+        if function.takes is None:
+            return self._loose_call(name, given)
+        if not 0 <= len(function.takes) - len(given) <= function.optional:
+            raise FaultError(Wrong.argument_count(function=name, count=len(given)))
+        for number, (found, kind) in enumerate(zip(given, function.takes, strict=False), 1):
+            expect(found, _KINDS[kind], Words.nth_argument(number=number, function=name))
+        if function.reads and given[-1].literal is not None:
+            function.reads(given[-1].literal)
+        return _KINDS[function.gives]
+
+    def _loose_call(self, name: str, given: Sequence[Type]) -> Type:
+        """A function that takes a list, or else something other."""
+        match name, given:
+            case "contains", [whole, part]:
+                return self._contains(whole, part)
+            case "length", [whole]:
+                if whole.name != TEXT.name:
+                    expect(whole, _KINDS["list"], Words.only_argument(function=name))
+            case "random", [items]:
+                expect(items, _KINDS["list"], Words.only_argument(function=name))
+                names = {member.name for member in items.members}
+                return Type(names.pop()) if len(names) == 1 else ANY
+            case "min" | "max" | "sum" | "mean", [numbers]:
+                expect(numbers, _KINDS["list"], Words.only_argument(function=name))
+                for member in numbers.members:
+                    expect(member, NUMBER, Words.each_value(function=name))
+            case ("min" | "max" | "sum" | "mean", [_, _, *_]) | ("random", [] | [_, _]):
+                for each in given:
+                    expect(each, NUMBER, Words.each_argument(function=name))
+            case _:
+                raise FaultError(Wrong.argument_count(function=name, count=len(given)))
+        return NUMBER

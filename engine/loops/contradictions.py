@@ -152,7 +152,8 @@ class _Check:
             (node.own_keys() or dial_of(node))
             and not isinstance(node, nodes.Changed)
             and not any(map(self._evaluator.is_momentary, node.own_keys()))
-            and all(isinstance(each, DeviceReference) for each in references)
+            and all(type(each) is DeviceReference for each in references)
+            and not (isinstance(node, nodes.Evaluate) and node.expression.optional)
             and getattr(node.source, "if_unknown", None) is not wanted
         )
         return (

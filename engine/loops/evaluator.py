@@ -12,13 +12,28 @@ from cuelight.engine.program.variables import Variables
 from cuelight.engine.rules import nodes
 from cuelight.engine.rules.expressions import Expression
 from cuelight.engine.rules.references import (
+    Chance,
     ClockReference,
+    Commanded,
+    LastChanged,
+    Total,
+    TriggerDetail,
     TriggerReference,
     UnresolvedError,
     VarsReference,
 )
 from cuelight.engine.rules.scope import Firing, Key, Scope, StateChange, Values
 from cuelight.engine.wording.findings import Doubt
+
+# The references whose values a state does not hold. The first kind that fits gives the reason.
+_DOUBTS = {
+    Chance: Doubt.depends_on_chance,
+    ClockReference: Doubt.depends_on_clock,
+    Commanded: Doubt.depends_on_commanded,
+    LastChanged: Doubt.depends_on_last_change,
+    Total: Doubt.depends_on_total,
+    TriggerDetail: Doubt.depends_on_details,
+}
 
 
 @dataclass(slots=True)
@@ -70,7 +85,9 @@ class Evaluator:
                 return not self.of(node.part, view, not hope)
             case nodes.During() | nodes.Elevation():
                 state.doubt = Doubt.depends_on_clock if state.now else state.doubt
-                reading = node.hours if isinstance(node, nodes.During) else node.operators
+                reading = (
+                    node.hours if isinstance(node, nodes.During) else (node.key, node.operators)
+                )
                 return state.decide(("/clock", self._dials.setdefault(reading, node)), bool, hope)
             case nodes.Hysteresis(strict=nodes.Elevation()):
                 return self.of(node.strict, view, hope)
@@ -122,14 +139,17 @@ class Evaluator:
         state, is_open_ended = view.state, False
         values: Values = {}
         for key in expression.keys():  # noqa: SIM118
+            if key not in self.attributes:
+                state.doubt = Doubt.depends_on_details
+                continue
             if not self.is_momentary(key):
                 values[key] = state.value(view.variable(key))
             elif key in view.reported:
                 values[key] = view.reported[key]
             is_open_ended |= _has_any_value(self.attributes[key])
         for reference in expression.references.values():
-            if isinstance(reference, ClockReference):
-                state.doubt = Doubt.depends_on_clock
+            if doubts := [why for kind, why in _DOUBTS.items() if isinstance(reference, kind)]:
+                state.doubt = doubts[0]
             elif isinstance(reference, TriggerReference) and view.trigger:
                 is_open_ended |= self._is_open_ended(reference.field, view.trigger)
                 is_open_ended |= not self._sampled.isdisjoint(reference.keys[:1])
@@ -163,7 +183,7 @@ class Evaluator:
         return self._passes[test]
 
     def is_momentary(self, key: Key) -> bool:
-        return self.attributes[key].momentary
+        return key in self.attributes and self.attributes[key].momentary
 
     def _is_open_ended(self, field: str, trigger: Firing) -> bool:
         if field in ("value", "previous") and trigger.device and trigger.attribute:

@@ -11,7 +11,16 @@ from cuelight.engine.model.scalars import THIS
 from cuelight.engine.program.instructions import Write
 from cuelight.engine.program.programs import Program, Test
 from cuelight.engine.rules import nodes
-from cuelight.engine.rules.keys import Partners, attribute_in, bound_key, partners_of, span_of
+from cuelight.engine.rules.keys import (
+    Partners,
+    attribute_in,
+    bound_key,
+    is_group,
+    is_total,
+    partners_of,
+    span_of,
+    tag_in,
+)
 from cuelight.engine.rules.references import keys_in
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.wording.findings import Doubt
@@ -89,7 +98,7 @@ def is_plain(scene: Scene, program: Program) -> bool:
 
 
 def tags_of(program: Program) -> set[str]:
-    tested = {node.tag for node in program.nodes() if isinstance(node, nodes.GroupCount)}
+    tested = {tag_in(key) for test in program.tests.values() for key in test.keys if is_group(key)}
     return tested | {i.tag for i in program.instructions() if isinstance(i, Write) and i.tag}
 
 
@@ -112,6 +121,9 @@ def instances_of(
             reducer.doubt = reducer.doubt or Doubt.depends_on_members
         if isinstance(each, Write) and each.spread:
             reducer.doubt = reducer.doubt or Doubt.depends_on_spread
+    for test in (each for each in program.tests.values() if each.role == "when" or scene.recheck):
+        for key in filter(is_total, test.keys):
+            reducer.watch_total(key)
     if scene.recheck:
         reducer.roughen(Doubt.depends_on_recheck)
     first = replace(
@@ -157,6 +169,11 @@ class _Reducer:
 
     def roughen(self, doubt: Doubt) -> None:
         self.doubt, self.is_rough = doubt, True
+
+    def watch_total(self, key: Key) -> None:
+        if attribute := attribute_in(key):
+            self.watched.update((name, attribute) for name in self._tagged[tag_in(key)])
+        self.roughen(Doubt.depends_on_total)
 
     def reduce(self, node: nodes.Node) -> nodes.Node:
         match node:

@@ -14,7 +14,7 @@ from cuelight.engine.model.members import Members
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.weather import FIELDS
 from cuelight.engine.program import instructions
-from cuelight.engine.rules.keys import event_key, is_event
+from cuelight.engine.rules.keys import event_key, is_detail, is_event, is_total
 from cuelight.engine.rules.measures import is_weather, measure_of
 from cuelight.engine.rules.nodes import Posted
 from cuelight.engine.rules.operands import Computed
@@ -63,9 +63,16 @@ class SceneSummary:
         self.watched = {key for test in self.triggers for key in test.keys} | source.also_watched
         self.reads = {key for test in tests for key in test.keys} | source.also_watched
         self.reads.update(keys_in(self.references))
+        totals = set(filter(is_total, self.reads))
+        self.watched -= totals
+        self.reads -= totals
         self.devices |= {key[0]: devices[key[0]] for key in self.reads if not is_weather(key)}
         self.watched |= {event_key(t.rule.event) for t in self.triggers if type(t.rule) is Posted}
         self.reads.update(map(event_key, self.program.events_heard()))
+        # No action changes these, and no domain holds them.
+        details = {key for key in self.reads if is_detail(devices.get(key[0]), key[1])}
+        self.watched -= details
+        self.reads -= details
 
     def as_saved(self, link: Link) -> Link:
         """One of its links, in the scene that the user wrote."""

@@ -32,6 +32,7 @@ MAX_WEATHER_LOCATIONS = 100
 # rule-engine parses and evaluates by recursion, which about 500 terms overflow.
 MAX_EXPRESSION_LENGTH = 1_000
 MAX_EXPRESSION_TOKENS = 200
+MAX_SPLIT_PARTS = 1_000
 
 MAX_REPORT_BYTES = 64 * KIB
 # Of one action. A whole event fits, with room to spare.
@@ -89,6 +90,8 @@ MAX_KEPT_TEXT = 200
 MAX_NAMED_DEVICES = 10
 # As many as one chain can send at once, so that only a device that never collects is refused.
 MAX_PENDING_COMMANDS = MAX_CHAIN_STEPS
+# For one attribute. If all of these fail, `commanded` is the reported value.
+MAX_RECALLED_COMMANDS = 100
 # Notifications and webhook actions that a site has yet to deliver.
 MAX_PENDING_MESSAGES = 20_000
 

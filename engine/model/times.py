@@ -64,7 +64,7 @@ class TimeOfDay:
         return self.event + (shift if self.offset else "")
 
 
-def _read_time(raw: object) -> TimeOfDay:
+def read_time(raw: object) -> TimeOfDay:
     return _time_of(read_text(raw))
 
 
@@ -95,7 +95,7 @@ def _by_the_sun(event: str, sign: str | None, length: str | None) -> TimeOfDay:
 def _read_time_or_date(raw: object) -> TimeOfDay | datetime:
     if isinstance(raw, list):
         raise FaultError(Wrong.several_times())
-    return read_datetime(raw) if is_like_a_date(raw) else _read_time(raw)
+    return read_datetime(raw) if is_like_a_date(raw) else read_time(raw)
 
 
 def show_time(time: TimeOfDay | datetime) -> str:
@@ -159,7 +159,7 @@ def _possible(line: str) -> str:
 
 
 Time = Annotated[
-    TimeOfDay, PlainValidator(_read_time, json_schema_input_type=str), PlainSerializer(str)
+    TimeOfDay, PlainValidator(read_time, json_schema_input_type=str), PlainSerializer(str)
 ]
 TimeOrDate = Annotated[
     TimeOfDay | datetime,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Any
 
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Millis
@@ -13,6 +14,8 @@ Partners = Mapping[str, str]
 
 # No id holds a slash, so these keys are no device's own.
 _GROUP, _EVENT = "group/", "event/"
+# It reads as a link, and is one if the member has a link of that name.
+OWN_METADATA = f"{THIS}.metadata"
 
 
 def partners_of(member: Device) -> dict[str, str]:
@@ -20,7 +23,27 @@ def partners_of(member: Device) -> dict[str, str]:
 
 
 def bound_key(key: Key, partners: Partners | None) -> Key:
-    return (partners[key[0]], key[1]) if partners and key[0] in partners else key
+    if not partners:
+        return key
+    if key[0] in partners:
+        return partners[key[0]], key[1]
+    return (partners[THIS], f"metadata.{key[1]}") if key[0] == OWN_METADATA else key
+
+
+def may_be_detail(name: str) -> bool:
+    return name in ("name", "tags") or name.startswith("metadata.")
+
+
+def is_detail(device: Device | None, name: str) -> bool:
+    """Whether this stands for the device's name, tags or metadata. An attribute goes first."""
+    return device is not None and may_be_detail(name) and name not in device.attributes
+
+
+def details_of(device: Device | None) -> dict[str, Any]:
+    if device is None:
+        return {}
+    details = {f"metadata.{key}": value for key, value in device.metadata.items()}
+    return details | {"name": device.label, "tags": list(device.tags)}
 
 
 def mean_key(key: Key, span: Millis) -> Key:
@@ -44,6 +67,19 @@ def event_key(name: str) -> Key:
 
 def is_event(key: Key) -> bool:
     return key[0] == _EVENT
+
+
+def total_key(tag: str, attribute: str, how: object) -> Key:
+    return group_name(tag, attribute, how), "total"
+
+
+def is_total(key: Key) -> bool:
+    return key[1] == "total" and is_group(key)
+
+
+def tag_in(key: Key) -> str:
+    """That of a group's key."""
+    return key[0].split("/")[1]
 
 
 def is_group(key: Key) -> bool:

@@ -342,20 +342,23 @@ class During(_Node):
 
 @dataclass(slots=True, eq=False)
 class Elevation(Compare):
-    """The sun's height against some bounds."""
+    """The sun's height against some bounds, or its azimuth if the key says so."""
 
     def own_keys(self) -> tuple[Key, ...]:
         return ()
 
     def truth(self, scope: Scope) -> Truth:
         sun = scope.clock.calendar.sun
-        return self.if_unknown if sun is None else self.passes(sun.elevation(scope.clock.now))
+        return (
+            self.if_unknown if sun is None else self.passes(sun.angle(self.key[1], scope.clock.now))
+        )
 
     def own_change(self, clock: Clock) -> Instant:
         if (sun := clock.calendar.sun) is None:
             return NEVER
         lines = self.operators.operands.values()
-        return min(sun.next_crossing(float(line), clock.now) for line in lines)
+        crossing = sun.next_bearing if self.key[1] == "azimuth" else sun.next_crossing
+        return min(crossing(float(line), clock.now) for line in lines)
 
 
 def _matches(wanted: Any, given: Any) -> bool:

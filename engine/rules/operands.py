@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
@@ -13,8 +14,10 @@ from cuelight.engine.model.durations import Duration
 from cuelight.engine.model.faults import FaultError, quote
 from cuelight.engine.model.limits import KIB, MAX_COMPUTED_BYTES, MAX_TEXT_LENGTH
 from cuelight.engine.model.scalars import Data, Scalar, Text, show
-from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.expressions import Expression, parse_expression
+from cuelight.engine.rules.functions import format_duration, format_time
 from cuelight.engine.rules.references import (
+    REFERENCE,
     NoReadingError,
     Reference,
     UnresolvedError,
@@ -75,7 +78,7 @@ def work_out(given: Mapping[str, Any], scope: Scope, for_a_gap: object = _FAIL) 
         if not isinstance(value, Computed):
             continue
         try:
-            values[name] = parse_expression(value.expr).evaluate(scope)
+            values[name] = parse_expression(value.expr).evaluate(scope, name)
         except UnresolvedError as error:
             if for_a_gap is _FAIL or not isinstance(error, NoReadingError):
                 raise RefusedError("unresolved_value", str(error)) from None
@@ -88,18 +91,33 @@ def work_out(given: Mapping[str, Any], scope: Scope, for_a_gap: object = _FAIL) 
 
 def render(text: str, scope: Scope) -> str:
     """A message with its placeholders filled in. A value is never searched for ones of its own."""
-    text = "".join(p if isinstance(p, str) else _shown(p, scope) for p in _parse_message(text))
+    parts = enumerate(_parse_message(text))
+    text = "".join(p if isinstance(p, str) else _shown(p, scope, i) for i, p in parts)
     return text if len(text) <= MAX_TEXT_LENGTH else text[: MAX_TEXT_LENGTH - 1] + "…"
 
 
 def placeholders(text: str) -> tuple[Reference, ...]:
-    """Raises FaultError with a message for the author."""
-    return tuple(part for part in _parse_message(text) if not isinstance(part, str))
+    """All that they read. Raises FaultError with a message for the author."""
+    read = (p.references.values() if isinstance(p, Expression) else [p] for p in blanks(text))
+    return tuple(each for some in read for each in some)
 
 
-def _shown(reference: Reference, scope: Scope) -> str:
+def blanks(text: str) -> list[Reference | Expression]:
+    """What stands between each pair of braces. Raises FaultError."""
+    return [part for part in _parse_message(text) if not isinstance(part, str)]
+
+
+def _shown(blank: Reference | Expression, scope: Scope, index: int) -> str:
     try:
-        return show(resolve(reference, scope))
+        if not isinstance(blank, Expression):
+            return show(resolve(blank, scope))
+        value = blank.evaluate(scope, index)
+        with suppress(TypeError, ValueError, OverflowError):
+            if blank.unit == "time":
+                return format_time(scope.clock, value, "%Y-%m-%d %H:%M")
+            if blank.unit == "duration":
+                return format_duration(value)
+        return show(value)
     except NoReadingError:
         return NO_READING
     except UnresolvedError as error:
@@ -107,12 +125,16 @@ def _shown(reference: Reference, scope: Scope) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _parse_message(text: str) -> tuple[str | Reference, ...]:
+def _parse_message(text: str) -> tuple[str | Reference | Expression, ...]:
     pieces = _PLACEHOLDER.split(text)
     if any("{{" in piece for piece in pieces[::2]):
         raise FaultError(Wrong.placeholder_not_closed())
     return tuple(_placeholder(p.strip()) if i % 2 else p for i, p in enumerate(pieces) if p)
 
 
-def _placeholder(text: str) -> Reference:
-    return Variable(text) if text.isidentifier() else parse_reference(text)
+def _placeholder(text: str) -> Reference | Expression:
+    if text.isidentifier():
+        return Variable(text)
+    return (
+        parse_expression(text) if text and not REFERENCE.fullmatch(text) else parse_reference(text)
+    )

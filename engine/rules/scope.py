@@ -93,6 +93,27 @@ QUIET: Final = StateChange()
 TICK: Final = StateChange()
 
 
+class Lookups:
+    """What a site can tell an expression besides its values. This one has no site to ask."""
+
+    def commanded(self, key: Key, scope: "Scope") -> Value | None:
+        return scope.value(key)
+
+    def changed_at(self, key: Key, scope: "Scope") -> Instant | None:
+        return None
+
+    def detail(self, key: Key) -> Any:
+        """A device's name, its tags or a value of its metadata."""
+        return None
+
+    def has_attribute(self, key: Key) -> bool:
+        return False
+
+    def name(self) -> str:
+        """The site's id."""
+        return ""
+
+
 class Scope(Struct, gc=False):
     """All that one reading of a condition or an expression can see."""
 
@@ -102,6 +123,9 @@ class Scope(Struct, gc=False):
     # The memory of the condition's holds and latches, by their slot.
     marks: Mapping[str, Instant] = {}
     clock: Clock = field(default_factory=Clock)
+    site: Lookups = Lookups()
+    # Who reads, in terms that every replay repeats. It seeds `random`.
+    asker: object = None
     # What a hold counts as while its clock runs again, after it has been unknown.
     interrupted: Truth = False
     # The run's variables, as its strand sees them.

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from astral import Observer
-from astral.sun import elevation, noon
+from astral.sun import azimuth, elevation, noon
 
-from cuelight.engine.model.durations import DAY, HOUR, SECOND, Millis
+from cuelight.engine.model.durations import DAY, HOUR, MINUTE, SECOND, Millis
 from cuelight.engine.model.instants import Instant, to_datetime, to_instant
 
 RISING = ("dawn", "sunrise")
@@ -20,6 +20,8 @@ RISING = ("dawn", "sunrise")
 # Degrees, of the sun's centre. At -0.833, the air bends its upper edge onto the horizon.
 _LINES = {"dawn": -6, "sunrise": -0.833, "sunset": -0.833, "dusk": -6}
 _HALF_DAY = 12 * HOUR
+# In the tropics the sun's azimuth turns back, so its crossings are looked for in steps.
+_STRIDE = 15 * MINUTE
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,25 @@ class Sun:
     def elevation(self, at: Instant) -> float:
         """Degrees above the horizon, without refraction. It changes at whole seconds."""
         return _elevation(self, at - at % SECOND)
+
+    def azimuth(self, at: Instant) -> float:
+        """Degrees clockwise from north. It changes at whole seconds."""
+        return _azimuth(self, at - at % SECOND)
+
+    def angle(self, name: str, at: Instant) -> float:
+        return self.azimuth(at) if name == "azimuth" else self.elevation(at)
+
+    def next_bearing(self, line: float, after: Instant) -> Instant:
+        """When its azimuth next crosses the line, or else the meridian, where it may leap."""
+        start = after - after % SECOND
+
+        def has_crossed(at: Instant) -> bool:
+            return any((self.azimuth(at) > n) != (self.azimuth(start) > n) for n in (line, 180))
+
+        ends = range(start - start % _STRIDE + _STRIDE, start + DAY, _STRIDE)
+        end = next(filter(has_crossed, ends), ends[-1])
+        seconds = range(max(start, end - _STRIDE) + SECOND, end + SECOND, SECOND)
+        return seconds[bisect_left(seconds, True, hi=len(seconds) - 1, key=has_crossed)]
 
     def event(self, name: str, around: Instant) -> Instant | None:
         """On the solar day that holds `around`. None if the sun does not cross that line then."""
@@ -63,6 +84,11 @@ class Sun:
 def _elevation(sun: Sun, at: Instant) -> float:
     observer = Observer(float(sun.latitude), float(sun.longitude))
     return elevation(observer, to_datetime(at), with_refraction=False)
+
+
+@lru_cache(maxsize=4096)
+def _azimuth(sun: Sun, at: Instant) -> float:
+    return azimuth(Observer(float(sun.latitude), float(sun.longitude)), to_datetime(at))
 
 
 @lru_cache(maxsize=4096)

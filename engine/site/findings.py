@@ -40,6 +40,9 @@ def findings_of(state: SiteState, scenes: SceneRegistry, plan: Plan, now: Instan
             if kind not in channels:
                 remark = Remark.channel_not_set_up(channel=kind, scene=scene.label)
                 findings.append(Finding.of("no_channel", (scene_id,), remark))
+        for reference in uses.lagging if uses else ():
+            remark = Remark.builds_on_report(scene=scene.label, reference=reference)
+            findings.append(Finding.of("lagging_value", (scene_id,), remark))
         if uses and uses.local_time:
             local.append(scene)
     if local and settings.timezone is None:
@@ -64,7 +67,7 @@ def _true_trigger(
     if state.definition.scenes.get(scene.id) is scene:
         watch = scenes.true_trigger(scene.id, clock)
         return watch.rule.source if watch else None
-    scope = Scope(state.devices.values, clock=clock)
+    scope = Scope(state.devices.values, clock=clock, site=state.lookups)
     return next((each for each in scene.triggers().values() if each.lowered().truth(scope)), None)
 
 

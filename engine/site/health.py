@@ -16,7 +16,7 @@ from cuelight.engine.program.instructions import Emit, Write
 from cuelight.engine.rules.keys import attribute_in, is_group, partners_of
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.nodes import GroupCount
-from cuelight.engine.rules.references import keys_in
+from cuelight.engine.rules.references import Total, keys_in
 from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import SceneVersion
 from cuelight.engine.site.state.journal import Changes
@@ -132,6 +132,10 @@ class Health:
             ([subject_of("tag", n.tag)], n.test.key[1])
             for n in version.derived()
             if isinstance(n, GroupCount)
+        ]
+        totals = (each for each in version.derived() if isinstance(each, Total))
+        used += [
+            ([subject_of("tag", each.tag)], each.attribute) for each in totals if each.attribute
         ]
         used += [(self._places(version, name), attribute) for name, attribute in _uses(version)]
         for places, attribute in used:

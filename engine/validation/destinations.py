@@ -4,7 +4,7 @@ from cuelight.engine.model.destinations import Channel, Destination, Webhook, re
 from cuelight.engine.model.faults import Fault, FaultError, Path, noting
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.operands import placeholders
-from cuelight.engine.rules.references import DeviceReference
+from cuelight.engine.rules.references import DeviceReference, Recalled, Total
 from cuelight.engine.wording.faults import Wrong
 
 
@@ -23,6 +23,8 @@ def check_destination(
     for key, text in (("title", destination.title), ("message", destination.message)):
         with noting(faults, (*path, key)):
             for each in placeholders(text or ""):
+                if isinstance(each, Recalled | Total):
+                    raise FaultError(Wrong.kept_for_scenes(reference=each.text))
                 if isinstance(each, DeviceReference) and is_weather(each.key):
                     raise FaultError(Wrong.weather_in_template(reference=each.text))
     return destination, None

@@ -28,6 +28,7 @@ class Uses:
     channels: tuple[str, ...]
     locations: tuple[str, ...]
     groups: tuple[Fleet, ...]
+    lagging: tuple[str, ...]
     local_time: bool
     # Whether its `then` may wait, and each of its `run` actions with the scene that it runs.
     waits: bool
@@ -87,6 +88,7 @@ def _check(scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> t
         channels=tuple(dict.fromkeys(found.channels)),
         locations=tuple(found.locations),
         groups=tuple(found.groups | ({scene.for_each} if scene.for_each else set())),
+        lagging=tuple(dict.fromkeys(found.lagging)),
         local_time=found.local_time,
         waits=any(at[start] == "then" for at in found.waits),
         calls=tuple((at[start:], name) for at, name in found.calls),

@@ -90,6 +90,33 @@ class Wrong(Wording):
     token_not_allowed = "`{token}` (character {position}) is not allowed. {hint}"
     number_too_large = "the number {number} is too large."
     function_not_called = "`{function}` is a function. Write {function}(…)."
+    function_takes_attribute = (
+        '`{function}` takes one attribute of a device. Write {function}(devices["id"].attribute).'
+    )
+    function_not_followed = (
+        "`{function}` is not followed in `when`, in `wait` or under `for`. Test it in an `if`."
+    )
+    misplaced_fallback = (
+        "`??` stands between a reference and what takes its place. "
+        "Beside other operators it needs brackets, as in (trigger.value ?? 0) + 1."
+    )
+    expected_total = (
+        'expected sum(tags["tag"].attribute), or the same with mean, min, max or count. '
+        'A count can compare it with a written value, as in count(tags["lamps"].power == "on").'
+    )
+    count_needs_test = 'say which value to count, as in count(tags["lamps"].power == "on").'
+    times_added = "two times cannot be added. Add a duration, such as 10m."
+    time_not_comparable = "this sets a time against a length. Take it from `now` to get its age."
+    time_as_text = "this would show a time in seconds. Write format_time(…)."
+    no_time_code = "a time has no code %{code}. Known: {known}."
+    not_a_number = "{given:quoted} is not a number."
+    no_sun_field = "`sun` has no {name:quoted}. {hint}"
+    sun_not_followed = (
+        "{reference} is not followed in `when`, in `wait` or under `for`. "
+        "Write {{sun: {field}, above: …}}."
+    )
+    no_metadata = "{device:quoted} has no {name:quoted} in its `metadata`. {hint}"
+    kept_for_scenes = "only a scene can read this. Pass {reference} in `with`."
     expression_incomplete = "the expression ends too early."
     unexpected_token = "the expression does not expect {token:quoted} there."
     expression_cannot_work = "the expression cannot work: {reason}."

@@ -45,6 +45,10 @@ class Remark(Wording):
     channel_not_set_up = "The site has no {channel} channel yet, so {scene} cannot send by it."
     scene_goes_by_utc = "The site has no `timezone`, so {scene} will go by UTC."
     scenes_go_by_utc = "The site has no `timezone`, so {count:,} scenes will go by UTC."
+    builds_on_report = (
+        "{scene} works out {reference} from its last report, so steps are lost while the device "
+        "lags. Write commanded({reference})."
+    )
     date_has_passed = "{date} is in the past, so {scene} will not start then."
 
 
@@ -89,6 +93,11 @@ class Doubt(Wording):
     depends_on_trigger = "it depends on what a trigger names"
     depends_on_earlier_value = "it depends on a value from before a `for`"
     depends_on_calculation = "it depends on a calculation"
+    depends_on_commanded = "it depends on the value last commanded"
+    depends_on_chance = "it depends on chance"
+    depends_on_last_change = "it depends on when a value last changed"
+    depends_on_details = "it depends on a device's name, tags or metadata"
+    depends_on_total = "it depends on a total over a tag"
     depends_on_clock = "it depends on the time of day"
     depends_on_wait = "it depends on how a `wait` ends"
     depends_on_clearing = "it depends on when an alarm clears"

@@ -22,7 +22,13 @@ def test_every_kind_of_trigger_and_action_can_be_added_and_saved(site):
     tab = site.open("new-scene")
     tab.fill(tab.page, Name="Scene")
     when, then = tab.part("When"), tab.part("Then")
-    for kind in ("A time", "An interval", "A cron line", "The sun’s height", "Devices with a tag"):
+    for kind in (
+        "A time",
+        "An interval",
+        "A cron line",
+        "The sun’s position",
+        "Devices with a tag",
+    ):
         tab.add(when, "trigger", kind)
     tab.add(when, "trigger", "An event", Event_name="bell")
     tab.add(when, "trigger", "A device", Device="lamp", Test="changes", To="off")

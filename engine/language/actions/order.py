@@ -11,12 +11,14 @@ from cuelight.engine.checks.whitelist import argument_type, narrowed, permit
 from cuelight.engine.language.base import ACTIONS, Action, Updates
 from cuelight.engine.language.offers import Blank, Capability, label_of
 from cuelight.engine.model.base import Model, Named, OneOrMore
-from cuelight.engine.model.devices import Device
+from cuelight.engine.model.devices import Device, Parameter
 from cuelight.engine.model.durations import Span
 from cuelight.engine.model.faults import FaultError
 from cuelight.engine.model.scalars import DeviceId, Id, Value, is_relative
 from cuelight.engine.program.instructions import Instruction, Write
+from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.operands import Argument, Computed
+from cuelight.engine.rules.references import DeviceReference
 from cuelight.engine.wording.faults import Wrong
 from cuelight.engine.wording.labels import Label
 
@@ -49,6 +51,15 @@ class Order(Model):
         if not members:
             place.at("with" if self.set is None else "set").check_operands(self.arguments)
 
+    def _lagging(self, device_id: str, device: Device, name: str, value: Computed) -> list[str]:
+        """The references by which an argument builds on the report of what it sets."""
+        sets = device.commands[self.command].sets if self.command else {name: Parameter(param=name)}
+        names = [each for each, effect in sets.items() if effect == Parameter(param=name)]
+        keys = {(device_id, each) for each in names if not device.is_virtual(each)}
+        expression = parse_expression(value.expr)
+        read = expression.references.values() if expression.calculates else ()
+        return [each.text for each in read if type(each) is DeviceReference and each.key in keys]
+
     def _check_for(self, devices: Sequence[str], place: Place, key: str = "device") -> Updates:
         readings, inside = [], place.at("with" if self.set is None else "set")
         for index, device_id in enumerate(devices):
@@ -59,6 +70,8 @@ class Order(Model):
                 for name, value in given.items():
                     wanted = type_of(argument_type(device, self.command, name))
                     inside.check_operands({name: value}, wanted)
+                    if isinstance(value, Computed) and not place.scene.faults:
+                        place.scene.lagging += self._lagging(device_id, device, name, value)
         # Devices that spell a value differently, if only as `1` and `true`, each read the author's
         # spelling when it is sent.
         if not readings or any(repr(reading) != repr(readings[0]) for reading in readings):

@@ -1,4 +1,4 @@
-"""`{sun: elevation, …}`: a test of the sun's height."""
+"""`{sun: elevation, …}`: a test of the sun's height, or with `azimuth` of its direction."""
 
 from typing import Annotated, Literal
 
@@ -13,31 +13,36 @@ from cuelight.engine.rules.nodes import Elevation, Node
 from cuelight.engine.wording.faults import Wrong
 from cuelight.engine.wording.hints import Words
 
-_DEGREES = Attribute(type="number", min=-90, max=90)
+_DEGREES = {
+    "elevation": Attribute(type="number", min=-90, max=90),
+    "azimuth": Attribute(type="number", min=0, max=360),
+}
 
 
 class _OfSun(Trigger):
-    sun: Annotated[Literal["elevation"], ANY_CASE]
+    sun: Annotated[Literal["elevation", "azimuth"], ANY_CASE]
 
 
 @CONDITIONS.kind("sun")
 class SunTest(Comparison, _OfSun):
-    sentence = "the sun’s elevation {:tests:°}"
+    sentence = "the sun’s {sun} {:tests:°}"
 
     def check(self, place: Place) -> Updates:
         before = len(place.scene.faults)
         with place.noting("sun"):
-            place.catalog.require_coordinates(Words.the_suns_elevation())
+            place.catalog.require_coordinates(
+                Words.the_suns_azimuth() if self.sun == "azimuth" else Words.the_suns_elevation()
+            )
         for operator, degrees in self.operators().items():
             with place.noting(operator):
                 if operator not in BOUNDS:
                     raise FaultError(Wrong.sun_needs_bound())
-                _DEGREES.bind(degrees)
-        self.check_bounds(self.sun, _DEGREES, place, before)
+                _DEGREES[self.sun].bind(degrees)
+        self.check_bounds(self.sun, _DEGREES[self.sun], place, before)
         return {}
 
     def words(self) -> str:
-        return f"the sun's elevation is {self._passing()}"
+        return f"the sun's {self.sun} is {self._passing()}"
 
     def lower(self, slot: str) -> Node:
         return self._lower_for(("", self.sun), slot, Elevation)

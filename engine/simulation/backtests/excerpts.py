@@ -162,6 +162,9 @@ class _Excerpt:
 
     def _device(self, device: Device) -> _Data:
         data = {key: value for key, value in device.as_data().items() if key not in _LEFT_OUT}
+        texts = [text for scene in self._scenes if "metadata" in (text := scene.as_json())]
+        if read := {k: v for k, v in device.metadata.items() if any(k in text for text in texts)}:
+            data["metadata"] = read
         if device.links:
             data["links"] = {link: to for link, to in device.links.items() if to in self._devices}
         return data

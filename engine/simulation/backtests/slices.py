@@ -15,8 +15,7 @@ from cuelight.engine.model.devices import Device
 from cuelight.engine.model.members import Fleet, Members
 from cuelight.engine.model.scalars import is_relative
 from cuelight.engine.program.instructions import Write
-from cuelight.engine.rules.keys import event_key
-from cuelight.engine.rules.nodes import GroupCount
+from cuelight.engine.rules.keys import event_key, is_group, tag_in
 from cuelight.engine.validation.definitions import Definition, Plan
 
 
@@ -79,7 +78,7 @@ class Ties:
                 written |= coupled
                 self._heeded |= {device.id, *coupled}
         read = {*self._resolved(scene, [key[0] for key in scene.lower().keys_read()])}
-        read.update(self._tagged(n.tag for n in program.nodes() if isinstance(n, GroupCount)))
+        read.update(self._tagged(map(tag_in, filter(is_group, program.keys_read()))))
         read.update(each.id for each in self._members_of(scene))
         written.update("".join(event_key(name)) for name in program.events_emitted())
         read.update("".join(event_key(name)) for name in program.events_heard())

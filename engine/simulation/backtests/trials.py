@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 
 from cuelight.engine.language.scenes import Scene
-from cuelight.engine.model.durations import Millis
+from cuelight.engine.model.durations import SECOND, Millis
 from cuelight.engine.rules.keys import span_of
-from cuelight.engine.rules.nodes import Hold, Node
+from cuelight.engine.rules.nodes import Evaluate, Hold, Node
+from cuelight.engine.rules.references import LastChanged
 from cuelight.engine.site import Site
 from cuelight.engine.validation.definitions import Definition, Plan
 
@@ -69,5 +70,8 @@ def memory_of(scene: Scene) -> Millis:
 
 
 def _reach(node: Node) -> Millis:
+    if isinstance(node, Evaluate) and LastChanged in map(type, node.expression.references.values()):
+        lengths = (each for each in node.expression.constants.values() if isinstance(each, float))
+        return round(max(lengths, default=0) * SECOND)
     inner = (*map(_reach, node.children()), *map(span_of, node.own_keys()))
     return max(inner, default=0) + (node.length if isinstance(node, Hold) else 0)

@@ -56,6 +56,7 @@ class Commands:
         self._wake_time = wake_time
         self._journal, self._whitelist = state.journal, state.definition.devices
         self._devices, self._virtual, self._groups = state.devices, state.virtual, state.groups
+        self._recollections = state.recollections
         self.pending: dict[str, Command] = {}
         self._by_device: dict[str, dict[str, Command]] = {}
         self.deadlines = Deadlines(state.journal, self.pending)
@@ -109,6 +110,8 @@ class Commands:
                 command.is_kept, step.delivery = True, "kept"
             elif real:
                 self._expect(device, real, run, now)
+            if self._recollections.wanted:
+                self._recollections.note_sent(device, real, number, now)
             if device.confirm_within:
                 since = now + (self._wake_time if command.is_kept else 0)
                 command.confirmation = confirmation_of(device, command, real, since)
@@ -190,12 +193,14 @@ class Commands:
         command.is_handed_out = True
         self._journal.revise(command)
 
-    def settle(self, command_id: str) -> Command | None:
+    def settle(self, command_id: str, *, ok: bool) -> Command | None:
         command = self.pending.pop(command_id, None)
         if command is not None:
             del self._by_device[command.device][command_id]
             if not self._by_device[command.device]:
                 del self._by_device[command.device]
             self.deadlines.end(command)
+            if self._recollections.wanted:
+                self._recollections.note_result(command.device, command.number, ok=ok)
             self._journal.changes.settled.append(command)
         return command

@@ -62,6 +62,7 @@ class PlanApplier:
         self._follow_shadows(plan)
         self._save_scenes(save)
         scenes.is_being_edited = False
+        self.state.recollections.sweep()
         memories = scenes.memories
         switches = {name: on for name, on in plan.switches.items() if on != memories[name].enabled}
         for scene_id, enabled in switches.items():

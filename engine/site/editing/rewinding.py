@@ -78,8 +78,25 @@ class Rewinder:
         heard = (at for at, _ in memory.heard.values())
         awaited = (each.until - EXPECTATION_LIFE for each in memory.expected)
         noted = (problem.at for problem in problems_of(memory))
-        if max((memory.seen_at or 0, *times, *heard, *awaited, *noted)) <= self.now:
+        told = [each for orders in memory.told.values() for each in orders]
+        if (
+            max(
+                (
+                    memory.seen_at or 0,
+                    *(each.at for each in told),
+                    *memory.dates.values(),
+                    *times,
+                    *heard,
+                    *awaited,
+                    *noted,
+                )
+            )
+            <= self.now
+        ):
             return False
+        memory.dates = {name: self._moved(at) for name, at in memory.dates.items()}
+        for each in told:
+            each.at = self._moved(each.at)
         memory.problems = {k: (text, self._moved(at)) for k, (text, at) in memory.problems.items()}
         if last := memory.last_malformed:
             memory.last_malformed = last[0], self._moved(last[1])

@@ -8,8 +8,8 @@ from msgspec import structs
 
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.model.words import count
-from cuelight.engine.rules.keys import attribute_in, is_group
-from cuelight.engine.rules.nodes import GroupCount, Posted
+from cuelight.engine.rules.keys import attribute_in, is_group, tag_in
+from cuelight.engine.rules.nodes import Posted
 from cuelight.engine.rules.scope import QUIET, Key
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.site import history
@@ -135,9 +135,8 @@ class Hindsight:
         """What they read of the attributes that are kept out of the history."""
         state = self.runs.scenes.evidence.state
         keys = [(k[0], attribute_in(k)) for w in watches for k in w.keys if not is_group(k)]
-        for node in (node for watch in watches for node in watch.rule.walk()):
-            if isinstance(node, GroupCount):
-                keys += ((name, node.test.key[1]) for name in state.groups.members(node.tag))
+        for key in (key for watch in watches for key in watch.keys if is_group(key)):
+            keys += ((name, attribute_in(key)) for name in state.groups.members(tag_in(key)))
         return [k for k in dict.fromkeys(keys) if k[1] in state.devices.unrecorded.get(k[0], ())]
 
     def _doubts(self, watches: list[Watch]) -> Iterator[str]:

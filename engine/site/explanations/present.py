@@ -67,7 +67,8 @@ def explain(runs: Runs, scene_id: str, member: str | None, now: Instant) -> Expl
     version, own = scenes.current[key], scenes.memories[key]
     scene, clock = version.scene, Clock(journal.clock.calendar, max(now, journal.now))
     triggers, conditions = version.watches_at("/when"), version.watches_at("/if")
-    scope = Scope(scenes.evidence.state.devices.values, QUIET, clock=clock)
+    state = scenes.evidence.state
+    scope = Scope(state.devices.values, QUIET, clock=clock, site=state.lookups)
     tests = scenes.evidence.of_all(conditions, "/if", scope)
     cooldown_until = 0 if scene.key else (own.started_at or 0) + (scene.cooldown or 0)
     ahead = outlook(version, clock)

@@ -8,7 +8,7 @@ from cuelight.engine.model.devices import ONLINE
 from cuelight.engine.model.durations import MINUTE, SECOND, show_duration
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.rules import nodes
-from cuelight.engine.rules.keys import attribute_in, is_group
+from cuelight.engine.rules.keys import attribute_in, is_detail, is_group
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.scope import IDLE, Key, Scope
 from cuelight.engine.site.explanations.shapes import TriggerReason
@@ -125,6 +125,8 @@ class Inquiry:
         device, name, values = key[0], attribute_in(key), self.scope.values
         if is_weather(key):
             return None if key in values else _reason(Why.no_weather(field=name))
+        if is_detail(self.state.definition.devices.get(device), name):
+            return None
         memory = self.state.devices.peek(device) or DeviceMemory()
         if name != ONLINE and values.get((device, ONLINE)) is False:
             return _reason(Why.offline(device=device), device=device)

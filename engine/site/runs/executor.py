@@ -101,7 +101,8 @@ class RunExecutor(Executor[Run]):
         scope.partners = self._version(strand).partners
         if run.variables:
             scope.variables = seen_by(run.variables, strand)
-        scope.gaps = state.devices.before_gap
+        scope.gaps, scope.site = state.devices.before_gap, state.lookups
+        scope.asker = run.scene, run.steps_omitted + len(run.steps)
         if run.supposed:
             scope.values = shadows.values_for(state, run)
         return scope

@@ -14,6 +14,7 @@ from msgspec import json, structs
 from cuelight.engine.program.executor import REHEARSED_STEPS
 from cuelight.engine.program.instructions import SideEffect, Write
 from cuelight.engine.rules.operands import RefusedError
+from cuelight.engine.rules.references import Commanded
 from cuelight.engine.schedule.timers import Timers
 from cuelight.engine.site.guard.chains import ChainBudget
 from cuelight.engine.site.runs.executor import RunExecutor
@@ -61,8 +62,8 @@ def _stage(executor: RunExecutor) -> tuple[RunExecutor, set[bytes]]:
                 is_repeatable = executor.commands.rehearse(state.virtual, step)
         except RefusedError as error:
             step.fail(error)
-        # Two toggles are not as good as one.
-        if is_repeatable:
+        # Two toggles are not as good as one, nor are two steps from the value last commanded.
+        if is_repeatable and Commanded not in map(type, instruction.references()):
             done.add(gist)
         return True
 

@@ -121,5 +121,5 @@ class Results:
     def _settle(self, command: Command, result: Result) -> None:
         if result.ok:
             self._commands.deadlines.succeed(command)
-        self._commands.settle(command.id)
+        self._commands.settle(command.id, ok=result.ok)
         self._runs.deliver(command, result)

@@ -7,11 +7,13 @@ looks at, digests, the budget of its chain, and the guard's buckets.
 
 from collections import ChainMap
 
+from cuelight.engine.model.devices import Device
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.scope import IDLE, Idle, Key, Known
-from cuelight.engine.site.delivery.commands import Commands
+from cuelight.engine.site.delivery.commands import Commands, effect_of
 from cuelight.engine.site.scenes.registry import SceneRegistry
-from cuelight.engine.site.state.records import Run, Step
+from cuelight.engine.site.state.lookups import SUPPOSED
+from cuelight.engine.site.state.records import Run, Step, order_in
 from cuelight.engine.site.state.site_state import SiteState
 from cuelight.engine.site.state.virtual import obey
 
@@ -38,6 +40,19 @@ def suppose(state: SiteState, commands: Commands, run: Run, step: Step) -> None:
         if (covered := real.get((device.id, name))) is not IDLE:
             run.supposed = run.supposed or {}
             run.supposed.setdefault(device.id, {})[name] = value, covered
+    if state.recollections.wanted:
+        _suppose_commanded(state, run, device, step)
+
+
+def _suppose_commanded(state: SiteState, run: Run, device: Device, step: Step) -> None:
+    own = (run.supposed or {}).get(device.id, {})
+    effect = effect_of(device, *order_in(step.action)[1:])
+    real = {name: value for name, value in effect.items() if not device.is_virtual(name)}
+    before = {name: own[name + SUPPOSED][0] for name in real if name + SUPPOSED in own}
+    for name, value in state.recollections.outcome(device, real, before).items():
+        if value is not None:
+            run.supposed = run.supposed or {}
+            run.supposed.setdefault(device.id, {})[name + SUPPOSED] = value, None
 
 
 def enter_shadow(scenes: SceneRegistry, scene_id: str, number: int) -> None:

@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from msgspec import UNSET, structs
 
+from cuelight.engine.model.durations import SECOND
 from cuelight.engine.model.instants import show_instant
 from cuelight.engine.model.limits import MAX_KEPT_TESTS, MAX_NAMED_DEVICES
 from cuelight.engine.program.tested import Tested, TestsRead, abridged
 from cuelight.engine.rules import nodes
 from cuelight.engine.rules.keys import attribute_in, bound_key
 from cuelight.engine.rules.measures import is_weather, measure_of
-from cuelight.engine.rules.references import DeviceReference
+from cuelight.engine.rules.references import ClockUse, DeviceReference, LastChanged, Now, Reference
 from cuelight.engine.rules.scope import Key, Scope, Truth
 from cuelight.engine.rules.timed import dial_of
 from cuelight.engine.site.scenes.versions import Watch
@@ -82,8 +84,8 @@ class Evidence:
             self._read(tested, keys[0], scope)
         elif isinstance(node, nodes.During):
             tested.value = clock.calendar.local(clock.now).isoformat(timespec="seconds")
-        elif dial_of(node) and clock.calendar.sun:
-            tested.value = round(clock.calendar.sun.elevation(clock.now), 2)
+        elif isinstance(dial := dial_of(node), nodes.Elevation) and clock.calendar.sun:
+            tested.value = round(clock.calendar.sun.angle(dial.key[1], clock.now), 2)
 
     def _read(self, tested: Tested, key: Key, scope: Scope) -> Tested:
         tested.value, name, now = scope.value(key), attribute_in(key), scope.clock.now
@@ -105,9 +107,11 @@ class Evidence:
 
     def _expression(self, tested: Tested, node: nodes.Evaluate, scope: Scope) -> None:
         references, ages = node.expression.references.values(), {}
-        tested.values = {each.text: each.lookup(scope) for each in references}
+        tested.values = {
+            r.text: _shown(r, scope) for r in references if not isinstance(r, ClockUse)
+        }
         for each in references:
-            if isinstance(each, DeviceReference):
+            if type(each) is DeviceReference:
                 age = self._read(Tested(), bound_key(each.key, scope.partners), scope).age_ms
                 if age is not UNSET:
                     ages[each.text] = age
@@ -129,6 +133,12 @@ class Evidence:
         tested.devices = [self._read(Tested(result=truth), (n, attribute), scope) for n in found]
         tested.passing, tested.unknown = passing, unknown
         tested.omitted = total - len(tested.devices) or UNSET
+
+
+def _shown(reference: Reference, scope: Scope) -> Any:
+    value = reference.lookup(scope)
+    is_time = value is not None and isinstance(reference, Now | LastChanged)
+    return show_instant(round(value * SECOND)) if is_time else value
 
 
 def _cut(tests: list[Tested], room: int) -> tuple[list[Tested], int]:

@@ -13,6 +13,7 @@ from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.rules.keys import partners_of
 from cuelight.engine.rules.nodes import GroupCount
+from cuelight.engine.rules.references import Total
 from cuelight.engine.rules.scope import QUIET, Key
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.site.scenes.evidence import Evidence
@@ -47,7 +48,7 @@ class SceneRegistry:
         self._journal, self._groups, self._averages = state.journal, state.groups, state.averages
         self.watches, self.weather = Watches(state), SiteWeather(state)
         self.evidence = Evidence(state, self.weather)
-        self.streaks = Streaks(state)
+        self.streaks, self._recollections = Streaks(state), state.recollections
         # Each fleet's scene as it is compiled once, for all of its members.
         self.templates: dict[str, SceneVersion] = {}
         # The scenes for which something that blocked a start may have changed.
@@ -159,6 +160,7 @@ class SceneRegistry:
         memory.dormant = not is_tied and all(w.schedule or not w.remembers for w in watches)
         # Its averages and counts are kept up only while it is in memory.
         memory.dormant &= not any(True for _ in self.current[scene.id].derived())
+        memory.dormant &= not self.current[scene.id].recalled()
         self._carry_over(self.current[scene.id], holds)
 
     def _forget_keys(self, old: SceneVersion, scene: Scene) -> None:
@@ -213,6 +215,7 @@ class SceneRegistry:
             version = self.retired.pop(revision)
             self._cancel_unless(self._withdraw(version, ()), ())
             self._journal.changes.rows[version.row_key] = None
+        self._recollections.sweep()
 
     def switch(self, scene_id: str, enabled: bool) -> None:
         """Either way, this ends a snooze."""
@@ -274,10 +277,11 @@ class SceneRegistry:
         if version.weather:
             self.weather.add(version)
         for each in version.derived():
-            if isinstance(each, GroupCount):
+            if isinstance(each, GroupCount | Total):
                 self._groups.add(each)
             else:
                 self._averages.add(each, long_held)
+        self._recollections.add(version.recalled())
         stored, version.row.watches = version.row.watches, {}
         for name, watch in version.watches.items():
             self.watches.add(watch)
@@ -290,10 +294,11 @@ class SceneRegistry:
         """Stops following a version. Returns its running holds, as watch name and timer key."""
         del self.by_revision[version.revision]
         for each in version.derived():
-            if isinstance(each, GroupCount):
+            if isinstance(each, GroupCount | Total):
                 self._groups.remove(each)
             else:
                 self._averages.remove(each)
+        self._recollections.remove(version.recalled())
         holds = []
         for name, watch in version.watches.items():
             self.watches.remove(watch)

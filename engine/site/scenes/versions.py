@@ -9,10 +9,10 @@ from cuelight.engine.model.scalars import THIS
 from cuelight.engine.program.instructions import Write
 from cuelight.engine.program.programs import Test
 from cuelight.engine.program.strands import Strand
-from cuelight.engine.rules.keys import span_of
+from cuelight.engine.rules.keys import bound_key, span_of
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.nodes import GroupCount
-from cuelight.engine.rules.references import keys_in
+from cuelight.engine.rules.references import Recalled, Total, keys_in
 from cuelight.engine.rules.scope import Key
 from cuelight.engine.site.state import timer_kinds
 from cuelight.engine.site.state.memory import RetiredMemory, RowKey, SceneMemory, WatchMemory
@@ -76,7 +76,10 @@ class SceneVersion:
         self.program = replace(program, tests=self.watches)
         orders = () if scene.shadow else (i for i in instructions if type(i) is Write)
         self.group_orders = tuple(order for order in orders if order.is_for_a_group)
-        keys = [key for each in instructions for key in keys_in(each.references())]
+        read = [reference for each in instructions for reference in each.references()]
+        keys = list(keys_in(read))
+        read += (each for watch in self.watches.values() for each in watch.references())
+        self._kept = tuple(each for each in read if isinstance(each, Recalled | Total))
         keys += (key for watch in self.watches.values() for key in watch.keys)
         self.weather = tuple(dict.fromkeys(filter(is_weather, keys)))
 
@@ -117,10 +120,16 @@ class SceneVersion:
         """One that is written twice is here once."""
         return [watch for watch in self.watches.values() if watch.role == "when"]
 
-    def derived(self) -> Iterator[Key | GroupCount]:
-        """The means and the counts that the site must keep for it."""
+    def derived(self) -> Iterator[Key | GroupCount | Total]:
+        """The means, the counts and the totals that the site must keep for it."""
+        yield from (each for each in self._kept if isinstance(each, Total))
         for node in (node for watch in self.watches.values() for node in watch.rule.walk()):
             yield from [node] if isinstance(node, GroupCount) else filter(span_of, node.own_keys())
+
+    def recalled(self) -> list[Recalled]:
+        """What the site must note about attributes for it."""
+        references = [r for r in self._kept if isinstance(r, Recalled) and not self.is_shell]
+        return [replace(each, key=bound_key(each.key, self.partners)) for each in references]
 
     def dismantle(self) -> None:
         """Its watches point back at it, and a cycle would stay until the next full collection."""

@@ -19,7 +19,7 @@ from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.index import Index
-from cuelight.engine.rules.keys import attribute_in, is_group
+from cuelight.engine.rules.keys import attribute_in, is_group, is_total
 from cuelight.engine.rules.measures import EVERY_MEASURE, is_weather
 from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Posted, Remembering
 from cuelight.engine.rules.scope import (
@@ -50,6 +50,7 @@ class Watches:
     def __init__(self, state: SiteState) -> None:
         self._journal, self._clock, self._groups = state.journal, state.journal.clock, state.groups
         self._values, self._before_gap = state.devices.values, state.devices.before_gap
+        self._site = state.lookups
         self._index: Index[Watch] = Index()
         # The due time of the latest timer. A hold ripens by this and not by the clock, so that
         # after downtime it does not pass before the reports that waited have been read.
@@ -125,11 +126,12 @@ class Watches:
         return found if len(found) < 2 else sorted(found, key=lambda watch: watch.rank)
 
     def scope(self, watch: Watch, change: StateChange, trigger: Firing | None = None) -> Scope:
-        return Scope(self._values, change, trigger, watch.memory.marks, self._clock)
+        marks, asker = watch.memory.marks, watch.version.key
+        return Scope(self._values, change, trigger, marks, self._clock, self._site, asker)
 
     def truth(self, watch: Watch, trigger: Firing | None) -> Truth:
         """The watch's truth, apart from any press or event."""
-        return self.truth_in(watch, Scope(self._values, QUIET, trigger, clock=self._clock))
+        return self.truth_in(watch, self.scope(watch, QUIET, trigger))
 
     def truth_in(self, watch: Watch, scope: Scope) -> Truth:
         # A hold that is due at this very instant has passed, though its timer is yet to fire.
@@ -201,7 +203,7 @@ class Watches:
         """An opening that lay wholly inside a downtime fires nothing, but it re-arms and resets."""
         memory, now = watch.memory, self._clock.now
         since = max(memory.marks.get(CLOCK, now), now - _LONGEST_LOOK_BACK)
-        then = Scope(self._values, QUIET, None, memory.marks, Clock(self._clock.calendar, since))
+        then = replace(self.scope(watch, QUIET), clock=Clock(self._clock.calendar, since))
         while True:
             if then.clock.now < now:
                 self._replay(watch, then, change)
@@ -243,7 +245,7 @@ class Watches:
 
     def fires(self, watch: Watch, change: StateChange) -> bool:
         rule, memory = watch.rule, watch.memory
-        scope = Scope(self._values, change, None, memory.marks, self._clock)
+        scope = Scope(self._values, change, None, memory.marks, self._clock, self._site)
         truth = rule.truth(scope)
         if type(rule) in _PASSING:
             return truth is True
@@ -282,7 +284,7 @@ class Watches:
                 firing.device = None
             elif is_group(key):
                 firing.kind = "group" if firing.kind == "report" else firing.kind
-                firing.value = scope.value((key[0], "passing"))
+                firing.value = scope.value(key if is_total(key) else (key[0], "passing"))
                 firing.device = firing.threshold = None
         firing.id, firing.path = watch.rule.source.id, watch.path
         return firing

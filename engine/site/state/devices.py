@@ -1,5 +1,6 @@
 """The values of a site's devices: how reports change them, and how silence does."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from cuelight.engine.model.base import NOTHING
@@ -7,12 +8,13 @@ from cuelight.engine.model.devices import ONLINE, Device
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.keys import details_of, is_detail
 from cuelight.engine.rules.scope import IDLE, Key, StateChange, Values
 from cuelight.engine.schedule.timers import Timer
 from cuelight.engine.site.history import Derived, Readings
 from cuelight.engine.site.state import problems, timer_kinds
 from cuelight.engine.site.state.journal import Journal
-from cuelight.engine.site.state.memory import DeviceMemory, without
+from cuelight.engine.site.state.memory import DeviceMemory, Told, without
 
 _Heard = dict[str, tuple[Instant, int]]
 
@@ -23,6 +25,13 @@ def _silence(device: Device, name: str) -> Millis | None:
         return device.offline_after
     attribute = device.attributes.get(name)
     return None if attribute is None else attribute.stale_after
+
+
+def _still_fit(device: Device, name: str, orders: tuple[Told, ...]) -> bool:
+    attribute = None if device.is_virtual(name) else device.attribute(name)
+    return attribute is not None and all(
+        repr(attribute.read(each.value)) == repr(each.value) for each in orders
+    )
 
 
 def _timer_key(device_id: str, name: str) -> str:
@@ -38,6 +47,8 @@ class DeviceStates:
         self.before_gap: dict[Key, Value] = {}
         # The attributes that are kept out of the history, for the devices that have any.
         self.unrecorded: dict[str, set[str]] = {}
+        # How many scenes read when each key last changed.
+        self.dated: Counter[Key] = Counter()
         self._journal = journal
         self._memories: dict[str, DeviceMemory] = {}
 
@@ -99,7 +110,16 @@ class DeviceStates:
             if silence := _silence(device, name):
                 memory.heard = heard = heard or dict(memory.heard)
                 self._hear(device_id, heard, name, silence)
+        if self.dated:
+            self._date(change, time)
         return change
+
+    def _date(self, change: StateChange, time: Instant) -> None:
+        """To turn unknown is no change, nor to come back as it was. Each press is one."""
+        for key, old in change.changed.items():
+            if key in self.dated and self.values.get(key, old) != old:
+                memory = self.memory(key[0])
+                memory.dates = {**memory.dates, key[1]: time}
 
     def recordable(self, device_id: str, values: Mapping[str, Value | None]) -> Readings:
         left_out = self.unrecorded.get(device_id, ())
@@ -159,6 +179,10 @@ class DeviceStates:
             self.before_gap.pop(key, None)
         if old is not None:
             self.unrecorded.pop(old.id, None)
+            was, now = details_of(old), details_of(new)
+            keys += (
+                (old.id, n) for n in was | now if was.get(n) != now.get(n) and is_detail(old, n)
+            )
         if new is not None:
             self._carry_over(new)
         elif old is not None and (memory := self._memories.pop(old.id, None)) is not None:
@@ -199,6 +223,8 @@ class DeviceStates:
         memory.values = values
         problems.follow_edit(memory, device)
         memory.stamps = {n: at for n, at in memory.stamps.items() if device.attribute(n)} or NOTHING
+        memory.dates = {n: at for n, at in memory.dates.items() if device.attribute(n)} or NOTHING
+        memory.told = {n: o for n, o in memory.told.items() if _still_fit(device, n, o)} or NOTHING
         memory.stale = tuple(n for n in memory.stale if n in values)
         memory.gaps = tuple(name for name in memory.gaps if name in memory.stale)
         heard: _Heard = {}

@@ -11,7 +11,9 @@ from cuelight.engine.model.devices import Device
 from cuelight.engine.model.members import Fleet, Members
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.nodes import GroupCount
+from cuelight.engine.rules.references import Total
 from cuelight.engine.rules.scope import IDLE, Idle, Key, Known, StateChange, Truth, Values
+from cuelight.engine.site.state.totals import RunningTotal
 
 
 @dataclass(slots=True)
@@ -26,6 +28,13 @@ def _truth(node: GroupCount, value: Value | Idle | None) -> Truth:
     return None if value is None or value is IDLE else node.test.passes(value)
 
 
+def _filing(node: GroupCount | Total) -> tuple[str, str, tuple[Key, ...]]:
+    """Its attribute, its name, and the keys of its results."""
+    if isinstance(node, Total):
+        return node.attribute, node.key[0], (node.key,)
+    return node.test.key[1], node.name, node.own_keys()
+
+
 class Groups:
     """A site's tags and their counts. Nothing is stored: it follows from devices and values."""
 
@@ -35,7 +44,7 @@ class Groups:
         self._groups = Members(devices.values())
         self._members: dict[str, list[str]] = {}
         # The counts are filed by attribute, and then by name.
-        self.counts: dict[str, dict[str, _Tally]] = {}
+        self.counts: dict[str, dict[str, _Tally | RunningTotal]] = {}
 
     def order(self, device_id: str) -> int:
         if device_id not in self._order:
@@ -52,7 +61,7 @@ class Groups:
         attribute, members = node.test.key[1], self.members(node.tag)
         if values is not self._values:
             return (n for n in members if _truth(node, values.get((n, attribute))) is truth)
-        truths = self.counts[attribute][node.name].truths
+        truths = cast(_Tally, self.counts[attribute][node.name]).truths
         return (name for name in members if truths.get(name) is truth)
 
     def coupled_to(self, device: Device) -> list[Device]:
@@ -69,22 +78,24 @@ class Groups:
         earlier = takewhile(lambda name: name != device_id, self.devices)
         return next((name for name in reversed(list(earlier)) if name not in but), None)
 
-    def add(self, node: GroupCount) -> None:
-        counts = self.counts.setdefault(node.test.key[1], {})
-        if node.name not in counts:
-            counts[node.name] = _Tally(node)
-            self._recount(counts[node.name], self.members(node.tag), StateChange())
-        counts[node.name].readers += 1
+    def add(self, node: GroupCount | Total) -> None:
+        attribute, name, _ = _filing(node)
+        counts = self.counts.setdefault(attribute, {})
+        if name not in counts:
+            counts[name] = RunningTotal(node) if isinstance(node, Total) else _Tally(node)
+            self._recount(counts[name], self.members(node.tag), StateChange())
+        counts[name].readers += 1
 
-    def remove(self, node: GroupCount) -> None:
-        counts = self.counts[node.test.key[1]]
-        counts[node.name].readers -= 1
-        if not counts[node.name].readers:
-            del counts[node.name]
-            for key in node.own_keys():
-                del self._values[key]
+    def remove(self, node: GroupCount | Total) -> None:
+        attribute, name, keys = _filing(node)
+        counts = self.counts[attribute]
+        counts[name].readers -= 1
+        if not counts[name].readers:
+            del counts[name]
+            for key in keys:
+                self._values.pop(key, None)
         if not counts:
-            del self.counts[node.test.key[1]]
+            del self.counts[attribute]
 
     def follow(self, change: StateChange) -> None:
         """Adds the counts that have changed to the moment."""
@@ -95,7 +106,9 @@ class Groups:
     def foresee(self, ahead: MutableMapping[Key, Value | Idle], key: Key, value: Value) -> None:
         """Brings the counts among these values up to one that is about to be added to them."""
         for each in self.counts.get(key[1], {}).values():
-            if key[0] in each.truths:
+            if isinstance(each, RunningTotal):
+                each.foresee(ahead, key, value)
+            elif key[0] in each.truths:
                 old, new = _truth(each.node, ahead.get(key)), _truth(each.node, value)
                 for total, counted in zip(each.node.own_keys(), (True, None), strict=True):
                     ahead[total] = cast(int, ahead[total]) + (new is counted) - (old is counted)
@@ -110,7 +123,12 @@ class Groups:
         for each in (each for counts in self.counts.values() for each in counts.values()):
             self._recount(each, device_ids, change)
 
-    def _recount(self, tally: _Tally, device_ids: Collection[str], change: StateChange) -> None:
+    def _recount(
+        self, tally: _Tally | RunningTotal, device_ids: Collection[str], change: StateChange
+    ) -> None:
+        if isinstance(tally, RunningTotal):
+            tally.recount(device_ids, self.has, self._values, change)
+            return
         tag, attribute, totals = tally.node.tag, tally.node.test.key[1], tally.totals
         for device_id in device_ids:
             if device_id in tally.truths:

@@ -58,6 +58,16 @@ class Expected(Memory):
     may_fade: bool = False
 
 
+class Told(Memory):
+    """What a command has set an attribute to."""
+
+    command: int
+    # None for a toggle of an unknown value.
+    value: Value | None
+    at: Instant
+    is_pending: bool = True
+
+
 class Average(Memory):
     # Each value with the time from which it held. The first may reach back beyond the span.
     samples: list[tuple[Instant, float]]
@@ -102,6 +112,10 @@ class DeviceMemory(Memory):
     heard: Mapping[str, tuple[Instant, int]] = NOTHING
     expected: tuple[Expected, ...] = ()
     averages: Mapping[str, Average] = NOTHING
+    # For `commanded`: the last order that went through, and those since that have no result yet.
+    told: Mapping[str, tuple[Told, ...]] = NOTHING
+    # For `last_changed`.
+    dates: Mapping[str, Instant] = NOTHING
     # When commands can reach it again, if it has said that it is offline. NEVER until it is back.
     back_at: Instant | None = None
     # It is offline only because its bridge is.
@@ -126,6 +140,8 @@ class DeviceMemory(Memory):
             stale=tuple(name for name in self.stale if name not in names),
             gaps=tuple(name for name in self.gaps if name not in names),
             averages={n: a for n, a in self.averages.items() if attribute_in(("", n)) not in names},
+            dates={name: at for name, at in self.dates.items() if name not in names},
+            told={name: each for name, each in self.told.items() if name not in names},
             expected=tuple(each for each in self.expected if each.attribute not in names),
         )
 

@@ -6,7 +6,9 @@ from cuelight.engine.site.state.averages import Averages
 from cuelight.engine.site.state.devices import DeviceStates
 from cuelight.engine.site.state.groups import Groups
 from cuelight.engine.site.state.journal import Journal
+from cuelight.engine.site.state.lookups import SiteLookups
 from cuelight.engine.site.state.memory import SiteMemory
+from cuelight.engine.site.state.recollections import Recollections
 from cuelight.engine.site.state.virtual import VirtualReports
 from cuelight.engine.validation.definitions import Definition
 
@@ -23,4 +25,6 @@ class SiteState:
         self.devices = DeviceStates(self.journal)
         self.groups = Groups(definition.devices, self.devices.values)
         self.averages = Averages(self.journal, self.devices)
+        self.recollections = Recollections(self.journal, self.devices)
+        self.lookups = SiteLookups(definition, self.devices, self.recollections)
         self.virtual = VirtualReports(self.journal, self.devices.values, self.groups)

@@ -46,6 +46,8 @@ class ReportHandler:
             # It is no news of the device itself, and so must not end a silence.
             values = {} if device.offline_after and ONLINE in memory.values else values
         causes = attribute(memory, device, values, devices.values, now) if memory.expected else None
+        if memory.told and not report.snapshot:
+            self.state.recollections.note_report(device.id, values, causes or ())
         if by_edit:
             self.recorder.enter_edit(device.id, values)
         elif self.state.journal.keeps_history:
@@ -81,7 +83,7 @@ class ReportHandler:
             or (memory.expected or memory.problems or memory.last_malformed or memory.back_at)
             or (event.time or event.snapshot or event.context or device.confirm_within)
             or (ONLINE in values and not (event.is_implied and values[ONLINE]))
-            or state.journal.keeps_history
+            or (memory.told or state.journal.keeps_history)
         ):
             self.report(device, event.as_report(device.id))
             return

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cuelight.engine.model.durations import MINUTE
 from cuelight.engine.rules.nodes import Changed
-from cuelight.engine.rules.references import ClockReference
+from cuelight.engine.rules.references import ClockReference, Commanded
 from cuelight.engine.rules.scope import Firing, StateChange
 from cuelight.engine.site.guard.guard import LoopGuard
 from cuelight.engine.site.runs.lifecycle import Runs
@@ -107,4 +107,4 @@ class Starter:
 def _if_reads_now(version: SceneVersion) -> bool:
     """Nothing tells when such an expression changes, so it is asked each minute."""
     references = (each for watch in version.watches_at("/if") for each in watch.references())
-    return any(isinstance(each, ClockReference) for each in references)
+    return any(isinstance(each, ClockReference | Commanded) for each in references)

@@ -14,9 +14,8 @@ from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import THIS
 from cuelight.engine.program.instructions import Emit, Write
-from cuelight.engine.rules.keys import is_group
+from cuelight.engine.rules.keys import is_group, tag_in
 from cuelight.engine.rules.measures import is_weather
-from cuelight.engine.rules.nodes import GroupCount
 from cuelight.engine.site import RowKind, SceneMemory
 from cuelight.runtime.access.policy.rights import Access, Narrowing, SiteRole
 from cuelight.runtime.store.tables import (
@@ -44,13 +43,13 @@ class Footprint:
     @classmethod
     def of(cls, scene: Scene) -> "Footprint":
         program, fleet = scene.lower(), scene.for_each
-        instructions, nodes = list(program.instructions()), list(program.nodes())
+        instructions = list(program.instructions())
         writes = [each for each in instructions if isinstance(each, Write)]
         # A link of `this` stays among them, and is no granted device.
         devices = {key[0] for key in program.keys_read() if not (is_weather(key) or is_group(key))}
         devices.update(name for each in writes for name in each.devices)
         tags = [fleet.tag if fleet else None, *(each.tag for each in writes)]
-        tags += (each.tag for each in nodes if isinstance(each, GroupCount))
+        tags += map(tag_in, filter(is_group, program.keys_read()))
         others = {
             "a posted event": program.events_heard(),
             # Any scene of the site may be listening.

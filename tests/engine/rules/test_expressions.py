@@ -81,7 +81,7 @@ def test_an_unknown_reference_or_an_error_makes_it_unknown(expression):
         ("1 << 99999999 > 1", "`<<`"),
         ("'a' =~ '(a+)+'", "`=~`"),
         ("$now > 1", "`$`"),
-        ("sum([1]) > 1", 'no name "sum"'),
+        ("map([1]) > 1", "the only functions are"),
         ("abs(1, 2) > 1", "does not take 2 arguments"),
         ("1 / 0 > 1", "divides by zero"),
         ("1e999 > 1", "too large"),

@@ -274,3 +274,20 @@ def test_the_suns_elevation_fires_once_an_evening_also_after_downtime():
 def test_now_is_the_sites_local_time():
     scene = "{when: {at: 00:30}, then: {log: '{{now.date}} {{now.time}} {{now.weekday}}'}}"
     assert sent(scene, site="{timezone: Asia/Tokyo}") == ["5h30m 2027-01-05 00:30 1"]
+
+
+@pytest.mark.parametrize(
+    ("latitude", "bounds"),
+    [
+        (52, "above: 120, below: 240"),
+        (52, "above: 359.5"),
+        (-34, "below: 1"),
+        (10, "above: 68, below: 90"),
+    ],
+)
+def test_the_suns_azimuth_fires_each_time_that_it_enters_a_range(latitude, bounds):
+    site, start = {"latitude": latitude, "longitude": 0}, "2027-06-21T02:00:00Z"
+    scene = f"{{when: {{sun: azimuth, {bounds}}}, then: {{log: '{{{{ sun.azimuth }}}}'}}}}"
+    seen = [float(line.split()[1]) for line in sent(scene, site=site, start=start, until="2d")]
+    assert len(seen) >= 2
+    assert seen == pytest.approx([float(bounds.split()[1].rstrip(","))] * len(seen), abs=0.05)

@@ -66,7 +66,7 @@ def test_a_faulty_condition_is_refused(key, condition, place, message):
         ("run: b", ".run", 'no scene "b"'),
         ("enable: b", ".enable", 'no scene "b"'),
         ("disable: a, for: 0s", ".for", "longer than zero"),
-        ("log: '{{ 1 + 1 }}'", ".log", "not a reference"),
+        ("log: '{{ 1 + }}'", ".log", "ends too early"),
         ("log: '{{ trigger.value'", ".log", "not closed"),
         ("log: '{{ devices.room.wind }}'", ".log", 'no attribute "wind"'),
     ],

@@ -37,6 +37,9 @@ _LEAVES = (
     "after: '07:04', before: '07:15'",
     "after: '07:02', days: [mon, wed], dates: {from: 01-01, to: 01-04}",
     "sun: elevation, above: 0.5",
+    "sun: azimuth, above: 117",
+    """expr: 'count(tags.pumps.power == "on") > (devices.probe.level ?? 0)'""",
+    "expr: last_changed(devices.door.open) > last_changed(devices.probe.level)",
     "expr: devices.probe.level > 1 or devices.door.open",
 )
 _CHANGES = (
@@ -67,6 +70,9 @@ _ACTIONS = (
     "device: lamp, set: {power: on}",
     "device: lamp, command: dim, with: {to: 40}, expires_after: 2m",
     "device: lamp, command: toggle",
+    "device: lamp, set: {level: {expr: '(commanded(devices.lamp.level) ?? 0) % 90 + 5'}}",
+    "log: '{{ commanded(devices.fan.power) }} {{ upper(trigger.device.name ?? trigger.id) }}'",
+    "log: '{{ now - last_changed(devices.probe.level) }} {{ random(1, 99) }}'",
     "device: fan, set: {power: on}",
     "device: fan, set: {power: off}",
     "device: fan, command: toggle",
@@ -100,6 +106,7 @@ _SLOW_ACTIONS = (
     "repeat: 1, do: [{wait: [{event: go, where: {door: {expr: trigger.data.door}}},"
     " {device: button, attribute: press}, {device: door, attribute: open, is: true, for: 1m}],"
     " timeout: 5m, as: end}, {log: '{{ vars.end.device }} {{ vars.end.timed_out }}'}]",
+    "delay: {expr: 'random(10s, 2m)'}",
     "delay: {expr: devices.probe.level * 30}",
     "wait: {event: go}, timeout: {expr: devices.probe.level * 60}",
     "repeat: 2, do: [{delay: 90}, {log: lap}]",

@@ -26,6 +26,10 @@ import {
 import { items, nested, single } from "./items.js";
 
 const DEGREES = { type: "number", unit: "°" };
+const ANGLES = [
+  ["elevation", "Height above the horizon"],
+  ["azimuth", "Direction, clockwise from north"],
+];
 const TAKES = [
   ["min", "The lowest"],
   ["max", "The highest"],
@@ -163,9 +167,9 @@ const TESTS = {
   },
   weather,
   sun: {
-    title: "The sun’s height",
+    title: "The sun’s position",
     fresh: (form) => hasPosition(form) && { sun: "elevation", below: 0 },
-    fields: (place) => place.at("sun") && comparison(place, DEGREES),
+    fields: (place) => [choice(place.at("sun"), "Angle", ANGLES), comparison(place, DEGREES)],
   },
   tag: group,
   expr: {
