@@ -16,7 +16,9 @@ from cuelight.engine.model.base import Kinds, Many
 from cuelight.engine.model.durations import Duration, Millis, show_duration
 from cuelight.engine.model.limits import MAX_DEPTH
 from cuelight.engine.program.instructions import Block, Instruction, Statement
-from cuelight.engine.rules.nodes import Hold, Latch, Node, Predicate
+from cuelight.engine.rules.expressions import parse_expression
+from cuelight.engine.rules.nodes import Evaluate, Hold, Latch, Node, Predicate
+from cuelight.engine.rules.operands import Computed
 from cuelight.engine.wording.faults import Wrong
 
 # The fields that a check has read by their declared types, to be saved in that form.
@@ -87,6 +89,9 @@ class Trigger(Predicate, Worded, Offering):
 
     def _check_whole(self, place: Place) -> Updates:
         return self.check(place)
+
+    def _formula(self, computed: Computed) -> Evaluate:
+        return Evaluate(self, parse_expression(computed.expr), None)
 
 
 class Condition(Trigger):

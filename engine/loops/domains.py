@@ -27,6 +27,7 @@ def domains_of(summaries: Sequence[SceneSummary]) -> dict[Key, tuple[Value, ...]
         for node in summary.program.nodes():
             for key in node.own_keys():
                 constants[key].update(_constants(node))
+            copied.update(node.own_keys() if node.formulas() else ())
         for key, value in ((link.key, link.value) for link in summary.links if link.key):
             if is_event(key):
                 continue

@@ -91,6 +91,10 @@ class Evaluator:
                 return state.decide(("/clock", self._dials.setdefault(reading, node)), bool, hope)
             case nodes.Hysteresis(strict=nodes.Elevation()):
                 return self.of(node.strict, view, hope)
+            case nodes.ComputedCompare():
+                state.doubt = Doubt.depends_on_calculation
+                test = node.fixed(lambda formula: self.evaluate(formula.expression, view))
+                return self.of(test, view, hope)
             case nodes.Compare() if self.is_momentary(node.key):
                 return node.key in view.reported and bool(node.passes(view.reported[node.key]))
             case nodes.Compare():

@@ -90,6 +90,7 @@ def is_plain(scene: Scene, program: Program) -> bool:
         scene.for_each
         or scene.on_clear
         or scene.recheck
+        or any(test.has_formulas for test in program.tests.values())
         or tags_of(program)
         or any(
             isinstance(n, nodes.Latch) or any(map(span_of, n.own_keys())) for n in program.nodes()
@@ -121,6 +122,9 @@ def instances_of(
             reducer.doubt = reducer.doubt or Doubt.depends_on_members
         if isinstance(each, Write) and each.spread:
             reducer.doubt = reducer.doubt or Doubt.depends_on_spread
+    for test in (each for each in tests.values() if each.has_formulas):
+        reducer.doubt = Doubt.depends_on_clock if test.schedule else Doubt.depends_on_calculation
+        reducer.is_rough |= test.role == "when"
     for test in (each for each in program.tests.values() if each.role == "when" or scene.recheck):
         for key in filter(is_total, test.keys):
             reducer.watch_total(key)
@@ -190,6 +194,9 @@ class _Reducer:
                 )
             case nodes.Compare():
                 return self._unaveraged(node)
+            case nodes.Hysteresis() if node.formulas():
+                self.roughen(Doubt.depends_on_calculation)
+                return self._unaveraged(node.strict)
             case nodes.Hysteresis():
                 strict, relaxed = map(self._unaveraged, (node.strict, node.relaxed))
                 return replace(node, strict=strict, relaxed=relaxed)

@@ -16,6 +16,7 @@ from cuelight.engine.program.instructions import (
 )
 from cuelight.engine.rules.nodes import (
     Compare,
+    ComputedCompare,
     Evaluate,
     Hysteresis,
     Node,
@@ -25,7 +26,7 @@ from cuelight.engine.rules.nodes import (
 )
 from cuelight.engine.rules.operands import references_in
 from cuelight.engine.rules.references import Reference, keys_in
-from cuelight.engine.rules.scope import Key
+from cuelight.engine.rules.scope import Key, Scope
 from cuelight.engine.rules.timed import dial_of
 from cuelight.engine.schedule.occurrences import Schedule
 
@@ -36,7 +37,7 @@ _Placed = tuple[Role, str, tuple[Node, ...]]
 class Test:
     """A whole condition of a scene. One that is written twice in one role is one test."""
 
-    __slots__ = ("keys", "name", "path", "remembering", "role", "rule", "timed")
+    __slots__ = ("has_formulas", "keys", "name", "path", "remembering", "role", "rule", "timed")
 
     def __init__(self, role: Role, path: str, name: str, rule: Node) -> None:
         self.role, self.path, self.rule = role, path, rule
@@ -47,6 +48,7 @@ class Test:
         self.remembering = tuple(node for node in nodes if isinstance(node, Remembering))
         # Whether it holds a window or a test of the sun.
         self.timed = any(map(dial_of, nodes))
+        self.has_formulas = any(node.formulas() for node in nodes)
 
     @property
     def followed(self) -> bool:
@@ -57,11 +59,13 @@ class Test:
     def schedule(self) -> Schedule | None:
         return self.rule.schedule if isinstance(self.rule, Scheduled) else None
 
-    def threshold(self, key: Key) -> int | float | None:
-        """The first bound that it sets for this key."""
+    def threshold(self, key: Key, scope: Scope | None = None) -> int | float | None:
+        """The first bound that it sets for this key. One that is worked out needs the scope."""
         for node in self.rule.walk():
             leaf = node.strict if isinstance(node, Hysteresis) else node
             if isinstance(leaf, Compare) and leaf.key == key:
+                if scope and isinstance(leaf, ComputedCompare):
+                    leaf = leaf.fixed(lambda formula: formula.result(scope))
                 return leaf.operators.threshold
         return None
 

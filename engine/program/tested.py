@@ -124,7 +124,7 @@ class Tested(Struct, omit_defaults=True, gc=False):
         told = [(name, Detail.no_reading() if v is None else show(v)) for name, v in read.items()]
         if not told:
             return None
-        if self.value is not UNSET:
+        if self.value is not UNSET and not self.values:
             values = [told[0][1]]
         else:
             values = [Detail.value_of(value=v, subject=name) for name, v in told[:_MOST_TOLD]]

@@ -43,7 +43,7 @@ class Operators:
         self.threshold: int | float | None = given[bounds[0]] if bounds else None
         # A number that moves without touching this range cannot change the answer.
         self.range, lines = ANYWHERE, [float(exact[name]) for name in bounds]
-        if len(lines) == len(given) and max(map(abs, lines)) < EXACT:
+        if lines and len(lines) == len(given) and max(map(abs, lines)) < EXACT:
             self.range = min(lines), max(lines)
 
     def admit(self, value: Value) -> Truth:

@@ -5,7 +5,7 @@ a dictionary that their watch owns and stores; `follow` brings those marks up to
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Final, Self, cast
 
@@ -15,7 +15,7 @@ from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Id, Value, show
 from cuelight.engine.model.spelling import composed
 from cuelight.engine.model.times import Grace
-from cuelight.engine.rules.comparisons import Operators
+from cuelight.engine.rules.comparisons import BOUNDS, Operators, operators_of
 from cuelight.engine.rules.expressions import Expression
 from cuelight.engine.rules.keys import Partners, bound_key
 from cuelight.engine.rules.operands import RefusedError, work_out
@@ -62,14 +62,19 @@ class _Node(ABC):
     def own_keys(self) -> tuple[Key, ...]:
         return ()
 
+    def formulas(self) -> tuple["Evaluate", ...]:
+        """The expressions that give its operands, its length or its time, and not a truth."""
+        return ()
+
     def own_change(self, clock: Clock) -> Instant:
         """When time alone may next change this leaf."""
         return NEVER
 
     def walk(self) -> Iterator["Node"]:
-        """Every node, each after its children."""
+        """Every node, each after its children and its formulas."""
         for child in self.children():
             yield from child.walk()
+        yield from self.formulas()
         yield cast("Node", self)
 
     def keys(self) -> tuple[Key, ...]:
@@ -131,6 +136,51 @@ class Evaluate(_Node):
             return self.if_unknown if all(key in scope.change.pressed for key in idle) else False
         return result if isinstance(result, bool) else self.if_unknown
 
+    def result(self, scope: Scope) -> Any:
+        """What it gives as a formula. None is unknown."""
+        try:
+            return self.expression.evaluate(scope)
+        except UnresolvedError:
+            return None
+
+
+@dataclass(slots=True, eq=False)
+class ComputedCompare(Compare):
+    """A comparison of which some operands are worked out. `operators` has only the others."""
+
+    given: Mapping[str, Any]
+    margin: float
+
+    def formulas(self) -> tuple[Evaluate, ...]:
+        return tuple(each for each in self.given.values() if isinstance(each, Evaluate))
+
+    def bound(self, partners: Partners) -> Self:
+        given = {
+            name: each.bound(partners) if isinstance(each, Evaluate) else each
+            for name, each in self.given.items()
+        }
+        return replace(self, key=bound_key(self.key, partners), given=given)
+
+    def truth(self, scope: Scope) -> Truth:
+        test = self.fixed(lambda formula: formula.result(scope))
+        truth, is_whole = test.truth(scope), len(test.operators.operands) == len(self.given)
+        return truth if is_whole or truth is False else self.if_unknown
+
+    def passes(self, value: Value) -> Truth:
+        """As far as the value alone can tell."""
+        return False if self.operators.admit(value) is False else None
+
+    def fixed(self, result_of: Callable[[Evaluate], Any]) -> Compare:
+        """With the operands as they are now, less those that are unknown or of no use."""
+        known = {}
+        for name, each in self.given.items():
+            operand = result_of(each) if isinstance(each, Evaluate) else each
+            if type(operand) in (
+                (int, float) if name in BOUNDS else (int, float, bool, str, tuple)
+            ):
+                known[name] = operand
+        return Compare(self.source, self.key, operators_of(known, self.margin), self.if_unknown)
+
 
 @dataclass(slots=True, eq=False)
 class Junction(_Node):
@@ -182,6 +232,9 @@ class Hysteresis(_Node):
     def own_keys(self) -> tuple[Key, ...]:
         return self.strict.own_keys()
 
+    def formulas(self) -> tuple[Evaluate, ...]:
+        return self.strict.formulas()
+
     def bound(self, partners: Partners) -> Self:
         strict, relaxed = self.strict.bound(partners), self.relaxed.bound(partners)
         return replace(self, strict=strict, relaxed=relaxed)
@@ -193,7 +246,10 @@ class Hysteresis(_Node):
         return (self.relaxed if self.slot in scope.marks else self.strict).truth(scope)
 
     def follow(self, scope: Scope, now: Instant) -> Instant | None:
-        if any(key not in scope.values for key in self.own_keys()):
+        is_unknown = any(key not in scope.values for key in self.own_keys())
+        for formula in self.strict.formulas():
+            is_unknown |= formula.result(scope) is None
+        if is_unknown:
             return scope.marks.get(self.slot)
         return RIPE if self.truth(scope) else None
 

@@ -13,7 +13,7 @@ from cuelight.engine.model.base import ORDINARY, SPECIAL, Model, mapping_with
 from cuelight.engine.model.durations import Duration
 from cuelight.engine.model.faults import FaultError, quote
 from cuelight.engine.model.limits import KIB, MAX_COMPUTED_BYTES, MAX_TEXT_LENGTH
-from cuelight.engine.model.scalars import Data, Scalar, Text, show
+from cuelight.engine.model.scalars import Data, Number, Scalar, Text, show
 from cuelight.engine.rules.expressions import Expression, parse_expression
 from cuelight.engine.rules.functions import format_duration, format_time
 from cuelight.engine.rules.references import (
@@ -51,6 +51,9 @@ class Computed(Model):
 
     expr: Text
 
+    def words(self) -> str:
+        return f"({self.expr})"
+
 
 def _not_nested(raw: object) -> object:
     if isinstance(raw, dict):
@@ -61,6 +64,8 @@ def _not_nested(raw: object) -> object:
 _Computed = Annotated[Computed, Tag(SPECIAL)]
 _Given = Annotated[Scalar, BeforeValidator(_not_nested), Tag(ORDINARY)]
 Argument = Annotated[_Computed | _Given, mapping_with("expr")]
+Operand = Annotated[_Computed | Annotated[Scalar, Tag(ORDINARY)], mapping_with("expr")]
+Bound = Annotated[_Computed | Annotated[Number, Tag(ORDINARY)], mapping_with("expr")]
 FreeArgument = Annotated[_Computed | Annotated[Data, Tag(ORDINARY)], mapping_with("expr")]
 Length = Annotated[_Computed | Annotated[Duration, Tag(ORDINARY)], mapping_with("expr")]
 

@@ -244,6 +244,14 @@ class Wrong(Wording):
     average_needs_number = "only a number that keeps its value has an average."
     count_needs_operator = "a count needs an operator, as in {{at_least: 3}}."
     count_contradicts = "no count passes all of these operators."
+    hysteresis_outlasts_run = (
+        "`hysteresis` is followed between runs, so its bound cannot read {reference}."
+    )
+    computed_in_group = (
+        "a group is tested against a fixed value. "
+        "Give the scene `for_each`, and test the device `this`."
+    )
+    needs_fixed_value = "this test takes no `expr`. Write a fixed value."
     hysteresis_in_group = "a group has none. Give the trigger a `clear`."
     momentary_in_group = "{attribute:quoted} is momentary, and keeps no value."
     group_spells_unlike = "{device:quoted} spells its values unlike the others."

@@ -54,6 +54,8 @@ class GroupTest(Comparison, _OfGroup):
     def check(self, place: Place) -> Updates:
         if self.hysteresis is not None:
             place.fault(Wrong.hysteresis_in_group(), "hysteresis")
+        if self._refuses_computed(place, Wrong.computed_in_group):
+            return {}
         updates: Updates = {}
         for member in place.members(self.tag):
             with place.noting("attribute"):

@@ -33,7 +33,8 @@ class SunTest(Comparison, _OfSun):
             place.catalog.require_coordinates(
                 Words.the_suns_azimuth() if self.sun == "azimuth" else Words.the_suns_elevation()
             )
-        for operator, degrees in self.operators().items():
+        self._refuses_computed(place, Wrong.needs_fixed_value)
+        for operator, degrees in self._constants().items():
             with place.noting(operator):
                 if operator not in BOUNDS:
                     raise FaultError(Wrong.sun_needs_bound())

@@ -57,6 +57,8 @@ class WeatherTest(Comparison, _OfWeather):
     def check(self, place: Place) -> Updates:
         with place.noting("weather"):
             place.weather_at(self._key()[0])
+        if self.next and self.weather == CONDITION:
+            self._refuses_computed(place, Wrong.needs_fixed_value)
         return self._check_against(self.weather, FIELDS[self.weather], place)
 
     def value_type(self, catalog: Catalog) -> Type:

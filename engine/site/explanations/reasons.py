@@ -90,7 +90,8 @@ class Inquiry:
             elif len(places) > 1:
                 time, text = show_instant(leaf.passed_at), node.source.words()
                 yield _reason(Why.not_together(result=wanted, time=time, condition=text))
-        yield from self._of_sources(tuple(key for node, _ in lacking for key in node.own_keys()))
+        keys = tuple(key for node, _ in lacking for key in node.keys())  # noqa: SIM118
+        yield from self._of_sources(keys)
 
     def _lacking(self, node: nodes.Node, *, wanted: bool) -> Iterator[tuple[nodes.Node, bool]]:
         """The leaves that keep it from having the wanted result."""

@@ -74,6 +74,8 @@ class Evidence:
                 self._expression(tested, node, scope)
             case _:
                 self._leaf(tested, node, scope)
+                for formula in node.formulas():
+                    self._expression(tested, formula, scope)
         return tested
 
     def _leaf(self, tested: Tested, node: nodes.Node, scope: Scope) -> None:
@@ -106,10 +108,9 @@ class Evidence:
         return tested
 
     def _expression(self, tested: Tested, node: nodes.Evaluate, scope: Scope) -> None:
-        references, ages = node.expression.references.values(), {}
-        tested.values = {
-            r.text: _shown(r, scope) for r in references if not isinstance(r, ClockUse)
-        }
+        references, ages = node.expression.references.values(), tested.ages_ms or {}
+        read = {r.text: _shown(r, scope) for r in references if not isinstance(r, ClockUse)}
+        tested.values = (tested.values or {}) | read
         for each in references:
             if type(each) is DeviceReference:
                 age = self._read(Tested(), bound_key(each.key, scope.partners), scope).age_ms

@@ -33,6 +33,7 @@ from cuelight.engine.rules.scope import (
     StateChange,
     Truth,
 )
+from cuelight.engine.rules.subjects import subjects_of
 from cuelight.engine.rules.timed import next_change
 from cuelight.engine.schedule.calendars import Clock
 from cuelight.engine.site.scenes.versions import CLOCK, Watch
@@ -302,10 +303,13 @@ class Watches:
         kind = "clock" if change is TICK else "report"
         firing = Firing(kind, context=change.context, cause=change.cause, time=change.time)
         firing.arrived_at = self._clock.now if watch.remembering and change.changed else None
-        if named := changed or keys:
+        named, scope = changed or keys, self.scope(watch, change) if watch.has_formulas else None
+        if named := subjects_of(watch.rule, named, scope) if scope else named:
             firing.device, firing.attribute = named[0]
             firing.previous = change.changed.get(named[0])
-            firing.threshold = watch.threshold(named[0])
+            firing.threshold = watch.threshold(named[0], scope)
+            if scope and changed and named[0] not in changed:
+                firing.previous = scope.value(named[0])
             if change.causes:
                 _set_cause(firing, change, named[0])
         return firing

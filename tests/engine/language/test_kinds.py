@@ -114,13 +114,13 @@ def test_the_error_for_no_kind_names_every_kind(key, kinds):
 
 
 def test_no_node_passes_for_another():
-    """The detector would read a subclass as its parent. These two it knows, or may."""
+    """The detector would read a subclass as its parent. These it knows, or may."""
 
     def below(kind):
         return {each for child in kind.__subclasses__() for each in (child, *below(child))}
 
     subclasses = {each.__name__ for kind in get_args(nodes.Node) for each in below(kind)}
-    assert subclasses == {"SomeHour", "Elevation"}
+    assert subclasses == {"SomeHour", "ComputedCompare", "Elevation"}
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if not issubclass(kind, Action)])

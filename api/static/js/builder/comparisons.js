@@ -4,7 +4,18 @@ import { operatorsOf, schema, without } from "../shapes.js";
 import { choicesOf, firstValue } from "../values.js";
 import { quiet } from "../widgets.js";
 import { OPERATOR_WORDS, capital } from "../words.js";
-import { chips, choice, duration, more, number, typed, variant } from "./fields.js";
+import {
+  calculating,
+  chips,
+  choice,
+  computed,
+  duration,
+  isComputed,
+  more,
+  number,
+  typed,
+  variant,
+} from "./fields.js";
 import { renamed } from "./places.js";
 
 const CHANGES = "changes";
@@ -35,7 +46,8 @@ function operatorPicker(place, type, current, mayChange) {
   return variant(place, "Test", options, current, (name) => {
     if (name === CHANGES)
       return without(test, [...operatorsOf(test), ...OF_A_TEST, "for", "if_unknown", "clear"]);
-    const operand = [test[current] ?? firstValue(type)].flat();
+    const isKept = name !== "in" || !isComputed(place.at(current));
+    const operand = [(isKept ? test[current] : undefined) ?? firstValue(type)].flat();
     const value = name === "in" ? operand : (operand[0] ?? firstValue(type));
     return current === CHANGES
       ? { ...without(test, ["from", "to"]), [name]: value }
@@ -56,7 +68,9 @@ export function comparison(place, type, { mayChange = false, extras = () => [] }
     operatorPicker(place, type, name, mayChange),
     name === "in"
       ? chips(place.at(name), "Values", choicesOf(type) ?? [], { needed: true })
-      : typed(place.at(name), "Value", type),
+      : isComputed(place.at(name))
+        ? computed(place.at(name), "Value", firstValue(type))
+        : typed(place.at(name), "Value", type),
     names.length > 1 &&
       quiet(
         "✕",
@@ -69,6 +83,11 @@ export function comparison(place, type, { mayChange = false, extras = () => [] }
     isNumber &&
     names.length === 1 &&
     { above: "below", at_least: "below", below: "above", at_most: "above" }[names[0]];
+  const { device, weather, next } = place.value;
+  const mayCompute = device !== undefined || (weather && !(next && weather === "condition"));
+  const calculations = (mayCompute ? names.filter((name) => name !== "in") : []).map((name) =>
+    calculating(place.at(name), `ƒx Calculate “${OPERATOR_WORDS[name]}”`),
+  );
   return [
     rows,
     more(
@@ -81,7 +100,11 @@ export function comparison(place, type, { mayChange = false, extras = () => [] }
         [true, "Count it as true"],
         [false, "Count it as false"],
       ]),
-      other && quiet(`+ and ${other}`, () => place.at(other).reshape(place.value[names[0]])),
+      other &&
+        quiet(`+ and ${other}`, () =>
+          place.at(other).reshape(structuredClone(place.value[names[0]])),
+        ),
+      calculations,
     ),
   ];
 }

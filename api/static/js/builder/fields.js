@@ -131,9 +131,13 @@ export function duration(place, label, { needed = false, blank } = {}) {
   return placed(place, field(label, amount, unit));
 }
 
-const isComputed = (place) => isMapping(place.value) && "expr" in place.value;
+export const isComputed = (place) => isMapping(place.value) && "expr" in place.value;
 
-function computed(place, label, fixed) {
+/** Turns what is there into an expression. */
+export const calculating = (place, text, first = place.value ?? "") =>
+  !isComputed(place) && quiet(text, () => place.reshape({ expr: JSON.stringify(first) }));
+
+export function computed(place, label, fixed) {
   const node = placed(
     place,
     text(place.at("expr"), `${label} (expression)`, { needed: true, spellcheck: "false" }),

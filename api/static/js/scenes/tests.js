@@ -20,10 +20,6 @@ function values(node, part, { words, site, isPast }) {
   const now = isPast ? "Read" : "Now";
   const lead = part?.next || node.forecast ? "Forecast:" : part?.average ? "Average:" : now;
   if ("passing" in node) return `${node.passing} passing, ${node.unknown} unknown`;
-  if (node.values)
-    return Object.entries(node.values)
-      .map(([name, value]) => `${name}: ${showValue(value)}${age(own(node.ages_ms, name))}`)
-      .join("; ");
   if (!("value" in node)) return null;
   if (node.weather) {
     const hours = node.forecast?.length > 1 ? ` (by the hour: ${node.forecast.join(", ")})` : "";
@@ -34,6 +30,11 @@ function values(node, part, { words, site, isPast }) {
     ? [`${now} `, moment(node.value, site.zone)]
     : `${now} ${showValue(node.value)}`;
 }
+
+const references = (node) =>
+  Object.entries(node.values ?? {})
+    .map(([name, value]) => `${name}: ${showValue(value)}${age(own(node.ages_ms, name))}`)
+    .join("; ");
 
 function devices({ devices: named = [], omitted }, words) {
   const told = named.map(
@@ -60,6 +61,7 @@ export function testTree(nodes, view, omitted = 0) {
     const notes = [
       group && part.for && `for ${showDuration(part.for)}`,
       !isPress && values(node, part, view),
+      references(node),
       node.due_at && ["Next at ", moment(node.due_at, site.zone)],
       node.hold?.due_at && ["True at ", instant(node.hold.due_at, site), " if it lasts"],
       node.armed === false && !isMoment && "Must be false before it fires again",
