@@ -15,7 +15,9 @@ DeviceCode = Literal["missing", "offline", "stale", "problems"]
 Failing = Literal[
     "runs_failing", "condition_unknown", "channel_missing", "webhook_disabled", "weather_off"
 ]
-SceneCode = Literal[Failing, "device_missing", "device_offline", "device_stale", "already_true"]
+SceneCode = Literal[
+    Failing, "device_missing", "device_offline", "device_stale", "time_unknown", "already_true"
+]
 DEVICE_CODES: tuple[str, ...] = get_args(DeviceCode)
 SCENE_CODES: tuple[str, ...] = get_args(SceneCode)
 FAILING: tuple[str, ...] = get_args(Failing)

@@ -92,7 +92,7 @@ def _by_the_sun(event: str, sign: str | None, length: str | None) -> TimeOfDay:
     return TimeOfDay(offset if sign == "+" else -offset, event)
 
 
-def _read_time_or_date(raw: object) -> TimeOfDay | datetime:
+def read_time_or_date(raw: object) -> TimeOfDay | datetime:
     if isinstance(raw, list):
         raise FaultError(Wrong.several_times())
     return read_datetime(raw) if is_like_a_date(raw) else read_time(raw)
@@ -163,7 +163,7 @@ Time = Annotated[
 ]
 TimeOrDate = Annotated[
     TimeOfDay | datetime,
-    PlainValidator(_read_time_or_date, json_schema_input_type=str),
+    PlainValidator(read_time_or_date, json_schema_input_type=str),
     PlainSerializer(show_time),
 ]
 Days = Annotated[

@@ -28,7 +28,7 @@ from cuelight.engine.rules.operands import references_in
 from cuelight.engine.rules.references import Reference, keys_in
 from cuelight.engine.rules.scope import Key, Scope
 from cuelight.engine.rules.timed import dial_of
-from cuelight.engine.schedule.occurrences import Schedule
+from cuelight.engine.schedule.occurrences import Held, Schedule
 
 Role = Literal["when", "if", "wait"]
 _Placed = tuple[Role, str, tuple[Node, ...]]
@@ -56,7 +56,7 @@ class Test:
         return self.role != "if" or bool(self.remembering)
 
     @property
-    def schedule(self) -> Schedule | None:
+    def schedule(self) -> Schedule | Held | None:
         return self.rule.schedule if isinstance(self.rule, Scheduled) else None
 
     def threshold(self, key: Key, scope: Scope | None = None) -> int | float | None:

@@ -22,7 +22,7 @@ from cuelight.engine.rules.operands import RefusedError, work_out
 from cuelight.engine.rules.references import UnresolvedError, by_composed_key
 from cuelight.engine.rules.scope import IDLE, Key, Scope, Truth
 from cuelight.engine.schedule.calendars import Calendar, Clock
-from cuelight.engine.schedule.occurrences import Schedule
+from cuelight.engine.schedule.occurrences import Held, Schedule
 from cuelight.engine.schedule.windows import OpeningHours, state_of
 
 # The mark of a hysteresis or a latch that is true, or of a hold that has passed. Any other is the
@@ -367,8 +367,16 @@ class Posted(_Node):
 class Scheduled(_Node):
     """Never true: its timer starts the scene."""
 
-    schedule: Schedule
+    schedule: Schedule | Held
     grace: Grace
+    # It gives the time of a schedule that is `Held`.
+    formula: Evaluate | None = None
+
+    def formulas(self) -> tuple[Evaluate, ...]:
+        return (self.formula,) if self.formula else ()
+
+    def bound(self, partners: Partners) -> Self:
+        return replace(self, formula=self.formula.bound(partners)) if self.formula else self
 
     def truth(self, scope: Scope) -> Truth:
         return False

@@ -14,6 +14,7 @@ from cuelight.engine.model.durations import Duration
 from cuelight.engine.model.faults import FaultError, quote
 from cuelight.engine.model.limits import KIB, MAX_COMPUTED_BYTES, MAX_TEXT_LENGTH
 from cuelight.engine.model.scalars import Data, Number, Scalar, Text, show
+from cuelight.engine.model.times import TimeOrDate
 from cuelight.engine.rules.expressions import Expression, parse_expression
 from cuelight.engine.rules.functions import format_duration, format_time
 from cuelight.engine.rules.references import (
@@ -66,6 +67,7 @@ _Given = Annotated[Scalar, BeforeValidator(_not_nested), Tag(ORDINARY)]
 Argument = Annotated[_Computed | _Given, mapping_with("expr")]
 Operand = Annotated[_Computed | Annotated[Scalar, Tag(ORDINARY)], mapping_with("expr")]
 Bound = Annotated[_Computed | Annotated[Number, Tag(ORDINARY)], mapping_with("expr")]
+Moment = Annotated[_Computed | Annotated[TimeOrDate, Tag(ORDINARY)], mapping_with("expr")]
 FreeArgument = Annotated[_Computed | Annotated[Data, Tag(ORDINARY)], mapping_with("expr")]
 Length = Annotated[_Computed | Annotated[Duration, Tag(ORDINARY)], mapping_with("expr")]
 

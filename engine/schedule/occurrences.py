@@ -1,7 +1,7 @@
 """The instants at which a schedule is due. NEVER stands for no more."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 from cronsim import CronSim
@@ -39,6 +39,14 @@ class Interval:
 @dataclass(frozen=True, slots=True)
 class Crontab:
     line: str
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """A schedule but for its time, which an expression gives."""
+
+    days: tuple[str, ...]
+    dates: Dates | None
 
 
 Schedule = Once | Daily | Interval | Crontab
@@ -104,12 +112,18 @@ def carried_over(
 def _moved(schedule: Schedule, old: Calendar, new: Calendar, due_at: Instant) -> Instant:
     if due_at == NEVER or follows_elapsed_time(schedule):
         return due_at
-    local = old.local(due_at).replace(tzinfo=None)
     if isinstance(schedule, Daily):
-        days = (local.date() + timedelta(offset) for offset in (0, -1, 1))
-        day = next((day for day in days if old.time_on(day, schedule.time) == due_at), local.date())
-        return new.time_on(day, schedule.time) or due_at
-    return new.instant(local)
+        return new.time_on(day_of(schedule, old, due_at), schedule.time) or due_at
+    return new.instant(old.local(due_at).replace(tzinfo=None))
+
+
+def day_of(schedule: Schedule, calendar: Calendar, due_at: Instant) -> date:
+    """The day that an occurrence belongs to, which an offset may have carried it out of."""
+    local = calendar.local(due_at).date()
+    if not isinstance(schedule, Daily):
+        return local
+    days = (local + timedelta(offset) for offset in (0, -1, 1))
+    return next((day for day in days if calendar.time_on(day, schedule.time) == due_at), local)
 
 
 def follows_elapsed_time(schedule: Schedule) -> bool:

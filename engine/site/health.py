@@ -108,6 +108,11 @@ class Health:
                 yield Trouble(subject, code, streak.since, {name: streak.message})
         version = self.scenes.current.get(key)
         for trigger in version.triggers() if version else ():
+            if (held := trigger.memory.held) and held.time is None:
+                detail = {"trigger": trigger.rule.source.describe()}
+                yield Trouble(subject, "time_unknown", held.since, detail)
+                break
+        for trigger in version.triggers() if version else ():
             if (since := trigger.memory.true_since) is not None:
                 detail = {"trigger": trigger.rule.source.describe()}
                 yield Trouble(subject, "already_true", since, detail)

@@ -62,6 +62,9 @@ class Why(Wording):
     already_true = "This was true at {time} already, and had not been false since: {trigger}."
 
     ended = "This schedule had ended: {trigger}."
+    time_unknown = "The value for its time is unknown: {trigger}."
+    time_unreadable = 'It reads {value:quoted}, which is no time such as "07:30": {trigger}.'
+    time_not_ahead = "It reads {value:quoted}, which has passed or is on another day: {trigger}."
     not_due = "It was not due until {time}: {trigger}."
     overdue = "It had been due since {time}, but the server was down or behind."
     hold_broken = (

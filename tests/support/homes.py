@@ -121,6 +121,7 @@ FEATURES = (
     {"trigger": "{id: go, event: go, match: {v: true}}"},
     {"trigger": "{at: '11:00', days: [mon, tue], dates: $winter, grace: 1m}"},
     {"trigger": "{every: 1h, count: 2, starting: '2027-01-04T11:00', grace: 1m}"},
+    {"trigger": "{at: {expr: \"devices.$switch.v ? '11:00' : 'never'\"}}"},
     {"trigger": "{cron: 0 11 * * *, grace: 1m}"},
     {"scene": "{cooldown: $span}"},
     {"scene": "{key: {expr: trigger.device}, cooldown: $span}"},

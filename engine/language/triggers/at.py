@@ -1,19 +1,22 @@
-"""`at`: a time of day, or one date and time."""
+"""`at`: a time of day, or one date and time. An expression may give either."""
 
 from datetime import datetime
 from typing import Self
 
 from pydantic import model_validator
 
+from cuelight.engine.checks.formulas import check_formula
 from cuelight.engine.checks.places import Place
+from cuelight.engine.checks.types import TEXT
 from cuelight.engine.language.base import TRIGGERS, Updates
 from cuelight.engine.language.sentences import DAYS
 from cuelight.engine.language.triggers.schedule import DEFAULT_GRACE, ScheduleTrigger
 from cuelight.engine.model.faults import FaultError
-from cuelight.engine.model.times import Dates, Days, Grace, TimeOrDate
+from cuelight.engine.model.times import Dates, Days, Grace
 from cuelight.engine.model.words import describe_days, describe_moment
 from cuelight.engine.rules.nodes import Node, Scheduled
-from cuelight.engine.schedule.occurrences import Daily, Once
+from cuelight.engine.rules.operands import Computed, Moment
+from cuelight.engine.schedule.occurrences import Daily, Held, Once
 from cuelight.engine.wording.faults import Wrong
 
 
@@ -22,7 +25,7 @@ class At(ScheduleTrigger):
     """A time on some days, or a moment that comes once."""
 
     sentence = "it is {at:moment}" + DAYS
-    at: TimeOrDate
+    at: Moment
     days: Days = ()
     dates: Dates | None = None
     grace: Grace = DEFAULT_GRACE
@@ -40,14 +43,19 @@ class At(ScheduleTrigger):
     def check(self, place: Place) -> Updates:
         place.scene.local_time |= not (self.date and self.date.tzinfo)
         place.check_times(self.days, at=self.at)
+        if isinstance(self.at, Computed):
+            check_formula(self.at, TEXT, place.at("at"))
         return {}
 
     def words(self) -> str:
         if self.date:
             return f"once, at {describe_moment(self.date)}"
-        return " ".join([f"at {self.at}", *(describe_days(self.days, self.dates) or ["every day"])])
+        time = self.at.words() if isinstance(self.at, Computed) else self.at
+        return " ".join([f"at {time}", *(describe_days(self.days, self.dates) or ["every day"])])
 
     def lower(self, slot: str) -> Node:
+        if isinstance(self.at, Computed):
+            return Scheduled(self, Held(self.days, self.dates), self.grace, self._formula(self.at))
         if isinstance(self.at, datetime):
             return Scheduled(self, Once(self.at), self.grace)
         return Scheduled(self, Daily(self.at, self.days, self.dates), self.grace)

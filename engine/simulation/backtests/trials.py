@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from cuelight.engine.language.scenes import Scene
-from cuelight.engine.model.durations import SECOND, Millis
+from cuelight.engine.model.durations import DAY, SECOND, Millis
 from cuelight.engine.rules.keys import span_of
-from cuelight.engine.rules.nodes import Evaluate, Hold, Node
+from cuelight.engine.rules.nodes import Evaluate, Hold, Node, Scheduled
 from cuelight.engine.rules.references import LastChanged
 from cuelight.engine.site import Site
 from cuelight.engine.validation.definitions import Definition, Plan
@@ -73,5 +73,8 @@ def _reach(node: Node) -> Millis:
     if isinstance(node, Evaluate) and LastChanged in map(type, node.expression.references.values()):
         lengths = (each for each in node.expression.constants.values() if isinstance(each, float))
         return round(max(lengths, default=0) * SECOND)
+    if isinstance(node, Scheduled) and node.formula:
+        # It may have fired earlier on the same day.
+        return DAY
     inner = (*map(_reach, node.children()), *map(span_of, node.own_keys()))
     return max(inner, default=0) + (node.length if isinstance(node, Hold) else 0)

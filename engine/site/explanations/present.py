@@ -14,6 +14,7 @@ from cuelight.engine.rules import nodes
 from cuelight.engine.rules.references import TriggerReference
 from cuelight.engine.rules.scope import QUIET, Scope
 from cuelight.engine.schedule.calendars import Clock
+from cuelight.engine.schedule.occurrences import Held
 from cuelight.engine.site.explanations.shapes import (
     ExplainedTrigger,
     Explanation,
@@ -24,8 +25,9 @@ from cuelight.engine.site.explanations.shapes import (
 from cuelight.engine.site.runs.lifecycle import Runs
 from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import DUE, SceneVersion, Watch
-from cuelight.engine.site.state.memory import RowKind, SceneMemory
+from cuelight.engine.site.state.memory import HeldTime, RowKind, SceneMemory
 from cuelight.engine.site.state.records import member_key, public_id
+from cuelight.engine.site.triggers.held_times import due_after, time_in, why_not_due
 from cuelight.engine.site.triggers.schedules import firings
 
 _FIRINGS_SHOWN = _KEYS_NAMED = 5
@@ -47,6 +49,10 @@ def outlook_of_draft(scenes: SceneRegistry, scene: Scene, clock: Clock) -> Outlo
     saved = scenes.memories[scene.id].watches if scene.id in scenes.memories else {}
     for name, watch in draft.watches.items():
         watch.memory = saved.get(name, watch.memory)
+        if isinstance(watch.schedule, Held) and name not in saved:
+            scope = structs.replace(scenes.watches.scope(watch, QUIET), clock=clock)
+            watch.memory.held = HeldTime(time_in(watch, scope))
+            watch.memory.marks[DUE] = due_after(watch, clock.calendar, clock.now)
     return outlook(draft, clock)
 
 
@@ -103,7 +109,7 @@ def explain(runs: Runs, scene_id: str, member: str | None, now: Instant) -> Expl
             "members": len(members),
             "in_alarm": sum(each["active"] for each in members),
         }
-    summary = _summary(explanation, triggers, conditions, clock)
+    summary = _summary(explanation, triggers, conditions, scope)
     return {**explanation, "summary": f"{_IN_SHADOW} {summary}" if scene.shadow else summary}
 
 
@@ -138,7 +144,7 @@ def _trigger(
 
 
 def _summary(
-    explanation: Explanation, triggers: list[Watch], conditions: list[Watch], clock: Clock
+    explanation: Explanation, triggers: list[Watch], conditions: list[Watch], scope: Scope
 ) -> str:
     if explanation["status"] in ("completed", "failed"):
         return (
@@ -152,7 +158,7 @@ def _summary(
         members, in_alarm = count(explanation["members"], "member"), explanation["in_alarm"]
         return f"It has {members}, {in_alarm:,} in alarm."
     sentences = [
-        _trigger_sentence(*each, clock) for each in zip(triggers, explanation["when"], strict=True)
+        _trigger_sentence(*each, scope) for each in zip(triggers, explanation["when"], strict=True)
     ]
     if not triggers:
         sentences.append("It has no trigger: it runs by hand, or from another scene.")
@@ -177,8 +183,10 @@ def blocking(watch: Watch, test: ShownTest) -> str | None:
     return "false" if test["result"] is False else None
 
 
-def _trigger_sentence(watch: Watch, trigger: ExplainedTrigger, clock: Clock) -> str:
-    text = trigger["text"]
+def _trigger_sentence(watch: Watch, trigger: ExplainedTrigger, scope: Scope) -> str:
+    text, clock = trigger["text"], scope.clock
+    if watch.memory.held and DUE not in watch.memory.marks:
+        return why_not_due(watch, scope).message
     if watch.schedule:
         if (next_at := watch.memory.marks.get(DUE)) is None:
             return f"This schedule has ended: {text}."

@@ -17,6 +17,7 @@ from cuelight.engine.site.scenes.versions import DUE, Watch
 from cuelight.engine.site.state.memory import DeviceMemory
 from cuelight.engine.site.state.records import Run
 from cuelight.engine.site.state.site_state import SiteState
+from cuelight.engine.site.triggers.held_times import why_not_due
 from cuelight.engine.wording.phrases import Phrase
 from cuelight.engine.wording.runs import Detail, Why
 
@@ -60,7 +61,8 @@ class Inquiry:
 
     def _of_schedule(self, text: str) -> Phrase:
         if (due_at := self.watch.memory.marks.get(DUE)) is None:
-            return Why.ended(trigger=text)
+            is_held = self.watch.memory.held
+            return why_not_due(self.watch, self.scope) if is_held else Why.ended(trigger=text)
         return self._if_overdue(due_at) or Why.not_due(time=show_instant(due_at), trigger=text)
 
     def _if_overdue(self, due_at: Instant) -> Phrase | None:

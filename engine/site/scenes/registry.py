@@ -158,6 +158,7 @@ class SceneRegistry:
         watches = self.current[scene.id].watches.values()
         is_tied = memory.named or scene.for_each or scene.key or self.current[scene.id].weather
         memory.dormant = not is_tied and all(w.schedule or not w.remembers for w in watches)
+        memory.dormant &= not any(watch.schedule and watch.has_formulas for watch in watches)
         # Its averages and counts are kept up only while it is in memory.
         memory.dormant &= not any(True for _ in self.current[scene.id].derived())
         memory.dormant &= not self.current[scene.id].recalled()

@@ -93,7 +93,8 @@ class SceneVersion:
         return self.scene.for_each is not None and self.partners is None
 
     def shell(self) -> "SceneVersion":
-        return self._copy([watch for watch in self.watches.values() if watch.schedule], None, 0)
+        alike = [each for each in self.watches.values() if each.schedule and not each.has_formulas]
+        return self._copy(alike, None, 0)
 
     def for_member(
         self,

@@ -173,6 +173,17 @@ class Need(Struct, frozen=True, gc=False):
     met: bool
 
 
+class HeldTime(Memory):
+    """What an `at` remembers whose time an expression gives."""
+
+    # None while that is unknown, or no time.
+    time: str | None = None
+    since: Instant = 0
+    # The occurrence that last fired, and the local day that it belongs to.
+    fired_at: Instant = 0
+    fired_on: str | None = None
+
+
 class WatchMemory(Memory):
     # A trigger that has been true, and has not been false since; a schedule that has ended.
     spent: bool = False
@@ -189,6 +200,7 @@ class WatchMemory(Memory):
     unseen: tuple[Key, ...] = ()
     # Since when it has been spent without having fired, as it was true from the start.
     true_since: Instant | None = None
+    held: HeldTime | None = None
 
 
 class Streak(Memory):

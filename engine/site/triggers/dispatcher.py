@@ -42,7 +42,9 @@ class Dispatcher:
         watches = [*self.scenes.watches.affected(change), *also]
         for watch in watches:
             self.scenes.watches.follow(watch, change)
-            if watch.role == "when":
+            if watch.memory.held:
+                self.schedules.follow(watch)
+            elif watch.role == "when":
                 self.scenes.watches.absorb(watch, change)
         return [
             watch
@@ -86,6 +88,8 @@ class Dispatcher:
                         scope.values = self.state.virtual.latest
                     if watch.rule.truth(scope):
                         resumed.setdefault(number, (run, strand, []))[2].append(watch)
+            elif watch.memory.held:
+                self.schedules.follow(watch)
             elif watch.memory.unseen and watches.sees_first_weather(watch, change):
                 watches.absorb(watch, change)
             elif watches.fires(watch, change):

@@ -8,21 +8,25 @@ from collections.abc import Iterator
 from heapq import merge
 from itertools import groupby, islice
 
+from msgspec import structs
+
 from cuelight.engine.model.durations import HOUR, SECOND, Millis, show_duration
 from cuelight.engine.model.instants import NEVER, Instant
-from cuelight.engine.model.times import FOREVER
+from cuelight.engine.model.times import FOREVER, TimeOfDay
 from cuelight.engine.model.words import describe_moment
 from cuelight.engine.rules.nodes import Scheduled
-from cuelight.engine.rules.scope import Firing
+from cuelight.engine.rules.scope import QUIET, Firing
 from cuelight.engine.rules.timed import is_closed_for_good, next_change, openings
 from cuelight.engine.schedule import occurrences
 from cuelight.engine.schedule.calendars import Calendar, Clock
-from cuelight.engine.schedule.occurrences import Interval, Once, Schedule
+from cuelight.engine.schedule.occurrences import Held, Interval, Once, Schedule
 from cuelight.engine.site.runs.lifecycle import Runs
 from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import DUE, SceneVersion, Watch
 from cuelight.engine.site.state.journal import Journal
+from cuelight.engine.site.state.memory import HeldTime
 from cuelight.engine.site.state.records import SCHEDULE
+from cuelight.engine.site.triggers.held_times import due_after, schedule_of, time_in
 from cuelight.engine.wording.runs import Ending
 
 # No timer fires in the very millisecond, so `grace: 0` allows this much.
@@ -38,10 +42,10 @@ def firings(version: SceneVersion, clock: Clock) -> Iterator[Instant]:
 
 
 def _firings(watch: Watch, clock: Clock) -> Iterator[Instant]:
-    if (schedule := watch.schedule) is None:
+    if (schedule := schedule_of(watch)) is None:
         return openings(watch.rule, clock) if watch.timed else iter(())
     memory = watch.memory
-    if memory.spent:
+    if memory.spent or (memory.held and DUE not in memory.marks):
         return iter(())
     due_at = memory.marks.get(DUE) or occurrences.first(schedule, clock.calendar, clock.now)
     count = schedule.count if isinstance(schedule, Interval) else None
@@ -64,7 +68,9 @@ class Schedules:
     def begin(self, version: SceneVersion, made_at: Instant) -> None:
         """Starts the schedules that a save has added."""
         for watch in version.triggers():
-            if (schedule := watch.schedule) and not (watch.memory.spent or watch.memory.marks):
+            if isinstance(schedule := watch.schedule, Held):
+                self.follow(watch)
+            elif schedule and not (watch.memory.spent or watch.memory.marks):
                 is_dated = isinstance(schedule, Once) or (
                     isinstance(schedule, Interval) and schedule.starting
                 )
@@ -72,15 +78,33 @@ class Schedules:
                 self._arm(watch, occurrences.first(schedule, self._clock.calendar, since))
         self._review(version)
 
+    def follow(self, watch: Watch) -> None:
+        """Moves the timer of a held time. One that has passed today comes tomorrow."""
+        memory, calendar, now = watch.memory, self._clock.calendar, self._clock.now
+        time = time_in(watch, self._watches.scope(watch, QUIET))
+        if memory.held and memory.held.time == time:
+            return
+        after = now + self._journal.lag
+        if (due_at := memory.marks.get(DUE, NEVER)) <= now:
+            # The server is catching up, so that day is still owed its run, or a missed one.
+            after = calendar.clock_time(calendar.local(due_at).date(), TimeOfDay(0)) - 1
+        memory.held = structs.replace(memory.held or HeldTime(), time=time, since=now)
+        self._arm(watch, due_after(watch, calendar, after))
+        self._journal.changes.reviewed.add(watch.version.key)
+        self._review(watch.version)
+
     def recalculate(self, version: SceneVersion, old: Calendar) -> None:
         """Follows the site's new calendar. What is overdue, or has fired, stays so."""
         calendar, now = self._clock.calendar, self._clock.now
         for watch in version.triggers():
-            schedule, memory = watch.schedule, watch.memory
+            if watch.memory.held:
+                # The site may have gained or lost its sun.
+                self.follow(watch)
+            schedule, memory = schedule_of(watch), watch.memory
             if schedule is None or (due_at := memory.marks.get(DUE, NEVER)) <= now:
                 continue
             if isinstance(schedule, Once):
-                self._arm(watch, NEVER if memory.spent else calendar.instant(schedule.moment))
+                self._arm(watch, NEVER if due_at == NEVER else calendar.instant(schedule.moment))
             elif not isinstance(schedule, Interval):
                 change = schedule, old, calendar, due_at, now
                 self._arm(watch, occurrences.carried_over(*change, has_fired=memory.fired > 0))
@@ -96,6 +120,9 @@ class Schedules:
         has_leapt = step >= LEAP and (self._journal.memory.leapt_from or NEVER) <= now
         for watch in version.triggers():
             schedule, memory = watch.schedule, watch.memory
+            if isinstance(schedule, Held):
+                self._rewind_held(watch, step)
+                continue
             if schedule is None or (isinstance(schedule, Interval) and memory.spent):
                 continue
             next_at = occurrences.first(schedule, calendar, now)
@@ -111,6 +138,15 @@ class Schedules:
                 self._arm(watch, min(next_at, memory.marks.get(DUE, NEVER)))
         self._review(version)
 
+    def _rewind_held(self, watch: Watch, step: Millis) -> None:
+        now, held = self._clock.now, watch.memory.held
+        assert held
+        held.since = min(held.since, now)
+        if step >= LEAP and held.fired_at > now:
+            held.fired_at, held.fired_on = 0, None
+        next_at = due_after(watch, self._clock.calendar, now)
+        self._arm(watch, min(next_at, watch.memory.marks.get(DUE, NEVER)))
+
     def take(self, version: SceneVersion, due_at: Instant) -> Firing | None:
         """Moves on each schedule that is due then. Returns what starts the scene, if any does."""
         calendar, now = self._clock.calendar, self._clock.now
@@ -119,7 +155,8 @@ class Schedules:
         for watch in version.triggers():
             if watch.memory.marks.get(DUE) != due_at or not isinstance(watch.rule, Scheduled):
                 continue
-            schedule, grace = watch.rule.schedule, watch.rule.grace
+            schedule, grace = schedule_of(watch), watch.rule.grace
+            assert schedule
             next_at = occurrences.following(schedule, calendar, due_at)
             if next_at <= now:
                 # Only the latest counts, and it takes its turn among the other overdue timers.
@@ -129,6 +166,9 @@ class Schedules:
             if is_active and (grace == FOREVER or now - due_at <= max(grace, _LEAST_GRACE)):
                 fired = fired or firing
                 watch.memory.fired += 1
+                if held := watch.memory.held:
+                    day = occurrences.day_of(schedule, calendar, due_at)
+                    held.fired_at, held.fired_on = due_at, day.isoformat()
             elif is_active and grace != FOREVER:
                 missed = missed or (firing, grace)
             used_up = isinstance(schedule, Interval) and schedule.count == watch.memory.fired
@@ -140,7 +180,8 @@ class Schedules:
         return None if version.is_shell else fired
 
     def _arm(self, watch: Watch, due_at: Instant) -> None:
-        watch.memory.spent = due_at == NEVER
+        # A held time may always be given another.
+        watch.memory.spent = due_at == NEVER and not watch.memory.held
         self._watches.set_alarm(watch, DUE, due_at)
 
     def _review(self, version: SceneVersion) -> None:

@@ -37,6 +37,7 @@ _MESSAGES = {
     "condition_unknown": "It keeps being skipped{who}, since this is unknown: {condition}.",
     "already_true": "Its trigger was true from the start{who}, and must be false before it can "
     "fire: {trigger}.",
+    "time_unknown": "It cannot fire{who}, since this value is unknown or is no time: {trigger}.",
     "channel_missing": "The channel {channel} {lacks}.",
     "webhook_disabled": "The webhook {webhook} is disabled, since it answered 410 Gone.",
     "weather_off": "It reads the weather, which is turned off on this server.",

@@ -56,7 +56,8 @@ def stories(home, kinds):
         (s["enabled"], not s["enabled"])[: 1 + f] for s, f in zip(scenes, may_flip, strict=True)
     ]
     hours = {int(part["at"][:2]) for part in parts if isinstance(part.get("at"), str)}
-    hours |= {11} if keys & {"every", "cron"} else set()
+    is_held = any(isinstance(part.get("at"), dict) for part in parts)
+    hours |= {11} if is_held or keys & {"every", "cron"} else set()
     text = json.dumps(scenes)
     domains = {name: KINDS[kind][2] for name, kind in kinds.items()}
     domains = {name: each for name, each in domains.items() if name in text or '"tag"' in text}

@@ -6,7 +6,7 @@ import { UNITS, readDuration } from "../times.js";
 import { numberInput } from "../values.js";
 import { field, select } from "../widgets.js";
 import { capital } from "../words.js";
-import { chips, kept, placed, plain, text } from "./fields.js";
+import { chips, computed, isComputed, kept, placed, plain, text } from "./fields.js";
 
 const SUN = ["dawn", "sunrise", "sunset", "dusk"];
 const BY_SUN = /^(dawn|sunrise|sunset|dusk)(?:\s*([+-])\s*(\S+))?$/;
@@ -20,6 +20,7 @@ const tomorrow = () => `${new Date(Date.now() + UNITS.d).toISOString().slice(0, 
 
 /** A time of day. A trigger's may be a date instead, and an end of a window is midnight if left out. */
 export function time(place, label, { isTrigger = false } = {}) {
+  if (isTrigger && isComputed(place)) return computed(place, label, "07:00");
   const { value } = place;
   const [, event, sign, offset] = BY_SUN.exec(value) ?? [];
   const ms = offset ? readDuration(offset) : 0;

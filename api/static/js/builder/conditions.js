@@ -9,6 +9,7 @@ import { dates, days, isDate, time } from "./clocks.js";
 import { comparison, hold, retested } from "./comparisons.js";
 import {
   anotherDevice,
+  calculating,
   choice,
   devices,
   duration,
@@ -202,6 +203,7 @@ const SCHEDULES = {
           dates(place),
         ],
         grace(place),
+        calculating(place.at("at"), "ƒx Calculate the time"),
       ),
     ],
   },
