@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 from pydantic import Field
 
 from cuelight.engine.checks.catalog import Catalog
+from cuelight.engine.checks.formulas import check_formula
 from cuelight.engine.checks.places import Place
-from cuelight.engine.checks.types import ANY, Type
+from cuelight.engine.checks.types import ANY, NUMBER, Type
 from cuelight.engine.language.offers import Offering
 from cuelight.engine.language.sentences import Worded
 from cuelight.engine.model.base import Kinds, Many
-from cuelight.engine.model.durations import Duration, Millis, show_duration
+from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.limits import MAX_DEPTH
 from cuelight.engine.program.instructions import Block, Instruction, Statement
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.nodes import Evaluate, Hold, Latch, Node, Predicate
-from cuelight.engine.rules.operands import Computed
+from cuelight.engine.rules.operands import Computed, Length, show_length
 from cuelight.engine.wording.faults import Wrong
 
 # The fields that a check has read by their declared types, to be saved in that form.
@@ -101,16 +102,18 @@ class Condition(Trigger):
 
     if TYPE_CHECKING:
         # Each kind declares these itself, since the order of its keys is part of what is stored.
-        hold: Millis | None = None
+        hold: Millis | Computed | None = None
         clear: "Condition | None" = None
 
     def describe(self) -> str:
-        text = self.words() + (f" for {show_duration(self.hold)}" if self.hold else "")
+        text = self.words() + (f" for {show_length(self.hold)}" if self.hold else "")
         return f"{text}, until {self.clear.describe()}" if self.clear else text
 
     def lowered(self, slot: str = "") -> Node:
         node = self.lower(slot)
-        if self.hold:
+        if isinstance(self.hold, Computed):
+            node = Hold(self, f"{slot}for", node, 0, f"{slot}for?", self._formula(self.hold))
+        elif self.hold:
             node = Hold(self, f"{slot}for", node, self.hold, f"{slot}for?")
         if self.clear:
             node = Latch(self, f"{slot}alarm", node, self.clear.lowered(f"{slot}clear."))
@@ -122,6 +125,8 @@ class Condition(Trigger):
             updates["clear"] = self.clear.checked(place.at("clear", depth=2, is_clear=True))
         elif self.clear:
             place.fault(Wrong.clear_needs_trigger(), "clear")
+        if isinstance(self.hold, Computed):
+            check_formula(self.hold, NUMBER, place.at("for", held=True))
         return updates | self.check(place.at(held=True) if self.hold else place)
 
 
@@ -131,7 +136,7 @@ AnyTrigger = Annotated[Trigger, TRIGGERS]
 AnyCondition = Annotated[Condition, CONDITIONS]
 Conditions = Many[AnyCondition]
 Actions = Many[Annotated[Action, ACTIONS]]
-For = Annotated[Duration | None, Field(alias="for")]
+For = Annotated[Length | None, Field(alias="for")]
 
 
 def check_tests(tests: tuple[T, ...], place: Place, key: str) -> tuple[T, ...]:

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Final, Self, cast
 
 from cuelight.engine.model.base import Model
-from cuelight.engine.model.durations import Millis
+from cuelight.engine.model.durations import Millis, read_duration
+from cuelight.engine.model.faults import FaultError
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Id, Value, show
 from cuelight.engine.model.spelling import composed
@@ -263,17 +264,32 @@ class Hold(_Node):
     length: Millis
     # Marked while a hold that had passed has been unknown since, but never false.
     interruption: str
+    # It gives the length, if that is worked out. `length` is then 0.
+    formula: Evaluate | None = None
+
+    def formulas(self) -> tuple[Evaluate, ...]:
+        return (self.formula,) if self.formula else ()
+
+    def length_in(self, scope: Scope) -> Millis | None:
+        """None if that is unknown, or no duration."""
+        try:
+            return read_duration(self.formula.result(scope)) if self.formula else self.length
+        except FaultError:
+            return None
 
     def children(self) -> tuple["Node", ...]:
         return (self.part,)
 
     def bound(self, partners: Partners) -> Self:
-        return replace(self, part=self.part.bound(partners))
+        formula = self.formula and self.formula.bound(partners)
+        return replace(self, part=self.part.bound(partners), formula=formula)
 
     def truth(self, scope: Scope) -> Truth:
         truth = self.part.truth(scope)
         if not truth or scope.marks.get(self.slot) == RIPE:
             return truth
+        if self.formula and self.length_in(scope) is None:
+            return None
         return scope.interrupted if self.interruption in scope.marks else False
 
     def follow(self, scope: Scope, now: Instant) -> Instant | None:

@@ -10,7 +10,7 @@ from msgspec.json import encode
 from pydantic import BeforeValidator, Tag
 
 from cuelight.engine.model.base import ORDINARY, SPECIAL, Model, mapping_with
-from cuelight.engine.model.durations import Duration
+from cuelight.engine.model.durations import Duration, Millis, show_duration
 from cuelight.engine.model.faults import FaultError, quote
 from cuelight.engine.model.limits import KIB, MAX_COMPUTED_BYTES, MAX_TEXT_LENGTH
 from cuelight.engine.model.scalars import Data, Number, Scalar, Text, show
@@ -70,6 +70,10 @@ Bound = Annotated[_Computed | Annotated[Number, Tag(ORDINARY)], mapping_with("ex
 Moment = Annotated[_Computed | Annotated[TimeOrDate, Tag(ORDINARY)], mapping_with("expr")]
 FreeArgument = Annotated[_Computed | Annotated[Data, Tag(ORDINARY)], mapping_with("expr")]
 Length = Annotated[_Computed | Annotated[Duration, Tag(ORDINARY)], mapping_with("expr")]
+
+
+def show_length(length: Millis | Computed) -> str:
+    return length.words() if isinstance(length, Computed) else show_duration(length)
 
 
 def references_in(values: Iterable[object]) -> Iterator[Reference]:

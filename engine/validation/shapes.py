@@ -100,7 +100,7 @@ def _cut_out(raw: dict[str, Any], error: ErrorDetails) -> None:
             place, stand_in = error["loc"][:index], _STAND_INS[noun]
     if error["type"] == "unknown_kind":
         place, stand_in = error["loc"], _STAND_INS.get(error["ctx"]["noun"])
-    elif error["type"] == "extra_forbidden" or _DISPENSABLE.intersection(error["loc"][-1:]):
+    elif error["type"] == "extra_forbidden" or _DISPENSABLE.intersection(_path(error["loc"])[-1:]):
         place, stand_in = error["loc"], None
     parent: Any = None
     key: str | int = ""

@@ -70,6 +70,7 @@ class Why(Wording):
     hold_broken = (
         "Its hold was broken at {time}, after {held}, which was the longest: {trigger}. {hint}"
     )
+    length_unknown = "The value for its `for` was unknown, or no duration: {condition}."
     holding = "This had to last until {time}: {condition}."
 
     not_together = "This was last {result} at {time}, but not together with the rest: {condition}."

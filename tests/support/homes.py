@@ -101,6 +101,7 @@ FEATURES = (
     {"condition": "{device: d2, attribute: v, below: $bound}"},
     {"condition": "{device: d2, attribute: v, above: 0.5, average: $span}"},
     {"condition": "{device: $switch, attribute: v, is: $flag, for: $span}"},
+    {"condition": "{device: $switch, attribute: v, is: $flag, for: {expr: devices.d2.v}}"},
     {"condition": "{tag: both, attribute: v, is: $flag, count: {is: 1}}"},
     {"condition": "{after: '10:30', before: '11:30', days: [mon, tue], dates: $winter}"},
     {"condition": "{sun: elevation, above: 10}"},

@@ -77,4 +77,7 @@ def _reach(node: Node) -> Millis:
         # It may have fired earlier on the same day.
         return DAY
     inner = (*map(_reach, node.children()), *map(span_of, node.own_keys()))
-    return max(inner, default=0) + (node.length if isinstance(node, Hold) else 0)
+    if not isinstance(node, Hold):
+        return max(inner, default=0)
+    # No length is known beforehand for one that is worked out, and few are longer than a day.
+    return max(inner, default=0) + (DAY if node.formula else node.length)

@@ -168,5 +168,12 @@ class Rewinder:
         if watch.timed and watch.remembers:
             watches.set_alarm(watch, CLOCK, NEVER)
         for hold in (node for node in watch.remembering if isinstance(node, Hold)):
-            if (due_at := watch.memory.marks.get(hold.slot, RIPE)) - hold.length > self.now:
-                watches.set_alarm(watch, hold.slot, due_at - self.step)
+            memory, slot = watch.memory, hold.slot
+            due_at = memory.marks.get(slot, RIPE)
+            if ((began_at := memory.began_at(slot)) or due_at - hold.length) <= self.now:
+                continue
+            if began_at:
+                memory.note_began(slot, began_at - self.step)
+                self.state.journal.changes.rows[watch.version.row_key] = watch.version.row
+            if due_at != RIPE:
+                watches.set_alarm(watch, slot, due_at - self.step)

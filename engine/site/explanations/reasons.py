@@ -80,6 +80,8 @@ class Inquiry:
             if isinstance(hold, nodes.Hold) and (due_at := self.scope.marks.get(hold.slot)):
                 why = Why.holding(time=show_instant(due_at), condition=hold.source.describe())
                 yield _reason(self._if_overdue(due_at) or why)
+            elif self.watch.memory.began_at(hold.slot) and hold.slot not in self.scope.marks:
+                yield _reason(Why.length_unknown(condition=hold.source.describe()))
 
     def _of_leaves(self) -> Iterator[TriggerReason]:
         rule = self.watch.rule

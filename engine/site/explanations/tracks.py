@@ -48,6 +48,7 @@ class Track:
     _values: list[object] = field(default_factory=list)
     _known: dict[Key, Value] = field(default_factory=dict)
     _marks: dict[str, Instant] = field(default_factory=dict)
+    _began: dict[str, Instant] = field(default_factory=dict)
 
     def follow(
         self, watch: Watch, scope: Scope, scene: SceneMemory, entry: history.Entry, run: Run | None
@@ -78,6 +79,7 @@ class Track:
     def look(self, watch: Watch, scope: Scope, now: Instant) -> None:
         """Notes how things stand."""
         self.is_spent, self._marks = watch.memory.spent, dict(watch.memory.marks)
+        self._began = watch.memory.began or {}
         self._values = [scope.values.get(key) for key in watch.keys]
         for key in watch.keys:
             if (value := scope.values.get(key)) is not None and value is not IDLE:
@@ -108,8 +110,9 @@ class Track:
     def _note_holds(self, watch: Watch, now: Instant) -> None:
         for hold in watch.remembering:
             due_at = self._marks.get(hold.slot)
-            if isinstance(hold, nodes.Hold) and due_at and hold.slot not in watch.memory.marks:
-                start = due_at - hold.length
+            goes_on = hold.slot in watch.memory.marks or watch.memory.began_at(hold.slot)
+            if isinstance(hold, nodes.Hold) and due_at and not goes_on:
+                start = self._began.get(hold.slot, due_at - hold.length)
                 if self.broken is None or now - start >= self.broken[1] - self.broken[0]:
                     self.broken = start, now
 

@@ -56,6 +56,8 @@ class Evidence:
                 inner = None if tested.result is UNSET else tested.result
                 due_at = None if mark is None or mark == nodes.RIPE else show_instant(mark)
                 tested.hold = {"inner_result": inner, "due_at": due_at}
+                if node.formula:
+                    self._expression(tested, node.formula, scope)
             tested.result = node.truth(scope)
             return tested
         tested = Tested(path, node.source.describe(), node.truth(scope))

@@ -68,7 +68,8 @@ class Watches:
     def begin(self, watch: Watch, long_held: Collection[Key]) -> None:
         """Starts a new watch. What is true already does not fire."""
         for node in watch.remembering if long_held else ():
-            known = [key for key in node.keys() if key in self._values]  # noqa: SIM118
+            tested = node.part if isinstance(node, Hold) else node
+            known = [key for key in tested.keys() if key in self._values]  # noqa: SIM118
             known = [
                 EVERY_MEASURE if is_weather(key) else (key[0], attribute_in(key))
                 for key in known
@@ -149,7 +150,9 @@ class Watches:
             self._follow_clock(watch, change)
         for node in watch.remembering:
             old = marks.get(node.slot)
-            new = self._next_mark(node, self.scope(watch, QUIET))
+            new = self._next_mark(node, scope := self.scope(watch, QUIET))
+            if watch.has_formulas:
+                new = self._by_formula(watch, node, scope, new)
             if new is not None and new <= self.timers_reached:
                 new = RIPE
             if new is None and type(node) is Hold and (old == RIPE or node.interruption in marks):
@@ -166,12 +169,40 @@ class Watches:
             marks[node.slot] = new
             if new == RIPE:
                 if origin and origin.cause and isinstance(node, Hold):
-                    origin.cause = origin.cause.after(node.length)
+                    origin.cause = origin.cause.after(node.length_in(scope) or 0)
                 watch.memory.origin = origin or watch.memory.origin
                 continue
             self._journal.set_timer(watch.timer_key(node.slot), new)
             if watch.role == "when":
-                watch.memory.origins[node.slot] = self._origin(watch, change, node.keys())
+                watch.memory.origins[node.slot] = origin or self._origin(watch, change, node.keys())
+
+    def _by_formula(
+        self, watch: Watch, hold: Remembering, scope: Scope, mark: Instant | None
+    ) -> Instant | None:
+        """A `for` that is worked out ends so long after it began as its expression says now."""
+        if not (isinstance(hold, Hold) and hold.formula):
+            return mark
+        memory, slot, now = watch.memory, hold.slot, scope.clock.now
+        old, began_at = memory.marks.get(slot), memory.began_at(slot)
+        if mark is None:
+            if began_at is not None:
+                memory.note_began(slot, None)
+                self._touch(watch)
+            return None
+        length = hold.length_in(scope)
+        # A longer one must not arm a trigger again that has fired.
+        if old == RIPE and (memory.spent or began_at is None or length is None):
+            return RIPE
+        if began_at is None:
+            memory.note_began(slot, began_at := now)
+            self._touch(watch)
+        if length is None:
+            return None
+        if (due_at := began_at + length) > now or due_at == old:
+            return due_at
+        if old:
+            self._journal.timers.cancel(watch.timer_key(slot))
+        return RIPE
 
     def _next_mark(self, node: Remembering, scope: Scope) -> Instant | None:
         """A hold goes on while it is unknown only because some device has no reading."""
@@ -222,6 +253,8 @@ class Watches:
         """A hold counts from its window's opening, however late that is seen."""
         for node in watch.remembering:
             mark = self._next_mark(node, then)
+            if mark is None or not change.changed:
+                mark = self._by_formula(watch, node, then, mark)
             if mark is None:
                 self.set_alarm(watch, node.slot, NEVER)
                 watch.memory.origins.pop(node.slot, None)

@@ -201,6 +201,15 @@ class WatchMemory(Memory):
     # Since when it has been spent without having fired, as it was true from the start.
     true_since: Instant | None = None
     held: HeldTime | None = None
+    # When each hold began whose length is worked out, by slot.
+    began: dict[str, Instant] | None = None
+
+    def began_at(self, slot: str) -> Instant | None:
+        return self.began.get(slot) if self.began else None
+
+    def note_began(self, slot: str, at: Instant | None) -> None:
+        others = without(self.began or {}, slot)
+        self.began = {**others, slot: at} if at is not None else dict(others) or None
 
 
 class Streak(Memory):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from cuelight.engine.model.durations import DAY
+from cuelight.engine.site import inputs
 from cuelight.runtime.access.policy.grants import Footprint
 from support.engine import HOME, data, fired, refusal, sent, story, truth
 from support.lives import Life
@@ -75,6 +77,7 @@ def test_explain_shows_the_value_and_what_its_bound_has_read():
         ("when", "device: door, attribute: open, is: {expr: '1'}", "is.expr: the expression must"),
         ("when", "device: room, attribute: note, is: {expr: devices.button.press}", "keeps no"),
         ("when", "device: room, attribute: humidity, above: {expr: now.hour}", "not followed"),
+        ("if", f"{WARM}, for: {{expr: trigger.value}}", "for.expr: `for` looks back"),
         ("when", "tag: t, attribute: level, above: {expr: '1'}", "above: a group is tested"),
         ("when", "sun: elevation, above: {expr: '1'}", "above: this test takes no `expr`"),
         ("if", f"{WARM}, below: {{expr: trigger.value}}, hysteresis: 1", "between runs"),
@@ -90,6 +93,7 @@ def test_a_fault_is_named_at_the_save(key, test, told):
     [
         WARM,
         f"{WARM}, hysteresis: 1",
+        "device: room, attribute: note, is: x, for: {expr: devices.meter.watts}",
     ],
 )
 def test_what_a_formula_reads_is_in_use_and_needs_a_grant(when):
@@ -108,3 +112,62 @@ def test_a_loop_through_a_bound_is_never_said_to_settle(more):
     """)
     verdict = verdict_on({"devices": HOME["devices"], "scenes": scenes})
     assert verdict in (("endless", "possible") if more else ("endless",))
+
+
+OPEN = "{device: door, attribute: open, is: true, for: {expr: devices.meter.watts}}"
+A_MINUTE = "{door: {open: false}, meter: {watts: 60}}"
+
+
+@pytest.mark.parametrize(
+    ("steps", "times"),
+    [
+        ([], "1m10s"),
+        (["30s meter watts=120", "40s down 1s"], "2m10s"),
+        (["30s meter watts=30"], "40s"),
+        (["30s meter watts=5"], "30s"),
+        (["5s meter watts=0"], "10s"),
+        (["80s meter watts=120"], "1m10s"),
+        (["30s meter watts=null", "40s down 1s", "50s meter watts=90"], "1m40s"),
+        (["30s meter watts=-1", "5m meter watts=90"], "5m"),
+        (["20s meter watts=null", "30s door open=false", "40s meter watts=5"], ""),
+        (["20s door open=false", "30s door open=true"], "1m30s"),
+    ],
+)
+def test_a_hold_counts_from_its_start_by_the_length_of_the_moment(steps, times):
+    assert fired(OPEN, "10s door open=true", *steps, state=A_MINUTE) == times
+
+
+@pytest.mark.parametrize(("length", "result"), [(70, True), (600, False)])
+def test_a_hold_that_has_passed_is_measured_again_in_an_if(length, result):
+    steps = "10s door open=true", f"90s meter watts={length}"
+    assert truth(OPEN, *steps, at="100s", state=A_MINUTE) is result
+
+
+def test_a_hold_that_is_cut_short_names_what_it_tests():
+    scene = {"when": data(OPEN), "then": {"log": "{{ trigger.device }} {{ trigger.value }}"}}
+    assert sent(scene, "10s door open=true", "30s meter watts=5", state=A_MINUTE) == [
+        "30s door true"
+    ]
+
+
+def test_a_hold_on_a_window_counts_from_its_opening():
+    when = "{after: '10:10', before: '11:00', for: {expr: devices.meter.watts}}"
+    assert fired(when, "5m down 330s", "640s meter watts=120", state=A_MINUTE) == "12m"
+
+
+def test_a_hold_comes_back_with_the_clock():
+    life = Life({"devices": HOME["devices"], "scenes": {"id": "a", "when": data(OPEN), "then": []}})
+    start, life.now = life.now, life.now + DAY
+    life.report("door", open=True)
+    life.now = start
+    life.apply(inputs.Rewind(DAY))
+    life.report("meter", watts=60)
+    life.wait("1h")
+    assert [at for at, *_ in life.runs()] == [start + 60_000]
+
+
+def test_a_loop_through_a_hold_of_no_length_is_found():
+    test = "device: lamp, attribute: power, for: {expr: devices.meter.watts}"
+    when = f"[{{{test}, is: on}}, {{{test}, is: off}}]"
+    scene = data(f"{{id: a, when: {when}, then: {{device: lamp, command: toggle}}}}")
+    assert verdict_on({"devices": HOME["devices"], "scenes": [scene]}) == "endless"

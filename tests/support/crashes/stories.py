@@ -34,6 +34,8 @@ _LEAVES = (
     "device: lamp, attribute: power, is: {expr: devices.fan.power}",
     "device: door, attribute: open, is_not: {expr: devices.flags.away}",
     "device: door, attribute: open, is: true",
+    "device: door, attribute: open, is: true, for: {expr: devices.probe.level * 50}",
+    "after: '07:03', for: {expr: 'devices.door.open ? 60 : 400'}",
     "device: lamp, attribute: power, is: on",
     "device: flags, attribute: away, is: false",
     "device: meter, attribute: online, is: false",

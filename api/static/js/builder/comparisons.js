@@ -1,6 +1,7 @@
 // How one value is tested: the operators, their operands, and what any test may have.
 
 import { operatorsOf, schema, without } from "../shapes.js";
+import { UNITS, readDuration } from "../times.js";
 import { choicesOf, firstValue } from "../values.js";
 import { quiet } from "../widgets.js";
 import { OPERATOR_WORDS, capital } from "../words.js";
@@ -22,6 +23,7 @@ const CHANGES = "changes";
 // They say how one attribute is tested, so they go when another is chosen.
 const OF_A_TEST = ["from", "to", "hysteresis", "average", "take"];
 
+const secondsIn = (length) => (readDuration(length) ?? 0) / UNITS.s;
 const firstTest = (type) => ({ [type?.type === "number" ? "above" : "is"]: firstValue(type) });
 
 export const retested = (test, subject, type) => ({
@@ -29,7 +31,10 @@ export const retested = (test, subject, type) => ({
   ...subject,
   ...firstTest(type),
 });
-export const hold = (place) => duration(place.at("for"), "Has lasted for");
+export const hold = (place) => [
+  duration(place.at("for"), "Has lasted for"),
+  calculating(place.at("for"), "ƒx Calculate how long", secondsIn(place.value.for)),
+];
 
 function operatorPicker(place, type, current, mayChange) {
   const test = place.value;

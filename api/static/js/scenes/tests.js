@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { kindOf, own, partAt, schema } from "../shapes.js";
-import { instant, moment, showDuration, showSpan } from "../times.js";
+import { instant, moment, showSpan } from "../times.js";
 import { badge } from "../widgets.js";
 import { JUNCTIONS, capital, showValue } from "../words.js";
 
@@ -59,7 +59,7 @@ export function testTree(nodes, view, omitted = 0) {
     const group = own(JUNCTIONS, kind);
     const text = group ?? (kind ? words.condition(part) : words.plain(node.text));
     const notes = [
-      group && part.for && `for ${showDuration(part.for)}`,
+      group && part.for && words.fill("for {for:duration}", part),
       !isPress && values(node, part, view),
       references(node),
       node.due_at && ["Next at ", moment(node.due_at, site.zone)],
