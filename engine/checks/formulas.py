@@ -6,7 +6,7 @@ from cuelight.engine.model.faults import FaultError
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.rules.operands import Computed
-from cuelight.engine.rules.references import ClockReference, TriggerReference, Variable
+from cuelight.engine.rules.references import ClockReference, TriggerReference, VarsReference
 from cuelight.engine.wording.faults import Wrong
 from cuelight.engine.wording.hints import Words
 
@@ -21,5 +21,5 @@ def check_formula(
             if not is_weather(key) and place.catalog.attribute(*key).momentary:
                 raise FaultError(Wrong.momentary_keeps_no_value())
         for each in expression.references.values() if has_hysteresis else ():
-            if isinstance(each, ClockReference | TriggerReference | Variable):
+            if isinstance(each, ClockReference | TriggerReference | VarsReference):
                 raise FaultError(Wrong.hysteresis_outlasts_run(reference=each.text))

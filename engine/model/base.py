@@ -170,13 +170,15 @@ class Kinds:
         self._hints: dict[str, type[Model]] = {}
         self._listed: list[str] = []
         self._valid: set[str] = set()
+        self._unguessed: set[str] = set()
 
     def kind(
         self, *keys: str, hints: Sequence[str] = (), listed: bool = True, ahead: bool = False
     ) -> Callable[[type[M]], type[M]]:
         """Registers a class. `hints` tell it only if no kind's own keys are there.
 
-        One that also takes the key of an earlier kind has to be tried `ahead` of that.
+        One that also takes the key of an earlier kind has to be tried `ahead` of that, and only
+        its own key tells it, spelt well.
         """
 
         def register(model: type[M]) -> type[M]:
@@ -184,6 +186,7 @@ class Kinds:
                 lacks = ", ".join(sorted(missing))
                 raise TypeError(f"the {self._noun} {model.__name__} lacks {lacks}")
             own = dict.fromkeys(keys, model)
+            self._unguessed.update(keys if ahead else ())
             self._keys = {**own, **self._keys} if ahead else {**self._keys, **own}
             self._hints |= dict.fromkeys(hints, model)
             self._listed += keys if listed else ()
@@ -211,7 +214,7 @@ class Kinds:
             return None
         valid = self._valid.intersection(raw)
         misspelt = islice((key for key in raw if key not in valid), _MOST_GUESSES)
-        keys = valid.union(nearest(key, self._valid) for key in misspelt)
+        keys = valid | ({nearest(key, self._valid) for key in misspelt} - self._unguessed)
         kinds = [(key, model) for key, model in self.by_key.items() if key in keys]
         # A guess must not overrule the keys that are spelt well, as `lat` for `at` would.
         likely = (m for key, m in kinds if key in raw or valid.issubset(m.wire_keys()))

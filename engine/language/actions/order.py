@@ -97,7 +97,7 @@ class Broadcast(Order, _Tagged):
 
     def check(self, place: Place) -> Updates:
         place.scene.waits += [place.path] if self.spread else []
-        self._check_for([member.id for member in place.members(self.tag)], place)
+        self._check_for_tag(self.tag, place)
         return {}
 
     def lower(self) -> Instruction:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from cuelight.engine.checks.formulas import check_formula
 from cuelight.engine.checks.places import Place
-from cuelight.engine.checks.types import NUMBER, type_of
+from cuelight.engine.checks.types import NUMBER, Type, type_of
 from cuelight.engine.language.base import AnyCondition, Condition, For, Trigger, Updates
 from cuelight.engine.model.base import Listed
 from cuelight.engine.model.devices import Attribute
@@ -106,10 +106,13 @@ class Comparison(Condition):
         updates = read_values(self, ("is_", "is_not", "in_"), attribute, place)
         leaf = self.model_copy(update=updates) if updates else self
         leaf.check_bounds(name, attribute, place, before)
-        for operator, formula in self._computed().items():
-            wanted = NUMBER if operator in BOUNDS else type_of(attribute)
-            check_formula(formula, wanted, place.at(operator), has_hysteresis=bool(self.hysteresis))
+        self._check_formulas(type_of(attribute), place)
         return updates
+
+    def _check_formulas(self, tested: Type, place: Place) -> None:
+        for operator, formula in self._computed().items():
+            wanted = NUMBER if operator in BOUNDS else tested
+            check_formula(formula, wanted, place.at(operator), has_hysteresis=bool(self.hysteresis))
 
     def check_bounds(self, name: str, attribute: Attribute, place: Place, before: int) -> None:
         """`before` is the number of faults that the scene had without this leaf."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cuelight.engine.checks.places import Place
+from cuelight.engine.checks.types import ANY
 from cuelight.engine.language.base import CONDITIONS, TRIGGERS, Updates
 from cuelight.engine.language.conditions.comparison import OPERATORS, Comparison
 from cuelight.engine.language.conditions.subject import OfDevice
@@ -34,6 +35,8 @@ class DeviceTest(Comparison, OfDevice):
 
     def check(self, place: Place) -> Updates:
         if (attribute := place.check_attribute(*self.key)) is None:
+            # A fleet may be saved before it has a member.
+            self._check_formulas(ANY, place)
             return {}
         if self.average and (attribute.type != "number" or attribute.momentary):
             place.fault(Wrong.average_needs_number(), "average")

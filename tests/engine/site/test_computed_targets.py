@@ -91,3 +91,7 @@ def test_the_detector_follows_the_order_to_the_device_that_is_named(among, expr,
     then = opening(among, expr, {"expr": "not trigger.value"})
     scene = {"id": "a", "when": {"device": "north", "attribute": "open"}, "then": then}
     assert verdict_on({"devices": data(DEVICES), "scenes": [scene]}) == verdict
+
+
+def test_a_stray_key_does_not_make_an_order_a_computed_one():
+    assert "`among`" not in refusal("{then: {device: lamp, command: blink, amount: 5}}")

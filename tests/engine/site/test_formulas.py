@@ -171,3 +171,24 @@ def test_a_loop_through_a_hold_of_no_length_is_found():
     when = f"[{{{test}, is: on}}, {{{test}, is: off}}]"
     scene = data(f"{{id: a, when: {when}, then: {{device: lamp, command: toggle}}}}")
     assert verdict_on({"devices": HOME["devices"], "scenes": [scene]}) == "endless"
+
+
+@pytest.mark.parametrize(
+    "scene",
+    [
+        "{for_each: {tag: t}, if: {device: this, attribute: x, is: {expr: 1 +}}, then: []}",
+        "{then: {tag: t, set: {level: {expr: 1 +}}}}",
+    ],
+)
+def test_an_expression_is_checked_though_its_group_has_no_member(scene):
+    assert "expr: the expression ends too early" in refusal(scene)
+
+
+def test_the_guard_follows_a_loop_through_a_bound():
+    test = data("{device: room, attribute: humidity, above: {expr: devices.lamp.level}}")
+    scenes = [
+        {"when": when, "then": {"device": "lamp", "set": {"level": level}}}
+        for when, level in ((test, 100), ({"not": test}, 0))
+    ]
+    state = "{room: {humidity: 50}, lamp: {level: 100}}"
+    assert len(sent(scenes, "1s lamp level=0", state=state)) == 10
