@@ -192,3 +192,11 @@ def test_the_guard_follows_a_loop_through_a_bound():
     ]
     state = "{room: {humidity: 50}, lamp: {level: 100}}"
     assert len(sent(scenes, "1s lamp level=0", state=state)) == 10
+
+
+def test_a_bound_may_be_a_total_or_a_devices_metadata():
+    level = "attributes: {level: {type: number}}"
+    devices = f"[{{id: x, metadata: {{margin: 2}}, {level}}}, {{id: y, tags: t, {level}}}]"
+    bound = "mean(tags.t.level) + devices.x.metadata.margin"
+    when = {"device": "x", "attribute": "level", "above": {"expr": bound}}
+    assert fired(when, "1s y level=4", "2s x level=5", "3s y level=2", devices=devices) == "3s"
