@@ -106,6 +106,28 @@ def test_variables_choices_branches_and_lists_can_be_added_and_run(site):
     ]
 
 
+def test_a_key_an_emitted_event_and_a_wait_for_several_things_can_be_added(site):
+    site.apply(devices=DEVICES)
+    tab = site.open("new-scene")
+    tab.fill(tab.page, Name="Scene")
+    tab.add(tab.part("Then"), "action", "Emit an event", Event_name="ask")
+    wait = tab.add(tab.part("Then"), "action", "Wait until")
+    tab.click("+ Choose a condition", wait)
+    tab.click("A device", wait)
+    tab.click("+ Or something else", wait)
+    tab.add(wait, "condition", "An event", Event_name="answer")
+    tab.page.get_by_text("Options", exact=True).click()
+    tab.page.get_by_label("Keep runs apart by").fill("trigger.data.n")
+    tab.save()
+    assert site.written("scene") == {
+        "id": "scene",
+        "name": "Scene",
+        "key": {"expr": "trigger.data.n"},
+        "then": [{"emit": "ask"}, {"wait": [DOOR_OPENS, {"event": "answer"}]}],
+    }
+    expect(tab.page.locator(".sentence").first).to_contain_text("or the event “answer” is posted")
+
+
 def test_an_error_is_at_its_field_and_stops_the_save(site):
     site.apply(devices=[DIMMER])
     tab = site.open("new-scene")

@@ -409,6 +409,9 @@ class RunExecutor(Executor[Run]):
         if wait.variable:
             firing = self.scenes.watches.firing(by, change) if by else Firing("")
             self.tell_outcome(run, strand, wait, _outcome(written, firing))
+            if firing.about and not run.trigger.about:
+                # It now holds data that may be a device's, and is erased with that device.
+                run.trigger = structs.replace(run.trigger, about=firing.about)
         return {"ended_by": written.describe()} if written and wait.tests[1:] else {}
 
     def _pace_of_wait(self, run: Run, strand: Strand, *, timed_out: bool) -> Millis:

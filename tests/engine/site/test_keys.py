@@ -135,6 +135,25 @@ def test_an_erasure_takes_the_keys_that_may_be_a_devices():
     assert (b"card-7" in encode(memory), b"card-7" in rest) == (True, False)
 
 
+def test_each_member_of_a_fleet_has_keys_of_its_own():
+    devices = [{"id": name, "tags": "locks"} for name in ("front", "back")]
+    scene = QUICK | {"for_each": {"tag": "locks"}, "then": {"log": "{{ trigger.device }}"}}
+    steps = "1s event go n=1", "2s down 1s", "4s event go n=1", "5s event go n=2"
+    assert sent(scene, *steps, devices=devices) == ["1s front", "1s back", "5s front", "5s back"]
+
+
+def test_a_start_is_tried_again_when_its_own_cooldown_is_over():
+    scene = """
+        key: {expr: trigger.value}
+        cooldown: 1m
+        recheck: true
+        when: {device: room, attribute: humidity, above: 1}
+        then: {log: "{{ trigger.value }}"}
+    """
+    steps = [f"{at}s room humidity={n}" for at, n in enumerate((2, 0, 3, 0, 2), 1)]
+    assert sent(scene, *steps) == ["1s 2", "3s 3", "1m1s 2"]
+
+
 def test_many_keys_are_no_loop():
     burst = {"then": [{"emit": "go", "with": {"n": n}} for n in range(50)]}
     assert len(sent([burst, BOOKING], "1s run a")) == 50

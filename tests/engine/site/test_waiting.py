@@ -2,6 +2,7 @@
 
 import pytest
 
+from cuelight.engine.site.erasure.traces import Traces
 from support.engine import HOME, data, playback, refusal, sent, story
 from support.loops import analysed, verdict_on
 
@@ -110,6 +111,15 @@ def test_a_wait_that_fails_leaves_no_earlier_outcome():
 )
 def test_it_is_checked_at_the_save(scene, words):
     assert words in refusal(scene)
+
+
+def test_a_run_that_has_kept_an_event_is_erased_with_the_device_that_it_was_about():
+    scenes = """
+      - then: {wait: {event: x}, as: end}
+      - {when: {device: door, attribute: open, is: true}, then: {emit: x}}
+    """
+    runs = playback(scenes, "1s run a", "2s door open=true").runs.values()
+    assert [Traces("door", "gone").owns_run(run) for run in runs] == [True, True]
 
 
 def test_an_expression_under_match_is_pointed_out():
