@@ -19,6 +19,7 @@ FindingKind = Literal[
     "no_timezone",
     "no_channel",
     "no_members",
+    "no_fallback",
     "lagging_value",
 ]
 

@@ -15,6 +15,7 @@ from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import DUE
 from cuelight.engine.site.state.site_state import SiteState
 from cuelight.engine.validation.definitions import Plan, updated
+from cuelight.engine.validation.fallbacks import Fallbacks
 from cuelight.engine.wording.findings import Remark
 from cuelight.engine.wording.phrases import Phrase
 
@@ -22,8 +23,13 @@ from cuelight.engine.wording.phrases import Phrase
 def findings_of(state: SiteState, scenes: SceneRegistry, plan: Plan, now: Instant) -> list[Finding]:
     definition = state.definition
     settings = plan.settings or definition.settings
+
+    def scene_of(scene_id: str) -> Scene | None:
+        return plan.scenes.get(scene_id) or definition.scenes.get(scene_id)
+
     clock, findings, local = Clock(Calendar.of(settings), now), [], []
-    samples = Samples(updated(definition.devices, plan.devices))
+    devices = updated(definition.devices, plan.devices)
+    samples, fallbacks = Samples(devices), Fallbacks(scene_of, devices)
     destinations = updated(definition.destinations.all, plan.destinations).values()
     channels = {name for o in destinations if isinstance(o, Channel) for name in (o.id, o.type)}
     for scene_id in plan.given["scenes"]:
@@ -36,6 +42,9 @@ def findings_of(state: SiteState, scenes: SceneRegistry, plan: Plan, now: Instan
             if not samples.of(group):
                 findings.append(Finding.of("no_members", (scene_id,), _no_members(group, scene)))
         findings += _past_dates(scenes, scene, clock)
+        for pointer, remark in fallbacks.missing_in(scene):
+            steps = ({"scene": scene_id, "pointer": pointer},)
+            findings.append(Finding.of("no_fallback", (scene_id,), remark, steps=steps))
         for kind in uses.channels if uses else ():
             if kind not in channels:
                 remark = Remark.channel_not_set_up(channel=kind, scene=scene.label)

@@ -1,0 +1,115 @@
+"""What a scene does when a sensor is dead, and the notice for one that has not said."""
+
+import pytest
+
+import cuelight
+from support.engine import HOME, data, refusal, sent
+from support.loops import verdict_on
+from support.manual import ROOT
+
+WORDS = {
+    "WET": "{device: room, attribute: humidity, above: 50}",
+    "ON": "{device: lamp, set: {power: on}}",
+    "WAIT": "wait: {device: door, attribute: open, is: true}, timeout: 1m",
+}
+
+
+def actions(text):
+    for word, meaning in WORDS.items():
+        text = text.replace(word, meaning)
+    return data(f"[{text}]")
+
+
+def notices(text, **keys):
+    others = [{"id": "b", "then": [{"run": "b"}, {"run": "c"}]}, {"id": "c", "then": actions("ON")}]
+    scenes = [{"id": "a", "then": actions(text)} | keys, *others, {"id": "d", "then": {"run": "d"}}]
+    found = cuelight.check({"devices": HOME["devices"], "scenes": scenes})
+    return [each for each in found if each["kind"] == "no_fallback"]
+
+
+@pytest.mark.parametrize(
+    ("text", "pointer"),
+    [
+        ("{if: WET, else: ON}", "/then/0"),
+        ("{if: {not: {expr: devices.door.open}}, else: {run: b}}", "/then/0"),
+        ("{if: WET, then: {stop: wet}}, {delay: 1m}, ON", "/then/0"),
+        ("{choose: [{if: WET, then: {log: wet}}], else: ON}", "/then/0"),
+        ("{choose: [{if: WET, then: {log: wet}}, {if: {after: '10:00'}, then: ON}]}", "/then/0"),
+        ("{choose: [{if: WET, then: {stop: wet}}]}, ON", "/then/0"),
+        ("{parallel: [[{log: a}], [{WAIT}]]}, ON", "/then/0/parallel/1/0"),
+        ("{WAIT}, ON", "/then/0"),
+        ("{WAIT, as: end}, ON", "/then/0"),
+        ("{WAIT, else: {log: late}}, {tag: any, set: {power: on}}", "/then/0"),
+        ("{if: WET, then: {WAIT}}, ON", "/then/0/then/0"),
+        ("{repeat: 2, do: [ON, {WAIT}]}", "/then/0/do/1"),
+    ],
+)
+def test_a_path_from_a_dead_sensor_to_a_command_gets_a_notice(text, pointer):
+    [notice] = notices(text)
+    assert (notice["severity"], notice["steps"][0]["pointer"]) == ("notice", pointer)
+    assert ("`on_timeout`" if "WAIT" in text else "`on_unknown`") in notice["message"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{if: WET, then: ON, else: {log: dry}}, ON",
+        "{if: WET, else: ON, on_unknown: else}",
+        "{if: WET, then: {stop: wet}, on_unknown: stop}, ON",
+        "{if: {device: room, attribute: humidity, above: 50, if_unknown: true}, else: ON}",
+        "{if: [{device: flags, attribute: away, is: true}, {after: '10:00'}], else: ON}",
+        "{if: WET, else: {run: d}}",
+        "{choose: [{if: WET, then: ON}], else: {log: dry}}, ON",
+        "{choose: [{if: WET, then: {log: wet}}], else: ON, on_unknown: skip}",
+        "{choose: [{if: {after: '10:00'}, then: {WAIT}}, {if: WET, then: ON}]}",
+        "ON, {WAIT}, {log: over}",
+        "{WAIT, else: ON}",
+        "{WAIT, else: {stop: late}}, ON",
+        "{WAIT, on_timeout: continue}, ON",
+        "{WAIT, as: end}, {if: {expr: not vars.end.timed_out}, then: ON}",
+        "{WAIT}, {stop: enough}, ON",
+        "{wait: WET}, {delay: 1m}, ON",
+    ],
+)
+def test_no_other_does(text):
+    assert notices(text, **{"finally": actions("ON")}) == []
+
+
+@pytest.mark.parametrize(
+    ("choice", "lines"),
+    [("else", "dry next finally"), ("skip", "next finally"), ("stop", "finally")],
+)
+@pytest.mark.parametrize("step", ["if: WET", "choose: [{if: WET, then: ON}]"])
+def test_on_unknown_decides_only_for_an_unknown_condition(step, choice, lines):
+    then = actions(f"{{{step}, else: {{log: dry}}, on_unknown: {choice}}}, {{log: next}}")
+    scene = {"then": then, "finally": {"log": "finally"}}
+    logged = sent(scene, "0s run a", "1s room humidity=1", "1s run a")
+    assert logged == [*(f"0s {word}" for word in lines.split()), "1s dry", "1s next", "1s finally"]
+
+
+@pytest.mark.parametrize("down", [[], ["30s down 1s"]])
+def test_on_timeout_stops_after_the_else_and_only_at_the_timeout(down):
+    scene = {"then": actions("{WAIT, else: {log: late}, on_timeout: stop}, {log: next}")}
+    steps = "0s run a", *down, "2m run a", "2m1s door open=true"
+    assert sent(scene, *steps) == ["1m late", "2m1s next"]
+
+
+def test_on_timeout_needs_a_timeout():
+    assert "`timeout`" in refusal({"then": actions("{wait: WET, on_timeout: stop}")})
+
+
+def test_a_loop_that_only_an_unknown_expression_keeps_going_is_not_called_safe():
+    scene = data("""
+        id: a
+        when: {device: flags, attribute: away}
+        if: {device: lamp, attribute: power, is: on}
+        then:
+          - {if: {expr: trigger.data.n > 0}, else: {stop: enough}, on_unknown: skip}
+          - {device: flags, set: {away: {expr: not devices.flags.away}}}
+    """)
+    assert verdict_on({"devices": HOME["devices"], "scenes": [scene]}) in ("endless", "possible")
+
+
+@pytest.mark.parametrize("path", [*ROOT.glob("examples/*/site.yaml"), ROOT / "cli/demo/home.yaml"])
+def test_the_examples_and_the_demo_say_what_they_want(path):
+    assert "no_fallback" not in [each["kind"] for each in cuelight.check(path)]
