@@ -20,7 +20,10 @@ from cuelight.engine.program.instructions import (
     Suspend,
     Write,
 )
-from cuelight.engine.rules.nodes import Node
+from cuelight.engine.rules.keys import is_detail
+from cuelight.engine.rules.nodes import Evaluate, Node
+from cuelight.engine.rules.references import keys_in
+from cuelight.engine.rules.scope import Key
 from cuelight.engine.wording.findings import Remark
 from cuelight.engine.wording.phrases import Phrase
 
@@ -75,10 +78,11 @@ class Fallbacks:
     def _is_unsure(self, test: Node) -> bool:
         """Whether it reads a value that can be unknown, and has no `if_unknown` for that."""
         leaves = (n for n in test.walk() if getattr(n.source, "if_unknown", None) is None)
-        return not all(self._is_always_known(*key) for leaf in leaves for key in leaf.own_keys())
+        return not all(self._is_always_known(*key) for leaf in leaves for key in _needed(leaf))
 
     def _is_always_known(self, device_id: str, name: str) -> bool:
-        device = self._devices.get(device_id)
+        if is_detail(device := self._devices.get(device_id), name):
+            return True
         attribute = device and device.is_virtual(name) and device.attribute(name)
         return bool(attribute and attribute.initial is not None and not attribute.stale_after)
 
@@ -107,6 +111,14 @@ class Fallbacks:
                 if isinstance(each, Invoke) and each.scene not in seen:
                     seen.add(each.scene)
                     waiting.append(each.scene)
+
+
+def _needed(leaf: Node) -> tuple[Key, ...]:
+    """Its keys, but not those for which an expression has a default."""
+    if not isinstance(leaf, Evaluate):
+        return leaf.own_keys()
+    references, optional = leaf.expression.references, leaf.expression.optional
+    return keys_in(each for symbol, each in references.items() if symbol not in optional)
 
 
 def _may_go_on_unawares(scene: Scene, wait: Suspend) -> bool:

@@ -58,6 +58,8 @@ def test_a_path_from_a_dead_sensor_to_a_command_gets_a_notice(text, pointer):
         "{if: WET, then: {stop: wet}, on_unknown: stop}, ON",
         "{if: {device: room, attribute: humidity, above: 50, if_unknown: true}, else: ON}",
         "{if: [{device: flags, attribute: away, is: true}, {after: '10:00'}], else: ON}",
+        "{if: {expr: 'devices.door.open ?? false'}, else: ON}",
+        "{if: {expr: devices.door.name == 'Door'}, else: ON}",
         "{if: WET, else: {run: d}}",
         "{choose: [{if: WET, then: ON}], else: {log: dry}}, ON",
         "{choose: [{if: WET, then: {log: wet}}], else: ON, on_unknown: skip}",
