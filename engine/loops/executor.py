@@ -34,6 +34,7 @@ from cuelight.engine.program.executor import REHEARSED_STEPS, Executor
 from cuelight.engine.program.instructions import (
     Block,
     Emit,
+    Fork,
     Instruction,
     Select,
     SetEnabled,
@@ -53,6 +54,7 @@ from cuelight.engine.site import effect_of
 from cuelight.engine.wording.findings import Doubt
 
 _MOST_ACTIONS_A_STEP = 2_000
+_BYTES_A_WATCH = 50
 
 
 @dataclass(slots=True)
@@ -322,6 +324,9 @@ class SearchExecutor(Executor[_Running]):
     def note(self, run: _Running, strand: Strand, frame: Frame, *taken: object) -> None:
         """The search records no steps. The core may know a timeout that it cannot work out."""
         instruction, _, outcome = taken
+        if isinstance(instruction, Fork) and outcome:
+            # What only the limit on branches ends has not settled.
+            raise RecursionFoundError(run.step, [])
         if isinstance(instruction, Suspend) and instruction.tests and outcome:
             run.step.state.doubt = Doubt.depends_on_wait
         if isinstance(instruction, Select) and "on_unknown" in instruction.blocks:
@@ -344,6 +349,8 @@ class SearchExecutor(Executor[_Running]):
         if root.children:
             forked = frozen(with_scopes(running.run, running.variables), root)
             step.state.pending.append(Pending("forked", forked))
+            # Runs times branches can be thousands, which each step goes through.
+            step.watches += len(step.state.pending) + len(forked.branches) // _BYTES_A_WATCH
         return None
 
     def _key(self, state: State, summary: SceneSummary, trigger: Firing) -> str | None:

@@ -74,7 +74,7 @@ class Executor(ABC, Generic[R]):
                     c for c in strand.children if not self.advance_branch(run, root, c)
                 )
                 # A later branch may have set a variable that an earlier one waited for.
-                if not strand.can_go_on:
+                if strand.children and not (strand is root and run.variables and root.can_go_on):
                     break
                 continue
             frame = frames[-1]

@@ -75,6 +75,8 @@ class Strand(Struct, omit_defaults=True, gc=False):
         return any(not (each.paused or each.children) for each in self.walk())
 
     def walk(self) -> Iterator["Strand"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+        """Each before its branches, and those in order."""
+        waiting = [self]
+        while waiting:
+            yield (strand := waiting.pop())
+            waiting += reversed(strand.children)

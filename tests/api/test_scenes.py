@@ -28,6 +28,19 @@ async def test_a_run_shows_its_trigger_and_steps_and_settles_with_its_commands(s
     assert (await server.get(PATH))["last_run"].items() <= run.items()
 
 
+async def test_a_run_shows_its_variables_and_the_steps_that_set_them(server):
+    add = {"let": {"sum": {"expr": "vars.sum + vars.n"}}}
+    laps = {"each": "n", "in": [2, 3], "do": [add, {"delay": "1m"}]}
+    await server.home({"id": "porch", "then": [{"let": {"sum": 0}}, {"parallel": [laps]}]})
+    assert ok(await server.api.post(f"{PATH}/run"))["vars"] == {"sum": 2}
+    await server.advance("1m")
+    await server.advance("1m")
+    [run] = await server.runs()
+    given = [step["action"]["let"] for step in run["steps"] if "let" in step["action"]]
+    assert given == [{"sum": 0}, {"n": 2}, {"sum": 2}, {"n": 3}, {"sum": 5}]
+    assert (run["status"], run["vars"]) == ("succeeded", {"sum": 5})
+
+
 async def test_a_waiting_run_is_cancelled_once_and_performs_its_finally(server):
     await server.home(PORCH)
     run = ok(await server.api.post(f"{PATH}/run"))

@@ -34,6 +34,7 @@ SITE_MARKS += [
 USER_MARKS = [f"zzuser-{each}" for each in ("name", "former", "email", "sub", "key", "invited")]
 
 _TEXT = f'{{{{ devices["{DEVICE}"].note }}}}'
+_KEEP = {"let": {"note": {"expr": f'devices["{DEVICE}"].note'}}}
 _IS_WARM = {"attribute": "level", "above": 100}
 _SENSES = {"level": {"type": "number", "stale_after": "2d"}, "note": {"type": "string"}}
 _TELL = {"notify": "sms", "to": PHONE}
@@ -42,7 +43,7 @@ NAMING = [
     {"id": "told", "when": {"device": DEVICE} | _IS_WARM, "then": [LAMP_ON, {"run": "note"}]},
     {"id": "note", "then": {"log": _TEXT}},
     {"id": "porch", "when": DOOR_OPENS, "then": [_TELL | {"template": "how"}, {"delay": "3d"}]},
-    {"id": "hall", "when": DOOR_OPENS, "then": [{"delay": "3d"}, {"log": _TEXT}]}
+    {"id": "hall", "when": DOOR_OPENS, "then": [_KEEP, {"delay": "3d"}, {"log": _TEXT}]}
     | {"if": {"expr": f'devices["{DEVICE}"].level > 1'}},
 ]
 _OTHERS = [

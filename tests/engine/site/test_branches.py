@@ -1,8 +1,9 @@
 import pytest
 
+from cuelight.engine.loops.analysis import Analysis
 from cuelight.engine.model.limits import MAX_BRANCHES
 from support.engine import HOME, data, playback, refusal, sent
-from support.loops import verdict_on
+from support.loops import subject, verdict_of, verdict_on
 
 FORK = """
     when: {event: go}
@@ -116,6 +117,15 @@ def looping(then, mode="parallel"):
 def test_the_guard_counts_only_the_time_that_a_lap_has_taken(then, is_stopped):
     played = playback(looping(then), "1s lamp power=on", state="{lamp: {power: off}}", until="2m")
     assert played.notices[0].code == ("loop_stopped" if is_stopped else "paced_loop")
+
+
+def test_the_detector_gives_up_on_a_scene_that_doubles_its_branches():
+    then = "{parallel: [[{delay: 1s}, {run: a}], [{delay: 2s}, {run: a}]]}"
+    analysis = Analysis()
+    analysis.follow(
+        subject({"devices": HOME["devices"], "scenes": [data(looping(then))]}), is_thorough=False
+    )
+    assert verdict_of(analysis.findings()) == "possible"
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,12 @@ def logged(scenes, *, before=(), ahead=(), later=(), step=YEAR, until="2d"):
     [
         (f"{{when: {{event: go}}, then: [{{delay: 10m}}, {LOG}]}}", GO, "11m"),
         (
+            f"{{when: {{event: go}}, then: {{parallel: "
+            f"[[{{delay: 10m}}, {LOG}], [{{delay: 2m}}, {LOG}]]}}}}",
+            GO,
+            "3m 11m",
+        ),
+        (
             f"{{when: {{event: go}}, then: {{wait: {{event: no}}, timeout: 2m, else: {LOG}}}}}",
             GO,
             "3m",
