@@ -15,6 +15,7 @@ from cuelight.engine.language.conditions import sun
 from cuelight.engine.language.conditions import weather
 from cuelight.engine.language.conditions import group
 from cuelight.engine.language.conditions import device
+from cuelight.engine.language.conditions import unchanged
 from cuelight.engine.language.conditions import window
 
 from cuelight.engine.language.triggers import event

@@ -94,6 +94,15 @@ class Trigger(Predicate, Worded, Offering):
     def _formula(self, computed: Computed) -> Evaluate:
         return Evaluate(self, parse_expression(computed.expr), None)
 
+    def _held(self, node: Node, length: Millis | Computed, slot: str) -> Hold:
+        if isinstance(length, Computed):
+            return Hold(self, f"{slot}for", node, 0, f"{slot}for?", self._formula(length))
+        return Hold(self, f"{slot}for", node, length, f"{slot}for?")
+
+    def _check_hold(self, length: Millis | Computed | None, place: Place) -> None:
+        if isinstance(length, Computed):
+            check_formula(length, NUMBER, place.at("for", held=True))
+
 
 class Condition(Trigger):
     """A kind of condition. Its own methods leave out `for` and `clear`, which are added here."""
@@ -111,10 +120,8 @@ class Condition(Trigger):
 
     def lowered(self, slot: str = "") -> Node:
         node = self.lower(slot)
-        if isinstance(self.hold, Computed):
-            node = Hold(self, f"{slot}for", node, 0, f"{slot}for?", self._formula(self.hold))
-        elif self.hold:
-            node = Hold(self, f"{slot}for", node, self.hold, f"{slot}for?")
+        if self.hold:
+            node = self._held(node, self.hold, slot)
         if self.clear:
             node = Latch(self, f"{slot}alarm", node, self.clear.lowered(f"{slot}clear."))
         return node
@@ -125,8 +132,7 @@ class Condition(Trigger):
             updates["clear"] = self.clear.checked(place.at("clear", depth=2, is_clear=True))
         elif self.clear:
             place.fault(Wrong.clear_needs_trigger(), "clear")
-        if isinstance(self.hold, Computed):
-            check_formula(self.hold, NUMBER, place.at("for", held=True))
+        self._check_hold(self.hold, place)
         return updates | self.check(place.at(held=True) if self.hold else place)
 
 

@@ -12,7 +12,7 @@ from cuelight.engine.model.scalars import Value, as_number, tidy
 from cuelight.engine.program.instructions import Assign, Loop, Write
 from cuelight.engine.rules.keys import is_event
 from cuelight.engine.rules.libraries import rule_engine
-from cuelight.engine.rules.nodes import Changed, Compare, Evaluate, Hysteresis, Node
+from cuelight.engine.rules.nodes import Changed, Compare, Evaluate, Hysteresis, Node, Steady
 from cuelight.engine.rules.references import DeviceReference
 from cuelight.engine.rules.scope import Key
 
@@ -91,6 +91,8 @@ def _constants(node: Node) -> Iterator[Any]:
                 yield from operand if isinstance(operand, tuple) else (operand,)
         case Changed():
             yield from (*(node.before or ()), *(node.after or ()))
+        case Steady():
+            yield from _constants(node.change)
         case Evaluate():
             yield from node.expression.constants.values()
             yield from _numbers(node.expression.rule.statement.expression)

@@ -106,6 +106,9 @@ class Evaluator:
                 return self._is_inside(node, state, hope)
             case nodes.Changed():
                 return self._changed(node, view)
+            case nodes.Steady():
+                key, among = node.change.key, node.change.after
+                return not among or state.decide(key, among.__contains__, hope)
             case nodes.Posted():
                 return view.event is not None and bool(
                     node.truth(Scope({}, view.event, view.trigger, variables=view.variables))

@@ -92,9 +92,19 @@ def is_plain(scene: Scene, program: Program) -> bool:
         or scene.recheck
         or any(test.has_formulas for test in program.tests.values())
         or tags_of(program)
+        or _asks_if_unchanged(program)
         or any(
             isinstance(n, nodes.Latch) or any(map(span_of, n.own_keys())) for n in program.nodes()
         )
+    )
+
+
+def _asks_if_unchanged(program: Program) -> bool:
+    """The search starts with all values long at rest. Only a whole trigger cannot tell."""
+    return any(
+        nodes.steady_in(node) and not (test.role == "when" and node is test.rule)
+        for test in program.tests.values()
+        for node in test.remembering
     )
 
 
@@ -128,6 +138,8 @@ def instances_of(
     for test in (each for each in program.tests.values() if each.role == "when" or scene.recheck):
         for key in filter(is_total, test.keys):
             reducer.watch_total(key)
+    if _asks_if_unchanged(program):
+        reducer.doubt = reducer.doubt or Doubt.depends_on_last_change
     if scene.recheck:
         reducer.roughen(Doubt.depends_on_recheck)
     first = replace(
@@ -149,7 +161,9 @@ def instances_of(
 def _ending(test: Test) -> nodes.Node:
     """A copy, for the search tells holds apart by their nodes. A lasting trigger is negated."""
     rule = test.rule.bound({})
-    is_passing = isinstance(rule, nodes.Changed | nodes.Posted | nodes.Scheduled)
+    is_passing = nodes.held_change(rule) or isinstance(
+        rule, nodes.Changed | nodes.Posted | nodes.Scheduled
+    )
     return nodes.Negation(rule.source, rule) if test.role == "when" and not is_passing else rule
 
 
@@ -207,6 +221,7 @@ class _Reducer:
             case (
                 nodes.Evaluate()
                 | nodes.Changed()
+                | nodes.Steady()
                 | nodes.Posted()
                 | nodes.Scheduled()
                 | nodes.During()

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from msgspec.json import encode
 
@@ -17,7 +17,7 @@ from cuelight.engine.program.programs import Test
 from cuelight.engine.rules.causes import Cause
 from cuelight.engine.rules.keys import event_key, is_event
 from cuelight.engine.rules.measures import is_weather
-from cuelight.engine.rules.nodes import Hold, Hysteresis, Posted
+from cuelight.engine.rules.nodes import Hold, Hysteresis, Posted, Steady, held_change
 from cuelight.engine.rules.scope import Firing, Key, StateChange
 from cuelight.engine.wording.findings import Doubt
 
@@ -165,6 +165,16 @@ class Machine:
                         self._evaluator.passes(node.strict)(value)
                         or (node.relaxed.passes(value) and self._evaluator.of(node, earlier))
                     )
+            elif isinstance(node, Hold) and isinstance(node.part, Steady):
+                change, of = node.part.change, self._evaluator.of
+                if (
+                    not of(node.part, now)
+                    if change.after
+                    else of(replace(change, before=None), view)
+                ):
+                    state.drop(state.find("hold", node))
+                if state.find("hold", node) is None and of(change, view):
+                    state.pending.append(Pending("hold", node, state.now + node.length, origin))
             elif not self._evaluator.of(node.part, now):
                 state.drop(state.find("hold", node))
             elif not self._evaluator.of(node.part, earlier, hope=False):
@@ -174,6 +184,8 @@ class Machine:
     def _fires(self, trigger: Test, view: View) -> bool:
         assert view.before is not None
         truths, rule = self._evaluator, trigger.rule
+        if view.reported and held_change(rule):
+            return False
         if not (truths.of(rule, view) and self._is_active(view.state, self._scenes[trigger])):
             return False
         presses = (n for n in rule.walk() if any(map(truths.is_momentary, n.own_keys())))

@@ -361,6 +361,34 @@ class Changed(_Node):
 
 
 @dataclass(slots=True, eq=False)
+class Steady(_Node):
+    """True while a key stays among the values that a change leads to, or else as it is.
+
+    It is the part of a hold, which starts anew with that change.
+    """
+
+    change: Changed
+    if_unknown: Truth
+    # Whether only that change starts the hold. Otherwise a known value does too.
+    is_awaited: bool
+
+    def own_keys(self) -> tuple[Key, ...]:
+        return self.change.own_keys()
+
+    def children(self) -> tuple["Node", ...]:
+        return (self.change,)
+
+    def bound(self, partners: Partners) -> Self:
+        return replace(self, change=self.change.bound(partners))
+
+    def truth(self, scope: Scope) -> Truth:
+        key, among = self.change.key, self.change.after
+        if (value := scope.values.get(key)) is None:
+            return self.if_unknown
+        return value in among if among else scope.change.changed.get(key) in (None, value)
+
+
+@dataclass(slots=True, eq=False)
 class Posted(_Node):
     """True just as an event with such data is posted."""
 
@@ -441,6 +469,16 @@ class Elevation(Compare):
         return min(crossing(float(line), clock.now) for line in lines)
 
 
+def steady_in(node: "Node") -> Steady | None:
+    return node.part if type(node) is Hold and type(node.part) is Steady else None
+
+
+def held_change(rule: "Node") -> Changed | None:
+    """That of a change with `for`. Like a plain one, it is true only in passing."""
+    steady = steady_in(rule)
+    return steady.change if steady and steady.is_awaited else None
+
+
 def _matches(wanted: Any, given: Any) -> bool:
     """No type is declared for an event's data, so `7` matches `"7"`, but `true` is not `1`."""
     if isinstance(wanted, dict):
@@ -461,6 +499,7 @@ Node = (
     | Evaluate
     | GroupCount
     | Changed
+    | Steady
     | Posted
     | Scheduled
     | During

@@ -266,6 +266,10 @@ class Wrong(Wording):
     before_midnight = 'no time is before "00:00". For the end of the day, write "24:00".'
     days_with_date = "`days` and `dates` belong to a time of day. A date fires once."
     momentary_has_no_from = "a momentary attribute has no earlier value."
+    held_change_needs_trigger = (
+        "only directly under `when` does a change take `for`. "
+        "Here, use `is` with `for`, or `unchanged_for`."
+    )
     interval_too_short = "under the limit of {limit} for an interval."
     count_below_one = "must be 1 or more. Leave it out for no end."
     schedule_outside_when = 'a schedule only starts scenes. Use `delay`, or {{after: "07:00"}}.'

@@ -32,6 +32,7 @@ EXAMPLES = data("""
     AnyOf: {any: [{expr: devices.door.open}]}
     Not: {not: {expr: devices.door.open}}
     Change: {device: door, attribute: open, to: true}
+    Unchanged: {device: door, attribute: open, unchanged_for: 1h}
     Event: {event: go}
     At: {at: "10:30"}
     Every: {every: 1h}

@@ -160,7 +160,7 @@ export class Words {
     );
     for (const id of this.catalog.absent("devices").keys())
       for (const rest of this.catalog.devices.has(id) ? [] : text.split(`${id} `).slice(1)) {
-        const attribute = /^\S+(?= is | changes)/.exec(rest)?.[0];
+        const attribute = /^\S+(?= is | changes| has not changed)/.exec(rest)?.[0];
         if (attribute) subjects.set(`${id} ${attribute}`, this.subject(id, attribute));
       }
     const timed = text

@@ -18,7 +18,7 @@ from cuelight.engine.wording.labels import Label
 
 
 @CONDITIONS.kind(*OPERATORS, hints=["device", "attribute"], listed=False)
-@TRIGGERS.kind(hints=["for", "hysteresis", "if_unknown"])
+@TRIGGERS.kind(hints=["hysteresis", "if_unknown"])
 class DeviceTest(Comparison, OfDevice):
     """A test of one attribute of a device."""
 

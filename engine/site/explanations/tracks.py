@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Literal
 
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules import nodes
 from cuelight.engine.rules.comparisons import ANYWHERE
@@ -64,13 +64,16 @@ class Track:
         has_turned = not self.is_spent and (memory.spent or watch.rule.truth(scope))
         if watch.schedule:
             has_turned = memory.marks.get(DUE) != self._marks.get(DUE, now + 1) <= now
+        elif nodes.held_change(watch.rule):
+            slot = watch.remembering[0].slot
+            has_turned = slot not in memory.marks and self._marks.get(slot, NEVER) <= now
         if run and (has_turned or run.trigger.path == watch.path):
             self.run, self.excuse = run, None
             self._begin(now)
         else:
             if has_turned and not (self.run and self.run.started_at == now):
                 self.excuse = _excuse(scene, event), now
-            if memory.spent != self.is_spent:
+            if memory.spent != self.is_spent or (has_turned and nodes.held_change(watch.rule)):
                 self._begin(now)
             else:
                 self._note_holds(watch, now)
@@ -111,6 +114,9 @@ class Track:
         for hold in watch.remembering:
             due_at = self._marks.get(hold.slot)
             goes_on = hold.slot in watch.memory.marks or watch.memory.began_at(hold.slot)
+            if nodes.steady_in(hold) and not watch.memory.began_at(hold.slot):
+                # A later end means that it has started anew.
+                goes_on = watch.memory.marks.get(hold.slot) in (due_at, nodes.RIPE)
             if isinstance(hold, nodes.Hold) and due_at and not goes_on:
                 start = self._began.get(hold.slot, due_at - hold.length)
                 if self.broken is None or now - start >= self.broken[1] - self.broken[0]:
@@ -125,7 +131,11 @@ def leaves_of(node: nodes.Node, *, wanted: bool = True) -> list[tuple[nodes.Node
 
 
 def parts_of(node: nodes.Node) -> tuple[nodes.Node, ...]:
-    return (node.part,) if isinstance(node, nodes.Latch) else node.children()
+    if change := nodes.held_change(node):
+        return (change,)
+    if isinstance(node, nodes.Latch):
+        return (node.part,)
+    return () if isinstance(node, nodes.Steady) else node.children()
 
 
 def _excuse(scene: SceneMemory, event: history.Event) -> Excuse:

@@ -36,10 +36,10 @@ class Evidence:
         return TestsRead(scope.clock.now, kept, len(tests) - len(kept))
 
     def of_all(self, watches: Sequence[Watch], path: str, scope: Scope) -> list[Tested]:
-        tests = [
-            self.of(each.rule, f"{path}/{index}", structs.replace(scope, marks=each.memory.marks))
-            for index, each in enumerate(watches)
-        ]
+        tests, stored = [], self.state.devices.values
+        for index, watch in enumerate(watches):
+            own = structs.replace(scope, marks=watch.marks_for(scope.values, stored))
+            tests.append(self.of(watch.rule, f"{path}/{index}", own))
         # The first that is not true ends the asking.
         first = next((each for each in tests if not each.result), None)
         for each in [first] if first else tests:

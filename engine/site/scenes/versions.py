@@ -1,19 +1,20 @@
 """One version of a scene in a site: its program, with a watch for each of its tests."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 
 from cuelight.engine.language.scenes import Scene
+from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.scalars import THIS
 from cuelight.engine.program.instructions import Write
 from cuelight.engine.program.programs import Test
 from cuelight.engine.program.strands import Strand
 from cuelight.engine.rules.keys import bound_key, span_of
 from cuelight.engine.rules.measures import is_weather
-from cuelight.engine.rules.nodes import GroupCount
+from cuelight.engine.rules.nodes import GroupCount, steady_in
 from cuelight.engine.rules.references import Recalled, Total, keys_in
-from cuelight.engine.rules.scope import Key
+from cuelight.engine.rules.scope import Key, Known
 from cuelight.engine.site.state import timer_kinds
 from cuelight.engine.site.state.memory import RetiredMemory, RowKey, SceneMemory, WatchMemory
 from cuelight.engine.site.state.records import Run
@@ -50,6 +51,14 @@ class Watch(Test):
     @property
     def is_rechecked(self) -> bool:
         return self.version.scene.recheck and self.path.startswith("/if")
+
+    def marks_for(self, values: Known, stored: Known) -> Mapping[str, Instant]:
+        """An action may have changed a value whose report has yet to end its `unchanged_for`."""
+        marks = self.memory.marks
+        for node in self.remembering if values is not stored else ():
+            if steady_in(node) and any(values.get(key) != stored.get(key) for key in node.keys()):  # noqa: SIM118
+                marks = {slot: mark for slot, mark in marks.items() if slot != node.slot}
+        return marks
 
     def timer_key(self, slot: str) -> str:
         kind, key = self.version.row_key

@@ -21,7 +21,15 @@ from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.index import Index
 from cuelight.engine.rules.keys import attribute_in, is_group, is_total
 from cuelight.engine.rules.measures import EVERY_MEASURE, is_weather
-from cuelight.engine.rules.nodes import RIPE, Changed, Hold, Posted, Remembering
+from cuelight.engine.rules.nodes import (
+    RIPE,
+    Changed,
+    Hold,
+    Posted,
+    Remembering,
+    Steady,
+    held_change,
+)
 from cuelight.engine.rules.scope import (
     IDLE,
     QUIET,
@@ -76,7 +84,7 @@ class Watches:
                 if not is_group(key)
             ]
             if isinstance(node, Hold) and known and all(key in long_held for key in known):
-                watch.memory.marks[node.slot] = RIPE
+                watch.memory.marks |= {} if held_change(node) else {node.slot: RIPE}
         self.follow(watch, QUIET)
         if watch.role == "when":
             self.absorb(watch, QUIET)
@@ -140,7 +148,7 @@ class Watches:
         # A trigger's overdue tick is left to come, as only that fires or clears it.
         if watch.role != "when" or watch.memory.marks.get(CLOCK, NEVER) > self._clock.now:
             self.follow(watch, QUIET)
-        scope.marks = watch.memory.marks
+        scope.marks = watch.marks_for(scope.values, self._values)
         return watch.rule.truth(scope)
 
     def follow(self, watch: Watch, change: StateChange) -> None:
@@ -149,6 +157,12 @@ class Watches:
         if watch.timed and watch.remembers and marks.get(CLOCK, 0) <= self._clock.now:
             self._follow_clock(watch, change)
         for node in watch.remembering:
+            if (
+                type(node) is Hold
+                and type(node.part) is Steady
+                and self._rests(watch, node, node.part, change)
+            ):
+                continue
             old = marks.get(node.slot)
             new = self._next_mark(node, scope := self.scope(watch, QUIET))
             if watch.has_formulas:
@@ -175,6 +189,21 @@ class Watches:
             self._journal.set_timer(watch.timer_key(node.slot), new)
             if watch.role == "when":
                 watch.memory.origins[node.slot] = origin or self._origin(watch, change, node.keys())
+
+    def _rests(self, watch: Watch, hold: Hold, steady: Steady, change: StateChange) -> bool:
+        """Ends a hold whose value has moved. Returns whether it now awaits its change."""
+        scope, memory = self.scope(watch, change), watch.memory
+        is_running = hold.slot in memory.marks or memory.began_at(hold.slot) is not None
+        if (is_running or hold.interruption in memory.marks) and steady.truth(scope) is False:
+            self._reset(watch, hold)
+            is_running = False
+        return steady.is_awaited and not (is_running or steady.change.truth(scope))
+
+    def _reset(self, watch: Watch, hold: Hold) -> None:
+        self.set_alarm(watch, hold.slot, NEVER)
+        watch.memory.marks.pop(hold.interruption, None)
+        watch.memory.origins.pop(hold.slot, None)
+        watch.memory.note_began(hold.slot, None)
 
     def _by_formula(
         self, watch: Watch, hold: Remembering, scope: Scope, mark: Instant | None
@@ -284,6 +313,9 @@ class Watches:
         if type(rule) in _PASSING:
             return truth is True
         fires = truth is True and not memory.spent
+        if fires and type(rule) is Hold and held_change(rule):
+            self._reset(watch, rule)
+            return True
         if change.pressed:
             if truth and memory.spent:
                 fires = any(self._passing(watch, scope, change.pressed))

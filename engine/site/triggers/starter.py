@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cuelight.engine.model.durations import MINUTE
-from cuelight.engine.rules.nodes import Changed
+from cuelight.engine.rules.nodes import Changed, held_change
 from cuelight.engine.rules.references import ClockReference, Commanded
 from cuelight.engine.rules.scope import Firing, StateChange
 from cuelight.engine.site.guard.guard import LoopGuard
@@ -47,7 +47,9 @@ class Starter:
             watch = version.watches.get(start.watch)
             if watch is None or not self.scenes.memories[version.scene.id].active:
                 continue
-            is_passing = start.is_single or isinstance(watch.rule, Changed)
+            is_passing = (
+                start.is_single or isinstance(watch.rule, Changed) or held_change(watch.rule)
+            )
             if is_passing or self.scenes.watches.truth(watch, None):
                 self.start(version, start, may_defer=False)
 

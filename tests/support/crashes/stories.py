@@ -34,6 +34,8 @@ _LEAVES = (
     "device: lamp, attribute: power, is: {expr: devices.fan.power}",
     "device: door, attribute: open, is_not: {expr: devices.flags.away}",
     "device: door, attribute: open, is: true",
+    "device: probe, attribute: level, unchanged_for: 2m",
+    "device: flags, attribute: away, unchanged_for: 4m",
     "device: door, attribute: open, is: true, for: {expr: devices.probe.level * 50}",
     "after: '07:03', for: {expr: 'devices.door.open ? 60 : 400'}",
     "device: lamp, attribute: power, is: on",
@@ -70,6 +72,8 @@ _SCHEDULES = (
 _STARTERS = (
     "device: [lamp, fan], attribute: power, is: on, for: 1m",
     "device: [pump-1, pump-2], attribute: power",
+    "device: probe, attribute: level, from: [0, 1], for: 1m",
+    "device: probe, attribute: level, to: [2, 3], for: 1m",
 )
 _ALARM = (
     "device: probe, attribute: level, above: 2, clear: {device: probe, attribute: level, is: 0}"

@@ -20,8 +20,9 @@ import {
 import { renamed } from "./places.js";
 
 const CHANGES = "changes";
+const UNCHANGED = "unchanged_for";
 // They say how one attribute is tested, so they go when another is chosen.
-const OF_A_TEST = ["from", "to", "hysteresis", "average", "take"];
+const OF_A_TEST = ["from", "to", UNCHANGED, "hysteresis", "average", "take"];
 
 const secondsIn = (length) => (readDuration(length) ?? 0) / UNITS.s;
 const firstTest = (type) => ({ [type?.type === "number" ? "above" : "is"]: firstValue(type) });
@@ -31,6 +32,12 @@ export const retested = (test, subject, type) => ({
   ...subject,
   ...firstTest(type),
 });
+const ifUnknown = (place) =>
+  choice(place.at("if_unknown"), "If it is unknown", [
+    [undefined, "It is unknown"],
+    [true, "Count it as true"],
+    [false, "Count it as false"],
+  ]);
 export const hold = (place) => [
   duration(place.at("for"), "Has lasted for"),
   calculating(place.at("for"), "ƒx Calculate how long", secondsIn(place.value.for)),
@@ -47,27 +54,35 @@ function operatorPicker(place, type, current, mayChange) {
   const options = [
     ...names.map((name) => [name, OPERATOR_WORDS[name]]),
     ...(mayChange ? [[CHANGES, type?.momentary ? "is reported" : CHANGES]] : []),
+    ...("device" in test && !type?.momentary ? [[UNCHANGED, "has not changed"]] : []),
   ];
   return variant(place, "Test", options, current, (name) => {
-    if (name === CHANGES)
-      return without(test, [...operatorsOf(test), ...OF_A_TEST, "for", "if_unknown", "clear"]);
-    const isKept = name !== "in" || !isComputed(place.at(current));
+    const bare = without(test, [...operatorsOf(test), ...OF_A_TEST, "for"]);
+    if (name === CHANGES) return without(bare, ["if_unknown", "clear"]);
+    if (name === UNCHANGED) return { ...bare, [UNCHANGED]: "1h" };
+    const isFresh = [CHANGES, UNCHANGED].includes(current);
+    const isKept = !isFresh && (name !== "in" || !isComputed(place.at(current)));
     const operand = [(isKept ? test[current] : undefined) ?? firstValue(type)].flat();
     const value = name === "in" ? operand : (operand[0] ?? firstValue(type));
-    return current === CHANGES
-      ? { ...without(test, ["from", "to"]), [name]: value }
-      : renamed(test, current, name, value);
+    return isFresh ? { ...bare, [name]: value } : renamed(test, current, name, value);
   });
 }
 
 /** The operators with their values, and under More what any test may have. */
 export function comparison(place, type, { mayChange = false, extras = () => [] } = {}) {
   const names = operatorsOf(place.value);
+  if (!names.length && UNCHANGED in place.value)
+    return [
+      operatorPicker(place, type, UNCHANGED, mayChange),
+      duration(place.at(UNCHANGED), "For", { needed: true }),
+      more(place, ifUnknown(place)),
+    ];
   if (!names.length) {
     const ends =
       mayChange &&
       ["from", "to"].map((end) => typed(place.at(end), capital(end), type, { blank: "anything" }));
-    return [operatorPicker(place, type, mayChange ? CHANGES : "", mayChange), ends];
+    const stay = place.isTrigger && !type?.momentary && duration(place.at("for"), "And stays for");
+    return [operatorPicker(place, type, mayChange ? CHANGES : "", mayChange), ends, stay];
   }
   const rows = names.map((name) => [
     operatorPicker(place, type, name, mayChange),
@@ -100,11 +115,7 @@ export function comparison(place, type, { mayChange = false, extras = () => [] }
       hold(place),
       isNumber && number(place.at("hysteresis"), "Hysteresis", "none", type.unit),
       extras(),
-      choice(place.at("if_unknown"), "If it is unknown", [
-        [undefined, "It is unknown"],
-        [true, "Count it as true"],
-        [false, "Count it as false"],
-      ]),
+      ifUnknown(place),
       other &&
         quiet(`+ and ${other}`, () =>
           place.at(other).reshape(structuredClone(place.value[names[0]])),

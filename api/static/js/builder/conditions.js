@@ -54,9 +54,6 @@ function movedTo(test, subject, target) {
 const grace = (place) => short(place.at("grace"), "After downtime, still fire within", "5m");
 const hasPosition = ({ catalog }) => catalog.site.latitude !== undefined;
 
-/** Whether it stands directly under `when`. */
-const isTrigger = (place) => /^\/when\/\d+$/.test(place.pointer);
-
 function ofDevice(mayChange) {
   return {
     title: "A device",
@@ -80,7 +77,7 @@ function ofDevice(mayChange) {
         devices(whom, () => true, pickDevice),
         attributePicker(place, types),
         comparison(place, type, { mayChange, extras }),
-        isTrigger(place) && anotherDevice(whom),
+        place.isTrigger && anotherDevice(whom),
       ];
     },
   };
@@ -248,13 +245,14 @@ const awaitedEvent = {
   ],
 };
 
-/** A test of a device and a change of one share their fields, and one place in the menu. */
+/** The kinds that are about a device share their fields, and one place in the menu. */
 function family(noun, mayChange, others) {
   const test = ofDevice(mayChange);
+  const unlisted = { ...test, fresh: null };
   return {
     noun,
     among: "triggers",
-    kinds: { is: test, from: { ...test, fresh: null }, ...others },
+    kinds: { is: test, from: unlisted, unchanged_for: unlisted, ...others },
   };
 }
 

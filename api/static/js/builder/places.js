@@ -19,6 +19,11 @@ export class Place {
     return this.form.catalog;
   }
 
+  /** Whether it is directly under `when`. */
+  get isTrigger() {
+    return this.parent?.pointer === "/when";
+  }
+
   at(key) {
     const place = new Place(this.form, this, key);
     this.form.shown.add(place.pointer);
