@@ -16,6 +16,7 @@ from cuelight.engine.language.sentences import Worded
 from cuelight.engine.model.base import Kinds, Many
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.limits import MAX_DEPTH
+from cuelight.engine.model.scalars import Flag
 from cuelight.engine.program.instructions import Block, Instruction, Statement
 from cuelight.engine.rules.expressions import parse_expression
 from cuelight.engine.rules.nodes import Evaluate, Hold, Latch, Node, Predicate
@@ -107,12 +108,23 @@ class Trigger(Predicate, Worded, Offering):
 class Condition(Trigger):
     """A kind of condition. Its own methods leave out `for` and `clear`, which are added here."""
 
-    ending = "[ for {for:duration}][ (until {clear:condition})]"
+    ending = (
+        "[ for {for:duration}][ (until {clear:condition})]"
+        "[{fire_if_true?true} (also if it is so already)]"
+    )
+    fire_if_true: Flag = False
 
     if TYPE_CHECKING:
         # Each kind declares these itself, since the order of its keys is part of what is stored.
         hold: Millis | Computed | None = None
         clear: "Condition | None" = None
+
+    @property
+    def is_eager(self) -> bool:
+        return self.fire_if_true
+
+    def clause(self) -> str:
+        return super().clause() + (" (also if it is so already)" if self.fire_if_true else "")
 
     def describe(self) -> str:
         text = self.words() + (f" for {show_length(self.hold)}" if self.hold else "")
@@ -128,6 +140,8 @@ class Condition(Trigger):
 
     def _check_whole(self, place: Place) -> Updates:
         updates: Updates = {}
+        if self.fire_if_true and not place.is_a_trigger:
+            place.fault(Wrong.fire_if_true_needs_trigger(), "fire_if_true")
         if self.clear and place.is_a_trigger:
             updates["clear"] = self.clear.checked(place.at("clear", depth=2, is_clear=True))
         elif self.clear:

@@ -84,6 +84,10 @@ class Scene(Model):
         """Whether what it does can depend on how its actions end."""
         return bool(self.on_failure) or self.on_error == "stop"
 
+    @property
+    def is_eager(self) -> bool:
+        return any(trigger.is_eager for trigger in self.when)
+
     def triggers(self) -> dict[str, Trigger]:
         """By their JSON pointers. A list of devices makes one for each."""
         return {

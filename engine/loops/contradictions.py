@@ -74,7 +74,7 @@ class _Check:
             rule = trigger.rule
             if not self._can_hold([rule]):
                 yield trigger.path, Remark.trigger_never_true(scene=name, trigger=self._say([rule]))
-            elif not self._can_hold([nodes.Negation(rule.source, rule)]):
+            elif not (rule.source.is_eager or self._can_hold([nodes.Negation(rule.source, rule)])):
                 when = self._say([rule])
                 yield trigger.path, Remark.trigger_always_true(scene=name, trigger=when)
             elif not self._can_hold([rule, *conditions]):

@@ -85,7 +85,7 @@ class Expansion:
             if scene.for_each
             else names_of(scene, None)
             for name, scene in scenes.items()
-            if scene.for_each or scene.on_clear
+            if scene.for_each or scene.on_clear or scene.is_eager
         }
         earlier, self._made = self._made, {}
         instances: dict[str, SceneInstance] = {}
@@ -99,6 +99,7 @@ class Expansion:
                 {other: switched[other] for other in seen.scenes if other in switched},
                 len(self._sample) < len(devices),
                 not seen.counted.isdisjoint(self._cut),
+                frozenset(n for n in seen.scenes if n in switched and scenes[n].is_eager),
             )
             old = earlier.get(name)
             kept = old[2] if old and old[0] is scene and old[1] == context else {}

@@ -39,6 +39,8 @@ class GroupView:
     is_sampled: bool = False
     # Whether it counts a group of which some were left out, so that a replay proves nothing.
     miscounts: bool = False
+    # The scenes, among those that it names, which may start as they are enabled.
+    eager: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,6 +92,7 @@ def is_plain(scene: Scene, program: Program) -> bool:
         scene.for_each
         or scene.on_clear
         or scene.recheck
+        or scene.is_eager
         or any(test.has_formulas for test in program.tests.values())
         or tags_of(program)
         or _asks_if_unchanged(program)
@@ -140,6 +143,8 @@ def instances_of(
             reducer.watch_total(key)
     if _asks_if_unchanged(program):
         reducer.doubt = reducer.doubt or Doubt.depends_on_last_change
+    if scene.is_eager:
+        reducer.doubt = reducer.doubt or Doubt.depends_on_fire_if_true
     if scene.recheck:
         reducer.roughen(Doubt.depends_on_recheck)
     first = replace(

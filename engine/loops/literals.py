@@ -43,8 +43,9 @@ def fired_by(summary: SceneSummary, key: Key, value: Value | None) -> list[Liter
     for trigger in summary.triggers:
         if key not in trigger.keys:
             continue
-        # After a `for`, the `if` is read when the value may be another.
+        # After a `for` or a snooze, the `if` is read when the value may be another.
         is_held = any(isinstance(node, Hold) for node in trigger.remembering)
+        is_held |= trigger.rule.source.is_eager
         needed = [trigger.rule] if is_held else [trigger.rule, *conditions]
         if value is not None and any(_truth(node, key, value) is False for node in needed):
             continue

@@ -99,7 +99,8 @@ class SceneSummary:
     def digest(self) -> bytes:
         devices = (self.devices[name].as_json() for name in sorted(self.devices))
         groups = self.source.groups
-        facts = f"{self.id} {self.enabled} {groups and (groups.is_sampled, groups.miscounts)}"
+        seen = groups and (groups.is_sampled, groups.miscounts, *sorted(groups.eager))
+        facts = f"{self.id} {self.enabled} {seen}"
         text = "\n".join((self.scene.as_json(), facts, *devices))
         return blake2b(text.encode(), digest_size=16).digest()
 
@@ -130,6 +131,9 @@ class SceneSummary:
                     self.links.append(Link(self.id, pointer, at_once, runs=each.scene))
                 case instructions.SetEnabled():
                     self.switches |= {(name, each.enabled) for name in source.switched(each.scene)}
+                    if each.enabled and source.groups and each.scene in source.groups.eager:
+                        started = source.switched(each.scene)
+                        self.links += (Link(self.id, pointer, at_once, runs=n) for n in started)
                 case instructions.Suspend():
                     lengths = () if each.tests else each.operands.values()
                     at_once &= not any(isinstance(length, int) and length for length in lengths)

@@ -36,6 +36,11 @@ class Predicate(Model):
 
     id: Id | None = None
 
+    @property
+    def is_eager(self) -> bool:
+        """Whether it also fires if it is true when it is first seen."""
+        return False
+
     @abstractmethod
     def describe(self) -> str: ...
 

@@ -74,10 +74,11 @@ def _true_trigger(
     state: SiteState, scenes: SceneRegistry, scene: Scene, clock: Clock
 ) -> Predicate | None:
     if state.definition.scenes.get(scene.id) is scene:
-        watch = scenes.true_trigger(scene.id, clock)
-        return watch.rule.source if watch else None
-    scope = Scope(state.devices.values, clock=clock, site=state.lookups)
-    return next((each for each in scene.triggers().values() if each.lowered().truth(scope)), None)
+        true = [watch.rule.source for watch in scenes.true_triggers(scene.id, clock)]
+    else:
+        scope = Scope(state.devices.values, clock=clock, site=state.lookups)
+        true = [each for each in scene.triggers().values() if each.lowered().truth(scope)]
+    return next((each for each in true if not each.is_eager), None)
 
 
 def _past_dates(scenes: SceneRegistry, scene: Scene, clock: Clock) -> list[Finding]:

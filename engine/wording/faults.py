@@ -230,6 +230,7 @@ class Wrong(Wording):
         "only a trigger, directly under `when`, takes a list of devices. "
         "Give each device a test of its own, as under `any` or `all`."
     )
+    fire_if_true_needs_trigger = "only a trigger, directly under `when`, has `fire_if_true`."
     clear_needs_trigger = "only a trigger, directly under `when`, has `clear`."
     actions_too_deep = "over the limit of {limit} for the depth of actions."
     no_values_listed = "the list holds no value."

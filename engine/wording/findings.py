@@ -103,4 +103,5 @@ class Doubt(Wording):
     depends_on_clearing = "it depends on when an alarm clears"
     depends_on_count = "it depends on how many of a group pass"
     depends_on_average = "it depends on an average"
+    depends_on_fire_if_true = "it depends on a trigger with `fire_if_true`"
     depends_on_recheck = "it depends on a start that is tried again"

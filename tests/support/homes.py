@@ -123,6 +123,11 @@ FEATURES = (
     {"condition": "{device: $switch, attribute: v, unchanged_for: $span}"},
     {"scene": "{when: {device: [d0, d1], attribute: v, is: $flag}}"},
     {"trigger": "{device: $switch, attribute: v, is: $flag, clear: $condition}"},
+    {"trigger": "{device: $switch, attribute: v, is: $flag, fire_if_true: true}"},
+    {
+        "trigger": "{device: $switch, attribute: v, is: $flag, fire_if_true: true}",
+        "action": "[{disable: $scene}, {enable: $scene}]",
+    },
     {"trigger": "{id: go, event: go, match: {v: true}}"},
     {"trigger": "{at: '11:00', days: [mon, tue], dates: $winter, grace: 1m}"},
     {"trigger": "{every: 1h, count: 2, starting: '2027-01-04T11:00', grace: 1m}"},

@@ -38,6 +38,8 @@ class DeviceTest(Comparison, OfDevice):
             # A fleet may be saved before it has a member.
             self._check_formulas(ANY, place)
             return {}
+        if self.fire_if_true and attribute.momentary:
+            place.fault(Wrong.momentary_keeps_no_value(), "fire_if_true")
         if self.average and (attribute.type != "number" or attribute.momentary):
             place.fault(Wrong.average_needs_number(), "average")
         return self._check_against(self.attribute, attribute, place)

@@ -73,9 +73,10 @@ class PlanApplier:
             self.reports.report(device, inputs.Report(device.id, {ONLINE: online}), by_edit=True)
         for scene_id in plan.given.get("scenes", ()) if save.fire_if_true else ():
             for version in scenes.instances(scene_id) if memories[scene_id].active else ():
-                if watch := scenes.true_trigger(version.key, self.state.journal.clock):
+                if watch := next(scenes.true_triggers(version.key, self.state.journal.clock), None):
                     start = StartRequest(scenes.watches.firing(watch, QUIET), watch.name)
                     scenes.watches.note_true_since(watch, None)
+                    watch.memory.blocked = None
                     self.starter.start(version, start, may_defer=False)
 
     def switch(self, scene_id: str, enabled: bool) -> None:
@@ -139,6 +140,7 @@ class PlanApplier:
             runs = [r for r in self.runs.open.values() if r.scene == scene.id and r.is_shadow]
             self.runs.cancel(runs, Ending.went_live())
             shadows.leave_shadow(self.scenes, scene.id)
+            self.scenes.fire_eager(scene.id)
 
     def _save_scenes(self, save: inputs.Save) -> None:
         plan, scenes, in_use = save.plan, self.scenes, self.runs.revisions_in_use()

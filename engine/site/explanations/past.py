@@ -98,7 +98,8 @@ class Hindsight:
             if (track := tracks.get(watch.name)) is None:
                 track = Track(now, watch.memory.spent)
                 track.look(watch, scenes.watches.scope(watch, QUIET), now)
-                if is_edit and watch.memory.spent and not watch.schedule:
+                is_excused = not (watch.schedule or watch.rule.source.is_eager)
+                if is_edit and watch.memory.spent and is_excused:
                     track.excuse = "true_when_saved", now
             self._tracks[watch.name] = track
 

@@ -368,7 +368,7 @@ class RunExecutor(Executor[Run]):
         if switch.snooze:
             self.scenes.snooze(switch.scene, switch.snooze)
         else:
-            self.scenes.switch(switch.scene, switch.enabled)
+            self.scenes.switch(switch.scene, switch.enabled, run.as_cause())
 
     def _pace_branch(self, run: Run, branch: Strand, *, timed_out: bool) -> None:
         """Others act meanwhile, so its pause counts only when it is over, and an overlap once."""

@@ -1,6 +1,6 @@
 """A site's scenes: the current version of each, and retired ones that runs are still on."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from copy import deepcopy
 
 from msgspec.json import decode
@@ -11,6 +11,7 @@ from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.devices import Device
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.instants import Instant
+from cuelight.engine.rules.causes import Cause
 from cuelight.engine.rules.keys import partners_of
 from cuelight.engine.rules.nodes import GroupCount
 from cuelight.engine.rules.references import Total
@@ -175,7 +176,7 @@ class SceneRegistry:
         self.touch(version.key)
         self._cancel_unless(holds, version.watches)
         self.drop_deferred(version.key, but=version.watches)
-        if version.scene.recheck:
+        if version.scene.recheck or any(each.memory.blocked for each in version.triggers()):
             self.unblocked[version.key] = None
 
     def drop_deferred(self, scene_id: str, but: Collection[str] = ()) -> None:
@@ -218,15 +219,24 @@ class SceneRegistry:
             self._journal.changes.rows[version.row_key] = None
         self._recollections.sweep()
 
-    def switch(self, scene_id: str, enabled: bool) -> None:
-        """Either way, this ends a snooze."""
+    def switch(self, scene_id: str, enabled: bool, cause: Cause | None = None) -> None:
+        """Either way, this ends a snooze. `cause` is the run that does it."""
         memory = self.touch(scene_id)
         if enabled != memory.enabled:
             self.weather.needs_review, memory.guarded = True, None if enabled else memory.guarded
             for trigger in (t for v in self.instances(scene_id) if enabled for t in v.triggers()):
                 self.watches.await_weather(trigger)
+            if enabled:
+                self.fire_eager(scene_id, cause)
         memory.enabled = enabled
         self.snooze(scene_id, None)
+
+    def fire_eager(self, scene_id: str, cause: Cause | None = None) -> None:
+        """Its eager triggers that are true start it, when the input in hand has been dealt with."""
+        for trigger in (t for version in self.instances(scene_id) for t in version.triggers()):
+            if trigger.memory.spent and trigger.rule.source.is_eager:
+                self.watches.owe_start(trigger, QUIET, cause)
+                self.unblocked[trigger.version.key] = None
 
     def note_guarded(self, scene_id: str, deed: GuardDeed) -> None:
         """That the guard has disabled it stays, whatever it then does to runs under way."""
@@ -262,11 +272,10 @@ class SceneRegistry:
         """They are sorted, so that a site which has been loaded again numbers its timers alike."""
         return [w for n in sorted(self.by_revision) for w in self.by_revision[n].watches.values()]
 
-    def true_trigger(self, key: str, clock: Clock) -> Watch | None:
+    def true_triggers(self, key: str, clock: Clock) -> Iterator[Watch]:
         for watch in self.current[key].triggers():
             if watch.rule.truth(replace(self.watches.scope(watch, QUIET), clock=clock)):
-                return watch
-        return None
+                yield watch
 
     def watch(self, kind: str, key: str, name: str) -> Watch | None:
         version = self.retired.get(int(key)) if kind == RowKind.RETIRED else self.current.get(key)

@@ -18,6 +18,7 @@ from msgspec.structs import replace
 from cuelight.engine.model.durations import DAY
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import Value
+from cuelight.engine.rules.causes import Cause
 from cuelight.engine.rules.index import Index
 from cuelight.engine.rules.keys import attribute_in, is_group, is_total
 from cuelight.engine.rules.measures import EVERY_MEASURE, is_weather
@@ -91,10 +92,21 @@ class Watches:
             self.await_weather(watch)
 
     def absorb(self, trigger: Watch, change: StateChange) -> None:
-        """Takes in how things stand, which does not fire."""
+        """Takes in how things stand, which fires only an eager trigger, and that afterwards."""
         was_spent = trigger.memory.spent
         if self.fires(trigger, change) and trigger.memory.spent and not was_spent:
-            self.note_true_since(trigger, self._clock.now)
+            if trigger.rule.source.is_eager:
+                self.owe_start(trigger, change)
+            else:
+                self.note_true_since(trigger, self._clock.now)
+
+    def owe_start(self, trigger: Watch, change: StateChange, cause: Cause | None = None) -> None:
+        """It waits like a start that was blocked: until its scene is on, or it is false again."""
+        seen = change if change.changed else StateChange(dict.fromkeys(trigger.keys))
+        trigger.memory.blocked = firing = self.firing(trigger, seen)
+        if cause:
+            firing.cause, firing.is_side_effect = cause, True
+        self._touch(trigger)
 
     def note_true_since(self, trigger: Watch, since: Instant | None) -> None:
         if since != trigger.memory.true_since:

@@ -193,7 +193,7 @@ class WatchMemory(Memory):
     origin: Firing | None = None
     # The occurrences that a schedule has used up.
     fired: int = 0
-    # While it is spent: the run that it started, for `on_clear`; or what it could not start.
+    # While it is spent: the run that it started, for `on_clear`; or the start that it owes.
     raised: int | None = None
     blocked: Firing | None = None
     # Weather that was unknown when the trigger was saved or enabled, and has been ever since.

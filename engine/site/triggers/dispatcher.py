@@ -92,6 +92,8 @@ class Dispatcher:
                 self.schedules.follow(watch)
             elif watch.memory.unseen and watches.sees_first_weather(watch, change):
                 watches.absorb(watch, change)
+                if watch.memory.blocked:
+                    self.scenes.unblocked[watch.version.key] = None
             elif watches.fires(watch, change):
                 self._choose(watch, change, chosen)
             elif watch.memory.blocked:
@@ -141,6 +143,8 @@ class Dispatcher:
         if memory.active:
             is_single = bool(change.event) or (firing.device, firing.attribute) in change.pressed
             chosen[version.key] = StartRequest(firing, trigger.name, is_single)
+        elif trigger.rule.source.is_eager and trigger.memory.spent:
+            trigger.memory.blocked = firing
         else:
             self.starter.note_blocked(trigger, firing)
 

@@ -36,7 +36,9 @@ class Starter:
             elif run.status != "throttled" and not trigger.schedule:
                 trigger.memory.raised = run.number if scene.on_clear else None
                 for each in version.triggers():
-                    each.memory.blocked = None
+                    # Another device of a list, or an eager trigger, is owed a start of its own.
+                    if each is trigger or not (each.rule.source.is_eager or "device" in each.path):
+                        each.memory.blocked = None
         return run
 
     def release(self, scene_id: str) -> None:
@@ -90,20 +92,26 @@ class Starter:
                     self.scenes.touch(version.key)
 
     def recheck(self) -> None:
-        """Tries again to start the scenes for which some block may have lifted."""
+        """Starts the scenes that are owed a start, and for which some block may have lifted."""
         keys, self.scenes.unblocked = self.scenes.unblocked, {}
         for version in filter(None, map(self.scenes.current.get, keys)):
             is_active = self.scenes.memories[version.scene.id].active
-            for trigger in version.triggers() if is_active and version.scene.recheck else ():
+            retries, watches, devices = version.scene.recheck, self.scenes.watches, set()
+            for trigger in version.triggers() if is_active else ():
                 firing = trigger.memory.blocked
-                if firing and self.scenes.watches.truth(trigger, None):
-                    if self.runs.blocked(version, firing):
-                        self.note_blocked(trigger, firing)
-                        continue
-                    trigger.memory.blocked = None
-                    self.start(
-                        version, StartRequest(self.scenes.watches.refreshed(firing), trigger.name)
-                    )
+                if not (firing and (retries or trigger.rule.source.is_eager)):
+                    continue
+                if not watches.truth(trigger, None):
+                    continue
+                if retries and self.runs.blocked(version, firing):
+                    self.note_blocked(trigger, firing)
+                    continue
+                trigger.memory.blocked = None
+                self.scenes.touch(version.key)
+                # As at a report, a device starts the scene once, however many triggers it meets.
+                if firing.device not in devices:
+                    devices.add(firing.device)
+                    self.start(version, StartRequest(watches.refreshed(firing), trigger.name))
 
 
 def _if_reads_now(version: SceneVersion) -> bool:

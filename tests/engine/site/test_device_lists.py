@@ -41,6 +41,12 @@ def test_each_device_has_its_own_all_clear():
     assert sent(scene, *steps, devices=DEVICES) == ["3m gate", "4m door"]
 
 
+def test_each_device_is_tried_again():
+    scene = f"{{when: {{{OPEN}}}, if: {{expr: devices.flags.away}}, recheck: true, {TELL}}}"
+    steps = "1m door open=true", "2m gate open=true", "3m flags away=true"
+    assert sent(scene, *steps, devices=DEVICES) == ["3m door", "3m gate"]
+
+
 def test_explain_has_each_device():
     scene = data(f"{{id: a, when: [{{id: in, {OPEN}}}, {{id: go, event: go}}], then: []}}")
     life = Life({"devices": DEVICES, "scenes": [scene]})

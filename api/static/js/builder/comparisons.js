@@ -38,9 +38,17 @@ const ifUnknown = (place) =>
     [true, "Count it as true"],
     [false, "Count it as false"],
   ]);
+const ifAlready = (place) =>
+  place.isTrigger &&
+  choice(place.at("fire_if_true"), "If it is so already", [
+    [undefined, "Wait for the next time"],
+    [true, "Fire"],
+  ]);
+/** The fields that every condition has. */
 export const hold = (place) => [
   duration(place.at("for"), "Has lasted for"),
   calculating(place.at("for"), "ƒx Calculate how long", secondsIn(place.value.for)),
+  ifAlready(place),
 ];
 
 function operatorPicker(place, type, current, mayChange) {
@@ -58,7 +66,7 @@ function operatorPicker(place, type, current, mayChange) {
   ];
   return variant(place, "Test", options, current, (name) => {
     const bare = without(test, [...operatorsOf(test), ...OF_A_TEST, "for"]);
-    if (name === CHANGES) return without(bare, ["if_unknown", "clear"]);
+    if (name === CHANGES) return without(bare, ["if_unknown", "clear", "fire_if_true"]);
     if (name === UNCHANGED) return { ...bare, [UNCHANGED]: "1h" };
     const isFresh = [CHANGES, UNCHANGED].includes(current);
     const isKept = !isFresh && (name !== "in" || !isComputed(place.at(current)));
@@ -75,7 +83,7 @@ export function comparison(place, type, { mayChange = false, extras = () => [] }
     return [
       operatorPicker(place, type, UNCHANGED, mayChange),
       duration(place.at(UNCHANGED), "For", { needed: true }),
-      more(place, ifUnknown(place)),
+      more(place, ifAlready(place), ifUnknown(place)),
     ];
   if (!names.length) {
     const ends =
