@@ -14,6 +14,8 @@ def describe_trigger(trigger: Firing) -> str:
     if trigger.kind in ("schedule", "clock"):
         what = "on schedule" if trigger.kind == "schedule" else "the time has come"
         return what + (f" ({trigger.id})" if trigger.id else "")
+    if trigger.kind == "start":
+        return "the server has started"
     if trigger.kind in ("clear", "digest"):
         return f"all clear {trigger.device or ''}".strip() if trigger.kind == "clear" else "digest"
     if trigger.kind == "call" and trigger.cause:

@@ -20,6 +20,7 @@ from cuelight.engine.language.conditions import window
 
 from cuelight.engine.language.triggers import event
 from cuelight.engine.language.triggers import change
+from cuelight.engine.language.triggers import start
 
 from cuelight.engine.language.actions import notify
 from cuelight.engine.language.actions import webhook

@@ -119,7 +119,7 @@ class Evaluator:
                 if not isinstance(result, bool) and VarsReference in read:
                     state.doubt = Doubt.depends_on_variables
                 return result if isinstance(result, bool) else bool(node.if_unknown)
-            case nodes.Scheduled():
+            case nodes.Scheduled() | nodes.Started():
                 return False
             case nodes.GroupCount() | nodes.Latch():
                 raise AssertionError("An instance has none of these.")

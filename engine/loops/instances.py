@@ -167,7 +167,7 @@ def _ending(test: Test) -> nodes.Node:
     """A copy, for the search tells holds apart by their nodes. A lasting trigger is negated."""
     rule = test.rule.bound({})
     is_passing = nodes.held_change(rule) or isinstance(
-        rule, nodes.Changed | nodes.Posted | nodes.Scheduled
+        rule, nodes.Changed | nodes.Posted | nodes.Scheduled | nodes.Started
     )
     return nodes.Negation(rule.source, rule) if test.role == "when" and not is_passing else rule
 
@@ -229,6 +229,7 @@ class _Reducer:
                 | nodes.Steady()
                 | nodes.Posted()
                 | nodes.Scheduled()
+                | nodes.Started()
                 | nodes.During()
             ):
                 return node

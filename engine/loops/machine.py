@@ -17,7 +17,7 @@ from cuelight.engine.program.programs import Test
 from cuelight.engine.rules.causes import Cause
 from cuelight.engine.rules.keys import event_key, is_event
 from cuelight.engine.rules.measures import is_weather
-from cuelight.engine.rules.nodes import Hold, Hysteresis, Posted, Steady, held_change
+from cuelight.engine.rules.nodes import Hold, Hysteresis, Posted, Started, Steady, held_change
 from cuelight.engine.rules.scope import Firing, Key, StateChange
 from cuelight.engine.wording.findings import Doubt
 
@@ -72,6 +72,11 @@ class Machine:
         elif isinstance(trigger.rule, Posted):
             event = StateChange(event=trigger.rule.event, data=trigger.rule.match)
             self._post(step, before, event)
+        elif isinstance(trigger.rule, Started):
+            starting = {name: w for w, name in self._scenes.items() if type(w.rule) is Started}
+            for name in [name for name in starting if self._is_active(step.state, name)]:
+                firing = encode(Firing("start", starting[name].rule.source.id))
+                self._executor.start(step, self.summaries[name], firing)
         elif self._is_active(step.state, stimulus.scene) and (
             trigger.schedule or self._evaluator.of(trigger.rule, view)
         ):

@@ -15,7 +15,7 @@ from cuelight.engine.model.devices import ONLINE
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.rules.keys import is_event
 from cuelight.engine.rules.libraries import nx
-from cuelight.engine.rules.nodes import Posted
+from cuelight.engine.rules.nodes import Posted, Started
 from cuelight.engine.wording.findings import Doubt
 
 # A counter never repeats itself, and must not use up the budget of other branches.
@@ -65,7 +65,9 @@ class Search:
         for summary in summaries:
             stimuli |= {(report,): None for report in self._changes([summary.id])}
             others = [
-                t for t in summary.triggers if t.schedule or t.timed or type(t.rule) is Posted
+                t
+                for t in summary.triggers
+                if t.schedule or t.timed or type(t.rule) in (Posted, Started)
             ]
             stimuli |= {
                 DirectStart(summary.id, each): None

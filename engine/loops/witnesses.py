@@ -19,7 +19,7 @@ from cuelight.engine.model.scalars import Value
 from cuelight.engine.model.sites import Settings
 from cuelight.engine.program.instructions import Emit
 from cuelight.engine.rules.measures import is_weather, measure_of
-from cuelight.engine.rules.nodes import Posted
+from cuelight.engine.rules.nodes import Posted, Started
 from cuelight.engine.rules.scope import Key, Scope
 from cuelight.engine.rules.timed import next_change
 from cuelight.engine.schedule.calendars import Calendar, Clock
@@ -189,6 +189,8 @@ def _steps(execution: Execution, machine: Machine, values: Mapping[Key, Value]) 
     if isinstance(stimulus, DirectStart):
         if stimulus.trigger and isinstance(rule := stimulus.trigger.rule, Posted):
             return [{"at": at, "event": rule.event, "data": rule.match}]
+        if stimulus.trigger and isinstance(stimulus.trigger.rule, Started):
+            return [{"at": at, "down": "0s"}]
         source = machine.summaries[stimulus.scene].source
         member = {"device": source.member} if source.member else {}
         return [{"at": at, "run": source.scene.id} | member]

@@ -28,6 +28,8 @@ SceneHealthFilter = Literal["ok", "unhealthy", "failing", "warning", SceneCode]
 
 # The kinds of subject, beside `tag`, `product`, `channels` and `webhooks`.
 DEVICE, SCENE, WEATHER = "device", "scene", "weather"
+# No trouble is about it. By it a server that starts finds the sites that want to know.
+SERVER_START = "start"
 
 
 class Trouble(NamedTuple):

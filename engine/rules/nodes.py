@@ -432,6 +432,14 @@ class Scheduled(_Node):
 
 
 @dataclass(slots=True, eq=False)
+class Started(_Node):
+    """Never true: the server's start starts the scene."""
+
+    def truth(self, scope: Scope) -> Truth:
+        return False
+
+
+@dataclass(slots=True, eq=False)
 class During(_Node):
     """True while a window is open."""
 
@@ -507,6 +515,7 @@ Node = (
     | Steady
     | Posted
     | Scheduled
+    | Started
     | During
     | Junction
     | Negation

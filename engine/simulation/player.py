@@ -17,6 +17,7 @@ from cuelight.engine.site import (
     CHAIN_MESSAGE,
     CHAIN_TOO_LONG,
     OUTGOING,
+    START_TIMER,
     Changes,
     Command,
     Effect,
@@ -147,6 +148,7 @@ class _Player:
                 self._back_at = max(self._back_at, at + step.down)
                 self._playback.downtimes.append((at, at + step.down))
                 self._site = self._store.restore(self._site.definition, self._limits)
+                self._site.timers.set(Timer(self._back_at, 0, START_TIMER))
             elif isinstance(step, inputs.Report):
                 self._report(step)
             elif isinstance(step, inputs.PostEvent):

@@ -66,6 +66,7 @@ from cuelight.engine.site.state.records import (
     order_data,
     public_id,
 )
+from cuelight.engine.site.state.timer_kinds import START as START_TIMER
 from cuelight.engine.site.state.virtual import Effect, obey
 from cuelight.engine.site.storage.checkpoints import redo
 from cuelight.engine.site.storage.dormancy import FEW_DORMANT, StoredScene, scenes_of

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cuelight.engine.model.devices import ONLINE, Device
-from cuelight.engine.model.health import DEVICE, SCENE, WEATHER, Trouble, subject_of
+from cuelight.engine.model.health import DEVICE, SCENE, SERVER_START, WEATHER, Trouble, subject_of
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.model.limits import UNHEALTHY_STREAK
 from cuelight.engine.model.scalars import THIS, is_relative
 from cuelight.engine.program.instructions import Emit, Write
 from cuelight.engine.rules.keys import attribute_in, is_group, partners_of
 from cuelight.engine.rules.measures import is_weather
-from cuelight.engine.rules.nodes import GroupCount
+from cuelight.engine.rules.nodes import GroupCount, Started
 from cuelight.engine.rules.references import Total, keys_in
 from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import SceneVersion
@@ -128,6 +128,8 @@ class Health:
         yield subject_of(SCENE, version.scene.id)
         if version.weather:
             yield WEATHER
+        if any(type(trigger.rule) is Started for trigger in version.triggers()):
+            yield SERVER_START
         for each in version.program.instructions():
             if isinstance(each, Emit):
                 yield from (subject_of(*key) for key in each.needs if key[0] != "templates")

@@ -143,6 +143,7 @@ Event = (
     | inputs.PostEvent
     | inputs.NewWeather
     | inputs.Wake
+    | inputs.Start
     | inputs.Rewind
     | inputs.Result
     | inputs.RunByHand

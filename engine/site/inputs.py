@@ -66,6 +66,10 @@ class Wake(Recorded):
     late: Millis = 0
 
 
+class Start(Recorded):
+    """The server has started, and has read its backlog. The `Wake` of a start timer is one."""
+
+
 class Rewind(Recorded):
     """The clock was ahead by so much, and has been put right. Every scene must be in memory."""
 
@@ -135,6 +139,7 @@ Other = (
     | PostEvent
     | NewWeather
     | Wake
+    | Start
     | Rewind
     | Result
     | RunByHand

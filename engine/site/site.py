@@ -367,6 +367,9 @@ class Site:
                 self._journal.enter(event)
 
     def _take(self, event: inputs.Other, now: Instant) -> Run | None:
+        timer = self.timers.first() if type(event) is inputs.Wake else None
+        if timer and timer.key == timer_kinds.START and timer.due_at <= self.now:
+            event = inputs.Start()
         if self._journal.keeps_history:
             self._enter(event, now)
         match event:
@@ -374,6 +377,9 @@ class Site:
                 self._results.take(event)
             case inputs.Wake():
                 self._wake()
+            case inputs.Start():
+                self.timers.cancel(timer_kinds.START)
+                self._starter.start_with_server()
             case inputs.Rewind():
                 if now < self.now:
                     parts = self._state, self._scenes, self._runs, self._schedules, self._dispatcher

@@ -273,6 +273,8 @@ class Wrong(Wording):
     )
     interval_too_short = "under the limit of {limit} for an interval."
     count_below_one = "must be 1 or more. Leave it out for no end."
+    start_needs_true = "write `start: true`, or remove this trigger."
+    start_outside_when = "`start` only starts scenes. Put it under `when`."
     schedule_outside_when = 'a schedule only starts scenes. Use `delay`, or {{after: "07:00"}}.'
 
     # Whole devices, scenes and sites.

@@ -17,7 +17,7 @@ from sqlmodel import Session, col, delete, func, insert, select
 
 from cuelight.engine.model.durations import DAY, HOUR
 from cuelight.engine.model.instants import NEVER, Instant
-from cuelight.engine.site import Changes, RowKind, read_device
+from cuelight.engine.site import START_TIMER, Changes, RowKind, read_device
 from cuelight.runtime.base.errors import OutageError, RefusalError, reason_of
 from cuelight.runtime.batching.loop import BatchLoop
 from cuelight.runtime.batching.turns import Observer, Turn
@@ -139,6 +139,7 @@ def _add_snapshot(row: SnapshotRow, unrecorded: Mapping[str, set[str]], session:
     for device_id, names in unrecorded.items():
         if body := stored.rows.get((RowKind.DEVICE, device_id)):
             stored.rows[RowKind.DEVICE, device_id] = encode(read_device(body).less(names))
+    stored.timers = [timer for timer in stored.timers if timer.key != START_TIMER]
     body = write_snapshot(stored)
     session.merge(SnapshotRow(site_id=row.site_id, number=row.number, at=row.at, body=body))
 

@@ -20,6 +20,7 @@ from cuelight.runtime.hosting.settings import RuntimeSettings
 from cuelight.runtime.store.database import Database
 from cuelight.runtime.store.locations import Location, open_database
 from cuelight.runtime.store.state.loading import load_server
+from cuelight.runtime.store.state.starts import set_start_timers
 from cuelight.runtime.store.state.writes import LoneCommits
 from cuelight.runtime.weather.fetcher import Fetcher
 from cuelight.runtime.weather.plan import FetchPlan
@@ -37,6 +38,7 @@ class Embedded(Runtime, Observer):
     async def start(self) -> None:
         database = self._database
         last_batch = await database.write(lambda session: load_server(session).last_batch)
+        await database.write(lambda session: set_start_timers(session, self._services.clock()))
         commits = LoneCommits(database, last_batch, await database.read(count_receipts))
         self.host = host = await Host.load(self._services, Placement(), commits)
         await self.weather.resume()

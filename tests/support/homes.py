@@ -128,6 +128,7 @@ FEATURES = (
         "trigger": "{device: $switch, attribute: v, is: $flag, fire_if_true: true}",
         "action": "[{disable: $scene}, {enable: $scene}]",
     },
+    {"scene": "{when: [{start: true}, $condition]}"},
     {"trigger": "{id: go, event: go, match: {v: true}}"},
     {"trigger": "{at: '11:00', days: [mon, tue], dates: $winter, grace: 1m}"},
     {"trigger": "{every: 1h, count: 2, starting: '2027-01-04T11:00', grace: 1m}"},

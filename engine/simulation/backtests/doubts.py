@@ -8,6 +8,7 @@ from cuelight.engine.model.faults import quote
 from cuelight.engine.model.instants import Instant, show_instant
 from cuelight.engine.rules.keys import attribute_in
 from cuelight.engine.rules.measures import is_weather
+from cuelight.engine.rules.nodes import Started
 from cuelight.engine.simulation.backtests.plays import Play
 from cuelight.engine.simulation.backtests.trials import Trial
 
@@ -28,6 +29,10 @@ class Note(NamedTuple):
     kind: NoteKind
     scene: str | None
     message: str
+
+
+def _hears_starts(scene: Scene) -> bool:
+    return any(isinstance(node, Started) for node in scene.lower().nodes())
 
 
 class Doubts:
@@ -71,6 +76,11 @@ class Doubts:
             if what := next(self._never_reported(scene), None):
                 message = f"{quote(name)} reads {quote(what)}, which had never been reported."
                 yield Note("silent", name, message)
+            if _hears_starts(scene) and not any(
+                map(_hears_starts, self._trial.saved.scenes.values())
+            ):
+                message = "The server's starts are recorded only while a saved scene has `start`"
+                yield Note("unrecorded", name, f"{message}, so {quote(name)} may miss some.")
             if step := self._after.refusals.get(name):
                 message = f"An action of {quote(name)} is refused, first at {show_instant(step.at)}"
                 yield Note("refused", name, f"{message}: {step.message}")

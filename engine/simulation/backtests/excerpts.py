@@ -27,7 +27,7 @@ from cuelight.engine.simulation.backtests.trials import Trial, memory_of
 from cuelight.engine.simulation.expectations import compare
 from cuelight.engine.simulation.player import Line, Playback, play
 from cuelight.engine.simulation.stories import read_story
-from cuelight.engine.site import NewWeather, PostEvent, RunByHand
+from cuelight.engine.site import NewWeather, PostEvent, RunByHand, inputs
 from cuelight.engine.site.history import Derived, Entry, Readings, Reported
 from cuelight.engine.validation.scenes import check_scene
 
@@ -192,6 +192,8 @@ class _Excerpt:
                 return {"device": entry.device, "report": event.values}
             case PostEvent() if event.name in self._events and entry.device != self._scene.id:
                 return {"event": event.name} | ({"data": event.data} if event.data else {})
+            case inputs.Start():
+                return {"down": "0s"}
             case RunByHand() if event.scene == self._scene.id:
                 given = {"run": event.scene, "device": event.member, "with": event.data}
                 return {key: value for key, value in given.items() if value}

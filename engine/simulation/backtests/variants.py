@@ -131,6 +131,8 @@ class Variant(Play):
                 return event if event.scene in scenes and event.scene not in self._fixed else None
             case inputs.Cancel():
                 return self._cancel(event.run)
+            case inputs.Start():
+                return event
             case Edited():
                 return self._save(event)
             case inputs.PostEvent() | inputs.NewWeather() | inputs.SendByHand() | inputs.Rewind():

@@ -160,7 +160,9 @@ def _outcome(run: Run) -> Phrase:
 
 
 def _is_passing(node: nodes.Node, scope: Scope) -> bool:
-    return isinstance(node, nodes.Changed) or IDLE in map(scope.values.get, node.own_keys())
+    return isinstance(node, nodes.Changed | nodes.Started) or IDLE in map(
+        scope.values.get, node.own_keys()
+    )
 
 
 def _reason(why: Phrase, **more: object) -> TriggerReason:

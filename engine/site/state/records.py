@@ -35,6 +35,7 @@ EFFECTS = OUTGOING | {"emit", "enable", "disable"}
 CLEAR = "clear"
 BY_HAND = "manual"
 SCHEDULE = "schedule"
+START = "start"
 DIGEST = "digest"
 # A live scene's `run` action has named a shadow scene.
 CALL = "call"

@@ -17,3 +17,5 @@ DIGEST = "digest"
 CONFIRMATION = "confirmation"
 # None: a site has one of each.
 EXPIRY, WEATHER = "expiry", "weather"
+# None. It is the driver that sets it, so it is no part of the site's history or of a snapshot.
+START = "start"

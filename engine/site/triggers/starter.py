@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cuelight.engine.model.durations import MINUTE
-from cuelight.engine.rules.nodes import Changed, held_change
+from cuelight.engine.rules.nodes import Changed, Started, held_change
 from cuelight.engine.rules.references import ClockReference, Commanded
 from cuelight.engine.rules.scope import Firing, StateChange
 from cuelight.engine.site.guard.guard import LoopGuard
@@ -13,7 +13,7 @@ from cuelight.engine.site.scenes.versions import SceneVersion, Watch
 from cuelight.engine.site.state import timer_kinds
 from cuelight.engine.site.state.journal import Journal
 from cuelight.engine.site.state.memory import StartRequest
-from cuelight.engine.site.state.records import CLEAR, Run
+from cuelight.engine.site.state.records import CLEAR, START, Run
 
 
 @dataclass(slots=True)
@@ -40,6 +40,15 @@ class Starter:
                     if each is trigger or not (each.rule.source.is_eager or "device" in each.path):
                         each.memory.blocked = None
         return run
+
+    def start_with_server(self) -> None:
+        """Like a schedule's, such a start is never put off."""
+        chosen, memories = dict[str, Watch](), self.scenes.memories
+        for watch in (each for v in self.scenes.current.values() for each in v.triggers()):
+            if type(watch.rule) is Started and memories[watch.version.scene.id].active:
+                chosen[watch.version.key] = watch
+        for watch in sorted(chosen.values(), key=lambda each: each.rank):
+            self.runs.start(watch.version, Firing(START, watch.rule.source.id, watch.path))
 
     def release(self, scene_id: str) -> None:
         """A start that was put off happens only if its trigger is still there, and still true."""

@@ -49,6 +49,7 @@ class Worker:
         self._wakeup, self._is_leaving = asyncio.Event(), False
         self._membership = Membership(
             services.database,
+            services.clock,
             worker_id,
             wiring.topology.partitions,
             lambda: loop.call_soon_threadsafe(self._wakeup.set),

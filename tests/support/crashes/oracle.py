@@ -12,8 +12,8 @@ from cuelight.connectors.devices.payloads import command_data
 from cuelight.connectors.devices.transport import in_doubt
 from cuelight.engine.model.events import DEVICE_OFFLINE, DEVICE_ONLINE, JOB_FAILED, OF_HEALTH
 from cuelight.engine.model.sites import Settings
-from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site import Fact
+from cuelight.engine.schedule.timers import Timer, Timers
+from cuelight.engine.site import START_TIMER, Fact
 from cuelight.engine.site.history import Edited
 from cuelight.engine.site.inputs import Result, Save, Wake
 from cuelight.engine.site.limits import Limits
@@ -58,6 +58,10 @@ class Oracle:
         edit = replace(edit_of_document(document), made_at=self._clock())
         plan = make_plan(self.site.definition, edit)
         self.apply(Save(plan, made_at=self._clock()))
+
+    def note_start(self):
+        if any('"start":true' in each.as_json() for each in self.site.definition.scenes.values()):
+            self.site.timers.set(Timer(self._clock(), 0, START_TIMER))
 
     def wake(self):
         while self.site.timers.any_due(self.now):

@@ -5,6 +5,7 @@ so. Both get the same inputs. The core hears of a crash in only one way: the tog
 way become `outcome_unknown`. To put that in its place among the other inputs, the simulation looks
 at which of them had been stored. It never takes a result from the server. It does take the length
 of the clock's step back, within bounds, as a crash makes the server forget what it has measured.
+Only the end of a downtime counts as a start. Any other crash is like a move between workers.
 """
 
 import asyncio
@@ -29,7 +30,9 @@ from cuelight.engine.site.limits import DEFAULT_LIMITS
 from cuelight.engine.site.site import Site
 from cuelight.runtime.batching.turns import Turn
 from cuelight.runtime.health.announcing import PAUSE
+from cuelight.runtime.store.sqlite import Sqlite
 from cuelight.runtime.store.state.loading import load_sites
+from cuelight.runtime.store.state.starts import set_start_timers
 from cuelight.runtime.store.tables import SnapshotRow
 from support.crashes import stories
 from support.crashes.mortal import Mortal
@@ -86,6 +89,7 @@ def simulate(seed, disk):
         "connectors.devices.mqtt.connections.AsyncClient": simulation.outside.client,
         "connectors.devices.mqtt.connections._RETRY_SECONDS": (0.01,),
         "engine.site.site.Site.apply": _apply_and_tidy,
+        "runtime.hosting.embedded.set_start_timers": lambda *_: None,
         "runtime.hosting.facade.DeliveryClient": simulation.outside.courier,
         "runtime.editing.analyses.Thread": InlineThread,
         "runtime.batching.committing.RETRY_SECONDS": 0.01,
@@ -337,4 +341,7 @@ class _Simulation:
         self._server.kill()
         length = read_duration(self._dice.choice(("1s", "1m", "3m", "8m", "26h")))
         self._now += length
+        await self._server.bury()
+        await Sqlite.write(self._disk, partial(set_start_timers, now=self._now))
+        self._oracle.note_start()
         await self._publish(is_stale=length > STALE_BACKLOG)

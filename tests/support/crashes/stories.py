@@ -72,6 +72,8 @@ _SCHEDULES = (
 _STARTERS = (
     "device: [lamp, fan], attribute: power, is: on, for: 1m",
     "device: [pump-1, pump-2], attribute: power",
+    "start: true",
+    "id: boot, start: true",
     "device: flags, attribute: away, is: false, fire_if_true: true",
     "device: [lamp, fan], attribute: power, is: on, fire_if_true: true",
     "device: probe, attribute: level, from: [0, 1], for: 1m",

@@ -1,6 +1,7 @@
 // The fields of each kind of condition and trigger.
 
 import { reportedOf } from "../catalog.js";
+import { h } from "../dom.js";
 import { isMapping, many, own, schema, without } from "../shapes.js";
 import { numberInput } from "../values.js";
 import { field } from "../widgets.js";
@@ -245,6 +246,15 @@ const awaitedEvent = {
   ],
 };
 
+const start = {
+  title: "The server’s start",
+  fresh: () => ({ start: true }),
+  fields: (place) =>
+    place.value.start !== true
+      ? choice(place.at("start"), "Start", [[true, "Yes"]])
+      : placed(place.at("start"), h("p.muted", "Once it has read the reports that have waited.")),
+};
+
 /** The kinds that are about a device share their fields, and one place in the menu. */
 function family(noun, mayChange, others) {
   const test = ofDevice(mayChange);
@@ -258,4 +268,4 @@ function family(noun, mayChange, others) {
 
 export const CONDITIONS = family("condition", false, TESTS);
 export const AWAITED = family("condition", true, { ...TESTS, event: awaitedEvent });
-export const TRIGGERS = family("trigger", true, { ...SCHEDULES, ...TESTS, event });
+export const TRIGGERS = family("trigger", true, { ...SCHEDULES, ...TESTS, event, start });

@@ -13,6 +13,7 @@ import { Words, actorOf, capital, count, showValue, spaced } from "../words.js";
 const STATUSES = ["running", "succeeded", "failed", "skipped", "throttled", "cancelled", "missed"];
 const STARTS = {
   schedule: "its time came",
+  start: "the server started",
   clock: "the clock reached it",
   report: "something that it watches changed",
   hold: "its trigger lasted long enough",

@@ -5,6 +5,8 @@ out the same even shares from the same rows, so none has to lead.
 
 A worker trusts its leases for a second less than the others wait for it. Once that time has passed
 without a heartbeat, its term is over for good: it drops everything, and takes leases anew.
+
+A partition's sites have seen a start if the cluster was down in between, and not if they only move.
 """
 
 import threading
@@ -18,12 +20,15 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlmodel import Session
 
 from cuelight.engine.model.durations import SECOND
+from cuelight.runtime.base.clock import Clock
 from cuelight.runtime.base.errors import reason_of
 from cuelight.runtime.base.tasks import Outage
 from cuelight.runtime.hosting.cluster.leases import store as leases
 from cuelight.runtime.hosting.cluster.leases.store import DUTIES, ClusterState, Lease
 from cuelight.runtime.store.cluster_tables import LeaseRow
 from cuelight.runtime.store.database import Database
+from cuelight.runtime.store.shards import partition_of
+from cuelight.runtime.store.state.starts import set_start_timers
 
 _log = structlog.get_logger()
 
@@ -62,15 +67,30 @@ def share_of(cluster: ClusterState, worker_id: str, partitions: int) -> int | No
     return each + (able.index(worker_id) < rest)
 
 
+def were_down(cluster: ClusterState, *, is_joining: bool) -> set[int]:
+    """The partitions that no worker which is alive now was there to take over."""
+    alive = {each.id: each.started_at for each in cluster.workers if cluster.is_alive(each)}
+    first_at = min(alive.values(), default=cluster.now)
+    earlier = {w.id for w in cluster.workers if w.id not in alive and w.heard_at < first_at}
+    is_first = is_joining and not any(row.worker in alive for row in cluster.leases)
+    names = (row.name for row in cluster.leases if is_first or row.worker in earlier)
+    return {number for number in map(leases.partition_named, names) if number is not None}
+
+
 class Membership:
     """One worker's place in the cluster: its heartbeat, and its share of the leases."""
 
     def __init__(
-        self, database: Database, worker_id: str, partitions: int, on_change: Callable[[], object]
+        self,
+        database: Database,
+        clock: Clock,
+        worker_id: str,
+        partitions: int,
+        on_change: Callable[[], object],
     ) -> None:
         """`on_change` is called in the heartbeat's thread."""
         self._database, self._id, self._partitions = database, worker_id, partitions
-        self._on_change = on_change
+        self._clock, self._on_change, self._is_joining = clock, on_change, True
         self.status = LeaseStatus()
         self._state: dict[str, object] = {"address": None, "is_leaving": False, "waiting": 0}
         self._reported_at = time.monotonic()
@@ -124,6 +144,7 @@ class Membership:
                 return self._balance(session, kept)
 
         held, surplus = self._database.transact_here(work)
+        self._is_joining = False
         if term is None:
             term = Term(started_at + _TRUSTED_SECONDS)
         elif term.lasts():
@@ -140,6 +161,9 @@ class Membership:
         if dead := [each.id for each in cluster.workers if each.id not in alive]:
             _log.warning("workers have gone silent", workers=dead)
             leases.remove_dead(session, dead)
+        if down := were_down(cluster, is_joining=self._is_joining):
+            count = self._partitions
+            set_start_timers(session, self._clock(), lambda site: partition_of(site, count) in down)
         rows = {(row.name, row.epoch): row for row in cluster.leases if row.worker == self._id}
         held = {lease for lease in kept if rows.pop((lease.name, lease.epoch), None)}
         leases.assign(session, list(rows.values()), None)

@@ -61,7 +61,8 @@ async def test_with_no_worker_reads_work_and_a_write_is_refused_as_safe_to_repea
 
 async def test_a_waiting_run_and_an_unsent_command_move_with_their_site(server):
     await server.home(
-        {"id": "porch", "when": DOOR_OPENS, "then": [LAMP_ON, {"delay": "20s"}, LAMP_OFF]}
+        {"id": "porch", "when": DOOR_OPENS, "then": [LAMP_ON, {"delay": "20s"}, LAMP_OFF]},
+        {"id": "hello", "when": {"start": True}, "then": []},
     )
     await server.report("door", open=True)
     [before] = await server.commands()
@@ -70,6 +71,7 @@ async def test_a_waiting_run_and_an_unsent_command_move_with_their_site(server):
     await server.settled()
     await server.advance("20s")
     assert (await server.commands())[-1]["set"] == {"power": "off"}
+    assert await server.runs(scene="hello") == [], "a move is no start"
 
 
 async def test_no_request_fails_or_counts_twice_while_workers_come_and_go(server):
