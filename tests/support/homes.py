@@ -119,6 +119,7 @@ FEATURES = (
     {"trigger": "{device: d2, attribute: v, from: [0, 1], to: [1, 2]}"},
     {"trigger": "{device: d2, attribute: v, from: $number, for: $span}"},
     {"trigger": "{device: d2, attribute: v, to: [1, 2], for: $span}"},
+    {"trigger": "{device: $switch, attribute: v, for: {expr: devices.d2.v}}"},
     {"trigger": "{device: $switch, attribute: v, unchanged_for: $span}"},
     {"condition": "{device: $switch, attribute: v, unchanged_for: $span}"},
     {"scene": "{when: {device: [d0, d1], attribute: v, is: $flag}}"},

@@ -78,6 +78,7 @@ _STARTERS = (
     "device: [lamp, fan], attribute: power, is: on, fire_if_true: true",
     "device: probe, attribute: level, from: [0, 1], for: 1m",
     "device: probe, attribute: level, to: [2, 3], for: 1m",
+    "device: door, attribute: open, for: {expr: devices.probe.level * 40}",
 )
 _ALARM = (
     "device: probe, attribute: level, above: 2, clear: {device: probe, attribute: level, is: 0}"
