@@ -94,7 +94,7 @@ def _are_all_lasting(tests: tuple[Trigger, ...], place: Place) -> bool:
     for key in (k for k in keys if not (is_weather(k) or is_group(k) or span_of(k))):
         if (is_relative(key[0]) and catalog.member is None) or key[0] in catalog.faulty_devices:
             is_unsure = True
-        elif catalog.attribute(*key).momentary:
+        elif (attribute := catalog.device(key[0]).attribute(key[1])) and attribute.momentary:
             return False
     if is_unsure and catalog.fleet and catalog.member is None:
         place.fault(Wrong.wait_needs_member())

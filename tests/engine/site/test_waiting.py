@@ -144,3 +144,9 @@ def test_the_detector_never_calls_a_loop_through_it_safe(then, verdict):
           - {then.replace("$toggle", "{device: lamp, command: toggle}")}
     """)
     assert verdict_on({"devices": HOME["devices"], "scenes": scene}) == verdict
+
+
+def test_a_list_may_read_a_devices_details():
+    tests = [{"expr": "devices.door.open"}, {"expr": "not ('in' in devices.door.tags)"}]
+    scene = {"then": [{"wait": tests}, {"log": "both"}]}
+    assert sent(scene, "1s run a", "2s door open=true") == ["2s both"]
