@@ -143,7 +143,7 @@ Event = (
     | inputs.PostEvent
     | inputs.NewWeather
     | inputs.Wake
-    | inputs.Start
+    | inputs.ServerStart
     | inputs.Rewind
     | inputs.Result
     | inputs.RunByHand

@@ -66,7 +66,7 @@ class Wake(Recorded):
     late: Millis = 0
 
 
-class Start(Recorded):
+class ServerStart(Recorded):
     """The server has started, and has read its backlog. The `Wake` of a start timer is one."""
 
 
@@ -139,7 +139,7 @@ Other = (
     | PostEvent
     | NewWeather
     | Wake
-    | Start
+    | ServerStart
     | Rewind
     | Result
     | RunByHand

@@ -369,7 +369,7 @@ class Site:
     def _take(self, event: inputs.Other, now: Instant) -> Run | None:
         timer = self.timers.first() if type(event) is inputs.Wake else None
         if timer and timer.key == timer_kinds.START and timer.due_at <= self.now:
-            event = inputs.Start()
+            event = inputs.ServerStart()
         if self._journal.keeps_history:
             self._enter(event, now)
         match event:
@@ -377,7 +377,7 @@ class Site:
                 self._results.take(event)
             case inputs.Wake():
                 self._wake()
-            case inputs.Start():
+            case inputs.ServerStart():
                 self.timers.cancel(timer_kinds.START)
                 self._starter.start_with_server()
             case inputs.Rewind():

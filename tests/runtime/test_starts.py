@@ -21,7 +21,7 @@ async def test_a_start_fires_once_and_is_in_the_history(server):
     [run] = await until(server.runs)
     assert run["trigger"]["type"] == START_TIMER
     entries = await server.runtime.read(site_entries)
-    assert [type(each.event).__name__ for each in entries] == ["Edited", "Start"]
+    assert [type(each.event).__name__ for each in entries] == ["Edited", "ServerStart"]
     await server.advance("1m")
     why = await server.get("/sites/home/scenes/hello/explain", at=run["started_at"])
     assert why["when"][0]["reasons"][0]["code"] == "fired"

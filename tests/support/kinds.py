@@ -34,7 +34,7 @@ EXAMPLES = data("""
     Change: {device: door, attribute: open, to: true}
     Unchanged: {device: door, attribute: open, unchanged_for: 1h}
     Event: {event: go}
-    Start: {start: true}
+    Startup: {start: true}
     At: {at: "10:30"}
     Every: {every: 1h}
     Cron: {cron: 0 * * * *}

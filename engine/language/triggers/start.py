@@ -8,7 +8,7 @@ from cuelight.engine.wording.faults import Wrong
 
 
 @TRIGGERS.kind("start")
-class Start(Trigger):
+class Startup(Trigger):
     """The start of the server, or of the first worker of a cluster."""
 
     sentence = "the server starts"

@@ -192,7 +192,7 @@ class _Excerpt:
                 return {"device": entry.device, "report": event.values}
             case PostEvent() if event.name in self._events and entry.device != self._scene.id:
                 return {"event": event.name} | ({"data": event.data} if event.data else {})
-            case inputs.Start():
+            case inputs.ServerStart():
                 return {"down": "0s"}
             case RunByHand() if event.scene == self._scene.id:
                 given = {"run": event.scene, "device": event.member, "with": event.data}

@@ -131,7 +131,7 @@ class Variant(Play):
                 return event if event.scene in scenes and event.scene not in self._fixed else None
             case inputs.Cancel():
                 return self._cancel(event.run)
-            case inputs.Start():
+            case inputs.ServerStart():
                 return event
             case Edited():
                 return self._save(event)

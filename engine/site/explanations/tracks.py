@@ -57,7 +57,7 @@ class Track:
         memory, now, event = watch.memory, entry.at, entry.event
         values: list[object] = [scope.values.get(key) for key in watch.keys]
         is_same = (values, memory.marks, memory.spent) == (self._values, self._marks, self.is_spent)
-        may_pass = IDLE in values or type(event) in (inputs.PostEvent, inputs.Start)
+        may_pass = IDLE in values or type(event) in (inputs.PostEvent, inputs.ServerStart)
         if is_same and not (run or may_pass):
             return
         scope.change = self._change(watch, scope, entry)
@@ -65,7 +65,7 @@ class Track:
         if watch.schedule:
             has_turned = memory.marks.get(DUE) != self._marks.get(DUE, now + 1) <= now
         elif isinstance(watch.rule, nodes.Started):
-            has_turned = type(event) is inputs.Start
+            has_turned = type(event) is inputs.ServerStart
         elif nodes.held_change(watch.rule):
             slot = watch.remembering[0].slot
             has_turned = slot not in memory.marks and self._marks.get(slot, NEVER) <= now

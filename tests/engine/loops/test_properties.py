@@ -63,7 +63,7 @@ def stories(home, kinds):
     domains = {name: each for name, each in domains.items() if name in text or '"tag"' in text}
     events = {part["event"] for part in parts if "event" in part}
     posts = [inputs.PostEvent(name, {"v": v}) for name in sorted(events) for v in (False, True)]
-    posts += [inputs.Start()] if "start" in keys else []
+    posts += [inputs.ServerStart()] if "start" in keys else []
     skies = [sky(5), sky(15)] if "weather" in keys else [None]
     # The windows and the sun's tests differ between these.
     times = ["09:59:59", "10:59:50"] if keys & {"after", "sun"} else ["09:59:59"]

@@ -45,7 +45,7 @@ def happen(life, dice):
             # The server is down, and then reads what has waited before it fires a timer.
             life.now += read_duration(dice.choice(("20s", "4m", "26h")))
         case 6:
-            life.apply(inputs.Start())
+            life.apply(inputs.ServerStart())
     for device, values in stories.reports(dice):
         life.report(device, **values)
     life.wait(dice.choice(("0s", "1s", "20s", "1m", "4m")))

@@ -40,7 +40,7 @@ def test_it_starts_each_member_of_a_fleet():
 def test_a_backtest_plays_the_starts_that_were_recorded():
     life = Life({"devices": HOME["devices"], "scenes": [HELLO]})
     life.wait("1m")
-    life.apply(inputs.Start())
+    life.apply(inputs.ServerStart())
     backtest = life.backtest(HELLO | {"id": "b"})
     starts = starts_in(backtest, backtest.after)
     assert [(at, name) for at, name, *_ in starts] == [(life.now, "a"), (life.now, "b")]
