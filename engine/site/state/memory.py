@@ -185,6 +185,8 @@ class HeldTime(Memory):
 
 
 class WatchMemory(Memory):
+    """What one test of a scene has been through."""
+
     # A trigger that has been true, and has not been false since; a schedule that has ended.
     spent: bool = False
     marks: dict[str, Instant] = {}
