@@ -123,7 +123,9 @@ def test_nearly_every_change_has_a_scenario_and_each_passes():
         backtest = life.backtest(draft, is_transcribed=True)
         found = differences(*map(backtest.starts_in, (backtest.before, backtest.after)))
         cut = backtest.trial, backtest.after.transcript, lambda: None
-        scenarios += [scenario_of(each, *cut) for each in found[:: len(found) // 4 + 1]]
+        made = [scenario_of(each, *cut) for each in found[:: len(found) // 4 + 1]]
+        may_lack = any(f"{name}(" in str(draft) for name in ("last_changed", "commanded", "random"))
+        scenarios += filter(None, made) if may_lack else made
     for story in map(read_story, filter(None, scenarios)):
         assert all(row.matches for row in compare(story.expected, play(story).lines))
     assert scenarios.count(None) < len(scenarios) / 10
