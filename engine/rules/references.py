@@ -260,7 +260,8 @@ def parse_reference(text: str) -> Reference:
         raise FaultError(Wrong.expected_reference(given=text))
     root = match[1]
     names = _names_in(match[2])
-    if root in ("devices", THIS, "trigger") and names[1:-1] == ["metadata"]:
+    is_of_a_device = root in ("devices", THIS) or (root, *names[:1]) == ("trigger", "device")
+    if is_of_a_device and names[1:-1] == ["metadata"]:
         names[1:] = [f"metadata.{normal_id(names[-1])}"]
     if root == "devices":
         if len(names) != 2:

@@ -182,6 +182,12 @@ def test_an_attribute_or_a_link_keeps_its_name():
     assert sent(scene, "1s radio name=BBC", "2s run a", devices=devices) == ["2s BBC"]
 
 
+@pytest.mark.parametrize("key", ["metadata", "name", "tags"])
+def test_an_events_data_may_have_the_keys_of_a_devices_details(key):
+    scene = {"when": {"event": "go"}, "then": {"log": f"{{{{ trigger.data.{key}.room }}}}"}}
+    assert sent(scene, {"at": "1s", "event": "go", "data": {key: {"room": 7}}}) == ["1s 7"]
+
+
 def test_an_edit_of_metadata_is_followed_and_fires_nothing():
     when = {"expr": "devices.a1.leak > devices.a1.metadata.limit"}
     life = Life({"devices": FLATS, "scenes": [{"id": "a", "when": when, "then": []}]})
