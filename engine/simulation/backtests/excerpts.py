@@ -49,9 +49,10 @@ def scenario_of(
         return None
     excerpt = _Excerpt(difference, scene, trial, transcript)
     for start in dict.fromkeys(max(each, transcript.starts_at) for each in excerpt.starts()):
-        pace()
-        if scenario := excerpt.from_(start):
-            return scenario
+        for is_at_rest in (True, False) if memory_of(scene) else (True,):
+            pace()
+            if scenario := excerpt.from_(start, is_at_rest=is_at_rest):
+                return scenario
     return None
 
 
@@ -81,7 +82,8 @@ class _Excerpt:
                 yield self._difference.run.at - test.schedule.every
         yield from ((at - memory - lead_in) // MINUTE * MINUTE for lead_in in _LEAD_INS)
 
-    def from_(self, start: Instant) -> _Data | None:
+    def from_(self, start: Instant, *, is_at_rest: bool) -> _Data | None:
+        """In a `state`, every `for` has long passed. After old reports, each has only begun."""
         between, most = self._transcript.between, MAX_EXCERPT - len(self._devices)
         sources = "", *self._devices, EMITTED
         entries = (e for name in sources for e in between(name, start, self._until))
@@ -89,11 +91,14 @@ class _Excerpt:
         if most < 0 or len(some := sorted(islice(steps, most + 1), key=lambda s: s[0])) > most:
             return None
         run, sky = self._difference.run, self._sky_before(start)
+        state = {name: own for name in self._devices if (own := self._state(name, start))}
+        if not is_at_rest:
+            some[:0] = [(0, start, _old_report(*each)) for each in state.items()]
         scenario = {
             "name": f"{run.scene}: the run {self._difference.kind} at {self._local(run.at)}",
             **self._parts(),
             "start": self._local(start),
-            "state": {name: state for name in self._devices if (state := self._state(name, start))},
+            "state": state if is_at_rest else {},
             **({"weather": sky} if sky else {}),
             # The echoes are among the steps.
             "obey": False,
@@ -230,6 +235,10 @@ class _Excerpt:
     def _local(self, at: Instant) -> str:
         moment = to_datetime(at, self._site.settings.zone)
         return moment.isoformat(timespec="milliseconds" if at % 1_000 else "seconds")
+
+
+def _old_report(device_id: str, values: Readings) -> _Data:
+    return {"device": device_id, "report": values, "snapshot": True}
 
 
 def _expectation(line: Line, start: Instant) -> _Data:

@@ -13,7 +13,7 @@ from cuelight.engine.simulation.player import play
 from cuelight.engine.simulation.stories import read_story
 from cuelight.engine.site import inputs
 from support.crashes import stories
-from support.engine import data
+from support.engine import HOME, data
 from support.lives import Life, starts_in
 
 SEEDS = range(*map(int, os.environ.get("CUELIGHT_TEST_SEEDS", "0-12").split("-")))
@@ -123,9 +123,17 @@ def test_nearly_every_change_has_a_scenario_and_each_passes():
         backtest = life.backtest(draft, is_transcribed=True)
         found = differences(*map(backtest.starts_in, (backtest.before, backtest.after)))
         cut = backtest.trial, backtest.after.transcript, lambda: None
-        made = [scenario_of(each, *cut) for each in found[:: len(found) // 4 + 1]]
-        may_lack = any(f"{name}(" in str(draft) for name in ("last_changed", "commanded", "random"))
-        scenarios += filter(None, made) if may_lack else made
+        scenarios += [scenario_of(each, *cut) for each in found[:: len(found) // 4 + 1]]
     for story in map(read_story, filter(None, scenarios)):
         assert all(row.matches for row in compare(story.expected, play(story).lines))
     assert scenarios.count(None) < len(scenarios) / 10
+
+
+@pytest.mark.parametrize("held", [{"is": False, "for": "4m"}, {"unchanged_for": "4m"}])
+def test_a_run_whose_hold_began_with_the_history_has_a_scenario(held):
+    life = Life({"devices": HOME["devices"]})
+    life.wait("5m")
+    test = {"device": "flags", "attribute": "away"} | held
+    backtest = life.backtest({"id": "a", "when": test, "then": {"log": "!"}}, is_transcribed=True)
+    [found] = differences(*map(backtest.starts_in, (backtest.before, backtest.after)))
+    assert scenario_of(found, backtest.trial, backtest.after.transcript, lambda: None)
