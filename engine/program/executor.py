@@ -85,11 +85,15 @@ class Executor(ABC, Generic[R]):
                 self._execute(run, root, strand, instruction)
                 frame.index += not strand.paused
             else:
-                self.halt(run, root)
+                self.stop(run, root)
         return not frames
 
     def advance_branch(self, run: R, root: Strand, branch: Strand) -> bool:
         return self.advance(run, root, branch)
+
+    def stop(self, run: R, root: Strand) -> None:
+        """It halts of its own accord."""
+        self.halt(run, root)
 
     def halt(self, run: R, root: Strand) -> None:
         for strand in root.walk():
@@ -189,7 +193,7 @@ class Executor(ABC, Generic[R]):
             case Assign():
                 self._assign(run, strand, instruction, values.setdefault("let", {}))
             case Halt():
-                self.halt(run, root)
+                self.stop(run, root)
             case _:
                 assert_never(instruction)
         return None

@@ -36,6 +36,8 @@ class Frame(Struct, omit_defaults=True, gc=False):
     # That frame also has the run's path of causes, to go back to when that scene is left.
     outer_laps: Laps | None = None
     progress: TagProgress | None = None
+    # It has taken the place of a frame whose scene has `on_error: stop`.
+    stops_on_error: bool = False
 
     @property
     def path(self) -> str:

@@ -14,9 +14,12 @@ _LATE = 5 * SECOND
 
 
 def members_due(
-    state: SiteState, run: Run, strand: Strand, tag: str, spread: Millis | None
+    state: SiteState, run: Run, strand: Strand, tag: str, spread: Millis | None, *, is_last: bool
 ) -> Iterator[str]:
-    """Pauses the strand if more are to come. Members may join and leave meanwhile."""
+    """Pauses the strand if more are to come. Members may join and leave meanwhile.
+
+    `is_last` says that the run can pause no more.
+    """
     journal, groups = state.journal, state.groups
     frame, now, members = strand.frames[-1], journal.now, groups.members(tag)
     progress, frame.progress = frame.progress or TagProgress(now, len(members)), None
@@ -26,7 +29,7 @@ def members_due(
         due_at = progress.started_at + round((spread or 0) * share)
         if spread and not count and now - due_at > _LATE:
             progress.started_at += now - due_at
-        if due_at > now or (count >= _DEVICES_AT_A_GO and strand.part != "finally"):
+        if due_at > now or (count >= _DEVICES_AT_A_GO and not is_last):
             frame.progress, strand.paused = progress, journal.next_number()
             goes_on_at = due_at if due_at > now else now + _BETWEEN_PARTS
             journal.set_timer(run.timer_key(strand), goes_on_at)

@@ -46,7 +46,12 @@ from cuelight.engine.site.guard.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, Cha
 from cuelight.engine.site.guard.guard import LoopGuard
 from cuelight.engine.site.runs import shadows
 from cuelight.engine.site.runs.broadcasts import members_due
-from cuelight.engine.site.runs.failures import OWN_PARTS, STOPPED_ON_ERROR, heed_failure
+from cuelight.engine.site.runs.failures import (
+    OWN_PARTS,
+    STOPPED_ON_ERROR,
+    heed_failure,
+    stops_on_error,
+)
 from cuelight.engine.site.scenes.registry import SceneRegistry
 from cuelight.engine.site.scenes.versions import SceneVersion, Watch
 from cuelight.engine.site.state.records import CALL, Run, Step, StepStatus, order_data
@@ -114,12 +119,21 @@ class RunExecutor(Executor[Run]):
         run.laps, branch.laps = branch.laps, run.laps
         return has_ended
 
+    def stop(self, run: Run, root: Strand) -> None:
+        """A large tag gets the rest of its order. Unlike a `spread`, its pause is nobody's wish."""
+        for strand in root.walk() if run.code != CHAIN_TOO_LONG else ():
+            if strand.frames and (frame := strand.frames[-1]).progress:
+                order = self.block(frame)[frame.index]
+                if isinstance(order, Write) and not order.spread:
+                    self.write(run, strand, order, is_last=True)
+        self.halt(run, root)
+
     def block(self, frame: Frame) -> Block:
         return self.scenes.by_revision[frame.revision].program.blocks.get(frame.block, ())
 
     def allows(self, run: Run, strand: Strand, instruction: Instruction) -> bool:
         if run.code == STOPPED_ON_ERROR and strand.part in OWN_PARTS:
-            return strand.frames[-1].progress is not None
+            return False
         steps = 1
         if isinstance(instruction, Write) and not instruction.target:
             steps = len(instruction.devices) or 1
@@ -154,7 +168,7 @@ class RunExecutor(Executor[Run]):
     def work_out(self, run: Run, strand: Strand, operands: Mapping[str, Any]) -> dict[str, Any]:
         return work_out(operands, self.scope(run, strand, self.change))
 
-    def write(self, run: Run, strand: Strand, order: Write) -> None:
+    def write(self, run: Run, strand: Strand, order: Write, *, is_last: bool = False) -> None:
         frame, version = strand.frames[-1], self._version(strand)
         if self.guard and version.group_orders and order.is_for_a_group and not frame.progress:
             self.guard.note_order(run, order)
@@ -165,7 +179,7 @@ class RunExecutor(Executor[Run]):
             arguments = arguments if is_checked else self.work_out(run, strand, arguments)
         except RefusedError as error:
             refusal = error
-        for device in self._targets(run, strand, order, version):
+        for device in self._targets(run, strand, order, version, is_last):
             step = self._step(run, strand, frame, {"device": device})
             step.action |= order_data(order.command, arguments)
             if refusal:
@@ -249,7 +263,8 @@ class RunExecutor(Executor[Run]):
             return Frame(callee.revision, _NOT_ENTERED, outer_laps=outer)
         if self.guard:
             self.guard.admit_call(callee, run)
-        return Frame(callee.revision, "/then", data=data, outer_laps=outer)
+        stops = stops_on_error(self.scenes, strand.frames[depth:])
+        return Frame(callee.revision, "/then", data=data, outer_laps=outer, stops_on_error=stops)
 
     def leave(self, run: Run, strand: Strand, frame: Frame) -> None:
         if frame.outer_laps is not None:
@@ -308,12 +323,13 @@ class RunExecutor(Executor[Run]):
         return None if is_own else self.scenes.by_revision[frame.revision].scene.id
 
     def _targets(
-        self, run: Run, strand: Strand, order: Write, version: SceneVersion
+        self, run: Run, strand: Strand, order: Write, version: SceneVersion, is_last: bool
     ) -> Iterable[str]:
         if order.target:
             return self._chosen(run, strand, order, order.target)
         if order.tag:
-            return members_due(self.state, run, strand, order.tag, order.spread)
+            is_last |= strand.part == "finally"
+            return members_due(self.state, run, strand, order.tag, order.spread, is_last=is_last)
         partners = version.partners
         return [partners.get(name, name) for name in order.devices] if partners else order.devices
 

@@ -17,7 +17,7 @@ from cuelight.engine.site.guard.chains import CHAIN_ENDING, CHAIN_TOO_LONG, Chai
 from cuelight.engine.site.guard.guard import LoopGuard
 from cuelight.engine.site.inputs import Result, RunByHand, SendByHand
 from cuelight.engine.site.runs.executor import RunExecutor
-from cuelight.engine.site.runs.failures import STOPPED_ON_ERROR, heed_failure, is_amid_an_order
+from cuelight.engine.site.runs.failures import STOPPED_ON_ERROR, heed_failure
 from cuelight.engine.site.runs.keys import Keys, next_in_line, rivals
 from cuelight.engine.site.runs.replacements import finish_replaced
 from cuelight.engine.site.scenes.registry import SceneRegistry
@@ -319,17 +319,13 @@ class Runs:
         self._settle(run)
 
     def _advance_main(self, run: Run) -> None:
-        if run.main is None or self.executor.advance(run, run.main) or self._stops(run, run.main):
-            run.main = None
-            self._leave(run)
-            self._finally(run)
-
-    def _stops(self, run: Run, root: Strand) -> bool:
-        """Ends the waits of a run that has to stop at an error."""
-        if run.code != STOPPED_ON_ERROR or is_amid_an_order(self.scenes, root):
-            return False
-        self.executor.halt(run, root)
-        return True
+        if run.main and not self.executor.advance(run, run.main):
+            if run.code != STOPPED_ON_ERROR:
+                return
+            self.executor.stop(run, run.main)
+        run.main = None
+        self._leave(run)
+        self._finally(run)
 
     def _leave(self, run: Run) -> None:
         lane = run.lane

@@ -48,6 +48,12 @@ def test_the_caller_may_ask_for_it_and_so_may_the_called_scene(stopper):
     assert sent(scenes, "0s run a") == []
 
 
+def test_it_holds_in_a_scene_that_a_called_one_runs_as_its_last_action():
+    scenes = [{"then": {"run": "b"}}, {"on_error": "stop", "then": {"run": "c"}}]
+    scenes += [{"then": {"run": "d"}}, {"then": [FAILING, {"log": "d"}]}]
+    assert sent(scenes, "0s run a") == []
+
+
 def test_a_called_scene_is_not_stopped_by_what_failed_before_or_after_it():
     caller = {"then": [FAILING, {"run": "b"}, FAILING, {"log": "a"}]}
     assert sent([caller, {"on_error": "stop", "then": {"log": "b"}}], "0s run a") == [
@@ -67,6 +73,17 @@ def test_an_order_still_reaches_its_other_devices_unless_it_is_spread(keys, told
     scene = {"on_error": "stop", "then": [order, {"log": "next"}]}
     lines = sent(scene, "0s run a n=5", devices=lamps)
     assert (len(lines), any("next" in line for line in lines)) == (told, False)
+
+
+@pytest.mark.parametrize("ending", [{"stop": "enough"}, [FAILING, {"log": "next"}], FAILING])
+@pytest.mark.parametrize(("keys", "told"), [({}, 120), ({"spread": "2m"}, 1)])
+def test_the_end_of_one_branch_cuts_only_a_spread_order_in_another(ending, keys, told):
+    level = {"level": {"type": "number", "writable": True}}
+    lamps = [{"id": f"l{n:03}", "tags": "all", "attributes": level} for n in range(120)]
+    order = [{"tag": "all", "set": {"level": 1}} | keys, {"log": "next"}]
+    scene = {"on_error": "stop", "then": {"parallel": [order, ending]}, "finally": {"log": "end"}}
+    lines = sent(scene, "0s run a", devices=HOME["devices"] + lamps)
+    assert lines == [*(f"0s {each['id']}: set level = 1" for each in lamps[:told]), "0s end"]
 
 
 def test_a_shadow_run_stops_where_a_live_one_would():
