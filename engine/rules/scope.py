@@ -56,7 +56,7 @@ class Firing(Struct, omit_defaults=True, gc=False):
     trace: int | None = None
     # The cause set another attribute, which the same report has changed too.
     is_side_effect: bool = False
-    # Of an emitted event: the device that its run was about, with which this one is erased.
+    # The device that an emitted event's run was about, with which this run is erased; or `SEVERAL`.
     about: str | None = None
     # What its scene's `key` has given for this start.
     key: str | None = None
@@ -64,6 +64,16 @@ class Firing(Struct, omit_defaults=True, gc=False):
     @property
     def by_scene(self) -> bool:
         return self.cause is not None and not self.is_side_effect
+
+
+# No id holds a slash.
+SEVERAL: Final = "/"
+
+
+def about_all(*devices: str | None) -> str | None:
+    """The `Firing.about` of what may tell of any of these."""
+    named = set(devices) - {None}
+    return SEVERAL if len(named) > 1 else next(iter(named), None)
 
 
 class StateChange(Struct, gc=False):

@@ -45,6 +45,23 @@ NAMING = [
     {"id": "porch", "when": DOOR_OPENS, "then": [_TELL | {"template": "how"}, {"delay": "3d"}]},
     {"id": "hall", "when": DOOR_OPENS, "then": [_KEEP, {"delay": "3d"}, {"log": _TEXT}]}
     | {"if": {"expr": f'devices["{DEVICE}"].level > 1'}},
+    {"id": "pass", "when": DOOR_OPENS, "then": {"run": "relay", "with": _KEEP["let"]}},
+]
+_MOST = {"expr": "max(tags.sensors.level)"}
+_PASSED_ON = {"note": {"expr": "trigger.data.note"}}
+_HEAR = {"wait": {"event": "read"}, "as": "last"}
+# These get its readings from other scenes, or as part of a total.
+_INDIRECT = [
+    {"id": "relay", "then": {"emit": "noted", "with": _PASSED_ON}},
+    {"id": "hear", "when": {"event": "noted"}, "then": {"run": "later", "with": _PASSED_ON}},
+    {"id": "later", "then": [{"delay": "3d"}, {"log": "Later"}]},
+    {"id": "most", "when": {"expr": "max(tags.sensors.level) < 100"}}
+    | {"then": {"log": "{{ trigger.previous }}"}},
+    {"id": "low", "when": {"expr": "max(tags.sensors.level) < 200", "for": "3d"}, "then": []},
+    {"id": "keep", "when": DOOR_OPENS, "then": [{"let": {"most": _MOST}}, {"delay": "3d"}]},
+    {"id": "each", "for_each": {"tag": "sensors"}, "when": {"device": "this"} | _IS_WARM}
+    | {"then": {"emit": "read", "with": {"note": {"expr": "this.note"}}}},
+    {"id": "all", "when": DOOR_OPENS, "mode": "single", "then": {"repeat": 99, "do": _HEAR}},
 ]
 _OTHERS = [
     {"id": "fleet", "for_each": {"tag": "sensors"}, "when": {"device": "this"} | _IS_WARM}
@@ -99,7 +116,7 @@ class Marked:
                 f"{AT}/document", json={"scenes": plain, "templates": template}
             )
         )
-        for name in ("told", "linked"):
+        for name in ("told", "linked", "pass"):
             ok(await self.server.api.delete(f"{AT}/scenes/{name}"))
 
     async def _furnish(self, hook_url):
@@ -115,7 +132,7 @@ class Marked:
             "webhooks": {"id": "hook", "url": hook_url, "events": ["*"]},
             "channels": {"id": "sms"},
             "templates": {"id": "how", "message": _TEXT},
-            "scenes": NAMING + _OTHERS,
+            "scenes": NAMING + _INDIRECT + _OTHERS,
         }
         ok(await api.put(f"{AT}/document", json=document))
         file = Options(file=("/sites/zzsite-file.yaml", "digest"))

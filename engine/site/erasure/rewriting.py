@@ -14,8 +14,9 @@ from msgspec.json import decode, encode
 from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.base import NOTHING
 from cuelight.engine.model.destinations import Template
+from cuelight.engine.rules.keys import is_group
 from cuelight.engine.site import inputs
-from cuelight.engine.site.erasure.traces import ERASED, Traces, devices_named
+from cuelight.engine.site.erasure.traces import ERASED, Traces, devices_named, without_values
 from cuelight.engine.site.history import Ahead, Edited, Event
 from cuelight.engine.site.state import timer_kinds
 from cuelight.engine.site.state.memory import (
@@ -118,9 +119,8 @@ class Rewriter:
             return None if lacks_it or traces.is_failure(scene_id, streak.message) else body
         if kind == RowKind.DIGEST:
             return encode(self._digest(decode(body, type=Digest)))
-        if b'"keys"' in body and traces.may_concern(_scene_of(row_key)):
-            # The keys in their cooldown may have been made from its readings.
-            body = encode(structs.replace(decode(body, type=SceneMemory), keys=NOTHING))
+        if (name := _scene_of(row_key)) and traces.may_concern(name):
+            body = encode(self._scene(name, decode(body, type=SceneMemory)))
         if not traces.may_be_in(body):
             return body
         if kind == RowKind.RETIRED:
@@ -173,6 +173,18 @@ class Rewriter:
             scenes=rewritten("scenes", edit.scenes),
             destinations={kind: rewritten(kind, own) for kind, own in edit.destinations.items()},
         )
+
+    def _scene(self, scene_id: str, memory: SceneMemory) -> SceneMemory:
+        """Its keys in their cooldown, its events and its totals may be made from the readings."""
+        memory.keys = NOTHING
+        for start in memory.guard.deferred if memory.guard else ():
+            if self._traces.owns_start(scene_id, start.trigger, start.put_off_at):
+                start.trigger = without_values(start.trigger)
+        for watch in memory.watches.values() if scene_id in self._traces.scenes else ():
+            for firing in filter(None, (*watch.origins.values(), watch.origin, watch.blocked)):
+                if firing.device is None or is_group((firing.device, "")):
+                    firing.value = firing.previous = None
+        return memory
 
     def _emptied(self, row_key: RowKey, body: bytes) -> bytes | None:
         if self._traces.is_in_key(row_key[1]):

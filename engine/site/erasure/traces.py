@@ -5,7 +5,7 @@ device started it, or if its scene could read the device at the time.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Any, TypeVar
@@ -16,16 +16,19 @@ from msgspec.json import decode, encode
 from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.destinations import Template
 from cuelight.engine.model.faults import quote
-from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import THIS, is_relative
-from cuelight.engine.program.instructions import Emit, Invoke, Signal, Write
+from cuelight.engine.program.instructions import Emit, Instruction, Invoke, Signal, Write
+from cuelight.engine.program.programs import Test
 from cuelight.engine.rules.operands import placeholders
-from cuelight.engine.rules.references import keys_in
-from cuelight.engine.rules.scope import Firing
+from cuelight.engine.rules.references import Total, keys_in
+from cuelight.engine.rules.scope import SEVERAL, Firing
 from cuelight.engine.site.state.facts import Fact, Facts, FactSource
 from cuelight.engine.site.state.records import BY_HAND, DIGEST, Run, Step
 
 T = TypeVar("T")
+# A kind, such as `scenes` or `events`, and a name.
+_Part = tuple[str, str]
 
 ERASED = "This was erased with a device."
 # The keys under which records and events name a device. `d` is that of a stored test.
@@ -44,6 +47,10 @@ def devices_named(part: Scene | Template) -> set[str]:
     return {*written, *(name for name, _ in keys)}
 
 
+def without_values(trigger: Firing) -> Firing:
+    return Firing(trigger.kind, path=trigger.path)
+
+
 class Traces(Struct, dict=True):
     """What is known of a device when its erasure begins. It is stored until that is done."""
 
@@ -52,7 +59,7 @@ class Traces(Struct, dict=True):
     stand_in: str
     # The scenes that could read or command it, each with the time until which it could.
     scenes: dict[str, Instant] = {}
-    # The scenes that it has started, whose digests may tell of it.
+    # The scenes that it may have started, and those that hear of it from them.
     started: set[str] = set()
     # The devices at the other end of a link, and the fleets' scenes that follow links.
     partners: set[str] = set()
@@ -61,6 +68,8 @@ class Traces(Struct, dict=True):
     failures: set[tuple[str | None, str]] = set()
     # Whether it may have had a tag. A tag's trigger keeps a report's context, but not whose it is.
     is_grouped: bool = False
+    # The tags and the products that it has had.
+    groups: set[str] = set()
     # Of its hardware.
     addresses: set[str] = set()
     # The site's counters. What has a higher number is about a new device with the same id.
@@ -79,24 +88,30 @@ class Traces(Struct, dict=True):
 
     def note_parts(self, replaced: Iterable[tuple[Scene | Template, Instant]]) -> None:
         """Takes each version of the site's parts, with the time until which it stood."""
-        found: dict[tuple[str, str], Instant] = {}
-        uses = []
+        found: dict[_Part, Instant] = {}
+        flows: list[tuple[_Part, _Part, Instant]] = []
         for part, until in replaced:
             key = "scenes" if isinstance(part, Scene) else "templates", part.id
-            if self.device in (named := devices_named(part)):
+            if self.device in (named := devices_named(part)) or self._is_in_a_total(part):
                 found[key] = max(until, found.get(key, 0))
             if isinstance(part, Scene):
-                uses += [(key, used, until) for used in _parts_used(part)]
-                uses += [(("events", name), key, until) for name in _events_with_data(part)]
+                flows += [(source, target, until) for source, target in _flows(part)]
                 if any(name != THIS and is_relative(name) for name in named):
                     self.linking.add(part.id)
-        while later := {
-            key: at
-            for key, used, until in uses
-            if (at := min(until, found.get(used, 0))) > found.get(key, 0)
-        }:
-            found |= later
-        self.scenes = {name: until for (kind, name), until in found.items() if kind == "scenes"}
+                if part.for_each and (part.for_each.tag or part.for_each.product) in self.groups:
+                    self.started.add(part.id)
+        self.scenes = _scenes_reached(found, flows)
+        about_it = {("scenes", name): NEVER for name in self.started | self.linking}
+        self.started |= _scenes_reached(about_it, flows).keys()
+
+    def _is_in_a_total(self, part: Scene | Template) -> bool:
+        """The least or the most is one device's very reading, and a sum may be."""
+        if not (self.groups and isinstance(part, Scene)):
+            return False
+        program = part.lower()
+        readers: list[Test | Instruction] = [*program.tests.values(), *program.instructions()]
+        totals = (r for each in readers for r in each.references() if isinstance(r, Total))
+        return any(each.tag in self.groups and each.function != "count" for each in totals)
 
     def is_named_in(self, data: object) -> bool:
         if isinstance(data, dict):
@@ -127,7 +142,7 @@ class Traces(Struct, dict=True):
             self.device in (trigger.device, trigger.about)
             or (trigger.about in self.partners and trigger.data is not None)
             or at <= self.scenes.get(scene_id or "", -1)
-            or (trigger.kind == DIGEST and self.may_concern(scene_id))
+            or ((trigger.kind == DIGEST or trigger.about == SEVERAL) and self.may_concern(scene_id))
             or (scene_id in self.linking and trigger.device in self.partners)
         )
 
@@ -163,7 +178,9 @@ class Traces(Struct, dict=True):
         """Of one of the device's own, only as much as it needs to come to its end."""
         run, is_own = self.cleaned(run), self.owns_run(run)
         if is_own:
-            run.trigger, run.variables = Firing(run.trigger.kind, path=run.trigger.path), {}
+            run.trigger, run.variables, run.supposed = without_values(run.trigger), {}, None
+            for frame in (frame for strand in run.strands() for frame in strand.frames):
+                frame.data = frame.data and {}
         run.steps = [step for step in run.steps if not (is_own or self._owns_step(step))]
         run.steps_omitted *= bool(run.steps)
         records: list[Run | Step] = [run, *run.steps]
@@ -210,16 +227,31 @@ class Traces(Struct, dict=True):
         }
 
 
-def _events_with_data(scene: Scene) -> set[str]:
-    """Those that may pass on what it has read."""
-    instructions = scene.lower().instructions()
-    return {each.event for each in instructions if isinstance(each, Signal) and each.references()}
+def _flows(scene: Scene) -> Iterator[tuple[_Part, _Part]]:
+    """The ways that a reading can take into it and out of it. A call is the `with` of a `run`."""
+    own, call, program = ("scenes", scene.id), ("calls", scene.id), scene.lower()
+    yield from ((("events", name), own) for name in program.events_heard())
+    if scene.shadow:
+        # A call of it is a run of its own.
+        yield call, own
+    for each in program.instructions():
+        if isinstance(each, Emit):
+            yield from ((needed, own) for needed in each.needs)
+        elif isinstance(each, Invoke):
+            yield ("scenes", each.scene), own
+            yield from ((source, ("calls", each.scene)) for source in (own, call))
+        elif isinstance(each, Signal) and each.references():
+            yield from ((source, ("events", each.event)) for source in (own, call))
 
 
-def _parts_used(scene: Scene) -> Iterator[tuple[str, str]]:
-    yield from (("events", name) for name in scene.lower().events_heard())
-    for each in scene.lower().instructions():
-        if isinstance(each, Invoke):
-            yield "scenes", each.scene
-        elif isinstance(each, Emit):
-            yield from each.needs
+def _scenes_reached(
+    found: dict[_Part, Instant], flows: Sequence[tuple[_Part, _Part, Instant]]
+) -> dict[str, Instant]:
+    """Each with the time until which all of some way to it stood."""
+    while later := [
+        (at, target)
+        for source, target, until in flows
+        if (at := min(until, found.get(source, 0))) > found.get(target, 0)
+    ]:
+        found = found | {target: at for at, target in sorted(later)}
+    return {name: until for (kind, name), until in found.items() if kind == "scenes"}

@@ -39,7 +39,7 @@ from cuelight.engine.rules.keys import bound_key
 from cuelight.engine.rules.nodes import Predicate
 from cuelight.engine.rules.operands import Computed, RefusedError, work_out
 from cuelight.engine.rules.references import VarsReference
-from cuelight.engine.rules.scope import QUIET, Firing, Scope, StateChange, Truth
+from cuelight.engine.rules.scope import QUIET, Firing, Scope, StateChange, Truth, about_all
 from cuelight.engine.site.delivery.commands import Commands
 from cuelight.engine.site.delivery.messages import Messages
 from cuelight.engine.site.guard.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, ChainBudget
@@ -374,7 +374,7 @@ class RunExecutor(Executor[Run]):
 
     def _emit(self, run: Run, step: Step) -> None:
         event = StateChange(event=step.action["emit"], data=step.action.get("with", {}))
-        event.cause, event.about = run.as_cause(), run.trigger.device or run.trigger.about
+        event.cause, event.about = run.as_cause(), about_all(run.trigger.device, run.trigger.about)
         self.state.virtual.put_event(event)
 
     def _switch(self, run: Run, switch: SetEnabled) -> None:
@@ -425,9 +425,10 @@ class RunExecutor(Executor[Run]):
         if wait.variable:
             firing = self.scenes.watches.firing(by, change) if by else Firing("")
             self.tell_outcome(run, strand, wait, _outcome(written, firing))
-            if firing.about and not run.trigger.about:
+            if firing.about:
                 # It now holds data that may be a device's, and is erased with that device.
-                run.trigger = structs.replace(run.trigger, about=firing.about)
+                about = about_all(run.trigger.about, firing.about)
+                run.trigger = structs.replace(run.trigger, about=about)
         return {"ended_by": written.describe()} if written and wait.tests[1:] else {}
 
     def _pace_of_wait(self, run: Run, strand: Strand, *, timed_out: bool) -> Millis:

@@ -26,6 +26,7 @@ from cuelight.runtime.store.tables import (
     DestinationRow,
     DeviceRow,
     FoundRow,
+    ProductRow,
     RunRow,
     TargetRow,
     VersionRow,
@@ -47,6 +48,7 @@ def plan(session: Session, erasure: Erasure, device_id: str) -> Edit:
     if not any(each["id"] == device_id for each in present + earlier):
         _require_history(session, site_id, device_id)
     _note_devices(session, site_id, traces, present + earlier)
+    _note_groups(session, site_id, token, traces, present + earlier)
     _note_runs(session, site_id, traces)
     traces.note_parts(_parts(session, site_id, token, traces.hint))
     credentials.find_earlier(session, erasure)
@@ -82,6 +84,19 @@ def _note_devices(session: Session, site_id: str, traces: Traces, devices: list[
         traces.addresses.discard(str(row.found.get("metadata", {}).get(row.address_key)))
 
 
+def _note_groups(
+    session: Session, site_id: str, token: str, traces: Traces, devices: list[Free]
+) -> None:
+    own = [each for each in devices if each["id"] == traces.device]
+    names = {each["product"] for each in own if "product" in each}
+    products = select(ProductRow.definition).filter_by(site_id=site_id)
+    own += map(decode, session.exec(products.where(col(ProductRow.id).in_(names))))
+    edits = select(AuditRow).filter_by(site_token=token).where(col(AuditRow.target).in_(names))
+    edits = edits.where(col(AuditRow.action).in_(("product.update", "product.delete")))
+    own += (state for entry in session.exec(edits) for state in states_of(entry))
+    traces.groups = names.union(*(each.get("tags", ()) for each in own))
+
+
 def _note_runs(session: Session, site_id: str, traces: Traces) -> None:
     own = {"site_id": site_id, "device_id": traces.device}
     traces.started.update(
@@ -99,7 +114,8 @@ def _parts(
     session: Session, site_id: str, token: str, hint: str
 ) -> Iterator[tuple[Scene | Template, Instant]]:
     """The versions that may lead to the device, each with the time until which it stood."""
-    signs = hint, "this", encode("run").decode(), encode("template").decode()
+    keys = "run", "template", "emit", "event", "for_each", "shadow"
+    signs = hint, "this", "tags", *(encode(key).decode() for key in keys)
     versions = select(VersionRow.scene_id, VersionRow.definition, VersionRow.created_at)
     versions = versions.filter_by(site_id=site_id)
     rows = session.exec(versions.order_by(VersionRow.scene_id, col(VersionRow.version))).all()

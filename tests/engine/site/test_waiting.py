@@ -122,6 +122,21 @@ def test_a_run_that_has_kept_an_event_is_erased_with_the_device_that_it_was_abou
     assert [Traces("door", "gone").owns_run(run) for run in runs] == [True, True]
 
 
+def test_a_run_that_has_kept_the_events_of_several_devices_is_erased_with_each():
+    scenes = """
+      - then: [{wait: {event: x}, as: first}, {wait: {event: x}, as: second}, {emit: y}]
+      - {when: {device: [door, room], attribute: online}, then: {emit: x}}
+      - {when: {event: y}, then: []}
+    """
+    state = {name: {"online": True} for name in ("door", "room")}
+    played = playback(
+        scenes, "1s run a", "2s door online=false", "3s room online=false", state=state
+    )
+    runs = [run for run in played.runs.values() if run.scene != "b"]
+    for name, started in (("door", {"a", "c"}), ("room", {"a", "c"}), ("lamp", set())):
+        assert [Traces(name, "", started=started).owns_run(r) for r in runs] == [bool(started)] * 2
+
+
 def test_an_expression_under_match_is_pointed_out():
     scene = data("{id: a, then: {wait: {event: x, match: {n: {expr: trigger.data.n}}}}}")
     [finding] = analysed({"scenes": scene}).findings()
