@@ -14,6 +14,7 @@ from cuelight.engine.validation.plans import Edit, InUseError, ReservedError, ma
 from cuelight.engine.validation.shapes import require_shape
 from cuelight.runtime.access.callers import Caller
 from cuelight.runtime.access.policy.authors import Author
+from cuelight.runtime.access.policy.recipients import require_providers_recipients
 from cuelight.runtime.base.errors import ConflictError, ForbiddenError
 from cuelight.runtime.editing.analyses import Outcome, SiteAnalysis
 from cuelight.runtime.editing.destinations import plan_endpoints
@@ -109,6 +110,7 @@ def checked_plan(author: Author, site: Definition, edit: Edit) -> Plan:
             "in_use", str(error), scenes=error.scenes, devices=error.devices
         ) from None
     author.require_allowed(site, plan)
+    require_providers_recipients(author, site, plan)
     if not author.caller.may("use_any_topic"):
         require_own_topics(site, plan)
     return plan

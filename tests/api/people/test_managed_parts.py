@@ -129,6 +129,30 @@ async def test_a_channel_sends_only_to_its_recipients(server, owner):
     )
 
 
+@pytest.mark.parametrize(
+    "to", ["this.metadata.phone", "trigger.device.metadata.phone", "vars.number"]
+)
+async def test_no_device_of_the_peoples_chooses_a_recipient(server, owner, to):
+    def fleet(channel):
+        keep = {"let": {"number": {"expr": "this.metadata.phone"}}}
+        then = [keep, text_to("{{ " + to + " }}", channel)["then"]]
+        return {"for_each": {"tag": "flats"}, "then": then}
+
+    flat, scene = "/sites/home/devices/flat", "/sites/home/scenes/fleet"
+    own = {"tags": "flats", "metadata": {"phone": ON_CALL}}
+    ok(await server.api.put(scene, json=fleet("pager")))
+    for path in (flat, "/sites/home/products/flat"):
+        problem(await owner.put(path, json=own), 403, "managed")
+    ok(await owner.put(flat, json=own | {"metadata": {"floor": 2}}))
+    ok(await server.api.put("/sites/home/devices/shop", json=own))
+    ok(await owner.put("/sites/home/devices/shop", json=own | {"name": "Shop"}))
+
+    ok(await server.api.put(scene, json=fleet("sms")))
+    ok(await owner.put(flat, json=own))
+    problem(await server.api.put(scene, json=fleet("pager")), 409, "in_use")
+    problem(await server.api.put("/sites/home/channels/sms", json={}), 409, "in_use")
+
+
 async def test_no_scene_speaks_through_one_of_the_companys(server, owner):
     await server.home({"id": "relay", "then": {"run": "bill"}}, devices=[])
     for name in ("bill", "page", "relay"):
