@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from cuelight.engine.model.instants import Instant
 from cuelight.engine.program.strands import Strand
 from cuelight.engine.program.variables import seen_by
+from cuelight.engine.rules.nodes import Posted
 from cuelight.engine.rules.scope import QUIET, TICK, StateChange
 from cuelight.engine.site.guard.chains import MAX_REACTIONS
 from cuelight.engine.site.runs.executor import RunExecutor
@@ -118,11 +119,12 @@ class Dispatcher:
         self.executor.change = QUIET
 
     def _has_room_for(self, watch: Watch) -> bool:
-        """A run that resumes costs about as much as four conditions."""
+        """A run that resumes costs about as much as four conditions. A `where` resumes few."""
+        cost = 1 if type(watch.rule) is Posted and watch.rule.where else 4
         if not watch.is_shadow:
-            self.work += 1 + 4 * sum(not run.is_shadow for run, _ in watch.waiters.values())
+            self.work += 1 + cost * sum(not run.is_shadow for run, _ in watch.waiters.values())
         elif self.shadow_work is not None:
-            self.shadow_work += 1 + 4 * len(watch.waiters)
+            self.shadow_work += 1 + cost * len(watch.waiters)
             if self.shadow_work > MAX_REACTIONS:
                 self.set_aside[watch] = None
                 return False

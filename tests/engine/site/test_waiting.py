@@ -3,6 +3,7 @@
 import pytest
 
 from cuelight.engine.site.erasure.traces import Traces
+from cuelight.engine.site.triggers import reports
 from support.engine import HOME, data, playback, refusal, sent, story
 from support.loops import analysed, verdict_on
 
@@ -135,6 +136,17 @@ def test_a_run_that_has_kept_the_events_of_several_devices_is_erased_with_each()
     runs = [run for run in played.runs.values() if run.scene != "b"]
     for name, started in (("door", {"a", "c"}), ("room", {"a", "c"}), ("lamp", set())):
         assert [Traces(name, "", started=started).owns_run(r) for r in runs] == [bool(started)] * 2
+
+
+def test_runs_that_wait_for_other_events_count_as_one_test_each(monkeypatch):
+    monkeypatch.setattr(reports, "MAX_REACTIONS", 300)
+    own = {"n": {"expr": "trigger.data.n"}}
+    waiter = {"when": {"event": "in"}, "key": own["n"]}
+    waiter["then"] = [{"wait": {"event": "out", "where": own}}, {"log": "left"}]
+    emit = {"emit": "out", "with": {"n": {"expr": "vars.n"}}}
+    ender = {"then": {"each": "n", "in": list(range(20)), "do": emit}}
+    arrivals = (f"1s event in n={n}" for n in range(20))
+    assert sent([waiter, ender], *arrivals, "2s run b") == ["2s left"] * 20
 
 
 def test_an_expression_under_match_is_pointed_out():
