@@ -79,20 +79,8 @@ class Rewinder:
         awaited = (each.until - EXPECTATION_LIFE for each in memory.expected)
         noted = (problem.at for problem in problems_of(memory))
         told = [each for orders in memory.told.values() for each in orders]
-        if (
-            max(
-                (
-                    memory.seen_at or 0,
-                    *(each.at for each in told),
-                    *memory.dates.values(),
-                    *times,
-                    *heard,
-                    *awaited,
-                    *noted,
-                )
-            )
-            <= self.now
-        ):
+        recalled = *(each.at for each in told), *memory.dates.values()
+        if max((memory.seen_at or 0, *times, *heard, *awaited, *noted, *recalled)) <= self.now:
             return False
         memory.dates = {name: self._moved(at) for name, at in memory.dates.items()}
         for each in told:

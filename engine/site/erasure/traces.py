@@ -40,11 +40,8 @@ def devices_named(part: Scene | Template) -> set[str]:
         read = (each for text in (part.title or "", part.message) for each in placeholders(text))
         return {name for name, _ in keys_in(read)}
     program = part.lower()
-    instructions = list(program.instructions())
-    keys = [key for each in instructions for key in keys_in(each.references())]
-    keys += (key for test in program.tests.values() for key in test.keys)
-    written = (name for each in instructions if isinstance(each, Write) for name in each.devices)
-    return {*written, *(name for name, _ in keys)}
+    written = (name for i in program.instructions() if isinstance(i, Write) for name in i.devices)
+    return {*written, *(name for name, _ in program.keys_read())}
 
 
 def without_values(trigger: Firing) -> Firing:

@@ -1,10 +1,7 @@
-"""Executing programs for real: with the site's values, recording a step for each instruction.
-
-A strand that waits has a timer, or a place among a watch's waiters, or both.
-"""
+"""Executing programs for real: with the site's values, recording a step for each instruction."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -12,12 +9,10 @@ from typing import Any
 from msgspec import structs
 from msgspec.json import encode
 
-from cuelight.engine.model.durations import Millis, show_duration
+from cuelight.engine.model.durations import show_duration
 from cuelight.engine.model.faults import quote
 from cuelight.engine.model.limits import KIB, MAX_OPEN_BLOCKS, MAX_REPORT_BYTES, MAX_TESTED_STEPS
-from cuelight.engine.program.executor import Executor
 from cuelight.engine.program.instructions import (
-    Block,
     Control,
     Emit,
     Halt,
@@ -33,13 +28,9 @@ from cuelight.engine.program.instructions import (
 )
 from cuelight.engine.program.strands import Frame, Part, Strand
 from cuelight.engine.program.tested import abridged
-from cuelight.engine.program.variables import seen_by
-from cuelight.engine.rules.causes import PACED, scenes_on
 from cuelight.engine.rules.keys import bound_key
-from cuelight.engine.rules.nodes import Predicate
 from cuelight.engine.rules.operands import Computed, RefusedError, work_out
-from cuelight.engine.rules.references import VarsReference
-from cuelight.engine.rules.scope import QUIET, Firing, Scope, StateChange, Truth, about_all
+from cuelight.engine.rules.scope import QUIET, Firing, StateChange, Truth, about_all
 from cuelight.engine.site.delivery.commands import Commands
 from cuelight.engine.site.delivery.messages import Messages
 from cuelight.engine.site.guard.chains import CHAIN_MESSAGE, CHAIN_TOO_LONG, ChainBudget
@@ -52,10 +43,9 @@ from cuelight.engine.site.runs.failures import (
     heed_failure,
     stops_on_error,
 )
-from cuelight.engine.site.scenes.registry import SceneRegistry
-from cuelight.engine.site.scenes.versions import SceneVersion, Watch
-from cuelight.engine.site.state.records import CALL, Run, Step, StepStatus, order_data
-from cuelight.engine.site.state.site_state import SiteState
+from cuelight.engine.site.runs.waits import WaitingExecutor
+from cuelight.engine.site.scenes.versions import SceneVersion
+from cuelight.engine.site.state.records import CALL, Run, Step, order_data
 from cuelight.engine.wording.runs import Ending
 
 # No program has this block, so a live run that enters it goes straight on.
@@ -63,17 +53,13 @@ _NOT_ENTERED = "/shadow"
 
 
 @dataclass
-class RunExecutor(Executor[Run]):
+class RunExecutor(WaitingExecutor):
     """Gives the instructions of a site's runs their effects."""
 
-    state: SiteState
-    scenes: SceneRegistry
     commands: Commands
     messages: Messages
     chains: ChainBudget
     guard: LoopGuard | None
-    # What is happening now. Actions can read the momentary values in it.
-    change: StateChange = field(default_factory=StateChange)
     # Says of a side effect, with its values worked out, whether it is left out.
     skips: Callable[[SideEffect, Step], bool] | None = None
     # Starts a run of its own for a shadow scene that a live run has called.
@@ -85,32 +71,6 @@ class RunExecutor(Executor[Run]):
         if version is None or f"/{part}" not in version.program.blocks:
             return None
         return Strand(part, [Frame(run.revision, f"/{part}")])
-
-    def resume(self, run: Run, strand: Strand, *, timed_out: bool, by: Watch | None = None) -> None:
-        """Takes a strand past its pause, which `by` has ended. Its root is still to be advanced."""
-        is_a_wait = bool(self.awaited(strand))
-        if strand.branch:
-            self._pace_branch(run, strand, timed_out=timed_out)
-        elif is_a_wait:
-            run.pace(self._pace_of_wait(run, strand, timed_out=timed_out))
-        self._end_pause(run, strand, by, self.change, gave_up=timed_out and is_a_wait)
-
-    def awaited(self, strand: Strand) -> list[Watch]:
-        """The watches of the `wait` that a strand is at. A delay has none."""
-        return self._version(strand).watches_at(strand.frames[-1].path)
-
-    def scope(self, run: Run, strand: Strand, change: StateChange) -> Scope:
-        """Actions see the virtual values that have been set, though their reports are queued."""
-        state, trigger = self.state, run.trigger_in(strand)
-        scope = Scope(state.virtual.latest, change, trigger, clock=state.journal.clock)
-        scope.partners = self._version(strand).partners
-        if run.variables:
-            scope.variables = seen_by(run.variables, strand)
-        scope.gaps, scope.site = state.devices.before_gap, state.lookups
-        scope.asker = run.scene, run.steps_omitted + len(run.steps)
-        if run.supposed:
-            scope.values = shadows.values_for(state, run)
-        return scope
 
     def advance_branch(self, run: Run, root: Strand, branch: Strand) -> bool:
         """While it moves, its laps are the run's."""
@@ -127,9 +87,6 @@ class RunExecutor(Executor[Run]):
                 if isinstance(order, Write) and not order.spread:
                     self.write(run, strand, order, is_last=True)
         self.halt(run, root)
-
-    def block(self, frame: Frame) -> Block:
-        return self.scenes.by_revision[frame.revision].program.blocks.get(frame.block, ())
 
     def allows(self, run: Run, strand: Strand, instruction: Instruction) -> bool:
         if run.code == STOPPED_ON_ERROR and strand.part in OWN_PARTS:
@@ -156,14 +113,6 @@ class RunExecutor(Executor[Run]):
             if step := next(own, None):
                 self._keep_tests(run, strand, step, "while")
         return truth
-
-    def is_over(self, run: Run, strand: Strand, wait: Suspend, values: Record) -> bool:
-        if (watch := self._first_true(run, strand)) is None:
-            return False
-        values |= self._note_outcome(run, strand, watch, QUIET)
-        if wait.variable:
-            self.follow_variables(run)
-        return True
 
     def work_out(self, run: Run, strand: Strand, operands: Mapping[str, Any]) -> dict[str, Any]:
         return work_out(operands, self.scope(run, strand, self.change))
@@ -231,27 +180,6 @@ class RunExecutor(Executor[Run]):
         step.path = frame.block.removesuffix("/do")
         self.state.journal.record(run, step)
 
-    def follow_variables(self, run: Run) -> None:
-        for strand in run.paused_strands():
-            # The variable of one wait may have ended the next.
-            watches = self.awaited(strand) if strand.paused else ()
-            read = (each for watch in watches for each in watch.references())
-            if VarsReference in map(type, read) and (watch := self._first_true(run, strand)):
-                self._end_pause(run, strand, watch, QUIET, gave_up=False)
-
-    def suspend(self, run: Run, strand: Strand, wait: Suspend, length: Millis | None) -> None:
-        journal = self.state.journal
-        strand.paused = journal.next_number()
-        if length is not None:
-            journal.set_timer(run.timer_key(strand), journal.now + length)
-        for watch in (watches := self.awaited(strand)):
-            watch.waiters[strand.paused] = run, strand
-        if not (watches or strand.branch):
-            run.pace(length or 0)
-
-    def abandon(self, run: Run, strand: Strand) -> None:
-        self._release(run, strand, "cancelled")
-
     def enter(
         self, run: Run, strand: Strand, scene: str, data: dict[str, Any], depth: int
     ) -> Frame:
@@ -300,9 +228,6 @@ class RunExecutor(Executor[Run]):
         others = (each for each in reversed(run.steps) if each.read and each is not step)
         if oldest := next(islice(others, MAX_TESTED_STEPS - 1, None), None):
             oldest.read = None
-
-    def _version(self, strand: Strand) -> SceneVersion:
-        return self.scenes.by_revision[strand.frames[-1].revision]
 
     def _current(self, scene_id: str) -> SceneVersion:
         if scene_id not in self.scenes.current:
@@ -385,79 +310,3 @@ class RunExecutor(Executor[Run]):
             self.scenes.snooze(switch.scene, switch.snooze)
         else:
             self.scenes.switch(switch.scene, switch.enabled, run.as_cause())
-
-    def _pace_branch(self, run: Run, branch: Strand, *, timed_out: bool) -> None:
-        """Others act meanwhile, so its pause counts only when it is over, and an overlap once."""
-        now, progress = self.state.journal.now, branch.frames[-1].progress
-        if progress:
-            length = now - progress.started_at
-        else:
-            length = self._pace_of_wait(run, branch, timed_out=timed_out)
-        if length > 0:
-            run.pace(length if length >= PACED else min(length, now - run.paced_at))
-            run.paced_at = now
-
-    def _first_true(self, run: Run, strand: Strand) -> Watch | None:
-        """All are asked, since that brings their holds up to date."""
-        scope, watches = self.scope(run, strand, QUIET), self.scenes.watches
-        true = [watch for watch in self.awaited(strand) if watches.truth_in(watch, scope)]
-        return true[0] if true else None
-
-    def _end_pause(
-        self, run: Run, strand: Strand, by: Watch | None, change: StateChange, *, gave_up: bool
-    ) -> None:
-        before, step = run.variables, run.waiting_step(strand) if by else None
-        self._release(run, strand, "timed_out" if gave_up else "succeeded")
-        if (by or gave_up) and (shown := self._note_outcome(run, strand, by, change)) and step:
-            step.action = step.action | shown
-        self.step_past(strand, gave_up=gave_up)
-        if run.variables is not before:
-            self.follow_variables(run)
-
-    def _note_outcome(
-        self, run: Run, strand: Strand, by: Watch | None, change: StateChange
-    ) -> Record:
-        """Returns what the step of a wait for several things shows of it."""
-        wait = self.block(strand.frames[-1])[strand.frames[-1].index]
-        assert isinstance(wait, Suspend)
-        # Its watch may be shared with a test that has another id.
-        written = wait.tests[self.awaited(strand).index(by)].source if by else None
-        if wait.variable:
-            firing = self.scenes.watches.firing(by, change) if by else Firing("")
-            self.tell_outcome(run, strand, wait, _outcome(written, firing))
-            if firing.about:
-                # It now holds data that may be a device's, and is erased with that device.
-                about = about_all(run.trigger.about, firing.about)
-                run.trigger = structs.replace(run.trigger, about=about)
-        return {"ended_by": written.describe()} if written and wait.tests[1:] else {}
-
-    def _pace_of_wait(self, run: Run, strand: Strand, *, timed_out: bool) -> Millis:
-        """A wait makes a lap less tight, unless it was for what the run itself had set off."""
-        if not timed_out:
-            if (cause := self.change.cause) is None:
-                return PACED
-            if cause.chain == run.chain and self._version(strand).scene.id in scenes_on(cause.laps):
-                return 0
-        step = run.waiting_step(strand)
-        return self.state.journal.now - step.at if step else PACED
-
-    def _release(self, run: Run, strand: Strand, status: StepStatus) -> None:
-        self.state.journal.timers.cancel(run.timer_key(strand))
-        for watch in set(self.awaited(strand)):
-            del watch.waiters[strand.paused]
-        strand.paused = 0
-        if step := run.waiting_step(strand):
-            step.status, step.ended_at = status, self.state.journal.now
-
-
-def _outcome(ended_by: Predicate | None, firing: Firing) -> Record:
-    """Its names are empty rather than unknown, so that each can be compared with any text."""
-    names = {"event": firing.event, "device": firing.device, "attribute": firing.attribute}
-    return {
-        "timed_out": ended_by is None,
-        "id": (ended_by and ended_by.id) or "",
-        **{key: name or "" for key, name in names.items()},
-        "value": firing.value,
-        "previous": firing.previous,
-        "data": firing.data or {},
-    }

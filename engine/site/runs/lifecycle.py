@@ -96,10 +96,8 @@ class Runs:
 
     def blocked(self, version: SceneVersion, trigger: Firing) -> Phrase | None:
         """The first reason for which a start would be skipped now."""
-        scene, lane = (
-            version.scene,
-            self._active.get(lane_of(version.key, version.scene.shadow), ()),
-        )
+        scene = version.scene
+        lane = self._active.get(lane_of(version.key, scene.shadow), ())
         if scene.key and trigger.key is None:
             trigger = self.keys.given(version, trigger)
         if trigger.kind not in _UNCONDITIONAL:

@@ -35,17 +35,12 @@ class SiteLookups(Lookups):
         return memory.dates.get(key[1]) if (memory := states.peek(key[0])) else None
 
     def detail(self, key: Key) -> Any:
-        return (
-            details_of(self.definition.devices.get(key[0])).get(key[1])
-            if may_be_detail(key[1])
-            else None
-        )
+        device = self.definition.devices.get(key[0])
+        return details_of(device).get(key[1]) if may_be_detail(key[1]) else None
 
     def has_attribute(self, key: Key) -> bool:
-        return (
-            key[0] in self.definition.devices
-            and key[1] in self.definition.devices[key[0]].attributes
-        )
+        device = self.definition.devices.get(key[0])
+        return device is not None and key[1] in device.attributes
 
     def name(self) -> str:
         return self.definition.settings.id
