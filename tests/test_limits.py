@@ -39,7 +39,7 @@ SOURCES = {
     "An id; a key; a text, also a computed one": "MAX_ID_LENGTH MAX_KEY_LENGTH MAX_TEXT_LENGTH",
     "A duration": "MAX_DURATION_DAYS",
     "`every`": "SHORTEST_INTERVAL",
-    "An offset from the sun": "MAX_SUN_OFFSET",
+    "An offset from the sun, or that of an `at`": "MAX_SUN_OFFSET",
     "A forecast": "SHORTEST_FORECAST MAX_FORECAST_DAYS",
     "A channel's `timeout`": "MAX_SEND_TIMEOUT",
     "A notification's wait for `Retry-After`": "connectors.notify.sending._LONGEST_RETRY_AFTER",

@@ -136,6 +136,14 @@ def _read_grace(raw: object) -> Millis | Literal["forever"]:
     return FOREVER if plain(str(raw)) == FOREVER else read_duration(raw)
 
 
+def _read_offset(raw: object) -> Millis:
+    text = plain(read_text(raw))
+    length = read_duration(text[1:] if text.startswith(("-", "+")) else raw)
+    if length > MAX_SUN_OFFSET:
+        raise FaultError(Wrong.offset_too_long(limit=show_duration(MAX_SUN_OFFSET)))
+    return -length if text.startswith("-") else length
+
+
 def _read_cron(raw: object) -> str:
     line = plain(read_text(raw))
     return _possible(_CRON_MACROS.get(line, line))
@@ -176,6 +184,11 @@ Grace = Annotated[
     Millis | Literal["forever"],
     PlainValidator(_read_grace, json_schema_input_type=str | float),
     PlainSerializer(lambda grace: grace if grace == FOREVER else show_duration(grace)),
+]
+Offset = Annotated[
+    Millis,
+    PlainValidator(_read_offset, json_schema_input_type=str | float),
+    PlainSerializer(lambda offset: "-" * (offset < 0) + show_duration(abs(offset))),
 ]
 CronLine = Annotated[str, PlainValidator(_read_cron, json_schema_input_type=str)]
 

@@ -47,6 +47,7 @@ class Held:
 
     days: tuple[str, ...]
     dates: Dates | None
+    offset: Millis
 
 
 Schedule = Once | Daily | Interval | Crontab

@@ -266,6 +266,11 @@ class Wrong(Wording):
     empty_window = "a window needs `after`, `before`, `days` or `dates`."
     before_midnight = 'no time is before "00:00". For the end of the day, write "24:00".'
     days_with_date = "`days` and `dates` belong to a time of day. A date fires once."
+    at_takes_offset = "`at` reads a time as text. To move it, add a key such as `offset: -30m`."
+    offset_needs_expression = (
+        "`offset` moves a time that an expression gives. Move a fixed one in `at`, as in "
+        "sunset - 30m."
+    )
     momentary_has_no_from = "a momentary attribute has no earlier value."
     held_change_needs_trigger = (
         "only directly under `when` does a change take `for`. "

@@ -134,6 +134,7 @@ FEATURES = (
     {"trigger": "{at: '11:00', days: [mon, tue], dates: $winter, grace: 1m}"},
     {"trigger": "{every: 1h, count: 2, starting: '2027-01-04T11:00', grace: 1m}"},
     {"trigger": "{at: {expr: \"devices.$switch.v ? '11:00' : 'never'\"}}"},
+    {"trigger": "{at: {expr: \"devices.$switch.v ? '11:30' : 'never'\"}, offset: -30m}"},
     {"trigger": "{cron: 0 11 * * *, grace: 1m}"},
     {"scene": "{cooldown: $span}"},
     {"scene": "{key: {expr: trigger.device}, cooldown: $span}"},

@@ -79,6 +79,10 @@ const FORMATS = {
   name: each((name) => spaced(showValue(name))),
   moment: each((at) => showDate(showValue(at)).replace(/(?<=\d)T/, " ")),
   duration: each((raw) => (own(raw, "expr") === undefined ? showDuration(raw) : showValue(raw))),
+  offset: each((raw) => {
+    const [, sign, length] = /^([-+]?)\s*(.*)/s.exec(showValue(raw));
+    return `${showDuration(length)} ${sign === "-" ? "before" : "after"}`;
+  }),
   value: each((value, { type }) => showValue(value, type)),
   device: each((id, { words }) => words.name(id)),
   scene: nameAmong("scenes"),

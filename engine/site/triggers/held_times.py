@@ -4,7 +4,7 @@ Its watch remembers that time, so it is a schedule like any other until the time
 remembers the day for which it last fired, which is what keeps a time that moves to once a day.
 """
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from cuelight.engine.model.faults import FaultError
 from cuelight.engine.model.instants import NEVER, Instant
@@ -40,7 +40,10 @@ def schedule_of(watch: Watch) -> Schedule | None:
     if held is None or held.time is None:
         return None
     time = read_time_or_date(held.time)
-    return Once(time) if isinstance(time, datetime) else Daily(time, schedule.days, schedule.dates)
+    if isinstance(time, datetime):
+        return Once(time + timedelta(milliseconds=schedule.offset))
+    moved = TimeOfDay(time.offset + schedule.offset, time.event)
+    return Daily(moved, schedule.days, schedule.dates)
 
 
 def due_after(watch: Watch, calendar: Calendar, after: Instant) -> Instant:
@@ -52,8 +55,8 @@ def due_after(watch: Watch, calendar: Calendar, after: Instant) -> Instant:
             due_at = calendar.instant(moment)
             # A scene may set its own next date, and the guard holds back no schedule.
             is_ahead = due_at > after and due_at >= held.fired_at + SHORTEST_INTERVAL
-            is_allowed = calendar.allows(calendar.local(due_at).date(), kept.days, kept.dates)
-            return due_at if is_ahead and is_allowed else NEVER
+            day = calendar.local(due_at - kept.offset).date()
+            return due_at if is_ahead and calendar.allows(day, kept.days, kept.dates) else NEVER
         case Daily() as daily:
             done_at = held.fired_on and calendar.time_on(
                 date.fromisoformat(held.fired_on), daily.time

@@ -129,3 +129,33 @@ def test_a_scene_that_moves_its_own_time_is_not_said_to_settle():
         "then": {"device": "room", "set": {"note": {"expr": "now.time"}}},
     }
     assert verdict_on({"devices": devices, "scenes": [scene]}) == "possible"
+
+
+@pytest.mark.parametrize(
+    ("keys", "steps", "times"),
+    [
+        ({"offset": "-30m"}, [], "1h30m 1d1h30m"),
+        ({"offset": "+ 1 hour"}, ["1h down 1m"], "3h 1d3h"),
+        ({"offset": -1800}, [set_to("100m", "13:00")], "1h30m 1d2h30m"),
+        ({"offset": "-30m", "days": "tue"}, [set_to("1m", "00:10")], "13h40m"),
+        ({"offset": "-30m", "days": "mon"}, [set_to("1m", "00:10")], ""),
+        ({"offset": "-30m", "days": "tue"}, [set_to("1m", "2027-01-05T00:10")], "13h40m"),
+        ({"offset": "30m", "days": "mon"}, [set_to("1m", "23:50")], "14h20m"),
+    ],
+)
+def test_an_offset_moves_it_and_its_days_stay_those_of_the_time(keys, steps, times):
+    assert fired(ALARM | keys, *steps, **AT_NOON) == times
+
+
+@pytest.mark.parametrize(
+    ("when", "fault"),
+    [
+        ("{at: {expr: devices.room.note - 30m}}", "add a key such as `offset: -30m`"),
+        ("{at: {expr: time(devices.room.note) - 1h}}", "add a key such as `offset: -30m`"),
+        ("{at: '07:00', offset: -30m}", "Move a fixed one in `at`"),
+        ("{at: {expr: devices.room.note}, offset: -13h}", "over the limit of 12h"),
+        ("{at: {expr: devices.room.note}, offset: --1h}", "expected a duration"),
+    ],
+)
+def test_other_ways_to_move_a_time_say_what_to_write(when, fault):
+    assert fault in refusal({"when": data(when), "then": {"log": "up"}})

@@ -63,6 +63,7 @@ _SCHEDULES = (
     "every: 4m, count: 2",
     "every: 11m, starting: '2027-01-04T06:55', grace: 1m",
     "at: '07:03'",
+    "at: {expr: \"devices.door.open ? '07:36' : '07:44'\"}, offset: -30m",
     "at: {expr: \"devices.door.open ? '07:06' : '07:14'\"}",
     "at: {expr: \"devices.probe.level > 1 ? '07:09' : 'never'\"}, grace: 1h",
     "at: '07:02', days: [mon, tue], dates: {from: 01-01, to: 01-04}, grace: 1h",

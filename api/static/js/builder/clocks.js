@@ -65,6 +65,10 @@ export function time(place, label, { isTrigger = false } = {}) {
   return placed(place, field(label, picker, minutes, side));
 }
 
+export const offset = (place) =>
+  (isComputed(place.at("at")) || "offset" in place.value) &&
+  text(place.at("offset"), "Moved by, such as -30m", { isWide: false });
+
 export const days = (place) => chips(place.at("days"), "Only on", schema.days);
 
 export function dates(place) {

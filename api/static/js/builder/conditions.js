@@ -6,7 +6,7 @@ import { isMapping, many, own, schema, without } from "../shapes.js";
 import { numberInput } from "../values.js";
 import { field } from "../widgets.js";
 import { JUNCTIONS, spaced } from "../words.js";
-import { dates, days, isDate, time } from "./clocks.js";
+import { dates, days, isDate, offset, time } from "./clocks.js";
 import { comparison, hold, retested } from "./comparisons.js";
 import {
   anotherDevice,
@@ -194,6 +194,7 @@ const SCHEDULES = {
     fresh: () => ({ at: "07:00" }),
     fields: (place) => [
       time(place.at("at"), "At", { isTrigger: true }),
+      offset(place),
       more(
         place,
         (!isDate(place.value.at) || place.value.days || place.value.dates) && [
