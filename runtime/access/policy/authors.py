@@ -77,7 +77,7 @@ class Author:
         changed = [scene for name in plan.given["scenes"] if (scene := plan.scenes.get(name))]
         if self.caller.narrowing:
             for scene in changed:
-                _require_within(self.caller.narrowing, scene)
+                _require_within(self.caller.narrowing, site, scene)
                 self._require_no_hidden_caller(site, scene.id)
         changed = [each for each in changed if not _is_relabelled(each, site.scenes.get(each.id))]
         for scene in changed:
@@ -195,7 +195,7 @@ def _beyond(what: str) -> ForbiddenError:
     return ForbiddenError(f"Your access does not include {what}.")
 
 
-def _require_within(narrowing: Narrowing, scene: Scene) -> None:
+def _require_within(narrowing: Narrowing, site: Definition, scene: Scene) -> None:
     if narrowing.names_scenes and scene.id not in narrowing.scenes:
         raise _beyond("new scenes")
     if not (footprint := Footprint.of(scene)).is_within(narrowing.devices, narrowing.tags):
@@ -203,6 +203,8 @@ def _require_within(narrowing: Narrowing, scene: Scene) -> None:
         if not (footprint.beyond or outside):
             raise ForbiddenError("A scene of yours has to use one of your devices.")
         raise _beyond(f"a scene that uses {footprint.beyond or quote(min(outside))}")
+    if footprint.reads_metadata and any("metadata" in each.links for each in site.devices.values()):
+        raise _beyond('a scene that uses the link "metadata"')
 
 
 def note_authors(caller: Access, site_id: str, made: Iterable[Revision], session: Session) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TypeVar, cast
 
 from msgspec.json import decode
@@ -14,11 +14,12 @@ from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.instants import NEVER, Instant
 from cuelight.engine.model.scalars import THIS
 from cuelight.engine.program.instructions import Emit, Write
-from cuelight.engine.rules.keys import is_group, tag_in
+from cuelight.engine.rules.keys import OWN_METADATA, is_group, tag_in
 from cuelight.engine.rules.measures import is_weather
 from cuelight.engine.site import RowKind, SceneMemory
 from cuelight.runtime.access.policy.rights import Access, Narrowing, SiteRole
 from cuelight.runtime.store.tables import (
+    DeviceRow,
     MemberRow,
     MemoryRow,
     SceneRow,
@@ -39,6 +40,8 @@ class Footprint:
     tags: frozenset[str]
     # What else it uses, which no list of devices can cover.
     beyond: str | None
+    # Whether it reads `this.metadata`, which is another device if a member has a link of that name.
+    reads_metadata: bool = False
 
     @classmethod
     def of(cls, scene: Scene) -> "Footprint":
@@ -47,6 +50,8 @@ class Footprint:
         writes = [each for each in instructions if isinstance(each, Write)]
         # A link of `this` stays among them, and is no granted device.
         devices = {key[0] for key in program.keys_read() if not (is_weather(key) or is_group(key))}
+        reads_metadata = OWN_METADATA in devices
+        devices.discard(OWN_METADATA)
         devices.update(name for each in writes for name in each.devices)
         tags = [fleet.tag if fleet else None, *(each.tag for each in writes)]
         tags += map(tag_in, filter(is_group, program.keys_read()))
@@ -64,6 +69,7 @@ class Footprint:
             frozenset(devices - {THIS}),
             frozenset(filter(None, tags)),
             next((words for words, is_used in others.items() if is_used), None),
+            reads_metadata,
         )
 
     def is_within(self, devices: Set[str], tags: Set[str]) -> bool:
@@ -124,8 +130,16 @@ def _narrowing_of(session: Session, member: MemberRow) -> Narrowing:
     its_use = col(UseRow.site_id) == site_id, col(UseRow.scene_id) == SceneRow.id
     query = query.where(~exists().where(*its_use, ~among(site_id, named, tags, UseRow.device_id)))
 
+    @cache
+    def has_metadata_link() -> bool:
+        """A link's value is a text, and a device's own `metadata` a mapping."""
+        linking = col(DeviceRow.definition).contains('"metadata":"')
+        return bool(session.scalar(select(DeviceRow.id).filter_by(site_id=site_id).where(linking)))
+
     def is_within(definition: str) -> bool:
-        return _footprint_of(definition).is_within(devices, tags)
+        footprint = _footprint_of(definition)
+        is_linked = footprint.reads_metadata and has_metadata_link()
+        return footprint.is_within(devices, tags) and not is_linked
 
     scenes = {name: first for name, first, text in session.exec(query) if is_within(text)}
     scenes |= _last_edits(session, site_id, scenes.keys(), is_within)

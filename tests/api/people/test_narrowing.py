@@ -159,6 +159,17 @@ async def test_a_narrowed_editor_writes_scenes_for_their_own_devices(server):
     ok(await editor.delete("/sites/home/scenes/mine"))
 
 
+async def test_a_narrowed_editor_reads_a_members_metadata_but_no_link_of_that_name(server):
+    editor = await server.member("editor", tags=["lights"])
+    mine = {"for_each": {"tag": "lights"}, "then": {"log": "{{ this.metadata.power }}"}}
+    ok(await editor.put("/sites/home/scenes/mine", json=mine))
+    assert await ids(editor, "scenes") == ["mine"]
+    linked = SPOT | {"links": {"metadata": "lock"}}
+    ok(await server.api.put("/sites/home/devices/spot", json=linked))
+    assert await ids(editor, "scenes") == []
+    problem(await editor.put("/sites/home/scenes/other", json=mine), 403)
+
+
 async def test_a_deleted_scenes_id_does_not_bring_its_runs(server):
     editor = await server.member("editor", devices=["lamp"])
     await server.report("door", open=True)
