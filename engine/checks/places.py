@@ -19,8 +19,9 @@ from cuelight.engine.checks.types import (
     expect,
     infer,
     type_of,
+    type_of_scalar,
 )
-from cuelight.engine.checks.variables import Declared, type_of_data
+from cuelight.engine.checks.variables import Declared, require_plain, type_of_data
 from cuelight.engine.checks.whitelist import attribute_of
 from cuelight.engine.model.devices import Attribute, Device
 from cuelight.engine.model.faults import Fault, FaultError, Path, noting, suggest
@@ -74,6 +75,7 @@ class SceneCheck:
     groups: set[Fleet] = field(default_factory=set)
     scenes: set[str] = field(default_factory=set)
     channels: list[str] = field(default_factory=list)
+    emitted: list[str] = field(default_factory=list)
     # The locations whose weather it reads.
     locations: set[str] = field(default_factory=set)
     # The actions that may wait, and those that run a scene.
@@ -150,6 +152,19 @@ class Place(Struct, frozen=True):
                 with self.noting(name, "expr"):
                     expect(self.expression(value.expr), wanted, Words.the_expression())
 
+    def check_data(self, data: Mapping[str, object]) -> None:
+        """That of an event which is emitted or waited for."""
+        self.check_operands(data)
+        for name, value in data.items():
+            with self.noting(name):
+                require_plain(value)
+
+    def check_length(self, key: str, length: object) -> None:
+        if isinstance(length, Computed):
+            with self.noting(key, "expr"):
+                if not (found := self.expression(length.expr)).is_duration:
+                    expect(found, NUMBER, Words.the_expression())
+
     def value_to_keep(self, value: Any) -> Type:
         """The type of what a variable gets. It is any type if that has a fault."""
         if isinstance(value, Computed):
@@ -171,7 +186,14 @@ class Place(Struct, frozen=True):
         return None
 
     def expression(self, text: str) -> Type:
-        return self._expression(parse_expression(text))
+        try:
+            return self._expression(parse_expression(text))
+        except FaultError as error:
+            name = error.phrase.params.get("name")
+            is_bare = error.phrase.code == Wrong.no_reference_root.name
+            if is_bare and name in self.scene.variables.types:
+                raise FaultError(Wrong.variable_needs_vars(name=name)) from None
+            raise
 
     def _expression(self, expression: Expression) -> Type:
         found = infer(expression, self._reference)
@@ -267,8 +289,7 @@ class Place(Struct, frozen=True):
         if not is_detail(device := self.catalog.device(device_id), name):
             return None
         value = None if is_relative(device_id) else details_of(device).get(name)
-        kinds: dict[type, Type] = {bool: BOOLEAN, int: NUMBER, float: NUMBER, str: TEXT}
-        return _DETAIL_TYPES.get(name) or kinds.get(type(value), ANY)
+        return _DETAIL_TYPES.get(name) or type_of_scalar(value)
 
     def _require_metadata(self, reference: Reference) -> None:
         if isinstance(reference, DeviceReference):

@@ -1,11 +1,14 @@
 """The type check of expressions. rule-engine would let `true == "on"` pass, and be false."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from cuelight.engine.model.devices import ValueType
+from cuelight.engine.model.durations import read_duration
 from cuelight.engine.model.faults import FaultError, suggest
+from cuelight.engine.model.scalars import as_number
 from cuelight.engine.rules.expressions import Expression
 from cuelight.engine.rules.functions import FUNCTIONS
 from cuelight.engine.rules.libraries import rule_engine
@@ -23,6 +26,8 @@ class Type:
     values: Sequence[str] = ()
     literal: str | None = None
     members: Sequence["Type"] = ()
+    # Of a text that is known to spell one, such as 5m.
+    is_duration: bool = False
 
 
 ANY = Type(None)
@@ -46,7 +51,17 @@ def type_of(declared: ValueType) -> Type:
     return {"number": NUMBER, "boolean": BOOLEAN, "string": TEXT}[declared.type]
 
 
+def type_of_scalar(value: object) -> Type:
+    if isinstance(value, str):
+        with suppress(FaultError):
+            read_duration(value)
+            return replace(TEXT, is_duration=as_number(value) is None)
+    return {bool: BOOLEAN, int: NUMBER, float: NUMBER, str: TEXT}.get(type(value), ANY)
+
+
 def expect(found: Type, wanted: Type, role: Phrase) -> None:
+    if found.is_duration and wanted.name == NUMBER.name:
+        raise FaultError(Wrong.duration_as_text(what=role))
     if None not in (found.name, wanted.name) and found.name != wanted.name:
         raise FaultError(Wrong.wrong_type(what=role, expected=wanted.name, found=found.name))
 
@@ -156,13 +171,16 @@ class _Inference:
 
     def _sum(self, left: Type, right: Type) -> Type:
         names = {left.name, right.name} - {None}
+        for side in (left, right) if NUMBER.name in names else ():
+            if side.is_duration:
+                raise FaultError(Wrong.duration_as_text(what=Words.sides_of_logic(operator="+")))
         if len(names) > 1 or names - {NUMBER.name, TEXT.name}:
             raise FaultError(Wrong.cannot_add())
         return Type(left.name or right.name)
 
     def _call(self, name: str, arguments: Sequence[Any]) -> Type:
         if name not in FUNCTIONS:
-            raise FaultError(Wrong.no_function(functions=list(FUNCTIONS)))
+            raise FaultError(Wrong.no_function(name=name, functions=list(FUNCTIONS)))
         function, given = FUNCTIONS[name], [self.of(each) for each in arguments]
         if function.takes is None:
             return self._loose_call(name, given)

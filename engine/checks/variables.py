@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
-from cuelight.engine.checks.types import ANY, BOOLEAN, NUMBER, TEXT, Type, expect
+from cuelight.engine.checks.types import ANY, Type, expect, type_of_scalar
 from cuelight.engine.model.faults import FaultError, suggest
 from cuelight.engine.model.limits import MAX_VARIABLES
+from cuelight.engine.model.spelling import is_like_an_expression
 from cuelight.engine.rules.references import VarsReference, by_composed_key
 from cuelight.engine.wording.faults import Wrong
 from cuelight.engine.wording.hints import Words
+from cuelight.engine.wording.phrases import Phrase
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,12 +20,19 @@ class _Mapping(Type):
     fields: Mapping[str, Type] = field(default_factory=dict)
 
 
+def require_plain(value: Any) -> None:
+    """Raises FaultError for a text that was meant to be worked out."""
+    if is_like_an_expression(value):
+        raise FaultError(Wrong.text_not_worked_out(given=value))
+
+
 def type_of_data(value: Any) -> Type:
     """Of a value that is written out. Raises FaultError."""
     if isinstance(value, list):
         return Type(Words.a_list(), members=[type_of_data(each) for each in value])
     if not isinstance(value, dict):
-        return {bool: BOOLEAN, int: NUMBER, float: NUMBER, str: TEXT}.get(type(value), ANY)
+        require_plain(value)
+        return type_of_scalar(value)
     if "expr" in value:
         raise FaultError(Wrong.expr_inside_value())
     fields = {key: type_of_data(each) for key, each in by_composed_key(value).items()}
@@ -55,6 +64,8 @@ class Declared:
     types: dict[str, Type] = field(default_factory=dict)
     # Those of the `each` actions that the check is inside.
     _items: list[str] = field(default_factory=list)
+    # Why each of those that were set cannot be read any more.
+    _gone: dict[str, Phrase] = field(default_factory=dict)
 
     def set(self, name: str, given: Type) -> None:
         if name in self._items:
@@ -74,11 +85,17 @@ class Declared:
         """`hidden` is the type of the variable that had its name before."""
         del self.types[name := self._items.pop()]
         self.types |= {name: hidden} if hidden else {}
+        self._gone[name] = Wrong.item_outside_each(name=name)
+
+    def begin_all_clear(self) -> None:
+        self._gone = {name: Wrong.variable_in_all_clear(name=name) for name in self.types}
+        self.types.clear()
 
     def read(self, reference: VarsReference) -> Type:
         name = reference.name
         if name not in self.types:
-            raise FaultError(Wrong.no_variable(name=name, hint=suggest(name, self.types)))
+            unset = Wrong.no_variable(name=name, hint=suggest(name, self.types))
+            raise FaultError(self._gone.get(name, unset))
         found = self.types[name]
         for key in reference.keys:
             expect(found, Type(Words.a_mapping()), Words.before_key(key=key))

@@ -62,6 +62,11 @@ class Trigger(Predicate, Worded, Offering):
         """The date and time of one that fires once."""
         return None
 
+    @property
+    def heard(self) -> str | None:
+        """The event that fires it."""
+        return None
+
     def singles(self) -> dict[str, Self]:
         """The triggers that it stands for, by their JSON pointers within it."""
         return {"": self}

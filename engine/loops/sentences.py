@@ -47,7 +47,8 @@ def tell(
         name, next_name = (name_of(summaries[each.scene]) for each in (link, following))
         if link.key is None:
             target = Deed.itself() if following.scene == link.scene else next_name
-            clauses.append(runs(scene=name, target=target))
+            verb = Deed.enables_scene if link.enables else runs
+            clauses.append(verb(scene=name, target=target))
         else:
             deed = _deed(link, summaries[link.scene])
             clauses.append(starts(scene=name, deed=deed, target=next_name))

@@ -38,6 +38,8 @@ class Link:
     # None is any value, as for a toggle or an expression.
     value: Value | None = None
     runs: str | None = None
+    # It does not run that scene, but switches it on, which fires its `fire_if_true`.
+    enables: bool = False
 
 
 class SceneSummary:
@@ -133,7 +135,9 @@ class SceneSummary:
                     self.switches |= {(name, each.enabled) for name in source.switched(each.scene)}
                     if each.enabled and source.groups and each.scene in source.groups.eager:
                         started = source.switched(each.scene)
-                        self.links += (Link(self.id, pointer, at_once, runs=n) for n in started)
+                        self.links += (
+                            Link(self.id, pointer, at_once, runs=n, enables=True) for n in started
+                        )
                 case instructions.Suspend():
                     lengths = () if each.tests else each.operands.values()
                     at_once &= not any(isinstance(length, int) and length for length in lengths)

@@ -9,7 +9,12 @@ from cuelight.engine.model.faults import FaultError, suggest
 from cuelight.engine.model.limits import MAX_DURATION_DAYS
 from cuelight.engine.model.scalars import as_number
 from cuelight.engine.model.shown import titled
-from cuelight.engine.model.spelling import LONGEST_SPELLING, number_hint, plain
+from cuelight.engine.model.spelling import (
+    LONGEST_SPELLING,
+    is_like_an_expression,
+    number_hint,
+    plain,
+)
 from cuelight.engine.wording.faults import Wrong
 
 Millis = int
@@ -59,7 +64,7 @@ def _length(raw: object) -> float:
         text = "".join(iso.groups(""))
     if _PARTS.fullmatch(text):
         return sum(_part(amount, unit) for amount, unit in _PART.findall(text))
-    hint = number_hint(raw) if text[-1:].isdigit() else None
+    hint = number_hint(raw) if text[-1:].isdigit() or is_like_an_expression(raw) else None
     raise FaultError(Wrong.expected_duration(given=raw, hint=hint))
 
 

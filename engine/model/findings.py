@@ -19,6 +19,7 @@ FindingKind = Literal[
     "no_timezone",
     "no_channel",
     "no_members",
+    "no_listener",
     "no_fallback",
     "lagging_value",
 ]

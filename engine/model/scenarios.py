@@ -112,6 +112,7 @@ class Expectation(Model):
     template: Id | None = None
     webhook: Id | None = None
     log: Text | None = None
+    emit: Id | None = None
 
 
 class Scenario(Document):

@@ -11,6 +11,11 @@ from cuelight.engine.wording.phrases import Phrase
 # Longer text is not tried against the patterns of dates and durations.
 LONGEST_SPELLING = 100
 
+_REFERRING = re.compile(
+    r"(?:^|\{\{ *(?:\w{1,20}\()?)"
+    r"(?:vars\.\w|devices(?:\[|\.\w+\.)|trigger\.(?:value|previous|data\.|device|id\b))"
+)
+
 # These characters come along when text is pasted, and take no room.
 _INVISIBLE = "\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001)))) + _INVISIBLE
@@ -54,8 +59,15 @@ def plain_number(text: str) -> str:
     return text.replace(",", ".")
 
 
+def is_like_an_expression(raw: object) -> bool:
+    """Whether it is a text that starts with a reference, or holds one in a placeholder."""
+    return isinstance(raw, str) and bool(_REFERRING.search(raw))
+
+
 def number_hint(raw: object) -> Phrase | None:
     """A sentence to put after "expected a number"."""
+    if is_like_an_expression(raw):
+        return Hint.write_expr()
     text = plain(raw) if isinstance(raw, str) else ""
     if _EITHER_WAY.fullmatch(text):
         return Hint.number_is_ambiguous(whole=text.replace(",", ""), decimal=text.replace(",", "."))

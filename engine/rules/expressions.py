@@ -166,7 +166,7 @@ def _tokens(text: str) -> Iterator[tuple[str, str]]:
             and is_called
             and token not in (known := [*FUNCTIONS, *REFERRING_FUNCTIONS])
         ):
-            raise FaultError(Wrong.no_function(functions=known))
+            raise FaultError(Wrong.no_function(name=token, functions=known))
         yield kind, token
 
 

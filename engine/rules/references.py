@@ -264,6 +264,8 @@ def parse_reference(text: str) -> Reference:
     if is_of_a_device and names[1:-1] == ["metadata"]:
         names[1:] = [f"metadata.{normal_id(names[-1])}"]
     if root == "devices":
+        if not names:
+            raise FaultError(Wrong.device_read_is_fixed())
         if len(names) != 2:
             raise FaultError(Wrong.expected_device_reference(given=text))
         return DeviceReference(text, (normal_id(names[0]), normal_id(names[1])))

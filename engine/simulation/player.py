@@ -126,6 +126,11 @@ class _Player:
         self._store = _MemoryStore()
         self._playback = Playback()
         self._now = self._back_at = story.start
+        # An emitted event does not leave the site, so only a list that expects one gets them.
+        self._lists_events = [
+            any(each.emit for _, each in wanted or ())
+            for wanted in (story.expected, story.expected_in_shadow)
+        ]
         # What the hardware holds, and the commands that it has yet to obey.
         self._hardware: Values = {}
         self._obeying: deque[tuple[Instant, str, Effect]] = deque()
@@ -193,6 +198,11 @@ class _Player:
         if self._now >= self._back_at:
             self._apply(event)
 
+    def _is_listed(self, run: Run, step: Step) -> bool:
+        if "emit" in step.action:
+            return self._lists_events[run.is_shadow]
+        return not OUTGOING.isdisjoint(step.action)
+
     def _apply(self, event: inputs.Input) -> None:
         site, playback, lag = self._site, self._playback, self._story.lag
         site.apply(event, self._now)
@@ -218,7 +228,7 @@ class _Player:
         for run, step in changes.steps:
             if step.delivery == "kept":
                 self._kept[step.number] = Line(step.at, run.scene, step.action)
-            elif step.status not in ("failed", "digested") and not OUTGOING.isdisjoint(step.action):
+            elif step.status not in ("failed", "digested") and self._is_listed(run, step):
                 lines = playback.shadow_lines if run.is_shadow else playback.lines
                 lines.append(Line(step.at, run.scene, step.action))
         overran = any(r.code == CHAIN_TOO_LONG and not r.is_shadow for r in changes.runs.values())

@@ -1,10 +1,14 @@
 """Notices on the scenes of an edit, before or after it is applied."""
 
+from collections.abc import Collection, Iterator
+
 from cuelight.engine.checks.samples import Samples
 from cuelight.engine.language.scenes import Scene
 from cuelight.engine.model.destinations import Channel
+from cuelight.engine.model.faults import nearest
 from cuelight.engine.model.findings import Finding
 from cuelight.engine.model.instants import Instant
+from cuelight.engine.model.limits import MAX_FAULTS
 from cuelight.engine.model.members import Fleet
 from cuelight.engine.model.words import describe_moment
 from cuelight.engine.rules.nodes import Predicate
@@ -17,6 +21,7 @@ from cuelight.engine.site.state.site_state import SiteState
 from cuelight.engine.validation.definitions import Plan, updated
 from cuelight.engine.validation.fallbacks import Fallbacks
 from cuelight.engine.wording.findings import Remark
+from cuelight.engine.wording.hints import Hint
 from cuelight.engine.wording.phrases import Phrase
 
 
@@ -28,6 +33,7 @@ def findings_of(state: SiteState, scenes: SceneRegistry, plan: Plan, now: Instan
         return plan.scenes.get(scene_id) or definition.scenes.get(scene_id)
 
     clock, findings, local = Clock(Calendar.of(settings), now), [], []
+    emitted: list[tuple[Scene, str]] = []
     devices = updated(definition.devices, plan.devices)
     samples, fallbacks = Samples(devices), Fallbacks(scene_of, devices)
     destinations = updated(definition.destinations.all, plan.destinations).values()
@@ -52,8 +58,11 @@ def findings_of(state: SiteState, scenes: SceneRegistry, plan: Plan, now: Instan
         for reference in uses.lagging if uses else ():
             remark = Remark.builds_on_report(scene=scene.label, reference=reference)
             findings.append(Finding.of("lagging_value", (scene_id,), remark))
+        emitted += ((scene, event) for event in (uses.emitted if uses else ()))
         if uses and uses.local_time:
             local.append(scene)
+    if emitted:
+        findings += _unheard(emitted, updated(definition.scenes, plan.scenes).values())
     if local and settings.timezone is None:
         remark = (
             Remark.scenes_go_by_utc(count=len(local))
@@ -62,6 +71,21 @@ def findings_of(state: SiteState, scenes: SceneRegistry, plan: Plan, now: Instan
         )
         findings.append(Finding.of("no_timezone", tuple(s.id for s in local), remark))
     return findings
+
+
+def _unheard(emitted: list[tuple[Scene, str]], scenes: Collection[Scene]) -> Iterator[Finding]:
+    """Scenes are lowered only if no trigger hears an event, since a site may have thousands."""
+    starts = [(scene, each.heard) for scene in scenes for each in scene.when if each.heard]
+    heard = {event for _, event in starts}
+    if not heard.issuperset(event for _, event in emitted):
+        waiting = (scene for scene in scenes if '"wait":' in scene.as_json())
+        heard.update(event for scene in waiting for event in scene.lower().events_heard())
+    known = sorted({event for scene, event in starts if not scene.is_reserved})
+    for count, (scene, event) in enumerate(each for each in emitted if each[1] not in heard):
+        name = nearest(event, known) if count < MAX_FAULTS else None
+        hint = Hint.did_you_mean(name=name) if name else None
+        remark = Remark.event_not_heard(event=event, scene=scene.label, hint=hint)
+        yield Finding.of("no_listener", (scene.id,), remark)
 
 
 def _no_members(group: Fleet, scene: Scene) -> Phrase:

@@ -26,6 +26,7 @@ class Uses:
     devices: tuple[str, ...]
     scenes: tuple[str, ...]
     channels: tuple[str, ...]
+    emitted: tuple[str, ...]
     locations: tuple[str, ...]
     groups: tuple[Fleet, ...]
     lagging: tuple[str, ...]
@@ -70,8 +71,7 @@ def _check(scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> t
         "finally_": check_block(scene.finally_, place, "finally"),
         "on_failure": check_block(scene.on_failure, place, "on_failure"),
     }
-    # An all-clear is a run of its own.
-    found.variables.types.clear()
+    found.variables.begin_all_clear()
     updates["on_clear"] = check_block(scene.on_clear, place, "on_clear")
     for key, is_given in (("on_clear", scene.on_clear), ("recheck", scene.recheck)):
         if is_given and not any(isinstance(trigger, Condition) for trigger in scene.when):
@@ -86,6 +86,7 @@ def _check(scene: Scene, catalog: Catalog, path: Path, faults: list[Fault]) -> t
         devices=tuple(name for name in found.devices if not is_relative(name)),
         scenes=tuple(found.scenes),
         channels=tuple(dict.fromkeys(found.channels)),
+        emitted=tuple(dict.fromkeys(found.emitted)),
         locations=tuple(found.locations),
         groups=tuple(found.groups | ({scene.for_each} if scene.for_each else set())),
         lagging=tuple(dict.fromkeys(found.lagging)),

@@ -1,6 +1,7 @@
 """Plain data into models, with pydantic's errors put into our words."""
 
 import re
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from cuelight.engine.model.faults import (
 )
 from cuelight.engine.model.limits import MAX_FAULTS, MAX_PART_VALUES
 from cuelight.engine.wording.faults import Wrong
+from cuelight.engine.wording.hints import Hint
 from cuelight.engine.wording.phrases import Phrase, Verbatim
 
 M = TypeVar("M", bound=Model)
@@ -33,6 +35,14 @@ _UNKNOWN_KINDS = {
     "trigger": Wrong.not_a_trigger,
     "step": Wrong.not_a_step,
 }
+# Keys that people put in the wrong place, with where they belong.
+_BELONGING = {
+    "on_error": Hint.key_of_scene,
+    "fire_if_true": Hint.key_of_condition,
+    "unchanged_for": Hint.key_stands_alone,
+}
+# What the readers of fixed values make of an `{expr: …}`.
+_NOT_READ = {each.name for each in (Wrong.no_time_unit, Wrong.expected_text, Wrong.expected_number)}
 # Keys whose part still makes sense without them.
 _DISPENSABLE = frozenset({"for", "hysteresis", "if_unknown"})
 
@@ -125,16 +135,22 @@ def _fault(error: ErrorDetails, path: Path) -> Fault:
     return Fault(path + _path(error["loc"]), _phrase(error))
 
 
+def _hint_for_key(key: str, valid: Sequence[str]) -> Phrase | None:
+    return _BELONGING[key]() if key in _BELONGING else suggest(key, valid)
+
+
 def _phrase(error: ErrorDetails) -> Phrase:
     given = error["input"]
     match error["type"]:
         case "extra_forbidden" if isinstance(given, UnknownKey):
             key = str(error["loc"][-1])
-            return Wrong.unknown_key(key=key, hint=suggest(key, given.valid))
+            return Wrong.unknown_key(key=key, hint=_hint_for_key(key, given.valid))
         case "missing":
             return Wrong.key_required()
         case "value_error":
-            return phrase_of(error["ctx"]["error"])
+            phrase = phrase_of(error["ctx"]["error"])
+            is_computed = isinstance(given, dict) and given.keys() == {"expr"}
+            return Wrong.takes_no_expr() if is_computed and phrase.code in _NOT_READ else phrase
         case "literal_error":
             *choices, last = re.findall("'([^']*)'", error["ctx"]["expected"])
             if not choices:

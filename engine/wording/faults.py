@@ -129,14 +129,18 @@ class Wrong(Wording):
         '{given:quoted} is not a reference such as devices["hall"].lux or trigger.value.'
     )
     expected_device_reference = 'expected devices["id"].attribute, not {given}.'
+    device_read_is_fixed = (
+        'expected devices["id"].attribute, with the id written out. '
+        "To read each of several devices, give the scene `for_each`."
+    )
     no_trigger_field = "`trigger` has no {name:quoted}. {hint}"
     expected_trigger_reference = "expected {expected}, not {given}."
     expected_this_reference = "expected this.attribute or this.link.attribute, not {given}."
     no_now_field = "`now` has no {name:quoted}. {hint}"
     no_reference_root = (
         "no name {name:quoted}. "
-        'Write devices["id"].attribute, weather.temperature, trigger.value or now.hour, and put '
-        "text in quotes."
+        'Write devices["id"].attribute, weather.temperature, trigger.value, vars.name or now.hour, '
+        "and put text in quotes."
     )
 
     # What a scene refers to.
@@ -153,6 +157,20 @@ class Wrong(Wording):
     placeholder_not_given = "`with` gives no value for the placeholder {name:quoted}. {hint}"
     no_placeholder = "no placeholder {name:quoted}. Write one such as trigger.value."
     no_variable = "no variable {name:quoted} is set before this. Set it with `let`. {hint}"
+    item_outside_each = (
+        "{name:quoted} is the item of an `each`, and ends with its `do`. Keep it with `let` there."
+    )
+    variable_in_all_clear = (
+        "`on_clear` is a run of its own, without the variable {name:quoted}. "
+        "Keep the value in a virtual device."
+    )
+    text_not_worked_out = (
+        "{given:quoted} would stay this very text. To have it worked out, write {{expr: …}}."
+    )
+    items_from_tag = (
+        "`each` goes through a list, so name the devices, as in [a, b]. "
+        "To reach all with a tag, give an order `tag`, or the scene `for_each`."
+    )
     no_variable_key = "`vars.{variable}` has no {name:quoted}. {hint}"
     expected_variable = "expected vars.name, not {given}."
     variable_needs_vars = "{name:quoted} is a variable. Write vars.{name}."
@@ -173,10 +191,11 @@ class Wrong(Wording):
         "Put it in `when`, or test trigger.value."
     )
     wrong_type = "{what} must be {expected}, not {found}."
+    duration_as_text = "{what} must be a number, and this duration is text. Write duration(…)."
     types_not_comparable = "this compares {left} with {right}."
     misplaced_brackets = "brackets make a list, or hold a quoted id after `devices`."
     cannot_add = "+ adds two numbers, or joins two texts."
-    no_function = "the only functions are {functions}."
+    no_function = "no function {name:quoted}: the only functions are {functions}."
     argument_count = "`{function}` does not take {count} arguments."
     device_lacks_attribute = "{device:quoted} has no attribute {attribute:quoted}. {hint}"
     not_writable = "{attribute:quoted} of {device:quoted} is not `writable`."
@@ -228,7 +247,7 @@ class Wrong(Wording):
     id_needs_trigger = "only a trigger, directly under `when`, has an id."
     devices_need_trigger = (
         "only a trigger, directly under `when`, takes a list of devices. "
-        "Give each device a test of its own, as under `any` or `all`."
+        "Give each device a test of its own, as under `any` or `all`, or in the list of a `wait`."
     )
     fire_if_true_needs_trigger = "only a trigger, directly under `when`, has `fire_if_true`."
     clear_needs_trigger = "only a trigger, directly under `when`, has `clear`."
@@ -308,6 +327,7 @@ class Wrong(Wording):
 
     # Keys, and the shapes of their values.
     unknown_key = "no key {key:quoted} here. {hint}"
+    takes_no_expr = "this key takes no `expr`. Write a fixed value."
     key_required = "this key is required."
     expected_word = "expected {word}, not {given:quoted}."
     expected_choice = "expected {choices} or {last}, not {given:quoted}."

@@ -43,6 +43,7 @@ class Remark(Wording):
     tag_has_no_devices = "No device has the tag {tag} yet, which {scene} uses."
     product_has_no_devices = "No device has the product {product} yet, which {scene} uses."
     channel_not_set_up = "The site has no {channel} channel yet, so {scene} cannot send by it."
+    event_not_heard = "No scene hears the event {event:quoted} yet, which {scene} emits. {hint}"
     scene_goes_by_utc = "The site has no `timezone`, so {scene} will go by UTC."
     scenes_go_by_utc = "The site has no `timezone`, so {count:,} scenes will go by UTC."
     builds_on_report = (
@@ -58,6 +59,7 @@ class Deed(Wording):
 
     runs_scene = "{scene} runs {target}"
     can_run_scene = "{scene} can run {target}"
+    enables_scene = "{scene} enables {target}"
     starts_scene = "{scene} {deed}, which starts {target}"
     can_start_scene = "{scene} {deed}, which can start {target}"
     and_so_on = "and so on, through {count} more"

@@ -1,7 +1,6 @@
 """`delay`: a pause of a given length."""
 
 from cuelight.engine.checks.places import Place
-from cuelight.engine.checks.types import NUMBER
 from cuelight.engine.language.base import ACTIONS, Action, Updates
 from cuelight.engine.program.instructions import Instruction, Suspend
 from cuelight.engine.rules.operands import Length
@@ -14,7 +13,7 @@ class Delay(Action):
 
     def check(self, place: Place) -> Updates:
         place.scene.waits.append(place.path)
-        place.check_operands({"delay": self.delay}, NUMBER)
+        place.check_length("delay", self.delay)
         return {}
 
     def lower(self) -> Instruction:

@@ -29,6 +29,8 @@ def _as_items(raw: Any) -> Any:
     """A lone item will do, but not a text that was meant as several, or as a reference."""
     if isinstance(raw, str) and re.search(r",|^(vars|trigger|devices)[.\[]", raw):
         raise FaultError(Wrong.expected_items(given=raw))
+    if isinstance(raw, dict) and raw.keys() == {"tag"}:
+        raise FaultError(Wrong.items_from_tag())
     is_computed = isinstance(raw, Computed) or (isinstance(raw, dict) and "expr" in raw)
     return raw if is_computed else list(as_list(raw))
 

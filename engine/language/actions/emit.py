@@ -18,7 +18,8 @@ class EmitEvent(Action):
     with_: dict[str, FreeArgument] = Field({}, alias="with")
 
     def check(self, place: Place) -> Updates:
-        place.at("with").check_operands(self.with_)
+        place.scene.emitted.append(self.emit)
+        place.at("with").check_data(self.with_)
         return {}
 
     def lower(self) -> Instruction:

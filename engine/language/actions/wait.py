@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cuelight.engine.checks.places import Place
-from cuelight.engine.checks.types import ANY, BOOLEAN, NUMBER, TEXT, Type
+from cuelight.engine.checks.types import ANY, BOOLEAN, TEXT, Type
 from cuelight.engine.checks.variables import mapping_of
 from cuelight.engine.language.actions.stop import Stop
 from cuelight.engine.language.base import (
@@ -38,6 +38,7 @@ class Wait(Action):
     sentence = step_sentence = (
         "wait until {wait:condition: or }[ ({timeout:duration} at most)]"
         "[{else?} or else ({else:actions})][{on_timeout?stop} (stop if the time runs out)]"
+        "[ (keep how it ended as {as:name})]"
     )
     wait: OneOrMore[AnyTrigger]
     # The variable that is told how it has ended.
@@ -49,7 +50,7 @@ class Wait(Action):
 
     def check(self, place: Place) -> Updates:
         place.scene.waits.append(place.path)
-        place.check_operands({"timeout": self.timeout}, NUMBER)
+        place.check_length("timeout", self.timeout)
         if self.else_ and self.timeout is None:
             place.fault(Wrong.else_needs_timeout(), "else")
         if self.on_timeout and self.timeout is None:

@@ -18,12 +18,16 @@ class Event(Trigger):
     # Like `match`, with values that the waiting run works out.
     where: dict[str, FreeArgument] = {}
 
+    @property
+    def heard(self) -> str:
+        return self.event
+
     def check(self, place: Place) -> Updates:
         if self.where and place.role != "wait":
             place.fault(Wrong.where_needs_wait(), "where")
             return {}
         faults = len(place.scene.faults)
-        place.at("where").check_operands(self.where)
+        place.at("where").check_data(self.where)
         for name, value in self.where.items() if len(place.scene.faults) == faults else ():
             for each in references_in([value]):
                 if not isinstance(each, TriggerReference | VarsReference):

@@ -87,7 +87,7 @@ def test_what_is_no_list_or_too_long_fails_before_any_lap(given, message):
         ),
         ("{each: n, in: [{low: 1}], do: {log: '{{ vars.n.lo }}'}}", 'Did you mean "low"?'),
         ("{each: n, in: [1], do: {let: {n: 2}}}", "is the item of an `each`"),
-        (f"{{each: n, in: [1], do: {SAY}}}, {SAY}", 'then[1].log: no variable "n"'),
+        (f"{{each: n, in: [1], do: {SAY}}}, {SAY}", 'then[1].log: "n" is the item of an `each`'),
         ("{each: n, in: [1], do: []}", "holds no action"),
     ],
     ids=range(8),

@@ -134,7 +134,7 @@ def test_an_all_clear_has_none_of_the_alarms_variables():
     scene = (
         "{when: {expr: devices.door.open}, then: {let: {n: 1}}, on_clear: {log: '{{ vars.n }}'}}"
     )
-    assert "on_clear.log: no variable" in refusal(scene).replace("[0]", "")
+    assert "on_clear.log: `on_clear` is a run of its own" in refusal(scene).replace("[0]", "")
 
 
 AWAY = "{device: flags, attribute: away}"
