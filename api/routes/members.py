@@ -29,9 +29,9 @@ from cuelight.runtime.access.invitations import (
     AcceptanceForm,
     Invitation,
     InvitationForm,
+    InvitationOffer,
     NewInvitation,
     NewMember,
-    Offer,
     TokenForm,
 )
 from cuelight.runtime.access.members import GrantForm, ShownMember, SiteAccess
@@ -110,7 +110,7 @@ async def delete_invitation(ctx: Owner, id: str) -> None:
 
 
 @invitations.post("/invitations/preview", dependencies=PUBLIC_FORM, openapi_extra=takes(TokenForm))
-async def preview_invitation(request: Request) -> Offer:
+async def preview_invitation(request: Request) -> InvitationOffer:
     """Says what it offers, and uses nothing up. It takes no key."""
     runtime: Runtime = request.app.state.runtime
     form = await read_form(request, TokenForm)

@@ -21,7 +21,7 @@ from cuelight.engine.checks.types import (
     type_of,
     type_of_scalar,
 )
-from cuelight.engine.checks.variables import Declared, require_plain, type_of_data
+from cuelight.engine.checks.variables import DeclaredVariables, require_plain, type_of_data
 from cuelight.engine.checks.whitelist import attribute_of
 from cuelight.engine.model.devices import Attribute, Device
 from cuelight.engine.model.faults import Fault, FaultError, Path, noting, suggest
@@ -81,7 +81,7 @@ class SceneCheck:
     # The actions that may wait, and those that run a scene.
     waits: list[Path] = field(default_factory=list)
     calls: list[tuple[Path, str]] = field(default_factory=list)
-    variables: Declared = field(default_factory=Declared)
+    variables: DeclaredVariables = field(default_factory=DeclaredVariables)
     # The reported values from which it works out an order for the same attribute.
     lagging: list[str] = field(default_factory=list)
     # Whether it depends on the site's time zone.

@@ -58,7 +58,7 @@ def either(one: Type, other: Type) -> Type:
 
 
 @dataclass(slots=True)
-class Declared:
+class DeclaredVariables:
     """The methods raise FaultError."""
 
     types: dict[str, Type] = field(default_factory=dict)

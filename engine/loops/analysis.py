@@ -65,7 +65,7 @@ class Subject:
         return replace(self, scenes={n: s for n, s in self.scenes.items() if n in kept})
 
 
-class Loop(NamedTuple):
+class FoundLoop(NamedTuple):
     """A finding about a cycle, with how far it can be trusted."""
 
     finding: Finding
@@ -128,7 +128,7 @@ class Analysis:
     def findings(self) -> list[Finding]:
         return distinct(f for each in self.judgements().values() for f in each.findings)
 
-    def loops(self, site: Subject, whole: "nx.DiGraph[Any]") -> list[Loop]:
+    def loops(self, site: Subject, whole: "nx.DiGraph[Any]") -> list[FoundLoop]:
         """Also those that disabled scenes would close. `whole` is its graph with those drawn."""
         real = [loop for each in self.judgements().values() for loop in _loops(each)]
         told = {_cycle_of(loop.finding) for loop in real}
@@ -144,7 +144,7 @@ class Analysis:
     def conclude(self, digest: str, judgement: Judgement) -> None:
         self._known[digest] = judgement
 
-    def _if_enabled(self, site: Subject, whole: "nx.DiGraph[Any]") -> Iterator[Loop]:
+    def _if_enabled(self, site: Subject, whole: "nx.DiGraph[Any]") -> Iterator[FoundLoop]:
         """The disabled scenes on cycles are judged all together, and with a save's budget."""
         graph, world, found = self.graph, _World(self._known), cycles(whole)
         off = {
@@ -298,9 +298,9 @@ class _World:
         return Component(frozenset(scene_ids), members, others_named, graph, site, if_live)
 
 
-def _loops(judgement: Judgement, if_enabled: tuple[str, ...] = ()) -> Iterator[Loop]:
+def _loops(judgement: Judgement, if_enabled: tuple[str, ...] = ()) -> Iterator[FoundLoop]:
     found = (each for each in judgement.findings if each.kind in ("loop", "race"))
-    return (Loop(finding, judgement.is_pending, if_enabled) for finding in found)
+    return (FoundLoop(finding, judgement.is_pending, if_enabled) for finding in found)
 
 
 def _cycle_of(finding: Finding) -> Hashable:

@@ -13,7 +13,7 @@ from heapq import nsmallest
 from itertools import chain
 from typing import NamedTuple
 
-from cuelight.engine.loops.analysis import Analysis, Loop, Subject
+from cuelight.engine.loops.analysis import Analysis, FoundLoop, Subject
 from cuelight.engine.loops.graph import Via
 from cuelight.engine.loops.layout import Arrow
 from cuelight.engine.model.scalars import normal_id
@@ -26,7 +26,7 @@ _ENOUGH_ARROWS = 30
 _MOST_REPEATED = 2
 
 
-class Entry(NamedTuple):
+class Listing(NamedTuple):
     name: str | None
     enabled: bool
     shadow: bool
@@ -43,10 +43,14 @@ class Way(NamedTuple):
 
 
 class Atlas:
+    """A site's scenes with their arrows and loops, from which any sheet of its map is drawn."""
+
     def __init__(self, analysis: Analysis, site: Subject, hidden: Set[str] = frozenset()) -> None:
         """`analysis` has just followed `site`."""
         self.scenes = {
-            n: Entry(s.name, n not in site.disabled, s.shadow, (_folded(n), _folded(s.name or "")))
+            n: Listing(
+                s.name, n not in site.disabled, s.shadow, (_folded(n), _folded(s.name or ""))
+            )
             for n, s in site.scenes.items()
             if n not in hidden
         }
@@ -63,7 +67,7 @@ class Atlas:
             else:
                 is_off = start.key is not None and not graph.may_be_enabled(end)
                 self._add_target(graph.summaries[end].scene.id, start, is_off)
-        self._loops: dict[str, list[Loop]] = {}
+        self._loops: dict[str, list[FoundLoop]] = {}
         # The scenes of the gravest cycle through each scene, in their order.
         self._cycles: dict[str, tuple[str, ...]] = {}
         for loop in sorted(analysis.loops(site, drawn), key=gravity):
@@ -71,7 +75,7 @@ class Atlas:
                 self._add_loop(loop._replace(finding=loop.finding.without(hidden)))
         self._joined = [name for name in self.scenes if any(self.neighbours(name))]
 
-    def loops_of(self, scene_ids: Iterable[str]) -> list[Loop]:
+    def loops_of(self, scene_ids: Iterable[str]) -> list[FoundLoop]:
         found = {id(loop): loop for name in scene_ids for loop in self._loops.get(name, ())}
         return sorted(found.values(), key=gravity)
 
@@ -131,7 +135,7 @@ class Atlas:
                 sheet.append(name)
         return sheet
 
-    def _add_loop(self, loop: Loop) -> None:
+    def _add_loop(self, loop: FoundLoop) -> None:
         finding = loop.finding
         cycle = tuple(dict.fromkeys(step["scene"] for step in finding.steps))
         for name in dict.fromkeys((*cycle, *finding.scenes)):
@@ -156,7 +160,7 @@ class Atlas:
             self._in[name][hub], self._targets[hub][name] = is_off, None
 
 
-def gravity(loop: Loop) -> tuple[bool, ...]:
+def gravity(loop: FoundLoop) -> tuple[bool, ...]:
     """The gravest sorts first."""
     finding = loop.finding
     return (

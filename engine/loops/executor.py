@@ -23,7 +23,7 @@ from cuelight.engine.loops.runs import (
     thawed,
     with_scopes,
 )
-from cuelight.engine.loops.states import Branch, FrozenRun, Pending, QueuedReport, State
+from cuelight.engine.loops.states import FrozenRun, Pending, QueuedReport, State, WaitingBranch
 from cuelight.engine.loops.summaries import Link, SceneSummary, reported
 from cuelight.engine.model.durations import Millis
 from cuelight.engine.model.faults import Fault
@@ -284,7 +284,7 @@ class SearchExecutor(Executor[_Running]):
         waiting: Waiter
         if strand.branch:
             run.run = numbered(state, run.run)
-            waiting = Branch(run.run.serial, strand.branch)
+            waiting = WaitingBranch(run.run.serial, strand.branch)
         else:
             waiting = frozen(with_scopes(run.run, run.variables), strand)
         state.pending.append(
@@ -296,7 +296,7 @@ class SearchExecutor(Executor[_Running]):
         )
 
     def abandon(self, run: _Running, strand: Strand) -> None:
-        waiting = Branch(run.run.serial, strand.branch)
+        waiting = WaitingBranch(run.run.serial, strand.branch)
         run.step.state.pending = [p for p in run.step.state.pending if p.subject != waiting]
 
     def enter(

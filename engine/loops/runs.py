@@ -8,13 +8,13 @@ import json
 
 from msgspec.json import decode, encode
 
-from cuelight.engine.loops.states import Branch, FrozenRun, Pending, State
+from cuelight.engine.loops.states import FrozenRun, Pending, State, WaitingBranch
 from cuelight.engine.model.base import NOTHING
 from cuelight.engine.program.executor import Executor
 from cuelight.engine.program.strands import Frame, Strand
 from cuelight.engine.program.variables import Scopes
 
-Waiter = FrozenRun | Branch
+Waiter = FrozenRun | WaitingBranch
 
 
 def strand_of(run: FrozenRun) -> Strand:
@@ -69,11 +69,11 @@ def first_wait(state: State, run: Pending) -> Pending:
     if run.kind != "forked":
         return run
     name = next(each.branch for each in strand_of(run.subject).walk() if each.paused)
-    return next(p for p in state.pending if p.subject == Branch(run.subject.serial, name))
+    return next(p for p in state.pending if p.subject == WaitingBranch(run.subject.serial, name))
 
 
 def cancel(state: State, run: Pending) -> None:
     state.drop(run)
     for each in state.pending if run.kind == "forked" else ():
-        if isinstance(each.subject, Branch) and each.subject.serial == run.subject.serial:
+        if isinstance(each.subject, WaitingBranch) and each.subject.serial == run.subject.serial:
             state.drop(each)

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from msgspec import structs
 
-from cuelight.engine.loops.analysis import Loop
+from cuelight.engine.loops.analysis import FoundLoop
 from cuelight.engine.loops.atlas import Atlas
 from cuelight.engine.loops.layout import BOX_HEIGHT, BOX_WIDTH, Arrow, Point, lay_out
 from cuelight.engine.loops.sentences import MapWay, way_of
@@ -124,7 +124,7 @@ def _arrow(atlas: Atlas, arrow: Arrow, route: list[Point]) -> MapArrow:
     }
 
 
-def _loop(atlas: Atlas, loop: Loop, names: Set[str]) -> MapLoop:
+def _loop(atlas: Atlas, loop: FoundLoop, names: Set[str]) -> MapLoop:
     finding = structs.replace(
         loop.finding,
         scenes=tuple(name for name in loop.finding.scenes if name in names),

@@ -54,7 +54,7 @@ class FrozenRun(NamedTuple):
     serial: int = 0
 
 
-class Branch(NamedTuple):
+class WaitingBranch(NamedTuple):
     """A strand that waits, in the `forked` run with this serial."""
 
     serial: int

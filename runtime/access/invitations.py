@@ -63,7 +63,7 @@ class NewInvitation(Invitation, total=False):
     url: str
 
 
-class Offer(ShownGrant):
+class InvitationOffer(ShownGrant):
     """What an invitation gives, for the one who holds its token."""
 
     site_name: str
@@ -125,7 +125,7 @@ def withdraw(session: Session, caller: Caller, now: Instant, site_id: str, name:
         raise NotFoundError("invitation", name)
 
 
-def preview(session: Session, now: Instant, form: TokenForm) -> Offer:
+def preview(session: Session, now: Instant, form: TokenForm) -> InvitationOffer:
     row = _open(session, now, form)
     return {
         **show_grant(row),

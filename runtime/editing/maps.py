@@ -46,6 +46,8 @@ class _Kept:
 
 
 class Maps(Observer):
+    """Keeps each site's atlas until the site changes, and cuts pages of sheets from it."""
+
     def __init__(
         self, database: Database, batches: BatchLoop, analyses: Analyses, edit_locks: Locks
     ) -> None:

@@ -129,7 +129,8 @@ async def test_an_unknown_route_method_or_id_is_a_problem_document(server):
     problem(await server.api.get("/nothing"), 404, "not_found")
     problem(await server.api.patch("/sites/home"), 405, "method_not_allowed")
     for method, route in server.routes():
-        if "{id}" in route:
+        # An admin has no keys of that kind.
+        if "{id}" in route and not route.startswith("/me/keys"):
             path = re.sub(r"\{\w+\}", "77", route.replace("{site}", "home"))
             if method != "PUT":
                 body = {"command": "toggle"} if (method, path[-8:]) == ("POST", "commands") else {}

@@ -12,6 +12,8 @@ from cuelight.engine.wording.faults import Wrong
 
 @TRIGGERS.kind("event")
 class Event(Trigger):
+    """An event that is posted to the site, or that a scene emits."""
+
     sentence = "the event “{event}” is posted[ with {where:parameters}]"
     event: Id
     match: dict[str, Data] = {}

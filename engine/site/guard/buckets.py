@@ -16,7 +16,7 @@ from cuelight.engine.program.instructions import Write
 from cuelight.engine.rules.causes import scenes_on
 from cuelight.engine.rules.scope import Firing
 from cuelight.engine.site.limits import GuardLimits
-from cuelight.engine.site.state.groups import Groups
+from cuelight.engine.site.state.derived.groups import Groups
 from cuelight.engine.site.state.memory import GuardMemory, StartRequest
 from cuelight.engine.wording.phrases import Phrase
 from cuelight.engine.wording.runs import Detail

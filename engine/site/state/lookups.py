@@ -17,6 +17,8 @@ SUPPOSED = "/commanded"
 
 @dataclass(slots=True)
 class SiteLookups(Lookups):
+    """Answers from a site's definition, and from what it has noted of its devices."""
+
     definition: Definition
     states: DeviceStates
     recollections: Recollections

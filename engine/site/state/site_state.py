@@ -2,9 +2,9 @@
 
 from cuelight.engine.schedule.calendars import Calendar
 from cuelight.engine.schedule.timers import Timers
-from cuelight.engine.site.state.averages import Averages
+from cuelight.engine.site.state.derived.averages import Averages
+from cuelight.engine.site.state.derived.groups import Groups
 from cuelight.engine.site.state.devices import DeviceStates
-from cuelight.engine.site.state.groups import Groups
 from cuelight.engine.site.state.journal import Journal
 from cuelight.engine.site.state.lookups import SiteLookups
 from cuelight.engine.site.state.memory import SiteMemory

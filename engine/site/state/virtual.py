@@ -13,7 +13,7 @@ from cuelight.engine.model.devices import Device
 from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.causes import Cause
 from cuelight.engine.rules.scope import IDLE, Idle, Key, Known, StateChange, Values
-from cuelight.engine.site.state.groups import Groups
+from cuelight.engine.site.state.derived.groups import Groups
 from cuelight.engine.site.state.journal import Journal
 
 # What an order does to each attribute. None is a toggle.

@@ -13,6 +13,8 @@ from cuelight.runtime.store.tables import AttemptRow, DeadLetterRow, DeliveryRow
 
 
 class Delivery(Struct, omit_defaults=True, gc=False):
+    """A post or a notification that waits in its lane."""
+
     lane: str
     # The id of its event or notification, which is the same at every attempt.
     id: str

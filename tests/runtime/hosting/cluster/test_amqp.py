@@ -149,7 +149,8 @@ async def test_a_delivery_that_is_given_up_reaches_the_dead_letter_queue(server,
     ok(await server.api.post(f"/sites/{OTHER_SITE}/scenes/tell/run"))
     letter = await service.dead_letter()
     [shown] = (await server.get(f"/sites/{OTHER_SITE}/dead-letters"))["items"]
-    assert json.loads(letter.body) | {"id": shown["id"]} == shown | {"site_id": OTHER_SITE}
+    unsent = {key: shown[key] for key in ("id", "scene_name", "destination_name", "not_replayable")}
+    assert json.loads(letter.body) | unsent == shown | {"site_id": OTHER_SITE}
     assert letter.headers["cuelight-reason"] == shown["error_message"]
 
 

@@ -13,7 +13,7 @@ from cuelight.engine.model.scalars import Value
 from cuelight.engine.rules.nodes import GroupCount
 from cuelight.engine.rules.references import Total
 from cuelight.engine.rules.scope import IDLE, Idle, Key, Known, StateChange, Truth, Values
-from cuelight.engine.site.state.totals import RunningTotal
+from cuelight.engine.site.state.derived.totals import RunningTotal
 
 
 @dataclass(slots=True)

@@ -48,6 +48,8 @@ class _Numbers(NamedTuple):
 
 @dataclass(slots=True)
 class RunningTotal:
+    """One total over a tag, which follows each change without reading the other devices."""
+
     reference: Total
     readers: int = 0
     # What each device with the tag adds. None is unknown.
