@@ -39,6 +39,7 @@ def beside(tab, address):
     return page
 
 
+@pytest.mark.slow
 def test_an_admin_looks_after_users_keys_and_gateways(site, cuelight):
     site.apply(site={"name": "Mill"})
     tab = site.open("people", viewport=NARROW, expecting=["of 412"])

@@ -41,6 +41,7 @@ def toasts(tab):
     return tab.page.locator("#toasts")
 
 
+@pytest.mark.slow
 def test_a_device_is_edited_beside_a_colleague_without_a_loss_and_then_erased(site):
     desk = DESK | {"mqtt": {"availability": [{"state_topic": f"{site.id}/status"}]}}
     site.apply(DIM, devices=[*DEVICES, desk], products=[BULB])

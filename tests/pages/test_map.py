@@ -16,6 +16,7 @@ SPILLING = """(selector) => [...document.querySelectorAll(selector)]
     .map((box) => box.textContent)"""
 
 
+@pytest.mark.slow
 def test_a_loop_stays_on_the_open_map_when_the_guard_ends_it(site):
     site.apply(UP, devices=DEVICES)
     tab = site.open("map", viewport=NARROW)

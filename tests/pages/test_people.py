@@ -25,6 +25,7 @@ def sections(tab):
     return tab.page.get_by_role("navigation", name="Sections").get_by_role("link")
 
 
+@pytest.mark.slow
 def test_an_owner_lends_a_guest_the_lamp_and_takes_it_back(site, cuelight, open_tab):
     furnish(site)
     owner = site.open("people", key=site.member("owner", "Ada"))

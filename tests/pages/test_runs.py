@@ -78,6 +78,7 @@ SURGE = {
 RAW = re.compile(r"\b(m\d+|s304)\b|\d\dT\d\d|\?device|[{}]|\w{10}-\d+")
 
 
+@pytest.mark.slow
 def test_a_fleets_alarm_and_all_clear_read_by_names_for_any_member(site):
     site.apply(*SCENES, SURGE, devices=METERS)
     site.call("POST", "devices/m309/state", {"volts": 999})

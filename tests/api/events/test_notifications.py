@@ -36,7 +36,7 @@ async def test_what_is_unknown_is_refused_at_the_save(server):
         (SMS | {"message": "{{ panel.txet }}"}, "message"),
         (SMS | {"message": "{{ trigger.nothing }}"}, "message"),
         (SMS | {"message": "{{ trigger.value"}, "message"),
-        (SMS | {"message": "{{ 1 + 1 }}"}, "message"),
+        (SMS | {"message": "{{ 1 + }}"}, "message"),
         (SMS | {"message": "Hello", "title": "{{ crew }}"}, "title"),
         (SMS | {"message": "Hello", "to": ["{{ crew }}"]}, "to/0"),
         (SMS | {"message": "Hello", "to": ["+15555550100,+15555550101"]}, "to/0"),

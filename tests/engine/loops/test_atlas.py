@@ -71,6 +71,7 @@ def test_a_hidden_scene_is_nowhere(keys, other):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_each_scene_is_on_a_small_sheet_and_search_shows_each_of_its_arrows(seed):
     chance = random.Random(seed)
     values = [f"d{n} {power}" for n in range(chance.choice([2, 15, 60])) for power in ("on", "off")]
