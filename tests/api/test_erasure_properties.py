@@ -24,7 +24,9 @@ def url():
 
 
 def renamed(data, device):
-    return json.loads(json.dumps(data).replace(device, ERASED))
+    """A quoted text in an expression is its author's and stays, so it is spelt otherwise."""
+    text = json.dumps(data).replace(f"'{device}'", f"lower('{ERASED.upper()}')")
+    return json.loads(text.replace(device, ERASED))
 
 
 async def live(server, dice, device, steps):

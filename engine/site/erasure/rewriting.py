@@ -116,7 +116,9 @@ class Rewriter:
         if kind == RowKind.STREAK:
             streak, scene_id = decode(body, type=Streak), key.split("/")[1].partition("#")[0]
             lacks_it = any(name == self._device for name, _ in streak.lacks)
-            return None if lacks_it or traces.is_failure(scene_id, streak.message) else body
+            may_tell = streak.since <= traces.scenes.get(scene_id, -1)
+            is_own = lacks_it or may_tell or traces.is_failure(scene_id, streak.message)
+            return None if is_own else body
         if kind == RowKind.DIGEST:
             return encode(self._digest(decode(body, type=Digest)))
         if (name := _scene_of(row_key)) and traces.may_concern(name):
