@@ -191,7 +191,7 @@ class Place(Struct, frozen=True):
         except FaultError as error:
             name = error.phrase.params.get("name")
             is_bare = error.phrase.code == Wrong.no_reference_root.name
-            if is_bare and name in self.scene.variables.types:
+            if is_bare and isinstance(name, str) and name in self.scene.variables.types:
                 raise FaultError(Wrong.variable_needs_vars(name=name)) from None
             raise
 

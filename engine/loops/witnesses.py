@@ -127,7 +127,8 @@ def _replays(witness: _Data, execution: Execution, link: Link, lap: Millis) -> b
         if (step.scene or run.scene, step.path) == (link.scene, link.pointer)
     ]
     if playback.stopped:
-        return bool(times) and (not execution.period)
+        # It may have been another loop that ran into the limit.
+        return len(times) > LAPS // 2 and not execution.period
     return lap > 0 and len(times) >= LAPS and times[-1] >= story.until - lap
 
 

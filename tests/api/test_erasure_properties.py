@@ -26,7 +26,10 @@ def url():
 def renamed(data, device):
     """A quoted text in an expression is its author's and stays, so it is spelt otherwise."""
     text = json.dumps(data).replace(f"'{device}'", f"lower('{ERASED.upper()}')")
-    return json.loads(text.replace(device, ERASED))
+    # So is a key of an event's data.
+    return json.loads(
+        text.replace(device, ERASED).replace(f'"{ERASED}": "front"', '"door": "front"')
+    )
 
 
 async def live(server, dice, device, steps):

@@ -45,4 +45,4 @@ class Knock(Trigger):
         return "a knock"
 
     def lower(self, slot):
-        return Posted(self, "knock", {})
+        return Posted(self, "knock", {}, {})

@@ -285,7 +285,7 @@ def test_looking_through_a_picker_or_choosing_a_like_device_drops_nothing(site):
     ):
         tab.fill(when, **fields)
     then.get_by_label("Name").first.fill("m")
-    for value in then.get_by_label("Value").all():
+    for value in then.get_by_role("textbox", name="Value").all():
         value.fill("6")
     tab.save(version=2)
     assert site.written("a") == {
